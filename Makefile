@@ -1,0 +1,105 @@
+# make          builds build/sojourn
+# make setup    installs the missing Debian packages; a goal after it waits for it
+# make demo     runs the queueing experiment
+# make test     runs the tests (ONLY=tests/modules/nn for some)
+# make sanitize runs them under AddressSanitizer and UndefinedBehaviorSanitizer
+# make lint     checks format, style and types (tools/setup.sh lint installs the tools)
+# make bench    runs the benchmarks (ONLY=network for one)
+# make format   formats the C sources
+# make docs     rewrites docs/api.md from the annotations
+
+BUILD ?= build
+CFLAGS ?= -O3 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers
+
+# Expanded late, since `make setup` may install pkg-config first.
+INCLUDES = -D_GNU_SOURCE -I. -Imodules -Iruntime $(shell tools/setup.sh include-flags)
+LIBRARIES = $(shell tools/setup.sh library-flags) -lcsv -lmd -lm -ldl -pthread
+
+# The two floating-point flags drop errno and traps, which block vectorising. Neither changes a result.
+LANGUAGE := -std=c11 -pthread -fPIC -fvisibility=hidden -fwrapv -fno-math-errno -fno-trapping-math -ffp-contract=off
+
+FOLDERS := runtime modules envs scripts
+C_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+LUA_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.lua'))
+C_FILES := $(sort $(shell find $(FOLDERS) tests -name '*.[ch]'))
+ifeq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+C_SOURCES := $(filter-out %/avx2.c %/avx512.c,$(C_SOURCES))
+endif
+OBJECTS := $(C_SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/sources.o
+
+KERNELS := $(BUILD)/objects/modules/tensor/kernels
+$(KERNELS)/avx2.o: INSTRUCTIONS := -ffp-contract=fast -mavx2 -mfma
+$(KERNELS)/avx512.o: INSTRUCTIONS := -ffp-contract=fast -mavx512f -mavx512dq -mfma
+
+.PHONY: all setup dependencies demo test sanitize lint bench format docs clean always
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/sojourn
+
+setup:
+	@tools/setup.sh install build test
+
+dependencies: $(filter setup,$(MAKECMDGOALS))
+	@CC='$(CC)' tools/setup.sh check build
+
+$(BUILD)/sojourn: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBRARIES)
+
+$(BUILD)/objects/%.o: %.c Makefile | dependencies
+	@mkdir -p $(@D)
+	@echo "compiling $<"
+	@$(CC) $(LANGUAGE) $(INSTRUCTIONS) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/objects/sources.o: $(BUILD)/sources.c | dependencies
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) -Iruntime -c -o $@ $<
+
+$(BUILD)/sources.c: $(LUA_SOURCES) $(BUILD)/sources.list tools/embed.sh
+	@echo "embedding the Lua sources"
+	@tools/embed.sh source $(LUA_SOURCES) > $@
+
+# Changes when a source is added or removed.
+$(BUILD)/sources.list: always
+	@mkdir -p $(@D)
+	@echo $(LUA_SOURCES) | cmp -s - $@ || echo $(LUA_SOURCES) > $@
+
+demo: $(BUILD)/sojourn
+	$(BUILD)/sojourn run queueing
+
+test: $(BUILD)/sojourn
+	@tools/setup.sh check test
+	@$(BUILD)/sojourn tests/run.lua $(ONLY)
+
+sanitize: $(filter setup,$(MAKECMDGOALS))
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized \
+		CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+lint: $(BUILD)/sojourn
+	@tools/setup.sh check lint
+	clang-format --dry-run --Werror $(C_FILES)
+	luacheck --quiet .
+	tools/check_layout.sh
+	$(BUILD)/sojourn tools/reference.lua | diff -u docs/api.md - || { echo "docs/api.md is stale: run make docs"; exit 1; }
+	tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
+	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror'
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I FILE \
+		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma $(INCLUDES) 2>&1 \
+		| { ! grep -v 'warnings\? generated'; }
+
+bench: $(BUILD)/sojourn $(BUILD)/peak
+	@$(BUILD)/sojourn tests/bench/run.lua $(ONLY)
+
+$(BUILD)/peak: tests/bench/peak.c | dependencies
+	$(CC) -O2 -march=native -ffp-contract=fast -Imodules -o $@ $<
+
+format:
+	clang-format -i $(C_FILES)
+
+docs: $(BUILD)/sojourn
+	$(BUILD)/sojourn tools/reference.lua > docs/api.md
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)

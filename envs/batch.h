@@ -1,0 +1,65 @@
+/* Many copies of a simulator, stepped together, each starting its next episode by itself.
+ *
+ * Copy c plays the episodes numbered c, c + copies, and so on, so what it meets never depends on the policy. */
+#pragma once
+
+#include "envs/simulator.h"
+#include "tensor/tensor.h"
+
+typedef struct {
+    int64_t copies, max_steps;
+    double max_time, warmup;
+    uint64_t key; /* of the seed and the purpose */
+} BatchSettings;
+
+typedef struct {
+    Simulator *simulator;
+    BatchSettings settings;
+    char name[64];
+    int64_t rows, actions; /* `actions`: the width of the mask */
+    size_t copy_size;
+    char *copies;
+    bool *mask, *active; /* as last observed */
+    bool started;
+} Batch;
+
+/* What the agents see. `mask` and `active` are NULL where they do not apply. */
+typedef struct {
+    Tensor *observation, *mask, *active;
+} Sight;
+
+typedef struct {
+    Copy *copy; /* its header alone, as the episode ended */
+    double *metrics;
+} Episode;
+
+/* `final`, `episode_start` and `episodes` are set only if an episode has ended. `final` is what followed the step
+ * in every row, before any reset. All belongs to the scope. */
+typedef struct {
+    Sight next, final;
+    Tensor *reward, *terminated, *truncated, *duration, *episode_start;
+    Episode *episodes;
+    int64_t episode_count;
+} Transition;
+
+/* Owns the simulator from here on, even on failure. */
+Batch *batch_new(Simulator *simulator, const char *name, BatchSettings settings);
+void batch_free(void *batch);
+
+static inline Copy *batch_copy(const Batch *batch, int64_t index) {
+    return (Copy *)(batch->copies + (size_t)index * batch->copy_size);
+}
+
+/* Starts each copy's next episode, or the ones numbered by `inputs`. */
+bool batch_reset(Batch *batch, Tensor *inputs);
+bool batch_observe(Batch *batch, Sight *sight);
+bool batch_step(Batch *batch, Tensor *actions, Transition *transition);
+
+/* The fields of the state, the batch's own first. Each is a tensor with a row for each copy. */
+int batch_field_count(const Batch *batch);
+const char *batch_field_name(const Batch *batch, int field);
+DType batch_field_dtype(const Batch *batch, int field);
+Tensor *batch_get_field(const Batch *batch, int field);
+
+/* Sets the fields that are not NULL, with broadcasting. On failure nothing changes. */
+bool batch_set_fields(Batch *batch, Tensor *const values[]);

@@ -1,0 +1,11 @@
+/* For the binding of an environment written in C. */
+#pragma once
+
+#include "core/binding_lua.h"
+#include "envs/simulator.h"
+
+/* Pushes a new simulator, which Lua then hands to a batch, or raises the core's reason if it is NULL. Returns 1. */
+int push_simulator(lua_State *L, Simulator *simulator);
+
+/* Loads what `push_simulator` needs. */
+void require_envs(lua_State *L);

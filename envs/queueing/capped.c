@@ -1,0 +1,172 @@
+#include "envs/queueing/capped.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/interrupt.h"
+#include "core/memory.h"
+#include "core/scope.h"
+#include "envs/queueing/poisson.h"
+#include "tensor/operations.h"
+
+void capped_free(void *object) {
+    Capped *capped = object;
+    memory_free(capped->network);
+    memory_free(capped->jobs);
+    memory_free(capped->next);
+    memory_free(capped->values);
+    memory_free(capped);
+}
+
+/* within[k × (cap + 1) + n] is the number of states of k classes with at most n jobs. */
+static int32_t *count_states(int classes, int32_t cap) {
+    double count = 1;
+    for (int k = 1; k <= classes; k++)
+        count *= ((double)cap + k) / k;
+    if (count > MAX_CAPPED_STATES)
+        return fail_null("%d classes with cap %d make %.3g states, and the limit is %d", classes, cap, count,
+                         MAX_CAPPED_STATES);
+    int64_t width = (int64_t)cap + 1;
+    int32_t *within = scope_allocate((classes + 1) * width, sizeof *within);
+    for (int64_t k = 0; within && k <= classes; k++)
+        for (int64_t n = 0; n <= cap; n++)
+            within[k * width + n] = k == 0 || n == 0 ? 1 : within[k * width + n - 1] + within[(k - 1) * width + n];
+    return within;
+}
+
+static int32_t rank_of(const Capped *capped, const int32_t *within, const int32_t *jobs) {
+    int32_t rank = 0, room = capped->cap;
+    for (int i = 0, classes = capped->network->classes; i < classes; room -= jobs[i++]) {
+        const int32_t *row = within + (int64_t)(classes - i) * (capped->cap + 1);
+        rank += row[room] - row[room - jobs[i]];
+    }
+    return rank;
+}
+
+static bool enumerate(Capped *capped, const int32_t *within) {
+    const Network *network = capped->network;
+    int32_t jobs[MAX_CLASSES] = {0}, total = 0, *next = capped->next;
+    for (int32_t state = 0; state < capped->count; state++) {
+        memcpy(capped->jobs + (int64_t)state * network->classes, jobs, (size_t)network->classes * sizeof *jobs);
+        for (const Event *event = network->events; event < network->events + network->event_count; event++) {
+            int times = event->activity == OUTSIDE ? total < capped->cap : event_is_possible(network, event, jobs);
+            event_apply(event, jobs, times);
+            *next++ = rank_of(capped, within, jobs);
+            event_apply(event, jobs, -times);
+        }
+        /* Count up as an odometer does; when full, the last class in use rolls over. */
+        int digit = network->classes - 1;
+        if (total == capped->cap) {
+            while (digit > 0 && jobs[digit] == 0)
+                digit--;
+            total -= jobs[digit];
+            jobs[digit] = 0;
+            digit -= digit > 0;
+        }
+        jobs[digit]++;
+        total++;
+        if (state % 65536 == 0 && !interrupt_check())
+            return false;
+    }
+    return true;
+}
+
+Capped *capped_new(const Network *network, int32_t cap) {
+    const int32_t *within = count_states(network->classes, cap);
+    Capped *capped = within ? memory_allocate(1, sizeof *capped) : NULL;
+    if (!capped)
+        return NULL;
+    int32_t count = within[(int64_t)network->classes * (cap + 1) + cap];
+    *capped = (Capped){memory_allocate(1, network_size(network)),
+                       cap,
+                       count,
+                       memory_allocate(count, (size_t)network->classes * sizeof(int32_t)),
+                       memory_allocate(count, (size_t)network->event_count * sizeof(int32_t)),
+                       memory_allocate_zeros(count, sizeof(double))};
+    if (capped->network && capped->jobs && capped->next && capped->values) {
+        memcpy(capped->network, network, network_size(network));
+        if (enumerate(capped, within))
+            return capped;
+    }
+    capped_free(capped);
+    return NULL;
+}
+
+static const double *read_costs(const Capped *capped, Tensor *costs) {
+    if (!tensor_check_shape(costs, "the costs", SHAPE(capped->count)) || !(costs = tensor_packed(costs, FLOAT64)))
+        return NULL;
+    const double *cost = costs->data;
+    for (int32_t state = 0; state < capped->count; state++)
+        if (!isfinite(cost[state]))
+            return fail_null("the costs must be finite, got %g", cost[state]);
+    return cost;
+}
+
+bool capped_evaluate(Capped *capped, Tensor *probabilities, Tensor *costs, double tolerance, double bounds[2]) {
+    const Network *network = capped->network;
+    const double *cost = read_costs(capped, costs);
+    if (!cost || !(probabilities = network_read_probabilities(network, probabilities, capped->jobs, capped->count)))
+        return false;
+    /* The solver wants the moves that lead down apart from those that lead up. */
+    int64_t sides[2] = {0}, width = network->event_count;
+    bool *rises = scope_allocate(width, sizeof *rises);
+    if (!rises)
+        return false;
+    for (int64_t i = 0; i < width; i++) {
+        const Event *event = &network->events[i];
+        rises[i] = event->from == OUTSIDE || (event->to != OUTSIDE && event->to < event->from);
+        sides[rises[i]]++;
+    }
+    Chain chain = {.count = capped->count};
+    for (int up = 0; up < 2; up++) {
+        int32_t *target = scope_allocate(capped->count * sides[up], sizeof *target);
+        double *rate = scope_allocate(capped->count * sides[up], sizeof *rate);
+        if (!target || !rate)
+            return false;
+        *(up ? &chain.up : &chain.down) = (Moves){sides[up], target, rate};
+        for (int64_t state = 0; state < capped->count; state++) {
+            const float *picked = (const float *)probabilities->data + state * network->activity_count;
+            for (int64_t i = 0; i < width; i++) {
+                if (rises[i] != up)
+                    continue;
+                const Event *event = &network->events[i];
+                *target = capped->next[state * width + i];
+                *rate++ = *target++ == state ? 0 : event->probability * (event->activity == OUTSIDE ? 1 : picked[event->activity]);
+            }
+        }
+    }
+    return poisson_solve(&chain, cost, capped->values, tolerance, bounds);
+}
+
+Tensor *capped_improve(const Capped *capped, Tensor *costs, bool idling, double bounds[2]) {
+    const Network *network = capped->network;
+    const double *cost = read_costs(capped, costs);
+    Tensor *policy = cost ? tensor_zeros(FLOAT32, SHAPE(capped->count, network->activity_count)) : NULL;
+    if (!policy)
+        return NULL;
+    bounds[0] = INFINITY;
+    bounds[1] = -INFINITY;
+    for (int64_t state = 0; state < capped->count; state++) {
+        double drifts[1 + MAX_ACTIVITIES], *of_activity = drifts + 1; /* the arrivals' comes first */
+        memset(drifts, 0, (size_t)(1 + network->activity_count) * sizeof *drifts);
+        for (int i = 0; i < network->event_count; i++)
+            of_activity[network->events[i].activity] +=
+                network->events[i].probability *
+                (capped->values[capped->next[state * network->event_count + i]] - capped->values[state]);
+        double total = cost[state] + drifts[0];
+        for (int station = 0; station < network->stations; station++) {
+            int best = OUTSIDE;
+            for (int i = network->first_activity[station]; i < network->first_activity[station + 1]; i++)
+                if (activity_is_possible(&network->activities[i], capped->jobs + state * network->classes) &&
+                    (best == OUTSIDE || of_activity[i] < of_activity[best]))
+                    best = i;
+            if (best != OUTSIDE && !(idling && of_activity[best] > 0)) {
+                ((float *)policy->data)[state * network->activity_count + best] = 1;
+                total += of_activity[best];
+            }
+        }
+        bounds[0] = fmin(bounds[0], total);
+        bounds[1] = fmax(bounds[1], total);
+    }
+    return policy;
+}

@@ -1,0 +1,167 @@
+/* sojourn.envs.queueing.native */
+#include <inttypes.h>
+
+#include "core/memory.h"
+#include "core/modules_lua.h"
+#include "core/scope.h"
+#include "envs/batch_lua.h"
+#include "envs/queueing/capped.h"
+#include "envs/queueing/rollout.h"
+#include "envs/queueing/simulator.h"
+#include "random/random_lua.h"
+#include "tensor/tensor_lua.h"
+
+static const ObjectType network_type = {"sojourn.queueing.Chain", "a network's chain", memory_free};
+static const ObjectType capped_type = {"sojourn.queueing.Capped", "a capped chain", capped_free};
+
+static Network *check_network(lua_State *L) { return check_object(L, 1, "self", &network_type); }
+static Capped *check_capped(lua_State *L) { return check_object(L, 1, "self", &capped_type); }
+static Tensor *check_states(lua_State *L) { return to_tensor(L, 2, "the states", FLOAT64); }
+
+static int new_network(lua_State *L) {
+    Tensor *costs = to_tensor(L, 1, "the costs", FLOAT64), *activities = to_tensor(L, 2, "the activities", INT64);
+    Tensor *events = to_tensor(L, 3, "the events", FLOAT64);
+    void **slot = push_owner(L, &network_type);
+    check_status(L, (*slot = network_new(costs, activities, events)) != NULL);
+    return 1;
+}
+
+static int simulator(lua_State *L) { return push_simulator(L, queueing_simulator(check_network(L))); }
+
+static int mask(lua_State *L) {
+    const Network *network = check_network(L);
+    Tensor *states = check_states(L);
+    const int32_t *jobs = network_read_states(network, states);
+    return push_tensor(L, jobs ? network_mask(network, jobs, states->shape.size[0]) : NULL);
+}
+
+static int neighbours(lua_State *L) {
+    const Network *network = check_network(L);
+    Tensor *results[2];
+    check_status(L, states_with_neighbours(network, check_states(L), results));
+    return push_tensor(L, results[0]) + push_tensor(L, results[1]);
+}
+
+static Stream *stream_at(lua_State *L, int list, int64_t index) {
+    lua_rawgeti(L, list, index + 1);
+    Stream *stream = check_stream(L, -1, "each run's stream");
+    lua_pop(L, 1);
+    return stream;
+}
+
+static void ask_policy(lua_State *L, int policy, Rollout *rollout, const int32_t *states, int64_t rows) {
+    size_t mark = scope_mark();
+    lua_pushvalue(L, policy);
+    push_tensor(L, network_observations(rollout->network, states, rows));
+    push_tensor(L, network_mask(rollout->network, states, rows));
+    lua_call(L, 2, 2);
+    check_status(L, rollout_supply(rollout, to_tensor(L, -2, "the policy's probabilities", FLOAT32),
+                                   optional_tensor(L, -1, "the figures", FLOAT64)));
+    lua_pop(L, 2);
+    scope_release(mark);
+}
+
+static void push_outcome(lua_State *L, const Rollout *rollout) {
+    Tensor *jobs = check_result(L, tensor_empty(INT64, SHAPE(rollout->copies, rollout->network->classes)));
+    Tensor *steps = check_result(L, tensor_empty(INT64, SHAPE(rollout->copies)));
+    for (int64_t i = 0; i < rollout->copies * rollout->network->classes; i++)
+        ((int64_t *)jobs->data)[i] = rollout->jobs[i];
+    for (int64_t i = 0; i < rollout->copies; i++)
+        ((int64_t *)steps->data)[i] = rollout->runs[i].steps;
+    lua_newtable(L);
+    set_tensor_field(L, "jobs", jobs);
+    set_tensor_field(L, "steps", steps);
+    set_tensor_field(L, "sums", tensor_from(FLOAT64, SHAPE(rollout->copies, rollout->figure_count), rollout->sums));
+    if (rollout->settings.records) {
+        Tensor *states = NULL, *probabilities = NULL, *visits = NULL;
+        check_status(L, rollout_record(rollout, &states, &probabilities, &visits));
+        set_tensor_field(L, "states", states);
+        set_tensor_field(L, "probabilities", probabilities);
+        set_tensor_field(L, "visits", visits);
+    }
+}
+
+/* (self, starts, event streams, choice streams, policy(states, mask) -> probabilities, figures?, length, by_moves,
+ * records). The streams move on only if it succeeds. */
+static int roll_out(lua_State *L) {
+    enum { EVENTS = 3, CHOICES, POLICY };
+    const Network *network = check_network(L);
+    RolloutSettings settings = {check_integer(L, 6, "the length", 1, MAX_JOBS), optional_boolean(L, 7, "moves", false),
+                                optional_boolean(L, 8, "record", false)};
+    Rollout *rollout = rollout_new(network, check_states(L), settings);
+    if (!rollout)
+        raise_failure(L);
+    if (check_list(L, EVENTS, "the streams") != rollout->copies || check_list(L, CHOICES, "the streams") != rollout->copies)
+        raise_error(L, "expected streams for %" PRId64 " runs", rollout->copies);
+    for (int64_t i = 0; i < rollout->copies; i++) {
+        rollout->runs[i].events = *stream_at(L, EVENTS, i);
+        rollout->runs[i].choices = *stream_at(L, CHOICES, i);
+    }
+    for (int64_t rows = 1; rows > 0;) {
+        const int32_t *states = NULL;
+        check_status(L, rollout_advance(rollout, &states, &rows));
+        if (rows > 0)
+            ask_policy(L, POLICY, rollout, states, rows);
+    }
+    push_outcome(L, rollout);
+    for (int64_t i = 0; i < rollout->copies; i++) {
+        *stream_at(L, EVENTS, i) = rollout->runs[i].events;
+        *stream_at(L, CHOICES, i) = rollout->runs[i].choices;
+    }
+    return 1;
+}
+
+static int new_capped(lua_State *L) {
+    const Network *network = check_network(L);
+    int32_t cap = (int32_t)check_integer(L, 2, "cap", 1, MAX_CAPPED_STATES);
+    void **slot = push_owner(L, &capped_type);
+    check_status(L, (*slot = capped_new(network, cap)) != NULL);
+    return 1;
+}
+
+static int capped_states(lua_State *L) {
+    const Capped *capped = check_capped(L);
+    return push_tensor(L, network_observations(capped->network, capped->jobs, capped->count));
+}
+
+static int capped_values(lua_State *L) {
+    const Capped *capped = check_capped(L);
+    return push_tensor(L, tensor_from(FLOAT64, SHAPE(capped->count), capped->values));
+}
+
+static int push_bounds(lua_State *L, const double bounds[2]) {
+    lua_pushnumber(L, bounds[0]);
+    lua_pushnumber(L, bounds[1]);
+    return 2;
+}
+
+static int evaluate(lua_State *L) {
+    Capped *capped = check_capped(L);
+    Tensor *probabilities = check_tensor(L, 2, "the policy's probabilities"), *costs = check_tensor(L, 3, "the costs");
+    double bounds[2];
+    check_status(L, capped_evaluate(capped, probabilities, costs, check_number(L, 4, "the tolerance"), bounds));
+    return push_bounds(L, bounds);
+}
+
+static int improve(lua_State *L) {
+    const Capped *capped = check_capped(L);
+    Tensor *costs = check_tensor(L, 2, "the costs");
+    double bounds[2] = {0};
+    push_tensor(L, capped_improve(capped, costs, optional_boolean(L, 3, "idling", false), bounds));
+    return 1 + push_bounds(L, bounds);
+}
+
+int open_queueing(lua_State *L) {
+    static const luaL_Reg functions[] = {{"chain", new_network}, {NULL, NULL}};
+    static const luaL_Reg network_methods[] = {
+        {"simulator", simulator}, {"mask", mask},         {"neighbours", neighbours},
+        {"roll_out", roll_out},   {"capped", new_capped}, {NULL, NULL},
+    };
+    static const luaL_Reg capped_methods[] = {
+        {"states", capped_states}, {"values", capped_values}, {"evaluate", evaluate}, {"improve", improve}, {NULL, NULL},
+    };
+    require_envs(L);
+    define_type(L, &network_type, NULL, network_methods, NULL);
+    define_type(L, &capped_type, NULL, capped_methods, NULL);
+    return bind_module(L, NULL, functions);
+}

@@ -1,0 +1,46 @@
+/* Many runs of the chain under a frozen policy that depends on the state alone.
+ *
+ * The policy is asked about each distinct state once. Each run goes on until it meets a new state; the caller then
+ * supplies the probabilities for all the new states together. So the policy may be anything, a Lua function too. */
+#pragma once
+
+#include "envs/queueing/state_set.h"
+
+typedef struct {
+    int64_t length;
+    bool by_moves; /* `length` and the record count only the steps that change the state */
+    bool records;
+} RolloutSettings;
+
+typedef struct {
+    Stream events, choices; /* apart, so that every policy meets the same events */
+    uint64_t fingerprint;
+    int32_t state; /* its number, once the set has it */
+    int64_t done, steps;
+} Run;
+
+typedef struct {
+    RolloutSettings settings;
+    Network *network;
+    StateSet *set;
+    int64_t copies, figure_count, recent_steps;
+    int32_t supplied, room;
+    Run *runs;
+    int32_t *jobs;        /* [copies, classes] */
+    float *probabilities; /* [room, 1 + activities]: first a 1, for arrivals */
+    double *figures;      /* [room, figure_count] */
+    double *sums;         /* [copies, figure_count] */
+    int32_t *visits;      /* [copies, length + 1] */
+} Rollout;
+
+/* Belongs to the scope. The caller sets each run's streams. */
+Rollout *rollout_new(const Network *network, Tensor *starts, RolloutSettings settings);
+
+/* Runs until the policy is needed, and sets `states` and `rows` to what it must judge. No rows means the end. */
+bool rollout_advance(Rollout *rollout, const int32_t **states, int64_t *rows);
+
+/* `figures` is [rows, count] or NULL: any functions of the state, to be summed over each run's steps. */
+bool rollout_supply(Rollout *rollout, Tensor *probabilities, Tensor *figures);
+
+/* The record: the distinct states visited, their probabilities, and [length + 1, copies] positions among those. */
+bool rollout_record(const Rollout *rollout, Tensor **states, Tensor **probabilities, Tensor **visits);

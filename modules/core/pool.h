@@ -1,0 +1,24 @@
+/* The thread pool.
+ *
+ * Callers cut their work into tasks by shapes alone and combine the tasks' results in a fixed order. Which thread
+ * runs a task then makes no difference to any bit. */
+#pragma once
+
+#include <stdint.h>
+
+enum { POOL_MAX_THREADS = 256 };
+
+/* Must not allocate from a scope. `thread` is below `pool_width(count)` and picks a scratch area. */
+typedef void Task(void *context, int64_t task, int thread);
+
+/* Runs tasks 0 to count - 1 on at most `width` threads, the caller among them, and returns when all are done. */
+void pool_run(Task *task, void *context, int64_t count, int width);
+
+/* How many threads are worth using for `count` tasks of `work` multiply-adds in all. */
+int pool_width(int64_t count, double work);
+
+void pool_set_threads(int threads);
+int pool_threads(void);
+
+/* The cores that this process may use, by its affinity mask and its container's quota. */
+int pool_available_cores(void);

@@ -1,0 +1,102 @@
+/* sojourn.core.system: the process, its clocks, threads and interrupts. */
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/binding_lua.h"
+#include "core/clock.h"
+#include "core/interrupt.h"
+#include "core/modules_lua.h"
+#include "core/pool.h"
+
+static int wall_seconds(lua_State *L) {
+    lua_pushnumber(L, clock_wall());
+    return 1;
+}
+
+static int cpu_seconds(lua_State *L) {
+    lua_pushnumber(L, clock_seconds(CLOCK_PROCESS_CPUTIME_ID));
+    return 1;
+}
+
+static int peak_bytes(lua_State *L) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    lua_pushinteger(L, usage.ru_maxrss * 1024);
+    return 1;
+}
+
+static int process_id(lua_State *L) {
+    lua_pushinteger(L, getpid());
+    return 1;
+}
+
+static int terminal_width(lua_State *L) {
+    struct winsize size = {0};
+    if (ioctl((int)check_integer(L, 1, "the descriptor", 0, 2), TIOCGWINSZ, &size) != 0)
+        lua_pushnil(L);
+    else
+        lua_pushinteger(L, size.ws_col > 0 ? size.ws_col : 80);
+    return 1;
+}
+
+static int available_cores(lua_State *L) {
+    lua_pushinteger(L, pool_available_cores());
+    return 1;
+}
+
+static int threads(lua_State *L) {
+    if (!lua_isnoneornil(L, 1))
+        pool_set_threads((int)check_integer(L, 1, "threads", 1, POOL_MAX_THREADS));
+    lua_pushinteger(L, pool_threads());
+    return 1;
+}
+
+static int received_signal(lua_State *L) {
+    if (interrupt_received())
+        lua_pushinteger(L, interrupt_received());
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+static int settle_interrupt(lua_State *L) {
+    (void)L;
+    interrupt_delivered();
+    return 0;
+}
+
+static int clear_interrupt(lua_State *L) {
+    (void)L;
+    interrupt_clear();
+    return 0;
+}
+
+static int set_interrupt_grace(lua_State *L) {
+    interrupt_set_grace((unsigned)check_integer(L, 1, "seconds", 0, 3600));
+    return 0;
+}
+
+static int user_position(lua_State *L) {
+    push_user_position(L);
+    return 1;
+}
+
+int open_system(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"wall_seconds", wall_seconds},
+        {"cpu_seconds", cpu_seconds},
+        {"peak_bytes", peak_bytes},
+        {"process_id", process_id},
+        {"terminal_width", terminal_width},
+        {"available_cores", available_cores},
+        {"threads", threads},
+        {"received_signal", received_signal},
+        {"settle_interrupt", settle_interrupt},
+        {"clear_interrupt", clear_interrupt},
+        {"set_interrupt_grace", set_interrupt_grace},
+        {"user_position", user_position},
+        {NULL, NULL},
+    };
+    return bind_module(L, NULL, functions);
+}

@@ -1,0 +1,240 @@
+/* sojourn.random */
+#include "random/random_lua.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/interrupt.h"
+#include "core/memory.h"
+#include "core/modules_lua.h"
+#include "tensor/operations.h"
+#include "tensor/tensor_lua.h"
+
+static const ObjectType stream_type = {"sojourn.Stream", "a random stream", memory_free};
+
+Stream *check_stream(lua_State *L, int index, const char *name) { return check_object(L, index, name, &stream_type); }
+
+Stream *push_stream(lua_State *L, Stream stream) {
+    void **slot = push_owner(L, &stream_type);
+    Stream *copy = memory_allocate(1, sizeof stream);
+    if (!copy)
+        raise_failure(L);
+    *copy = stream;
+    *slot = copy;
+    return copy;
+}
+
+static Stream *check_self(lua_State *L) { return check_stream(L, 1, "self"); }
+
+static int push_child(lua_State *L, uint64_t key, int first_label) {
+    for (int i = first_label; i <= lua_gettop(L); i++) {
+        if (lua_type(L, i) == LUA_TSTRING)
+            key = key_with_text(key, check_string(L, i, "a label"));
+        else
+            key = key_with_integer(key, check_integer(L, i, "a label that is not a string", INT64_MIN, INT64_MAX));
+    }
+    push_stream(L, stream_from_key(key));
+    return 1;
+}
+
+static int new_stream(lua_State *L) {
+    return push_child(L, key_with_integer(0, check_integer(L, 1, "the seed", INT64_MIN, INT64_MAX)), 2);
+}
+
+static int is_stream(lua_State *L) {
+    lua_pushboolean(L, test_object(L, 1, &stream_type) != NULL);
+    return 1;
+}
+
+static int split(lua_State *L) {
+    uint64_t key = check_self(L)->key;
+    if (lua_gettop(L) < 2)
+        raise_error(L, "expected a label: a name or a number that tells this child from the others");
+    return push_child(L, key, 2);
+}
+
+static int clone(lua_State *L) {
+    push_stream(L, *check_self(L));
+    return 1;
+}
+
+static int get_state(lua_State *L) { return push_tensor(L, tensor_from(INT64, SHAPE(STREAM_WORDS), check_self(L))); }
+
+static int set_state(lua_State *L) {
+    Stream *stream = check_self(L), given;
+    Tensor *words = check_result(L, tensor_packed(to_tensor(L, 2, "the state", INT64), INT64));
+    check_status(L, tensor_check_shape(words, "the state", SHAPE(STREAM_WORDS)));
+    memcpy(&given, words->data, sizeof given);
+    check_status(L, stream_check(&given));
+    *stream = given;
+    return 0;
+}
+
+/* A distribution's arguments are its parameters, then a shape and a dtype if a tensor of draws is wanted. */
+typedef struct {
+    Stream *stream;
+    Tensor *draws;
+    double first, second;
+    int64_t low;
+    uint64_t span;
+} Request;
+
+static Request check_request(lua_State *L, DType dtype) {
+    Request request = {.stream = check_self(L)};
+    for (int i = 2; i <= lua_gettop(L); i++) {
+        if (lua_istable(L, i)) {
+            request.draws = check_result(L, tensor_empty(optional_dtype(L, i + 1, dtype), check_shape(L, i)));
+            lua_settop(L, i - 1);
+        }
+    }
+    return request;
+}
+
+/* A `fallback` of NaN makes the parameter required. */
+static double check_parameter(lua_State *L, int index, const char *name, double fallback, double low, double high) {
+    double value = isnan(fallback) ? check_number(L, index, name) : optional_number(L, index, name, fallback);
+    if (value >= low && value <= high)
+        return value;
+    const char *expected = high < DBL_MAX ? lua_pushfstring(L, "%s and at most %f", low > 0 ? "above 0" : "at least 0", high)
+                           : low > 0      ? "positive and finite"
+                           : low == 0     ? "finite and not negative"
+                                          : "finite";
+    raise_argument(L, index, name, expected);
+}
+
+static int push_draws(lua_State *L, const Request *request, double (*draw)(const Request *), DType single) {
+    if (!request->draws) {
+        double element = 0;
+        element_set(&element, single, draw(request));
+        push_element(L, &element, single);
+        return 1;
+    }
+    DType dtype = request->draws->dtype;
+    for (int64_t i = 0, count = tensor_count(request->draws); i < count; i++) {
+        element_set(offset_by(request->draws->data, dtype, i), dtype, draw(request));
+        check_status(L, i % 4096 || interrupt_check());
+    }
+    return push_tensor(L, request->draws);
+}
+
+static double draw_uniform(const Request *r) { return r->first + (r->second - r->first) * stream_uniform(r->stream); }
+static double draw_normal(const Request *r) { return r->first + r->second * stream_normal(r->stream); }
+static double draw_exponential(const Request *r) { return stream_exponential(r->stream) / r->first; }
+static double draw_gumbel(const Request *r) { return -log(stream_exponential(r->stream)); }
+static double draw_pareto(const Request *r) { return r->second * pow(stream_uniform(r->stream), -1 / r->first); }
+static double draw_bernoulli(const Request *r) { return stream_uniform(r->stream) < r->first; }
+static double draw_poisson(const Request *r) { return (double)stream_poisson(r->stream, r->first); }
+static double draw_geometric(const Request *r) { return 1 + floor(log(stream_uniform(r->stream)) / log1p(-r->first)); }
+static double draw_integer(const Request *r) { return (double)(r->low + (int64_t)stream_below(r->stream, r->span)); }
+
+static int uniform(lua_State *L) {
+    Request request = check_request(L, FLOAT32);
+    bool bounded = !lua_isnoneornil(L, 2);
+    request.first = check_parameter(L, 2, "the lower bound", 0, -DBL_MAX, DBL_MAX);
+    request.second = check_parameter(L, 3, "the upper bound", bounded ? NAN : 1, -DBL_MAX, DBL_MAX);
+    if (request.first > request.second)
+        raise_error(L, "the lower bound must not exceed the upper, got %g and %g", request.first, request.second);
+    return push_draws(L, &request, draw_uniform, FLOAT64);
+}
+
+static int normal(lua_State *L) {
+    Request request = check_request(L, FLOAT32);
+    request.first = check_parameter(L, 2, "the mean", 0, -DBL_MAX, DBL_MAX);
+    request.second = check_parameter(L, 3, "the standard deviation", 1, 0, DBL_MAX);
+    return push_draws(L, &request, draw_normal, FLOAT64);
+}
+
+static int exponential(lua_State *L) {
+    Request request = check_request(L, FLOAT32);
+    request.first = check_parameter(L, 2, "the rate", 1, DBL_MIN, DBL_MAX);
+    return push_draws(L, &request, draw_exponential, FLOAT64);
+}
+
+static int gumbel(lua_State *L) {
+    Request request = check_request(L, FLOAT32);
+    return push_draws(L, &request, draw_gumbel, FLOAT64);
+}
+
+static int pareto(lua_State *L) {
+    Request request = check_request(L, FLOAT32);
+    request.first = check_parameter(L, 2, "the tail index", NAN, DBL_MIN, DBL_MAX);
+    request.second = check_parameter(L, 3, "the scale", 1, DBL_MIN, DBL_MAX);
+    return push_draws(L, &request, draw_pareto, FLOAT64);
+}
+
+static int bernoulli(lua_State *L) {
+    Request request = check_request(L, BOOL);
+    request.first = check_parameter(L, 2, "the probability", NAN, 0, 1);
+    return push_draws(L, &request, draw_bernoulli, BOOL);
+}
+
+static int poisson(lua_State *L) {
+    Request request = check_request(L, INT64);
+    request.first = check_parameter(L, 2, "the mean", NAN, 0, 1e12);
+    return push_draws(L, &request, draw_poisson, INT64);
+}
+
+static int geometric(lua_State *L) {
+    Request request = check_request(L, INT64);
+    request.first = check_parameter(L, 2, "the probability", NAN, DBL_MIN, 1);
+    return push_draws(L, &request, draw_geometric, INT64);
+}
+
+static int integer(lua_State *L) {
+    const int64_t exact = (int64_t)1 << 53;
+    Request request = check_request(L, INT64);
+    bool both = !lua_isnoneornil(L, 3);
+    request.low = both ? check_integer(L, 2, "the lower bound", -exact, exact) : 1;
+    request.span = (uint64_t)(check_integer(L, both ? 3 : 2, "the upper bound", request.low, exact) - request.low) + 1;
+    return push_draws(L, &request, draw_integer, INT64);
+}
+
+static int choice(lua_State *L) {
+    Stream *stream = check_self(L);
+    Tensor *weights = check_result(L, tensor_packed(to_tensor(L, 2, "the weights", FLOAT64), FLOAT64));
+    const double *weight = weights->data;
+    int64_t count = tensor_count(weights), chosen = 0;
+    double total = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (!(weight[i] >= 0))
+            raise_error(L, "weights must not be negative, got %g at position %" PRId64, weight[i], i + 1);
+        total += weight[i];
+    }
+    if (weights->shape.rank != 1 || !(total > 0 && isfinite(total)))
+        raise_error(L, "expected a list of weights with a positive, finite sum, got shape %s and sum %g",
+                    SHAPE_TEXT(weights->shape), total);
+    double rest = total * stream_uniform(stream);
+    for (int64_t i = 0; i < count && rest >= 0; i++) {
+        chosen = weight[i] > 0 ? i : chosen;
+        rest -= weight[i];
+    }
+    lua_pushinteger(L, chosen + 1);
+    return 1;
+}
+
+static int permutation(lua_State *L) {
+    Stream *stream = check_self(L);
+    int64_t count = check_integer(L, 2, "the count", 0, MAX_ELEMENTS);
+    Tensor *order = check_result(L, tensor_empty(INT64, SHAPE(count)));
+    for (int64_t i = 0; i < count; i++)
+        ((int64_t *)order->data)[i] = i + 1;
+    stream_shuffle(stream, order->data, count);
+    return push_tensor(L, order);
+}
+
+int open_random(lua_State *L) {
+    static const luaL_Reg functions[] = {{"new", new_stream}, {"is_stream", is_stream}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {
+        {"split", split},         {"clone", clone},         {"get_state", get_state},
+        {"set_state", set_state}, {"uniform", uniform},     {"normal", normal},
+        {"exponential", exponential}, {"gumbel", gumbel},   {"pareto", pareto},
+        {"bernoulli", bernoulli}, {"poisson", poisson},     {"geometric", geometric},
+        {"integer", integer},     {"choice", choice},       {"permutation", permutation},
+        {NULL, NULL},
+    };
+    require_tensor(L);
+    define_type(L, &stream_type, "", methods, NULL);
+    return bind_module(L, "random.", functions);
+}

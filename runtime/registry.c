@@ -1,0 +1,42 @@
+#include "registry.h"
+
+#include <lauxlib.h>
+
+#include "core/modules_lua.h"
+#include "sources.h"
+
+/* Compiling waits for the first `require`, which keeps start-up short. */
+static int load_source(lua_State *L) {
+    const Source *source = lua_touserdata(L, lua_upvalueindex(1));
+    if (luaL_loadbufferx(L, (const char *)source->text, source->length, source->chunk, "t") != LUA_OK)
+        return lua_error(L);
+    lua_pushstring(L, source->module);
+    lua_call(L, 1, 1);
+    return 1;
+}
+
+/* sojourn.core.sources: the text of each module by name, from which declarations are read. */
+static int open_sources(lua_State *L) {
+    lua_newtable(L);
+    for (const Source *source = embedded_sources; source->module; source++) {
+        lua_pushlstring(L, (const char *)source->text, source->length);
+        lua_setfield(L, -2, source->module);
+    }
+    return 1;
+}
+
+int luaopen_sojourn(lua_State *L) {
+#define MODULE_ENTRY(name, open) {name, open},
+    static const luaL_Reg natives[] = {NATIVE_MODULES(MODULE_ENTRY){"sojourn.core.sources", open_sources},
+                                       {NULL, NULL}};
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    for (const Source *source = embedded_sources; source->module; source++) {
+        lua_pushlightuserdata(L, (void *)source);
+        lua_pushcclosure(L, load_source, 1);
+        lua_setfield(L, -2, source->module);
+    }
+    luaL_setfuncs(L, natives, 0); /* last, over the files that only declare a native module's types */
+    lua_getfield(L, -1, "sojourn");
+    lua_call(L, 0, 1);
+    return 1;
+}

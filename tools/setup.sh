@@ -1,0 +1,94 @@
+#!/bin/sh
+# What Sojourn needs from the system, in the groups build, test and lint.
+#
+#   setup.sh check GROUP...     names what is missing, and fails if anything is
+#   setup.sh install GROUP...   installs what is missing, on Debian and its kin
+#   setup.sh include-flags | library-flags
+set -eu
+
+compiler=${CC:-cc}
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+lua_package() {
+    for name in lua5.4 lua-5.4 lua54 lua; do
+        pkg-config --exists "$name >= 5.4" "$name < 5.5" 2>/dev/null && echo "$name" && return
+    done
+    return 1
+}
+
+# Include paths count as the system's, so that warnings are about our code alone.
+include_flags() {
+    for name in "$(lua_package || true)" jansson openblas; do
+        pkg-config --cflags "$name" 2>/dev/null || true
+    done | sed 's/-I/-isystem /g' | tr '\n' ' '
+}
+
+has_header() {
+    # shellcheck disable=SC2046,SC2086
+    echo "#include <$1>" | $compiler $(include_flags) -E -x c - >/dev/null 2>&1
+}
+
+has_lua_module() {
+    for folder in /usr/share /usr/local/share "${HOME:-}/.luarocks/share"; do
+        [ -e "$folder/lua/5.4/$1" ] && return
+    done
+    return 1
+}
+
+# Prints a line for each thing missing: its Debian package, then what it is.
+missing() {
+    case $1 in
+    build)
+        has "${compiler%% *}" || echo "gcc a C11 compiler (GCC 12 or later, or Clang)"
+        has_header stdio.h || echo "libc6-dev the C library's headers"
+        has pkg-config || echo "pkg-config pkg-config"
+        lua_package >/dev/null || echo "liblua5.4-dev Lua 5.4, with its headers"
+        has_header openblas_config.h || echo "libopenblas-dev OpenBLAS, with its headers"
+        has_header lapacke.h || echo "liblapacke-dev LAPACKE, with its headers"
+        has_header csv.h || echo "libcsv-dev libcsv, with its headers"
+        has_header jansson.h || echo "libjansson-dev Jansson, with its headers"
+        has_header sha2.h || echo "libmd-dev libmd, with its headers"
+        ;;
+    test)
+        has_lua_module busted/runner.lua || echo "lua-busted busted, for Lua 5.4"
+        ;;
+    lint)
+        has clang-format || echo "clang-format clang-format"
+        has clang-tidy || echo "clang-tidy clang-tidy"
+        has luacheck || echo "lua-check luacheck"
+        ;;
+    esac
+}
+
+action=$1
+shift
+case $action in
+include-flags) include_flags && exit ;;
+library-flags) pkg-config --libs "$(lua_package)" jansson && exit ;;
+esac
+
+wanted=$(for group in "$@"; do missing "$group"; done)
+[ -n "$wanted" ] || exit 0
+
+if [ "$action" = install ] && has apt-get; then
+    as_root=
+    [ "$(id -u)" -eq 0 ] || as_root=sudo
+    packages=$(echo "$wanted" | cut -d ' ' -f 1 | tr '\n' ' ')
+    echo "installing $packages"
+    $as_root apt-get update -qq || echo "could not refresh the package lists; trying with those at hand" >&2
+    # shellcheck disable=SC2086
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
+    exec "$0" check "$@"
+fi
+
+{
+    echo "Sojourn needs these, which are missing:"
+    echo "$wanted" | while read -r package what; do echo "  $what (Debian: $package)"; done
+    if has apt-get; then
+        echo "To install them: tools/setup.sh install $* (\`make setup\` covers building and testing)"
+    else
+        echo "Install them with this system's package manager."
+    fi
+} >&2
+exit 1
