@@ -4,7 +4,7 @@
 #include <lua.h>
 
 #define NATIVE_MODULES(X) \
-    X("sojourn.core.system", open_system) \
+    X("sojourn.system", open_system) \
     X("sojourn.core.files.native", open_files) \
     X("sojourn.core.json", open_json) \
     X("sojourn.tensor.native", open_tensor) \

@@ -1,4 +1,4 @@
-/* sojourn.core.system: the process, its clocks, threads and interrupts. */
+/* sojourn.system: the process, its clocks, threads and interrupts. */
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>

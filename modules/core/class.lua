@@ -1,0 +1,45 @@
+--- Classes: calling one makes an object and passes the arguments to its `init`.
+local class = {}
+
+--- Every class by name, so that a file can name one without holding code.
+---@type table<string, table>
+class.known = {}
+
+---@param name string
+---@param parent? table
+---@return any
+function class.define(name, parent)
+  local defined = {}
+  for key, value in pairs(parent or {}) do
+    if key:find("^__") then defined[key] = value end -- Lua does not look for metamethods in a parent
+  end
+  defined.__name, defined.__index = name, defined
+  class.known[name] = defined
+  return setmetatable(defined, {
+    __index = parent,
+    __tostring = function() return "class " .. name end,
+    __call = function(_, ...)
+      local object = setmetatable({}, defined)
+      object:init(...)
+      return object
+    end,
+  })
+end
+
+--- Whether a class is `ancestor` or descends from it.
+---@param candidate any
+---@param ancestor table
+---@return boolean
+function class.extends(candidate, ancestor)
+  while type(candidate) == "table" and candidate ~= ancestor do
+    candidate = (getmetatable(candidate) or {}).__index
+  end
+  return candidate == ancestor
+end
+
+---@param value any
+---@param ancestor table
+---@return boolean
+function class.is_instance(value, ancestor) return class.extends(getmetatable(value), ancestor) end
+
+return class

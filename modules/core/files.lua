@@ -1,0 +1,98 @@
+--- Files and folders. A failure is an error that names the path and the cause.
+local fail = require "sojourn.core.fail"
+local native = require "sojourn.core.files.native"
+local types = require "sojourn.core.types"
+
+local files = {}
+
+---@type fun(path: string): "file"|"folder"|nil
+files.kind = native.kind
+
+---@param action string
+---@param path string
+---@param result any
+---@param reason? string
+---@return any
+local function checked(action, path, result, reason)
+  if result == nil then fail("cannot %s %s: %s", action, path, tostring(reason):match("[^:]*$"):gsub("^ ", "")) end
+  return result
+end
+
+---@param path string
+---@param mode "rb"|"ab"
+---@return file*
+function files.open(path, mode)
+  local action = mode == "rb" and "read" or "write"
+  if files.kind(types.check(path, "Path", "the file's name")) == "folder" then
+    fail("cannot %s %s: it is a folder", action, path)
+  end
+  return checked(action, path, io.open(path, mode))
+end
+
+---@param path string
+---@return string
+function files.read(path)
+  local file <close> = files.open(path, "rb")
+  return checked("read", path, file:read("a"))
+end
+
+--- A reader, or a crash, sees the old contents or the new, never a part.
+---@param path string
+---@param contents string
+---@param durable? boolean whether to wait for the disk
+function files.write(path, contents, durable)
+  checked("write", types.check(path, "Path", "the file's name"), native.replace(path, contents, durable))
+end
+
+---@param path string
+---@param contents string
+function files.append(path, contents)
+  local file <close> = files.open(path, "ab")
+  checked("write", path, file:write(contents))
+  checked("write", path, file:flush())
+end
+
+---@param path string
+---@return string folder
+---@return string name
+function files.split(path)
+  local folder, name = path:match("^(.*)/([^/]+)/*$")
+  return folder == "" and "/" or folder or ".", name or (path:gsub("/+$", ""))
+end
+
+--- Makes a folder, and those above it.
+---@param path string
+---@return boolean made false if it was there already
+function files.make_folder(path)
+  local parent = files.split(path)
+  if not files.kind(parent) and parent ~= path then files.make_folder(parent) end
+  local made, reason = native.make_folder(path)
+  if not made and files.kind(path) == "folder" then return false end
+  return checked("make the folder", path, made, reason)
+end
+
+--- The names in a folder, sorted.
+---@param path string
+---@return string[]
+function files.list(path)
+  local names = checked("list", path, native.list(path))
+  table.sort(names)
+  return names
+end
+
+--- The path from the root, with links followed.
+---@param path string
+---@return string
+function files.absolute(path) return checked("find", path, native.absolute(path)) end
+
+--- The SHA-256 of a file, in hexadecimal.
+---@param path string
+---@return string
+function files.digest(path) return checked("read", path, native.digest(path)) end
+
+--- Holds a folder until the result is closed or the process ends.
+---@param path string
+---@return { close: fun(self) }|false # false if another holds it
+function files.lock(path) return checked("open", path, native.lock(path)) end
+
+return files

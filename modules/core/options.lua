@@ -1,0 +1,136 @@
+--- Tables of options: their declarations, defaults and checks.
+local annotations = require "sojourn.core.annotations"
+local fail = require "sojourn.core.fail"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+---@class options.Option
+---@field name string
+---@field default any
+---@field type string|string[]
+---@field help string
+---@field required? boolean
+
+local options = {}
+
+---@param default any
+---@return string
+local function type_of_default(default)
+  if type(default) == "table" then
+    return not tables.is_list(default) and "table" or default[1] == nil and "any[]" or type_of_default(default[1]) .. "[]"
+  end
+  return type(default) == "userdata" and "any" or type(default)
+end
+
+--- Reads what an env or an experiment declares: `name = default`, or in order `{ name, default, type, help }`.
+---@param declared table
+---@param place string
+---@return options.Option[]
+function options.declare(declared, place)
+  local schema = {}
+  for _, key in ipairs(tables.sorted_keys(declared)) do
+    local entry = type(key) == "string" and { key, declared[key] } or declared[key]
+    if type(entry) ~= "table" or type(entry[1]) ~= "string" then
+      fail("%s: an option is declared as name = default or { name, default, type, help }, got %s", place,
+        text.show(entry))
+    end
+    local name, default = entry[1], entry[2]
+    local kind = entry[3] or default == nil and "any" or type_of_default(default)
+    if default ~= nil then default = types.check(default, kind, ("%s: the default of %s"):format(place, name)) end
+    schema[#schema + 1] = { name = name, default = default, type = kind, help = entry[4] or "" }
+  end
+  return schema
+end
+
+--- Joins schemas. An option that comes again keeps its place, and takes the later declaration.
+---@param ... options.Option[]
+---@return options.Option[]
+function options.join(...)
+  local joined, places = {}, {}
+  for _, option in ipairs(tables.join(...)) do
+    local earlier = joined[places[option.name]]
+    places[option.name] = places[option.name] or #joined + 1
+    -- A bare `name = default` changes the default alone.
+    local bare = earlier and option.help == "" and types.get(earlier.type).accept(option.default)
+    joined[places[option.name]] = bare and tables.merge(earlier, { default = bare }) or option
+  end
+  return joined
+end
+
+---@param schema options.Option[]
+---@param name any
+---@return options.Option?
+function options.find(schema, name)
+  for _, option in ipairs(schema) do
+    if option.name == name then return option end
+  end
+end
+
+--- The option of that name, or an error that suggests another.
+---@param schema options.Option[]
+---@param name any
+---@param place string
+---@return options.Option
+function options.expect(schema, name, place)
+  local option = options.find(schema, name)
+  if not option then
+    if math.type(name) then fail("%s: options have names, as in { name = value }, but this is a list", place) end
+    fail("%s: unknown option %s; %s", place, text.show(name), text.suggest(name, tables.pluck(schema, "name")))
+  end
+  return option --[[@as options.Option]]
+end
+
+--- A new table with every option checked, and defaults filled in.
+---@param schema options.Option[]
+---@param given table?
+---@param place string
+---@return table
+function options.resolve(schema, given, place)
+  given = types.check(given == nil and {} or given, "table", place .. ": the options")
+  for _, name in ipairs(tables.sorted_keys(given)) do options.expect(schema, name, place) end
+  local resolved = {}
+  for _, option in ipairs(schema) do
+    local value = given[option.name]
+    if value == nil then value = option.default end
+    if value ~= nil then
+      value = types.check(value, option.type, ("%s: %s"):format(place, option.name))
+      resolved[option.name] = math.type(option.default) == "integer" and math.type(value) and math.tointeger(value) or value
+    elseif option.required then
+      fail("%s: the option %s is missing. %s", place, option.name, option.help)
+    end
+  end
+  return resolved
+end
+
+---@param module string
+---@param name string
+---@return options.Option[]
+local function annotated_schema(module, name)
+  local block = annotations.class(module, name)
+  local own = tables.map(block.fields, function(field)
+    local default = field.help:match("Default: (.*)%.$")
+    return {
+      name = field.name,
+      type = field.type,
+      help = field.help,
+      required = not field.optional,
+      default = default and assert(load("return " .. default, name, "t", {}))(),
+    }
+  end)
+  return options.join(block.parent ~= "" and annotated_schema(module, block.parent) or {}, own)
+end
+
+--- Returns a function that resolves the options of "nn.Linear" by the module's class "nn.Linear.options". A field's
+--- text may end with "Default: value.".
+---@param module string
+---@return fun(name: string, given: table?): table
+function options.checker(module)
+  local schemas = {}
+  return function(name, given)
+    schemas[name] = schemas[name] or annotated_schema(module, name .. ".options")
+    return options.resolve(schemas[name], given, name)
+  end
+end
+
+return options

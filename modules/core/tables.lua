@@ -1,0 +1,101 @@
+--- Small helpers for tables.
+local tables = {}
+
+--- Keys in an order that is the same in every process, which `pairs` is not.
+---@param map table
+---@return any[]
+function tables.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do keys[#keys + 1] = key end
+  table.sort(keys, function(a, b)
+    local kind = type(a)
+    if kind ~= type(b) then return kind < type(b) end
+    if kind == "number" or kind == "string" then return a < b end
+    return tostring(a) < tostring(b)
+  end)
+  return keys
+end
+
+--- A new table with the entries of all the given ones. Later ones win, and nils are skipped.
+---@param ... table?
+---@return table
+function tables.merge(...)
+  local merged = {}
+  for i = 1, select("#", ...) do
+    for key, value in pairs(select(i, ...) or {}) do merged[key] = value end
+  end
+  return merged
+end
+
+--- A new list with the items of all the given ones.
+---@param ... any[]
+---@return any[]
+function tables.join(...)
+  local joined = {}
+  for _, list in ipairs { ... } do table.move(list, 1, #list, #joined + 1, joined) end
+  return joined
+end
+
+---@param list any[]
+---@param transform fun(item: any, index: integer): any
+---@return any[]
+function tables.map(list, transform)
+  local results = {}
+  for index, item in ipairs(list) do results[index] = transform(item, index) end
+  return results
+end
+
+---@param list any[]
+---@param wanted fun(item: any): any
+---@return any[]
+function tables.filter(list, wanted)
+  local kept = {}
+  for _, item in ipairs(list) do
+    if wanted(item) then kept[#kept + 1] = item end
+  end
+  return kept
+end
+
+--- The field `key` of each item.
+---@param list table[]
+---@param key any
+---@return any[]
+function tables.pluck(list, key)
+  return tables.map(list, function(item) return item[key] end)
+end
+
+---@param list any[]
+---@param wanted any
+---@return integer? index
+function tables.find(list, wanted)
+  for index, item in ipairs(list) do
+    if item == wanted then return index end
+  end
+end
+
+--- Whether a value is a plain table with the keys 1 to n and no others.
+---@param value any
+---@return boolean
+function tables.is_list(value)
+  if type(value) ~= "table" then return false end
+  local count = 0
+  for _ in next, value do
+    count = count + 1
+    if rawget(value, count) == nil then return false end
+  end
+  return true
+end
+
+--- Compares by contents.
+---@param a any
+---@param b any
+---@return boolean
+function tables.equal(a, b)
+  if a == b or type(a) ~= "table" or type(b) ~= "table" then return a == b end
+  for key in pairs(tables.merge(a, b)) do
+    if not tables.equal(a[key], b[key]) then return false end
+  end
+  return true
+end
+
+return tables

@@ -1,0 +1,102 @@
+---@meta
+
+--- Random numbers come from streams that you make and pass on. There is no global generator.
+---
+---     local rng = sojourn.random.new(1)
+---     local gap, noise = rng:exponential(0.9), rng:split("noise"):normal { 3, 4 }
+---@class sojourn.random
+local random = {}
+
+--- A new stream. Labels name a child of it, as in `split`.
+---@param seed integer
+---@param ... string|integer
+---@return Stream
+function random.new(seed, ...) end
+
+---@param value any
+---@return boolean
+function random.is_stream(value) end
+
+--- A generator. Each distribution returns one number, or a tensor if a shape (and then a dtype) follows its
+--- parameters. Parameters that have defaults may be left out before the shape.
+---@class Stream
+local Stream = {}
+
+--- An independent child. It depends on the seed and the labels alone, not on what has been drawn.
+---@param ... string|integer
+---@return Stream
+function Stream:split(...) end
+
+--- A copy that will draw the same numbers.
+---@return Stream
+function Stream:clone() end
+
+---@return Tensor
+function Stream:get_state() end
+
+---@param state Tensor
+function Stream:set_state(state) end
+
+--- Between `low` and `high`, by default strictly between 0 and 1.
+---@param low? number|integer[]
+---@param high? number|DType
+---@param ... any
+---@return any
+function Stream:uniform(low, high, ...) end
+
+---@param mean? number|integer[] 0 unless given
+---@param std? number|DType 1 unless given
+---@param ... any
+---@return any
+function Stream:normal(mean, std, ...) end
+
+---@param rate? number|integer[] 1 over the mean; 1 unless given
+---@param ... any
+---@return any
+function Stream:exponential(rate, ...) end
+
+---@param ... any
+---@return any
+function Stream:gumbel(...) end
+
+---@param tail_index number
+---@param scale? number|integer[] the least value; 1 unless given
+---@param ... any
+---@return any
+function Stream:pareto(tail_index, scale, ...) end
+
+--- True or false.
+---@param probability number
+---@param ... any
+---@return any
+function Stream:bernoulli(probability, ...) end
+
+---@param mean number
+---@param ... any
+---@return any
+function Stream:poisson(mean, ...) end
+
+--- The number of trials up to and including the first success.
+---@param probability number
+---@param ... any
+---@return any
+function Stream:geometric(probability, ...) end
+
+--- From `low` to `high`, both included. One bound alone is the upper one, and the lower is then 1.
+---@param low integer
+---@param high? integer|integer[]
+---@param ... any
+---@return any
+function Stream:integer(low, high, ...) end
+
+--- A position, with a chance in proportion to its weight.
+---@param weights number[]|Tensor
+---@return integer
+function Stream:choice(weights) end
+
+--- The numbers from 1 to `count`, shuffled.
+---@param count integer
+---@return Tensor
+function Stream:permutation(count) end
+
+return random

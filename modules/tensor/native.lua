@@ -1,0 +1,459 @@
+---@meta
+
+---@alias DType "float32"|"float64"|"int64"|"bool"
+---@alias Operand Tensor|number|boolean|table a tensor, or what `tensor.new` takes
+
+--- An array of up to 8 dimensions and 2^31 elements. Indices and dimensions count from 1, and a negative dimension
+--- from the end. `t[i]` is a view of row i, or a number if `t` is a vector with no gradient to track; `t[i] = x`
+--- writes it. `+ - * / ^ % //` work on elements and broadcast, as do `& | ~` on bools. Methods that end in `_` write
+--- in place.
+---@class Tensor
+---@field shape integer[]
+---@field dtype DType
+---@field requires_grad boolean Whether `backward` gives it a gradient.
+---@field is_leaf boolean Whether it is no result of a tracked operation.
+---@field grad Tensor? What `backward` has added up.
+---@field [integer] any
+---@operator add(any): Tensor
+---@operator sub(any): Tensor
+---@operator mul(any): Tensor
+---@operator div(any): Tensor
+---@operator pow(any): Tensor
+---@operator mod(any): Tensor
+---@operator idiv(any): Tensor
+---@operator band(any): Tensor
+---@operator bor(any): Tensor
+---@operator unm: Tensor
+---@operator bnot: Tensor
+---@operator len: integer
+local Tensor = {}
+
+--- The size of one dimension, or the whole shape.
+---@param dimension? integer
+---@return any
+function Tensor:size(dimension) end
+
+--- The number of dimensions.
+---@return integer
+function Tensor:dim() end
+
+--- The number of elements.
+---@return integer
+function Tensor:numel() end
+
+---@return boolean
+function Tensor:is_contiguous() end
+
+--- The only element.
+---@return any
+function Tensor:item() end
+
+--- Nested lists of the elements.
+---@return any
+function Tensor:totable() end
+
+--- The elements in row-major order, as in memory.
+---@return string
+function Tensor:tobytes() end
+
+--- One element, by an index for each dimension.
+---@param ... integer
+---@return any
+function Tensor:get(...) end
+
+--- Writes one element: the indices, then the value.
+---@param ... number|boolean
+---@return Tensor
+function Tensor:set(...) end
+
+---@param source Operand
+---@return Tensor
+function Tensor:copy_(source) end
+
+---@param value number|boolean
+---@return Tensor
+function Tensor:fill_(value) end
+
+---@return Tensor
+function Tensor:zero_() end
+
+--- Adds `alpha` times `other`.
+---@param other Operand
+---@param alpha? number
+---@return Tensor
+function Tensor:add_(other, alpha) end
+
+---@param other Operand
+---@param alpha? number
+---@return Tensor
+function Tensor:sub_(other, alpha) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:mul_(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:div_(other) end
+
+---@param flag? boolean true unless given
+---@return Tensor
+function Tensor:requires_grad_(flag) end
+
+--- Adds this tensor's gradient to the `grad` of each leaf that it came from, and frees the tape.
+---@param gradient? Operand needed unless this is one number
+---@param retain_graph? boolean
+function Tensor:backward(gradient, retain_graph) end
+
+--- A view that is off the tape.
+---@return Tensor
+function Tensor:detach() end
+
+---@return Tensor
+function Tensor:clone() end
+
+---@param dtype DType
+---@return Tensor
+function Tensor:to(dtype) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:add(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:sub(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:mul(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:div(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:pow(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:remainder(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:floor_divide(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:minimum(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:maximum(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:eq(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:ne(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:lt(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:le(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:gt(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:ge(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:logical_and(other) end
+
+---@param other Operand
+---@return Tensor
+function Tensor:logical_or(other) end
+
+---@return Tensor
+function Tensor:logical_not() end
+
+---@return Tensor
+function Tensor:neg() end
+
+---@return Tensor
+function Tensor:abs() end
+
+---@return Tensor
+function Tensor:sign() end
+
+---@return Tensor
+function Tensor:square() end
+
+---@return Tensor
+function Tensor:sqrt() end
+
+---@return Tensor
+function Tensor:exp() end
+
+---@return Tensor
+function Tensor:expm1() end
+
+---@return Tensor
+function Tensor:log() end
+
+---@return Tensor
+function Tensor:log1p() end
+
+---@return Tensor
+function Tensor:sin() end
+
+---@return Tensor
+function Tensor:cos() end
+
+---@return Tensor
+function Tensor:tanh() end
+
+---@return Tensor
+function Tensor:sigmoid() end
+
+---@return Tensor
+function Tensor:relu() end
+
+---@return Tensor
+function Tensor:softplus() end
+
+---@return Tensor
+function Tensor:floor() end
+
+---@return Tensor
+function Tensor:ceil() end
+
+---@return Tensor
+function Tensor:round() end
+
+---@param low? number
+---@param high? number
+---@return Tensor
+function Tensor:clamp(low, high) end
+
+--- The product of matrices and vectors, over any leading dimensions.
+---@param other Operand
+---@return Tensor
+function Tensor:matmul(other) end
+
+--- A view if it can be. One size may be -1.
+---@param ... integer|integer[]
+---@return Tensor
+function Tensor:reshape(...) end
+
+--- A view that repeats dimensions of size 1.
+---@param ... integer|integer[]
+---@return Tensor
+function Tensor:expand(...) end
+
+--- A view with two dimensions swapped. A matrix needs no arguments.
+---@param first? integer
+---@param second? integer
+---@return Tensor
+function Tensor:transpose(first, second) end
+
+--- A view of `length` slices, from `start` on.
+---@param dimension integer
+---@param start integer
+---@param length integer
+---@return Tensor
+function Tensor:narrow(dimension, start, length) end
+
+--- A view of one slice, without that dimension.
+---@param dimension integer
+---@param index integer
+---@return Tensor
+function Tensor:select(dimension, index) end
+
+---@param dimension integer
+---@return Tensor
+function Tensor:unsqueeze(dimension) end
+
+---@param dimension? integer
+---@return Tensor
+function Tensor:squeeze(dimension) end
+
+--- Over one dimension, or over everything.
+---@param dimension? integer
+---@param keepdim? boolean
+---@return Tensor
+function Tensor:sum(dimension, keepdim) end
+
+---@param dimension? integer
+---@param keepdim? boolean
+---@return Tensor
+function Tensor:mean(dimension, keepdim) end
+
+---@param dimension? integer
+---@param keepdim? boolean
+---@return Tensor values
+---@return Tensor indices if a dimension is given
+function Tensor:max(dimension, keepdim) end
+
+---@param dimension? integer
+---@param keepdim? boolean
+---@return Tensor values
+---@return Tensor indices if a dimension is given
+function Tensor:min(dimension, keepdim) end
+
+--- Ties go to the lowest index.
+---@param dimension? integer
+---@param keepdim? boolean
+---@return Tensor
+function Tensor:argmax(dimension, keepdim) end
+
+---@param dimension? integer
+---@param keepdim? boolean
+---@return Tensor
+function Tensor:argmin(dimension, keepdim) end
+
+---@param dimension integer
+---@return Tensor
+function Tensor:cumsum(dimension) end
+
+--- The stable order along the last dimension.
+---@param descending? boolean
+---@return Tensor
+function Tensor:argsort(descending) end
+
+--- `result[i][j] = self[i][index[i][j]]`, for dimension 2.
+---@param dimension integer
+---@param index Operand
+---@return Tensor
+function Tensor:gather(dimension, index) end
+
+--- A copy in which `result[i][index[i][j]] = source[i][j]`, for dimension 2.
+---@param dimension integer
+---@param index Operand
+---@param source Operand
+---@return Tensor
+function Tensor:scatter(dimension, index, source) end
+
+---@param dimension integer
+---@param index Operand
+---@param source Operand
+---@return Tensor
+function Tensor:scatter_add(dimension, index, source) end
+
+--- The slices that `index` names. Its shape takes the place of the dimension.
+---@param dimension integer
+---@param index Operand
+---@return Tensor
+function Tensor:index_select(dimension, index) end
+
+--- A copy with each slice of `source` added to the slice that `index` names.
+---@param dimension integer
+---@param index Operand
+---@param source Operand
+---@return Tensor
+function Tensor:index_add(dimension, index, source) end
+
+--- The indices of the elements that are not 0 or false, a row for each.
+---@return Tensor
+function Tensor:nonzero() end
+
+--- Arrays, with gradients that are recorded as the code runs.
+---
+---     local x = sojourn.tensor.new { { 1, 2 }, { 3, 4 } }:requires_grad_()
+---     x:square():mean():backward()
+---     print(x.grad)
+---@class sojourn.tensor
+---@field methods any
+---@field metatable table
+local tensor = {}
+
+--- A copy of a number, nested lists or a tensor. Numbers become float32 unless told otherwise.
+---@param data Operand
+---@param dtype? DType
+---@return Tensor
+function tensor.new(data, dtype) end
+
+---@param shape integer[]|integer
+---@param dtype? DType
+---@return Tensor
+function tensor.zeros(shape, dtype) end
+
+---@param shape integer[]|integer
+---@param dtype? DType
+---@return Tensor
+function tensor.ones(shape, dtype) end
+
+---@param shape integer[]|integer
+---@param value number|boolean
+---@param dtype? DType
+---@return Tensor
+function tensor.full(shape, value, dtype) end
+
+--- From `first` to `last`, both included, as Lua's `for` counts. Whole numbers become int64.
+---@param first number
+---@param last number
+---@param step? number
+---@param dtype? DType
+---@return Tensor
+function tensor.range(first, last, step, dtype) end
+
+---@param bytes string
+---@param shape integer[]|integer
+---@param dtype? DType
+---@return Tensor
+function tensor.frombytes(bytes, shape, dtype) end
+
+---@param condition Operand
+---@param chosen Operand
+---@param otherwise Operand
+---@return Tensor
+function tensor.where(condition, chosen, otherwise) end
+
+--- Joins tensors along a dimension, by default the first.
+---@param tensors Tensor[]
+---@param dimension? integer
+---@return Tensor
+function tensor.cat(tensors, dimension) end
+
+--- Joins tensors along a new dimension, by default the first.
+---@param tensors Tensor[]
+---@param dimension? integer
+---@return Tensor
+function tensor.stack(tensors, dimension) end
+
+---@param value any
+---@return boolean
+function tensor.is_tensor(value) end
+
+---@return boolean
+function tensor.is_grad_enabled() end
+
+---@param flag boolean
+---@return boolean before
+function tensor.set_grad_enabled(flag) end
+
+--- Chooses a set of float32 kernels if asked. The fastest that the CPU has is the default.
+---@param name? string
+---@return string chosen
+---@return string[] available
+function tensor.kernels(name) end
+
+--- The threads of OpenBLAS, which Sojourn keeps at 1.
+---@return integer
+function tensor.blas_threads() end
+
+--- The memory that tensors and other C objects hold.
+---@return integer
+function tensor.allocated_bytes() end
+
+return tensor
