@@ -44,7 +44,8 @@ dependencies: $(filter setup,$(MAKECMDGOALS))
 	@CC='$(CC)' tools/setup.sh check build
 
 $(BUILD)/sojourn: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBRARIES)
+	@echo "linking $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBRARIES)
 
 $(BUILD)/objects/%.o: %.c Makefile | dependencies
 	@mkdir -p $(@D)

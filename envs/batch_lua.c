@@ -41,7 +41,12 @@ int push_simulator(lua_State *L, Simulator *simulator) {
 
 void require_envs(lua_State *L) { require_module(L, "sojourn.envs.native"); }
 
-static Batch *check_self(lua_State *L) { return check_object(L, 1, "self", &batch_type); }
+_Thread_local lua_State *batch_caller;
+
+static Batch *check_self(lua_State *L) {
+    batch_caller = L;
+    return check_object(L, 1, "self", &batch_type);
+}
 
 static double limit_field(lua_State *L, const char *key, double fallback) {
     return optional_number(L, push_field(L, 2, key), key, fallback);

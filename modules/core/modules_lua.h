@@ -15,6 +15,9 @@
     X("sojourn.csv.native", open_csv) \
     X("sojourn.rl.native", open_rl) \
     X("sojourn.envs.native", open_envs) \
+    X("sojourn.envs.scripted.native", open_scripted) \
+    X("sojourn.envs.cartpole.native", open_cartpole) \
+    X("sojourn.envs.pendulum.native", open_pendulum) \
     X("sojourn.envs.queueing.native", open_queueing)
 
 #define DECLARE_MODULE(name, open) int open(lua_State *L);

@@ -124,12 +124,12 @@ end
 --- Returns a function that resolves the options of "nn.Linear" by the module's class "nn.Linear.options". A field's
 --- text may end with "Default: value.".
 ---@param module string
----@return fun(name: string, given: table?): table
+---@return fun(name: string, given: table?, place: string?): table
 function options.checker(module)
   local schemas = {}
-  return function(name, given)
+  return function(name, given, place)
     schemas[name] = schemas[name] or annotated_schema(module, name .. ".options")
-    return options.resolve(schemas[name], given, name)
+    return options.resolve(schemas[name], given, place or name)
   end
 end
 

@@ -27,6 +27,14 @@ function tables.merge(...)
   return merged
 end
 
+--- A public module, from the files that each hold a part of it.
+---@param module string
+---@param parts string[]
+---@return any
+function tables.gather(module, parts)
+  return tables.merge(table.unpack(tables.map(parts, function(part) return (require(module .. "." .. part)) end)))
+end
+
 --- A new list with the items of all the given ones.
 ---@param ... any[]
 ---@return any[]

@@ -1,0 +1,103 @@
+--- The rules that an environment defines, as policies.
+local fail = require "sojourn.core.fail"
+local rl = require "sojourn.rl"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+local baselines = {}
+
+--- A rule with more to it than one function.
+---
+---     Admission.baselines.threshold = {
+---       grid = { level = { 1, 2, 3, 4 } },
+---       act = function(self, parameters) return self.jobs < parameters.level and 2 or 1 end,
+---     }
+---@class envs.Baseline.options
+---@field act? function From one copy and the parameters to its action. Within it `self.rng` is the rule's own stream.
+---@field policy? function In place of `act`: from the env and the parameters to a policy for the whole batch.
+---@field grid? table<string, any[]> Values for each parameter. The best combination is found on validation inputs.
+---@field role? "baseline"|"bound" A bound is an optimum or an oracle, not a rival. Default: "baseline".
+---@field applies? function From the env to whether the rule makes sense with its options.
+
+---@param env envs.Env
+---@return table<string, any>
+local function entries(env)
+  local random = { policy = function() return rl.random_policy(env.spaces) end }
+  return tables.merge({ random = random }, env.definition.baselines)
+end
+
+---@param env envs.Env
+---@param name string
+---@return table
+local function entry_of(env, name)
+  local entry, place = entries(env)[name], ("%s: baseline %s"):format(env.name, name)
+  if not entry then
+    fail("%s has no baseline %s; %s", env.name, text.show(name), text.suggest(name, tables.sorted_keys(entries(env))))
+  end
+  entry = resolve("envs.Baseline", type(entry) == "function" and { act = entry } or entry, place)
+  if not (entry.policy or entry.act and env.script) then fail("%s needs the function act or policy", place) end
+  return entry
+end
+
+--- Every combination of the grid's values.
+---@param grid table<string, any[]>
+---@param place string
+---@return table[]
+local function combinations(grid, place)
+  local all = { {} }
+  for _, name in ipairs(tables.sorted_keys(grid)) do
+    local values, longer = types.check(grid[name], "any[]", ("%s: grid.%s"):format(place, name)), {}
+    if #values == 0 then fail("%s: grid.%s is empty", place, name) end
+    for _, parameters in ipairs(all) do
+      for _, value in ipairs(values) do longer[#longer + 1] = tables.merge(parameters, { [name] = value }) end
+    end
+    all = longer
+  end
+  return all
+end
+
+---@param env envs.Env
+---@return { name: string, role: string, candidates: table[] }[]
+function baselines.list(env)
+  local listed, all = {}, entries(env)
+  for _, name in ipairs(tables.sorted_keys(all)) do
+    local entry = all[name] and entry_of(env, name)
+    if entry and (not entry.applies or entry.applies(env)) then
+      local candidates = combinations(entry.grid or {}, ("%s: baseline %s"):format(env.name, name))
+      listed[#listed + 1] = { name = name, role = entry.role, candidates = candidates }
+    end
+  end
+  return listed
+end
+
+---@param env envs.Env
+---@param name string
+---@param parameters? table
+---@return rl.Rule
+function baselines.policy(env, name, parameters)
+  local entry = entry_of(env, name)
+  parameters = parameters or combinations(entry.grid or {}, name)[1]
+  if entry.policy then return entry.policy(env, parameters) end
+  local function act(rule)
+    local actions = {}
+    for _, instance in ipairs(env.script) do
+      local rng, streams = instance.rng, instance.random_streams
+      rule.streams = rule.streams or {}
+      instance.rng, instance.random_streams = rule.rng, rule.streams -- so that a rule's draws never change the inputs
+      local action = entry.act(instance, parameters)
+      instance.rng, instance.random_streams = rng, streams
+      if action == nil or env.spaces.agents > 1 and (type(action) ~= "table" or #action ~= env.spaces.agents) then
+        fail("%s: baseline %s must return %s, got %s", env.name, name,
+          env.spaces.agents > 1 and "an action for each agent" or "an action", text.show(action))
+      end
+      for agent = 1, env.spaces.agents do actions[#actions + 1] = env.spaces.agents > 1 and action[agent] or action end
+    end
+    return actions
+  end
+  return rl.Rule { spaces = env.spaces, act = act, reset = function(rule) rule.streams = nil end }
+end
+
+return baselines

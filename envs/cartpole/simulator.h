@@ -1,0 +1,5 @@
+#pragma once
+
+#include "envs/simulator.h"
+
+Simulator *cartpole_simulator(void);

@@ -1,0 +1,108 @@
+--- Declaring environments, and finding them by name.
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local options = require "sojourn.core.options"
+local scripts = require "sojourn.core.scripts"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+
+local resolve = options.checker(...)
+
+---@class sojourn.envs
+local envs = {}
+
+---@class envs.define.options
+---@field name string
+---@field description? string Default: "".
+---@field options? table Each as `name = default`, or as `{ name, default, type, help }`. Default: {}.
+---@field presets? table<string, table> Named sets of options. Default: {}.
+---@field preset? string The one that holds unless another is asked for.
+---@field objective? "return"|"average" What counts: an episode's total reward, or reward per unit of time.
+--- Default: "return".
+---@field metric? table The headline figure, if it is one of the env's own metrics: see `run.Metric.options`.
+---@field needs_memory? boolean Whether the observation hides so much that agents should default to a recurrent policy.
+
+--- The class of one copy. Give it these methods; `observe`, `step` and `spaces` are required:
+---
+--- - `setup()` runs once, before all else.
+--- - `spaces()` returns `envs.Spaces.options`.
+--- - `reset()` starts an episode.
+--- - `observe()` returns a list of numbers, a list of rows or a tensor.
+--- - `mask()` returns a boolean for each action, the groups one after another.
+--- - `step(action)` returns the reward, whether the episode has terminated, and the duration if it is not 1.
+--- - `metrics()` returns named figures of the episode that has just ended.
+--- - `active()` returns, for each agent, whether it is present.
+---
+--- With several agents, actions, observations, masks and rewards are lists with an entry for each. A copy's state is
+--- the plain data on `self`. An environment written in C has `simulator()` in place of all but `setup` and `spaces`.
+---
+--- A rule to compare with is `function Definition.baselines:name()`, which returns an action from the copy's state. Or
+--- it is a table of `envs.Baseline.options`.
+---@class envs.Definition
+---@field options table
+---@field rng Stream The episode's own. Draw from it whatever the action is, so that all policies meet the same luck.
+---@field baselines table<string, any>
+---@field declaration table
+---@field [string] any
+local Definition = class.define "envs.Definition"
+
+--- A further stream of this episode, which draws from `self.rng` and other names do not disturb.
+---@param name string|integer
+---@return Stream
+function Definition:stream(name)
+  local streams = self.random_streams
+  streams[name] = streams[name] or self.rng:split(name)
+  return streams[name]
+end
+
+---@type table<string, envs.Definition>
+local defined = {}
+local shipped = scripts.shipped("^sojourn%.envs%.([%w_]+)%.env$", "^sojourn%.envs%.diagnostic%.([%w_]+)$")
+local RESERVED = { "copies", "seed", "purpose", "preset" }
+
+--- Declares an environment, which `envs.make` then knows by its name.
+---@param declared envs.define.options
+---@return envs.Definition
+function envs.define(declared)
+  local declaration = resolve("envs.define", declared)
+  local place = "envs.define: " .. declaration.name
+  declaration.schema = options.declare(declaration.options, place)
+  for _, name in ipairs(RESERVED) do
+    if options.find(declaration.schema, name) then fail("%s: every env has the option %s; pick another name", place, name) end
+  end
+  for _, name in ipairs(tables.sorted_keys(declaration.presets)) do
+    options.resolve(declaration.schema, declaration.presets[name], ("%s: preset %s"):format(place, name))
+  end
+  declaration.metric = declaration.metric
+    or { name = declaration.objective == "average" and "reward_rate" or "return", direction = "higher" }
+
+  local definition = class.define("env " .. declaration.name, Definition)
+  definition.declaration, definition.baselines = declaration, {}
+  defined[declaration.name] = definition
+  return definition
+end
+
+--- The names of the environments that ship, and of those defined since.
+---@return string[]
+function envs.list() return tables.sorted_keys(tables.merge(shipped, defined)) end
+
+--- The definition that a name or a Lua file stands for.
+---@param name string|envs.Definition
+---@return envs.Definition
+function envs.find(name)
+  if class.extends(name, Definition) then return name --[[@as envs.Definition]] end
+  if scripts.is_path(name) then
+    local definition, path = scripts.load(name --[[@as string]])
+    if not class.extends(definition, Definition) then
+      fail("%s must return what envs.define made, got %s", name, text.show(definition))
+    end
+    definition.declaration.path = path
+    return definition
+  end
+  if not (defined[name or false] or shipped[name or false]) then
+    fail("unknown env %s; %s", text.show(name), text.suggest(name, envs.list()))
+  end
+  return defined[name] or require(shipped[name])
+end
+
+return envs

@@ -1,0 +1,230 @@
+--- A batch of copies of an environment.
+local baselines = require "sojourn.envs.baselines"
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local find = require("sojourn.envs.definition").find
+local native = require "sojourn.envs.native"
+local options = require "sojourn.core.options"
+local random = require "sojourn.random"
+local scripted = require "sojourn.envs.scripted"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+local resolve = options.checker(...)
+
+---@class sojourn.envs
+local envs = {}
+
+--- What an environment's `spaces()` returns.
+---@class envs.Spaces.options
+---@field observation? Count|Count[] A vector's length, or a matrix's rows and columns.
+---@field actions? Count|table The number of choices; or a list of them, one for each group; or `{ low =, high = }` for
+--- a vector of real numbers.
+---@field agents? Count They share one policy, and each has a row of the batch. Default: 1.
+---@field max_steps? Count Truncates an episode.
+---@field max_time? Positive The same, by the sum of the durations.
+---@field warmup? NonNegative The time at the start of an episode that its reward rate leaves out.
+
+--- What an env takes and gives.
+---@class envs.Spaces
+---@field observation integer[] The shape of one row's.
+---@field actions integer The width of the mask, or of a vector of real numbers.
+---@field groups? integer[] The size of each group, if there is a choice in each.
+---@field low? number[] With `high`, the bounds of real actions. An action beyond them is clipped.
+---@field high? number[]
+---@field agents integer
+---@field masked boolean
+---@field max_steps? integer
+---@field max_time? number
+---@field warmup? number
+
+--- What comes with an observation. Each tensor has a row for each row of the env.
+---@class envs.Info
+---@field mask? Tensor The legal actions.
+---@field active? Tensor The agents that are present.
+---@field duration? Tensor Of the step just made.
+---@field episode_start? Tensor The rows whose observation is the first of an episode. Nil if there are none.
+---@field final_observation? Tensor What followed the step in every row, before any reset. Nil if no episode ended.
+---@field final_mask? Tensor Likewise.
+---@field episodes? envs.Episode[] Those that have just ended.
+
+--- With several agents, rewards are the mean over those present.
+---@class envs.Episode
+---@field copy integer
+---@field input integer Its number, which keys its random streams.
+---@field steps integer
+---@field time number
+---@field total_reward number
+---@field reward_rate number Reward per unit of time, after the warm-up.
+---@field metrics? table<string, number>
+
+--- Copy c plays the episodes numbered c, c + copies and so on. Their random streams depend on the seed, the purpose
+--- and that number, and never on the policy.
+---@class envs.Env
+---@field name string
+---@field options table With every default filled in.
+---@field spaces envs.Spaces
+---@field copies integer
+---@field rows integer Copies times agents.
+---@field objective "return"|"average"
+---@field total_steps integer Of all the copies together.
+---@field definition envs.Definition
+---@field model envs.Definition The first copy's instance, with what its `setup` made.
+---@field given table The options as they were given.
+---@field script? envs.Script The instances, if the env is written in Lua.
+---@field package batch any
+local Env = class.define "envs.Env"
+
+local COMMON = options.declare({
+  { "copies", 1, "Count", "copies that are stepped together" },
+  { "seed", 1, "integer", "keys every random stream" },
+  { "purpose", "training", { "training", "validation", "test" }, "each has inputs of its own" },
+  { "max_steps", nil, "Count", "truncates an episode, in place of the env's own limit" },
+  { "max_time", nil, "Positive", "the same, by elapsed time" },
+  { "warmup", nil, "NonNegative", "the time that the reward rate leaves out, in place of the env's own" },
+}, "envs.make")
+
+--- Every option that `envs.make` takes for an environment.
+---@param name string|envs.Definition
+---@return options.Option[]
+function envs.options(name)
+  local declaration = find(name).declaration
+  local presets = tables.sorted_keys(declaration.presets)
+  local common = tables.filter(COMMON, function(option) return not options.find(declaration.schema, option.name) end)
+  local preset = { name = "preset", default = declaration.preset, type = presets, help = "a named problem" }
+  return tables.join(#presets > 0 and { preset } or {}, declaration.schema, common)
+end
+
+---@package
+function Env:init(definition, given)
+  local declaration, schema = definition.declaration, envs.options(definition)
+  local preset = options.resolve(schema, given, declaration.name).preset
+  local settings = options.resolve(schema, tables.merge(declaration.presets[preset or false], given), declaration.name)
+  self.name, self.definition, self.objective = declaration.name, definition, declaration.objective
+  self.given, self.options, self.copies, self.total_steps = tables.merge(given), settings, settings.copies, 0
+  if self.copies > 1 << 20 then fail("%s: copies must be at most %d, got %d", self.name, 1 << 20, self.copies) end
+
+  local instances, stream = {}, random.new(settings.seed, "env", settings.purpose)
+  for index = 1, definition.simulator and 1 or self.copies do
+    -- What `setup` draws is part of the problem, so it is the same in every copy and for every purpose.
+    local instance = { options = settings, rng = random.new(settings.seed, "env", "setup"), random_streams = {} }
+    instances[index] = setmetatable(instance, definition)
+    if definition.setup then instance:setup() end
+  end
+  self.model = instances[1]
+  if not definition.spaces then fail("%s: the method spaces() is missing", self.name) end
+  local spaces, limits = resolve("envs.Spaces", self.model:spaces(), self.name .. ": spaces()"), {}
+  for _, limit in ipairs { "max_steps", "max_time", "warmup" } do
+    limits[limit] = not options.find(declaration.schema, limit) and settings[limit] or spaces[limit]
+  end
+  if self.objective == "average" and not (limits.max_time or limits.max_steps) then
+    fail("%s: an average objective needs max_time or max_steps from spaces()", self.name)
+  elseif limits.warmup and limits.warmup >= (limits.max_time or math.huge) then
+    fail("%s: warmup must be below max_time, got %s and %s", self.name, limits.warmup, limits.max_time)
+  end
+
+  local simulator = definition.simulator and self.model:simulator()
+  if not simulator then simulator, self.script = scripted.simulator(instances, spaces) end
+  self.batch = native.batch(simulator, tables.merge(limits, { name = self.name, copies = self.copies, stream = stream }))
+  self.spaces = tables.merge(self.batch:spaces(), limits)
+  self.rows = self.copies * self.spaces.agents
+end
+
+--- An environment by its name, its Lua file or its definition. Beside its own options it takes `copies` (1), `seed`
+--- (1), `purpose` (`training`, `validation` or `test`), `preset`, and `max_steps`, `max_time` and `warmup`.
+---@param name string|envs.Definition
+---@param given? table
+---@return envs.Env
+function envs.make(name, given) return Env(find(name), given) end
+
+--- A new env like this one, but for some options. Another preset starts from that preset's values.
+---@param changes table
+---@return envs.Env
+function Env:remake(changes)
+  local kept = self.given
+  if types.check(changes, "table", "remake: the changes").preset and changes.preset ~= self.options.preset then
+    kept = { copies = kept.copies, seed = kept.seed, purpose = kept.purpose }
+  end
+  return Env(self.definition, tables.merge(kept, changes))
+end
+
+---@class envs.reset.options
+---@field inputs? Tensor|Count[] The number of the episode that each copy is to play. Equal numbers meet equal luck.
+
+--- Starts the next episode in every copy.
+---@param given? envs.reset.options
+---@return Tensor observation
+---@return envs.Info info
+function Env:reset(given) return self.batch:reset(resolve("envs.reset", given, "reset").inputs) end
+
+--- Where an episode ends, the observation is the first of the next, and `info.final_observation` has the last.
+---@param actions Operand one for each row
+---@return Tensor observation
+---@return Tensor reward
+---@return Tensor terminated
+---@return Tensor truncated
+---@return envs.Info info
+function Env:step(actions)
+  local observation, reward, terminated, truncated, info = self.batch:step(actions)
+  self.total_steps = self.total_steps + self.copies
+  if info.episodes and self.script then
+    local finished = self.script.finished
+    for _, episode in ipairs(info.episodes) do episode.metrics, finished[episode.copy] = finished[episode.copy], nil end
+  end
+  return observation, reward, terminated, truncated, info
+end
+
+--- The present observation again.
+---@return Tensor observation
+---@return envs.Info info
+function Env:observe() return self.batch:observe() end
+
+local BOOKKEEPING = { "input", "steps", "time", "total_reward", "scored_time", "scored_reward", "key" }
+
+--- A copy of the state: each field with an entry for each copy, and under `batch` their episode numbers and clocks.
+---@return table
+function Env:get_state()
+  local fields, batch = self.batch:get_state(), {}
+  if not next(fields) then fail("%s: call reset() first", self.name) end
+  for _, name in ipairs(BOOKKEEPING) do batch[name], fields[name] = fields[name], nil end
+  return tables.merge(self.script and scripted.get_state(self.script) or fields, { batch = batch })
+end
+
+--- Sets all the fields, or some: `env:set_state { jobs = 3 }` gives every copy that value.
+---@param state table
+---@return Tensor observation
+---@return envs.Info info
+function Env:set_state(state)
+  local fields = tables.merge(types.check(state, "table", "set_state: the state"))
+  fields.batch = nil
+  if not next(self.batch:get_state()) then self:reset() end
+  local present = self:get_state()
+  for _, name in ipairs(tables.sorted_keys(self.script and state.batch and {} or fields)) do
+    if present[name] == nil then
+      fail("set_state: %s has no field %s; %s", self.name, name, text.suggest(name, tables.sorted_keys(present)))
+    end
+  end
+  if self.script then scripted.set_state(self.script, fields, state.batch ~= nil) end
+  return self.batch:set_state(tables.merge(not self.script and fields or nil, state.batch))
+end
+
+--- The rules that apply with these options, `random` among them, each with the parameters that it may be tuned over.
+---@return { name: string, role: string, candidates: table[] }[]
+function Env:baselines() return baselines.list(self) end
+
+--- One of those rules, as a policy for this env.
+---@param name string
+---@param parameters? table
+---@return rl.Rule
+function Env:baseline(name, parameters) return baselines.policy(self, name, parameters) end
+
+---@package
+function Env:__tostring()
+  local spaces = self.spaces
+  local actions = spaces.low and "real" or spaces.groups and "in groups of " .. text.show(spaces.groups) or "to choose from"
+  return ("%s: %d copies%s, observations of shape %s, %d actions %s"):format(self.name, self.copies,
+    spaces.agents > 1 and (" of %d agents"):format(spaces.agents) or "", text.show(spaces.observation), spaces.actions, actions)
+end
+
+return envs

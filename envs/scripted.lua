@@ -1,0 +1,121 @@
+--- The copies of an environment that is written in Lua.
+local copy = require "sojourn.store.copy"
+local fail = require "sojourn.core.fail"
+local native = require "sojourn.envs.scripted.native"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+--- A list of instances, with what the simulator calls to start and to measure an episode.
+---@class envs.Script
+---@field finished table<integer, table> the metrics of episodes that ended in this step, by copy
+---@field [integer] envs.Definition
+
+local scripted = {}
+
+---@param instance envs.Definition
+---@param rng Stream
+local function start(instance, rng)
+  instance.rng, instance.random_streams = rng, {}
+  if instance.reset then instance:reset() end
+end
+
+---@param instance envs.Definition
+---@return table<string, number>
+local function metrics_of(instance)
+  local place, metrics = instance.declaration.name .. ": metrics()", {}
+  for name, value in pairs(types.check(instance:metrics(), "table", place .. "'s result")) do
+    if type(name) ~= "string" or type(value) ~= "number" and type(value) ~= "boolean" then
+      fail("%s must return numbers by name, got %s for %s", place, text.show(value), text.show(name))
+    end
+    metrics[name] = value == true and 1 or value or 0
+  end
+  return metrics
+end
+
+--- The spaces as the simulator takes them.
+---@param definition envs.Definition
+---@param spaces table
+---@return table
+local function native_spaces(definition, spaces)
+  local place, actions = definition.declaration.name .. ": spaces()", spaces.actions
+  if not (spaces.observation and actions) then fail("%s must return observation and actions", place) end
+  local described = {
+    agents = spaces.agents,
+    observation = math.type(spaces.observation) and { spaces.observation } or spaces.observation,
+    masked = definition.mask ~= nil,
+    partial = definition.active ~= nil,
+  }
+  if math.type(actions) or actions[1] then
+    described.grouped = not math.type(actions)
+    described.sizes = types.check(described.grouped and actions or { actions }, "Count[]", place .. ": actions")
+    return described
+  end
+  for _, side in ipairs { "low", "high" } do
+    local bounds = types.check(actions[side], "number|number[]", ("%s: actions.%s"):format(place, side))
+    described[side] = math.type(bounds) and { bounds } or bounds
+  end
+  for index = 1, math.max(#described.low, #described.high) do
+    local width = (described.high[index] or 0 / 0) - (described.low[index] or 0 / 0)
+    if not (width > 0 and width < math.huge) then
+      fail("%s: each of actions.low must be finite and below its actions.high, got %s and %s", place,
+        text.show(described.low), text.show(described.high))
+    end
+  end
+  if described.masked then fail("%s: continuous actions cannot have a mask", place) end
+  return described
+end
+
+---@param instances envs.Definition[]
+---@param spaces table
+---@return userdata simulator
+---@return envs.Script
+function scripted.simulator(instances, spaces)
+  local definition = getmetatable(instances[1])
+  for _, method in ipairs { "observe", "step" } do
+    if type(definition[method]) ~= "function" then fail("%s: the method %s() is missing", definition.declaration.name, method) end
+  end
+  local script = tables.merge(instances, { start = start, finished = {} })
+  function script.measure(instance, index) script.finished[index] = instance.metrics and metrics_of(instance) end
+  return native.simulator(script, native_spaces(definition, spaces)), script
+end
+
+--- The instances and their options stand for themselves in a copy of the state.
+---@param script envs.Script
+---@return any[]
+local function fixtures(script) return tables.join(script, { script[1].options }) end
+
+--- Each field of the instances, as a list with a value for each copy.
+---@param script envs.Script
+---@return table<string, any[]>
+function scripted.get_state(script)
+  local state = {}
+  for index, instance in ipairs(script) do
+    for field, value in pairs(instance) do
+      state[field] = state[field] or {}
+      state[field][index] = value
+    end
+  end
+  state.options = nil
+  return copy(state, fixtures(script))
+end
+
+---@param script envs.Script
+---@param state table<string, any>
+---@param whole boolean whether fields that the state lacks are to go
+function scripted.set_state(script, state, whole)
+  for field, values in pairs(state) do
+    if type(values) == "table" and (#values > #script or not whole and #values < #script) then
+      fail("set_state: %s must be a list with a value for each of the %d copies, got %s", field, #script, text.show(values))
+    end
+  end
+  state = copy(state, fixtures(script))
+  for index, instance in ipairs(script) do
+    for field in pairs(whole and instance or {}) do instance[field] = field == "options" and instance.options or nil end
+    for field, values in pairs(state) do
+      if type(values) == "table" then instance[field] = values[index] else instance[field] = values end
+    end
+  end
+end
+
+return scripted

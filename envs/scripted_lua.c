@@ -1,0 +1,232 @@
+/* sojourn.envs.scripted.native: a simulator whose rules are a Lua environment's methods.
+ *
+ * An error in a method jumps through the batch, which holds nothing outside the scope. */
+#include <inttypes.h>
+
+#include "core/memory.h"
+#include "core/modules_lua.h"
+#include "envs/batch_lua.h"
+#include "random/random_lua.h"
+#include "tensor/operations.h"
+#include "tensor/tensor_lua.h"
+
+enum { MAX_AGENTS = 1 << 16, MAX_SIZE = 1 << 24 };
+
+/* The key of a weak table from each simulator to its script: a list of instances, with `start` and `measure`. */
+static const char scripts;
+
+/* One callback's view of Lua. */
+typedef struct {
+    lua_State *L;
+    int top, script, instance;
+    const char *method;
+} Call;
+
+static Call begin(const Simulator *simulator, const Copy *copy) {
+    lua_State *L = batch_caller;
+    Call call = {L, lua_gettop(L), lua_gettop(L) + 2, lua_gettop(L) + 3};
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
+    if (lua_rawgetp(L, -1, simulator) != LUA_TTABLE || lua_rawgeti(L, -1, copy->index + 1) != LUA_TTABLE)
+        raise_error(L, "the environment of this batch is gone");
+    return call;
+}
+
+static bool finish(const Call *call) {
+    lua_settop(call->L, call->top);
+    return true;
+}
+
+static void push_method(Call *call, int owner, const char *name) {
+    call->method = name;
+    lua_getfield(call->L, owner, name);
+    lua_pushvalue(call->L, call->instance);
+}
+
+static void invoke(const Call *call, int arguments, int results) {
+    lua_call(call->L, 1 + arguments, results);
+    batch_caller = call->L; /* the method may have stepped another batch from a coroutine */
+}
+
+/* Placed at the method's definition, since it has returned by now. */
+static _Noreturn void refuse(const Call *call, const char *expected, const char *got) {
+    lua_State *L = call->L;
+    lua_Debug method = {.source = "?"};
+    if (lua_getfield(L, call->instance, call->method) == LUA_TFUNCTION)
+        lua_getinfo(L, ">S", &method);
+    lua_pushfstring(L, "%s:%d: %s() must return %s, got %s", method.source[0] == '@' ? method.source + 1 : method.short_src,
+                    method.linedefined, call->method, expected, got);
+    lua_error(L);
+    __builtin_unreachable();
+}
+
+/* Appends the values at `index`: one, a tensor, or lists of those to any depth that an observation can have. */
+static void read_values(const Call *call, int index, DType dtype, void *out, int64_t room, int64_t *count, int depth) {
+    lua_State *L = call->L;
+    int type = lua_type(L, index);
+    if (type == LUA_TBOOLEAN || type == LUA_TNUMBER) {
+        if (*count < room)
+            element_set(offset_by(out, dtype, *count), dtype, type == LUA_TNUMBER ? lua_tonumber(L, index) : lua_toboolean(L, index));
+        ++*count;
+    } else if (type == LUA_TTABLE && depth < MAX_RANK) {
+        for (lua_Integer i = 1, length = (lua_Integer)lua_rawlen(L, index); i <= length; i++) {
+            lua_rawgeti(L, index, i);
+            read_values(call, lua_gettop(L), dtype, out, room, count, depth + 1);
+            lua_pop(L, 1);
+        }
+    } else if (test_tensor(L, index)) {
+        const Tensor *values = check_result(L, tensor_packed(tensor_detach(test_tensor(L, index)), FLOAT64));
+        for (int64_t i = 0; i < tensor_count(values); i++, ++*count)
+            if (*count < room)
+                element_set(offset_by(out, dtype, *count), dtype, ((const double *)values->data)[i]);
+    } else {
+        refuse(call, dtype == BOOL ? "booleans" : "numbers", type == LUA_TNIL ? "nil" : lua_pushfstring(L, "a %s", luaL_typename(L, index)));
+    }
+}
+
+static _Noreturn void refuse_count(const Call *call, DType dtype, int64_t expected, int64_t count) {
+    const char *wanted = lua_pushfstring(call->L, "%I %s%s, as spaces() declares", (lua_Integer)expected,
+                                         dtype == BOOL ? "boolean" : "number", expected == 1 ? "" : "s");
+    refuse(call, wanted, lua_pushfstring(call->L, "%I", (lua_Integer)count));
+}
+
+static void ask(Call *call, const char *method, DType dtype, void *out, int64_t expected) {
+    int64_t count = 0;
+    push_method(call, call->instance, method);
+    invoke(call, 0, 1);
+    read_values(call, lua_gettop(call->L), dtype, out, expected, &count, 0);
+    if (count != expected)
+        refuse_count(call, dtype, expected, count);
+}
+
+static bool reset(Simulator *simulator, Copy *copy) {
+    Call call = begin(simulator, copy);
+    push_method(&call, call.script, "start");
+    push_stream(call.L, stream_from_key(copy->key));
+    invoke(&call, 1, 0);
+    return finish(&call);
+}
+
+static void push_action(lua_State *L, const Spaces *spaces, const void *actions, int agent) {
+    int width = spaces->reals ? spaces->reals : spaces->groups;
+    DType dtype = spaces->reals ? FLOAT64 : INT64;
+    bool listed = spaces->reals || spaces->grouped;
+    if (listed)
+        lua_createtable(L, width, 0);
+    for (int i = 0; i < width; i++) {
+        push_element(L, offset_by(actions, dtype, (int64_t)agent * width + i), dtype);
+        if (listed)
+            lua_rawseti(L, -2, i + 1);
+    }
+}
+
+static bool step(Simulator *simulator, Copy *copy, const void *actions, Outcome *outcome) {
+    const int agents = simulator->spaces.agents;
+    Call call = begin(simulator, copy);
+    lua_State *L = call.L;
+    push_method(&call, call.instance, "step");
+    if (agents > 1)
+        lua_createtable(L, agents, 0);
+    for (int agent = 0; agent < agents; agent++) {
+        push_action(L, &simulator->spaces, actions, agent);
+        if (agents > 1)
+            lua_rawseti(L, -2, agent + 1);
+    }
+    invoke(&call, 1, 3);
+
+    const int reward = call.instance + 1, terminated = reward + 1, duration = reward + 2;
+    if (lua_isnil(L, reward) || lua_isboolean(L, reward))
+        refuse(&call, "the reward first", lua_isnil(L, reward) ? "nil" : "a boolean");
+    if (!lua_isnil(L, terminated) && !lua_isboolean(L, terminated))
+        refuse(&call, "the reward and then true or false", lua_pushfstring(L, "a %s", luaL_typename(L, terminated)));
+    if (!lua_isnil(L, duration) && lua_type(L, duration) != LUA_TNUMBER)
+        refuse(&call, "a number as the duration, its third result", lua_pushfstring(L, "a %s", luaL_typename(L, duration)));
+    int64_t count = 0;
+    read_values(&call, reward, FLOAT64, outcome->rewards, agents, &count, 0);
+    if (count != agents && !lua_isnumber(L, reward))
+        refuse_count(&call, FLOAT64, agents, count);
+    for (int64_t agent = count; agent < agents; agent++)
+        outcome->rewards[agent] = outcome->rewards[0]; /* one number is everyone's reward */
+    outcome->terminated = lua_toboolean(L, terminated);
+    outcome->duration = lua_isnil(L, duration) ? 1 : lua_tonumber(L, duration);
+    return finish(&call);
+}
+
+static bool observe(Simulator *simulator, const Copy *copy, const View *view) {
+    const Spaces *spaces = &simulator->spaces;
+    int64_t actions = 0, width = spaces->observation[0] * (spaces->observation[1] ? spaces->observation[1] : 1);
+    for (int group = 0; group < spaces->groups; group++)
+        actions += spaces->sizes[group];
+    Call call = begin(simulator, copy);
+    ask(&call, "observe", FLOAT32, view->observation, spaces->agents * width);
+    if (spaces->masked)
+        ask(&call, "mask", BOOL, view->mask, spaces->agents * actions);
+    if (spaces->partial)
+        ask(&call, "active", BOOL, view->active, spaces->agents);
+    return finish(&call);
+}
+
+/* The names of a script's metrics are not known beforehand, so the script keeps the figures itself. */
+static bool measure(Simulator *simulator, const Copy *copy, double *metrics) {
+    (void)metrics;
+    Call call = begin(simulator, copy);
+    push_method(&call, call.script, "measure");
+    lua_pushinteger(call.L, copy->index + 1);
+    invoke(&call, 1, 0);
+    return finish(&call);
+}
+
+/* Reads the list `spaces[key]`, which may be absent, and returns its length. */
+static int read_list(lua_State *L, const char *key, int most, int64_t *integers, double *reals) {
+    int list = push_field(L, 2, key);
+    int64_t length = lua_isnil(L, list) ? 0 : check_list(L, list, key);
+    if (length > most)
+        raise_error(L, "%s may have at most %d entries, got %" PRId64, key, most, length);
+    for (int i = 0; i < length; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, list, i + 1);
+        if (integers)
+            integers[i] = check_integer(L, -1, key, 1, MAX_SIZE);
+        else
+            reals[i] = check_number(L, -1, key);
+    }
+    return (int)length;
+}
+
+/* (script, {agents, observation, sizes or low and high, grouped, masked, partial}). The caller keeps the script alive. */
+static int new_simulator(lua_State *L) {
+    check_list(L, 1, "the script");
+    Spaces spaces = {.agents = (int)check_integer_field(L, 2, "agents", 1, MAX_AGENTS),
+                     .grouped = lua_toboolean(L, push_field(L, 2, "grouped")),
+                     .masked = lua_toboolean(L, push_field(L, 2, "masked")),
+                     .partial = lua_toboolean(L, push_field(L, 2, "partial")),
+                     .timed = true};
+    spaces.groups = read_list(L, "sizes", spaces.grouped ? MAX_GROUPS : 1, spaces.sizes, NULL);
+    spaces.reals = read_list(L, "low", MAX_GROUPS, NULL, spaces.low);
+    if (!read_list(L, "observation", 2, spaces.observation, NULL) || !spaces.groups == !spaces.reals ||
+        read_list(L, "high", MAX_GROUPS, NULL, spaces.high) != spaces.reals)
+        raise_error(L, "the spaces need an observation, and either choices or bounds");
+
+    Simulator *simulator = memory_allocate(1, sizeof *simulator);
+    if (simulator)
+        *simulator = (Simulator){spaces, .reset = reset, .step = step, .observe = observe, .measure = measure,
+                                 .release = memory_free};
+    push_simulator(L, simulator);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
+    lua_pushvalue(L, 1);
+    lua_rawsetp(L, -2, simulator);
+    lua_pop(L, 1);
+    return 1;
+}
+
+int open_scripted(lua_State *L) {
+    static const luaL_Reg functions[] = {{"simulator", new_simulator}, {NULL, NULL}};
+    require_envs(L);
+    require_module(L, "sojourn.random");
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_pushliteral(L, "v");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &scripts);
+    return bind_module(L, NULL, functions);
+}

@@ -1,0 +1,132 @@
+--- Writing rows.
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
+local native = require "sojourn.csv.native"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.csv
+local csv = {}
+
+---@param value any
+---@param column any
+---@return string
+local function cell_of(value, column)
+  if tensor.is_tensor(value) and value:numel() == 1 then value = value:item() end
+  if type(value) == "number" then return text.exact(value) end
+  if value == nil or type(value) == "boolean" then return value == nil and "" or tostring(value) end
+  if type(value) ~= "string" then
+    fail("column %s must hold numbers, text or booleans, got %s", text.show(column), text.show(value))
+  end
+  -- A spreadsheet would run such text as a formula. The reader takes the apostrophe off again.
+  if value:find("^'*[=+@\t\r-]") and not text.to_number(value) then value = "'" .. value end
+  return (value:find('[,;"\r\n\t|]') or value:find("^ ") or value:find(" $")) and native.quote(value) or value
+end
+
+---@param row table
+---@param keys any[]
+---@return string
+local function line_of(row, keys)
+  local line = table.concat(tables.map(keys, function(key) return cell_of(row[key], key) end), ",")
+  return (line == "" and '""' or line) .. "\n"
+end
+
+---@param names any[]
+---@return string
+local function header_of(names)
+  return line_of(names, tables.map(names, function(_, position) return position end))
+end
+
+--- Appends the row's keys that are not yet among `columns`, in sorted order.
+---@param columns any[]
+---@param known table<any, boolean>
+---@param row table
+---@return boolean grew
+local function add_columns(columns, known, row)
+  local late = {}
+  for key in pairs(row) do late[key] = not known[key] or nil end
+  for _, key in ipairs(tables.sorted_keys(late)) do columns[#columns + 1], known[key] = key, true end
+  return next(late) ~= nil
+end
+
+---@class csv.write.options
+---@field columns? string[] The first columns, in order. Any others follow by name. Lists and tensors take these as
+--- their header.
+
+--- The text that `csv.write` writes.
+---@param rows table[]|number[]|Tensor
+---@param options? csv.write.options
+---@return string
+function csv.encode(rows, options)
+  local names = resolve("csv.write", options).columns or {}
+  if tensor.is_tensor(rows) then
+    local matrix = rows --[[@as Tensor]]
+    if matrix:dim() > 2 then fail("csv.write: expected a vector or a matrix, got shape %s", text.show(matrix.shape)) end
+    rows = (matrix:dim() == 0 and matrix:flatten() or matrix):totable()
+  end
+  rows = tables.map(types.check(rows, "any[]", "csv.write: the rows"), function(row)
+    return type(row) == "table" and row or { row }
+  end)
+  local by_position = rows[1] and rows[1][1] ~= nil
+  local keys, known = {}, {}
+  for position, name in ipairs(names) do add_columns(keys, known, { [by_position and position or name] = true }) end
+  for _, row in ipairs(rows) do add_columns(keys, known, row) end
+  local header = tables.map(keys, function(key, position)
+    return names[position] or math.type(key) and "column_" .. key or key
+  end)
+  return header_of(header) .. table.concat(tables.map(rows, function(row) return line_of(row, keys) end))
+end
+
+--- Writes rows (tables by column name, or lists) or a tensor, under a header. Numbers keep every digit, and text that
+--- a spreadsheet would take for a formula gets an apostrophe before it.
+---@param path Path
+---@param rows table[]|number[]|Tensor
+---@param options? csv.write.options
+function csv.write(path, rows, options) files.write(path, csv.encode(rows, options)) end
+
+--- `csv.Log(path, columns, rows)` starts a file that grows by a row at a time and is whole after each. `columns` come
+--- first, and `rows` are there from the start.
+---@class csv.Log
+---@field path string
+---@field columns string[]
+---@overload fun(path: Path, columns?: string[], rows?: table[]): csv.Log
+local Log = class.define "csv.Log"
+csv.Log, Log.__constant = Log, true
+
+---@package
+function Log:init(path, columns, rows)
+  self.path, self.columns, self.known = path, {}, {}
+  for _, name in ipairs(types.check(columns or {}, "string[]", "csv.Log: the columns")) do
+    add_columns(self.columns, self.known, { [name] = true })
+  end
+  for _, row in ipairs(types.check(rows or {}, "table[]", "csv.Log: the rows")) do
+    add_columns(self.columns, self.known, row)
+  end
+  files.write(path, #self.columns > 0 and csv.encode(rows or {}, { columns = self.columns }) or "")
+end
+
+--- A column that is new is added to the header, and left empty in the rows before.
+---@param row table<string, any>
+function Log:write(row)
+  local columns, known = tables.join(self.columns), tables.merge(self.known)
+  local grew = add_columns(columns, known, types.check(row, "table", "Log:write: the row"))
+  local line = line_of(row, columns)
+  if not grew then return files.append(self.path, line) end
+
+  local lines, padding = { header_of(columns) }, (","):rep(#columns - #self.columns)
+  local pending, earlier = "", files.read(self.path):sub(#header_of(self.columns) + 1)
+  for part in earlier:gmatch("(.-)\n") do
+    pending = pending .. part
+    local inside_quotes = select(2, pending:gsub('"', "")) % 2 == 1
+    lines[#lines + 1], pending = not inside_quotes and pending .. padding .. "\n" or nil, inside_quotes and pending .. "\n" or ""
+  end
+  files.write(self.path, table.concat(lines) .. line)
+  self.columns, self.known = columns, known
+end
+
+return csv

@@ -1,0 +1,119 @@
+--- Modules that join others or rearrange their input, so that a whole network can be described as data.
+local define = require("sojourn.nn.module").define
+local fail = require "sojourn.core.fail"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.nn
+local nn = {}
+
+--- Made from a list of modules, which are named 0, 1, 2 and so on. Its state has an entry for each one with memory.
+---@class nn.Container: nn.Module
+local Container = define "nn.Container"
+Container.draws_nothing = true
+
+---@package
+function Container:init(modules)
+  local name = getmetatable(self).__name
+  self.options = types.check(modules, "nn.Module[]", name .. ": the argument")
+  if #modules == 0 then fail("%s: expected at least one module", name) end
+  for index, module in ipairs(modules) do self[tostring(index - 1)] = module end
+end
+
+---@param container nn.Container
+---@param chained boolean whether each module takes the output of the one before
+---@return Tensor[] outputs
+---@return table? state
+local function run_each(container, chained, input, state, episode_start)
+  local outputs, next_state = {}, nil
+  for index, module in ipairs(container.options) do
+    local output, memory = module:forward(chained and outputs[index - 1] or input, state and state[index], episode_start)
+    outputs[index] = output
+    if memory then
+      next_state = next_state or {}
+      next_state[index] = memory
+    end
+  end
+  return outputs, next_state
+end
+
+--- Each module feeds the next.
+---@class nn.Sequential: nn.Container
+---@overload fun(modules: nn.Module[]): nn.Sequential
+local Sequential = define("nn.Sequential", Container)
+nn.Sequential = Sequential
+
+---@package
+function Sequential:forward(...)
+  local outputs, state = run_each(self, true, ...)
+  return outputs[#outputs], state
+end
+
+--- The sum of the modules' outputs on one input.
+---@class nn.Sum: nn.Container
+---@overload fun(modules: nn.Module[]): nn.Sum
+local Sum = define("nn.Sum", Container)
+nn.Sum = Sum
+
+---@package
+function Sum:forward(...)
+  local outputs, state = run_each(self, false, ...)
+  local sum = outputs[1]
+  for index = 2, #outputs do sum = sum + outputs[index] end
+  return sum, state
+end
+
+--- The modules' outputs on one input, side by side.
+---@class nn.Concat: nn.Container
+---@overload fun(modules: nn.Module[]): nn.Concat
+local Concat = define("nn.Concat", Container)
+nn.Concat = Concat
+
+---@package
+function Concat:forward(...)
+  local outputs, state = run_each(self, false, ...)
+  return tensor.cat(outputs, -1), state
+end
+
+---@class nn.Select.options
+---@field columns Count[]
+
+--- Some positions of the last dimension.
+---@class nn.Select: nn.Module
+---@overload fun(options: nn.Select.options): nn.Select
+local Select = define "nn.Select"
+nn.Select, Select.draws_nothing = Select, true
+
+---@package
+function Select:init(given) self.options = resolve("nn.Select", given) end
+
+---@package
+function Select:forward(input) return tensor.as_tensor(input):index_select(-1, self.options.columns) end
+
+--- Joins the last two dimensions, as a matrix observation needs before a linear layer.
+---@class nn.Flatten: nn.Module
+---@overload fun(): nn.Flatten
+local Flatten = define "nn.Flatten"
+nn.Flatten, Flatten.draws_nothing = Flatten, true
+
+---@package
+function Flatten.forward(_, input) return tensor.as_tensor(input):flatten(-2) end
+
+--- Reads a state's value and then each action's advantage, and returns the actions' values (Wang and others, 2016).
+---@class nn.Dueling: nn.Module
+---@overload fun(): nn.Dueling
+local Dueling = define "nn.Dueling"
+nn.Dueling, Dueling.draws_nothing = Dueling, true
+
+---@package
+function Dueling.forward(_, input)
+  input = tensor.as_tensor(input)
+  if input:size(-1) < 2 then fail("nn.Dueling: expected at least 2 inputs, got shape %s", text.show(input.shape)) end
+  local advantages = input:narrow(-1, 2, input:size(-1) - 1)
+  return advantages + (input:narrow(-1, 1, 1) - advantages:mean(-1, true))
+end
+
+return nn

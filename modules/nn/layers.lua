@@ -1,0 +1,166 @@
+--- Layers without memory. Each works on the last dimension of its input.
+local define = require("sojourn.nn.module").define
+local fail = require "sojourn.core.fail"
+local from_seed = require "sojourn.random.from_seed"
+local initial = require "sojourn.nn.initial"
+local native = require "sojourn.nn.native"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.nn
+local nn = {}
+
+---@class nn.Linear.options
+---@field inputs Count
+---@field outputs Count
+---@field rng Seed Draws the starting weights.
+---@field bias? boolean Default: true.
+---@field init? "uniform"|"normal"|"xavier"|"orthogonal" `uniform` is PyTorch's, `normal` has variance 1/inputs, and all
+--- but `uniform` start the bias at 0. Default: "uniform".
+---@field gain? number Multiplies the starting values. Default: 1.
+---@field dtype? "float32"|"float64" Default: "float32".
+
+--- `input × weightᵀ + bias`.
+---@class nn.Linear: nn.Module
+---@field weight Tensor [outputs, inputs]
+---@field bias? Tensor [outputs]
+---@overload fun(options: nn.Linear.options): nn.Linear
+local Linear = define "nn.Linear"
+nn.Linear = Linear
+
+---@package
+function Linear:init(given)
+  local options = resolve("nn.Linear", given)
+  local rng, outputs, inputs = from_seed(options.rng), options.outputs, options.inputs
+  self.options = options
+  self.weight = initial.parameter(initial.weights[options.init](rng, outputs, inputs) * options.gain, options.dtype)
+  if options.bias then
+    local bias = options.init == "uniform" and initial.uniform(rng, { outputs }, inputs) or tensor.zeros(outputs)
+    self.bias = initial.parameter(bias * options.gain, options.dtype)
+  end
+end
+
+---@package
+function Linear:forward(input) return native.dense(input, { self }) end
+
+---@class nn.MLP.options: nn.Linear.options
+---@field hidden? Count[] The width of each hidden layer. Default: { 64, 64 }.
+---@field activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"none" Default: "tanh".
+---@field output_activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"none" Default: "none".
+---@field negative_slope? NonNegative Of `leaky_relu`. Default: 0.01.
+---@field output_gain? number Takes the place of `gain` in the last layer.
+
+--- Linear layers with activations between them, run as one fused operation. They are named 0, 2, 4 and so on, as in
+--- the PyTorch `Sequential` that does the same.
+---@class nn.MLP: nn.Module
+---@field layers nn.Linear[]
+---@overload fun(options: nn.MLP.options): nn.MLP
+local MLP = define "nn.MLP"
+nn.MLP = MLP
+
+---@package
+function MLP:init(given)
+  local options = resolve("nn.MLP", given)
+  local rng, sizes = from_seed(options.rng), tables.join({ options.inputs }, options.hidden, { options.outputs })
+  self.options = options
+  rawset(self, "layers", {}) -- not a member: each layer is one under its own name
+  for index = 1, #sizes - 1 do
+    self.layers[index] = Linear {
+      inputs = sizes[index],
+      outputs = sizes[index + 1],
+      rng = rng,
+      bias = options.bias,
+      init = options.init,
+      gain = index == #sizes - 1 and options.output_gain or options.gain,
+      dtype = options.dtype,
+    }
+    self[tostring(2 * index - 2)] = self.layers[index]
+  end
+end
+
+---@package
+function MLP:forward(input)
+  local options = self.options
+  return native.dense(input, self.layers, options.activation, options.output_activation, options.negative_slope)
+end
+
+---@class nn.Embedding.options
+---@field count Count The indices run from 1 to this.
+---@field size Count
+---@field rng Seed
+---@field gain? number The deviation of the starting values. Default: 1.
+---@field dtype? "float32"|"float64" Default: "float32".
+
+--- A learned vector for each index, in a new last dimension.
+---@class nn.Embedding: nn.Module
+---@field weight Tensor [count, size]
+---@overload fun(options: nn.Embedding.options): nn.Embedding
+local Embedding = define "nn.Embedding"
+nn.Embedding = Embedding
+
+---@package
+function Embedding:init(given)
+  local options = resolve("nn.Embedding", given)
+  local values = from_seed(options.rng):normal({ options.count, options.size }, "float64")
+  self.options = options
+  self.weight = initial.parameter(values * options.gain, options.dtype)
+end
+
+---@package
+function Embedding:forward(indices) return self.weight:index_select(1, indices) end
+
+---@class nn.LayerNorm.options
+---@field size Count
+---@field eps? Positive Default: 1e-5.
+---@field dtype? "float32"|"float64" Default: "float32".
+
+--- Standardises each row, then scales and shifts it (Ba, Kiros and Hinton, 2016).
+---@class nn.LayerNorm: nn.Module
+---@field weight Tensor
+---@field bias Tensor
+---@overload fun(options: nn.LayerNorm.options): nn.LayerNorm
+local LayerNorm = define "nn.LayerNorm"
+nn.LayerNorm, LayerNorm.draws_nothing = LayerNorm, true
+
+---@package
+function LayerNorm:init(given)
+  self.options = resolve("nn.LayerNorm", given)
+  self.weight = initial.parameter(tensor.ones(self.options.size), self.options.dtype)
+  self.bias = initial.parameter(tensor.zeros(self.options.size), self.options.dtype)
+end
+
+---@package
+function LayerNorm:forward(input)
+  input = tensor.as_tensor(input, self.options.dtype)
+  if input:dim() == 0 or input:size(-1) ~= self.options.size then
+    fail("nn.LayerNorm: expected %d inputs, got shape %s", self.options.size, text.show(input.shape))
+  end
+  local centred = input - input:mean(-1, true)
+  return centred / (centred:square():mean(-1, true) + self.options.eps):sqrt() * self.weight + self.bias
+end
+
+---@class nn.Activation.options
+---@field name "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"softplus"|"exp"|"log"|"log1p"|"none"
+---@field negative_slope? NonNegative Of `leaky_relu`. Default: 0.01.
+
+--- A function of each element.
+---@class nn.Activation: nn.Module
+---@overload fun(options: nn.Activation.options): nn.Activation
+local Activation = define "nn.Activation"
+nn.Activation, Activation.draws_nothing = Activation, true
+
+---@package
+function Activation:init(given) self.options = resolve("nn.Activation", given) end
+
+---@package
+function Activation:forward(input)
+  local name, values = self.options.name, tensor.as_tensor(input)
+  if name == "leaky_relu" then return tensor.where(values:gt(0), values, values * self.options.negative_slope) end
+  if name == "squared_relu" then return values:relu():square() end
+  return name == "none" and values or values[name](values)
+end
+
+return nn

@@ -1,0 +1,99 @@
+--- Layers with memory.
+local define = require("sojourn.nn.module").define
+local fail = require "sojourn.core.fail"
+local from_seed = require "sojourn.random.from_seed"
+local initial = require "sojourn.nn.initial"
+local native = require "sojourn.nn.native"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.nn
+local nn = {}
+
+---@class nn.Recurrent.options
+---@field inputs Count
+---@field hidden Count The size of the state and of the output.
+---@field rng Seed
+---@field dtype? "float32"|"float64" Default: "float32".
+
+--- One layer, with PyTorch's names and order of gates. The input is [steps, rows, inputs], or [rows, inputs] for one
+--- step. The state has `hidden`, and for an LSTM `cell`, each [rows, hidden]; nil stands for zeros. Where
+--- `episode_start` [steps, rows] is true, that row's state is zeroed before the step.
+---@class nn.Recurrent: nn.Module
+---@field package gates integer
+---@field weight_ih_l0 Tensor
+---@field weight_hh_l0 Tensor
+---@field bias_ih_l0 Tensor
+---@field bias_hh_l0 Tensor
+local Recurrent = define "nn.Recurrent"
+
+---@package
+function Recurrent:init(given)
+  local options = resolve("nn.Recurrent", given, getmetatable(self).__name)
+  local rng, rows = from_seed(options.rng), self.gates * options.hidden
+  local function parameter(shape) return initial.parameter(initial.uniform(rng, shape, options.hidden), options.dtype) end
+  self.options = options
+  self.weight_ih_l0 = parameter { rows, options.inputs }
+  self.weight_hh_l0 = parameter { rows, options.hidden }
+  self.bias_ih_l0 = parameter { rows }
+  self.bias_hh_l0 = parameter { rows }
+end
+
+---@package
+function Recurrent.is_recurrent() return true end
+
+---@package
+function Recurrent:forward(input, state, episode_start)
+  local options, has_cell = self.options, self.gates == 4
+  input = tensor.as_tensor(input, options.dtype)
+  local single = input:dim() == 2
+  if not single and input:dim() ~= 3 or input:size(-1) ~= options.inputs then
+    fail("%s: the input must have shape [steps, rows, %d] or [rows, %d], got %s", getmetatable(self).__name,
+      options.inputs, options.inputs, text.show(input.shape))
+  end
+  if single then
+    input, episode_start = input:unsqueeze(1), episode_start and tensor.as_tensor(episode_start, "bool"):unsqueeze(1)
+  end
+  if state == nil then
+    local zeros = tensor.zeros({ input:size(2), options.hidden }, options.dtype)
+    state = { hidden = zeros, cell = zeros }
+  end
+  local cell = has_cell and types.check(types.check(state, "table", "the state").cell, "Tensor", "the state's cell")
+  local projected = native.dense(input, { { weight = self.weight_ih_l0, bias = self.bias_ih_l0 } })
+  local result = native.recurrent(projected, self.weight_hh_l0, self.bias_hh_l0, state.hidden, cell or nil, episode_start)
+
+  -- An LSTM's result has one more slice, the last cell.
+  local steps = input:size(1)
+  local next_state = { hidden = result:select(1, steps), cell = has_cell and result:select(1, steps + 1) or nil }
+  return single and next_state.hidden or has_cell and result:narrow(1, 1, steps) or result, next_state
+end
+
+--- Long short-term memory (Hochreiter and Schmidhuber, 1997).
+---@class nn.LSTM: nn.Recurrent
+---@overload fun(options: nn.Recurrent.options): nn.LSTM
+local LSTM = define("nn.LSTM", Recurrent)
+nn.LSTM, LSTM.gates = LSTM, 4
+
+--- The gated recurrent unit (Cho and others, 2014).
+---@class nn.GRU: nn.Recurrent
+---@overload fun(options: nn.Recurrent.options): nn.GRU
+local GRU = define("nn.GRU", Recurrent)
+nn.GRU, GRU.gates = GRU, 3
+
+--- A state of the same structure, with `transform` applied to each of its tensors.
+---@param state? table
+---@param transform fun(values: Tensor): Tensor
+---@return table?
+function nn.map_state(state, transform)
+  if state == nil then return nil end
+  local mapped = {}
+  for key, part in pairs(types.check(state, "table", "nn.map_state: the state")) do
+    mapped[key] = tensor.is_tensor(part) and transform(part) or nn.map_state(part, transform)
+  end
+  return mapped
+end
+
+return nn

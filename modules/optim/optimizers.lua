@@ -1,0 +1,151 @@
+--- The optimizers.
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local native = require "sojourn.optim.native"
+local nn = require "sojourn.nn"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.optim
+local optim = {}
+
+--- Each parameter once, from a module, a tensor or a list of those.
+---@param source any
+---@param place string
+---@return Tensor[]
+local function parameters_of(source, place)
+  local found, seen = {}, {}
+  local function add(item)
+    if class.is_instance(item, nn.Module) then return add((item:parameters())) end
+    if tables.is_list(item) then return tables.map(item, add) end
+    if not (tensor.is_tensor(item) and item.requires_grad and item.is_leaf) then
+      fail("%s: the parameters must be modules, or tensors that require a gradient, got %s", place, text.show(item))
+    end
+    if not seen[item] then found[#found + 1], seen[item] = item, true end
+  end
+  add(source)
+  return found
+end
+
+--- Scales the gradients so that their joint length is at most `max_norm`.
+---@param parameters nn.Module|Tensor[]
+---@param max_norm Positive
+---@return number norm before the scaling
+function optim.clip_grad_norm(parameters, max_norm)
+  return native.clip_grad_norm(parameters_of(parameters, "optim.clip_grad_norm"), max_norm)
+end
+
+---@class optim.Optimizer.options
+---@field parameters table A module, or a list of modules and tensors.
+---@field lr? NonNegative Default: 1e-3.
+---@field weight_decay? NonNegative Default: 0.
+---@field max_grad_norm? Positive Clips the gradients to this joint length before each step.
+
+--- Set `optimizer.lr` at any time to change the rate.
+---@class optim.Optimizer
+---@field lr number
+---@field parameters Tensor[]
+---@field package max_grad_norm? number
+---@field package settings table
+local Optimizer = class.define "optim.Optimizer"
+
+--- Defines an optimizer by what it tells the core.
+---@param name string
+---@param schema string
+---@param settings_of fun(options: table): table
+---@return any
+local function define(name, schema, settings_of)
+  local defined = class.define(name, Optimizer)
+  function defined:init(given)
+    local options = resolve(schema, given, name)
+    local unused = { eps = 0, first_decay = 0, second_decay = 0, shrinkage = 0, penalty = options.weight_decay }
+    local function zeros_like(parameter) return tensor.zeros(parameter.shape, parameter.dtype) end
+    self.lr, self.max_grad_norm = options.lr, options.max_grad_norm
+    self.settings = tables.merge(unused, settings_of(options))
+    self.parameters = parameters_of(options.parameters, name)
+    if #self.parameters == 0 then fail("%s: there are no parameters to optimize", name) end
+    self.first_moments = tables.map(self.parameters, zeros_like)
+    self.second_moments = tables.map(self.parameters, zeros_like)
+    self.steps = tensor.zeros(#self.parameters, "int64")
+  end
+  return defined
+end
+
+function Optimizer:zero_grad() native.zero_grad(self.parameters) end
+
+--- Updates each parameter that has a gradient.
+---@return number? norm of the gradients before clipping, if they are clipped
+function Optimizer:step()
+  local norm = self.max_grad_norm and native.clip_grad_norm(self.parameters, self.max_grad_norm)
+  native.step(self, self.settings)
+  return norm
+end
+
+--- `zero_grad`, `loss:backward()` and `step`, in one call.
+---@param loss Tensor
+---@return number? norm as `step` returns it
+function Optimizer:minimize(loss)
+  if not tensor.is_tensor(loss) then fail("minimize: the loss must be a tensor, got %s", text.show(loss)) end
+  self:zero_grad()
+  loss:backward()
+  return self:step()
+end
+
+---@package
+function Optimizer:__tostring()
+  return ("%s of %d tensors, lr %s"):format(getmetatable(self).__name, #self.parameters, text.rounded(self.lr))
+end
+
+---@class optim.SGD.options: optim.Optimizer.options
+---@field momentum? Fraction Default: 0.
+
+---@class optim.SGD: optim.Optimizer
+---@overload fun(options: optim.SGD.options): optim.SGD
+optim.SGD = define("optim.SGD", "optim.SGD", function(options)
+  return { rule = "sgd", first_decay = options.momentum }
+end)
+
+---@class optim.RMSProp.options: optim.SGD.options
+---@field lr? NonNegative Default: 1e-2.
+---@field alpha? Fraction The decay of the mean square. Default: 0.99.
+---@field eps? Positive Default: 1e-8.
+
+---@class optim.RMSProp: optim.Optimizer
+---@overload fun(options: optim.RMSProp.options): optim.RMSProp
+optim.RMSProp = define("optim.RMSProp", "optim.RMSProp", function(options)
+  return { rule = "rmsprop", first_decay = options.momentum, second_decay = options.alpha, eps = options.eps }
+end)
+
+---@class optim.Adam.options: optim.Optimizer.options
+---@field betas? Fraction[] The decays of the two moments. Default: { 0.9, 0.999 }.
+---@field eps? Positive Default: 1e-8.
+
+---@param options table
+---@return table
+local function adam_settings(options)
+  local betas = options.betas
+  if #betas ~= 2 or math.max(betas[1], betas[2]) == 1 then
+    fail("betas must be two numbers below 1, got %s", text.show(betas))
+  end
+  return { rule = "adam", first_decay = betas[1], second_decay = betas[2], eps = options.eps }
+end
+
+--- Kingma and Ba, 2015.
+---@class optim.Adam: optim.Optimizer
+---@overload fun(options: optim.Adam.options): optim.Adam
+optim.Adam = define("optim.Adam", "optim.Adam", adam_settings)
+
+---@class optim.AdamW.options: optim.Adam.options
+---@field weight_decay? NonNegative Default: 0.01.
+
+--- Adam with the decay applied to the weights, not the gradient (Loshchilov and Hutter, 2019).
+---@class optim.AdamW: optim.Optimizer
+---@overload fun(options: optim.AdamW.options): optim.AdamW
+optim.AdamW = define("optim.AdamW", "optim.AdamW", function(options)
+  return tables.merge(adam_settings(options), { penalty = 0, shrinkage = options.weight_decay })
+end)
+
+return optim

@@ -1,0 +1,91 @@
+--- Schedules. They keep no state, so a resumed run finds them where it left them.
+local fail = require "sojourn.core.fail"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@alias optim.Schedule fun(step: number): number
+
+---@class sojourn.optim
+local optim = {}
+
+--- A schedule is any function from a step, counted from 0, to a value. This one never changes.
+---@param value number
+---@return optim.Schedule
+function optim.constant(value)
+  types.check(value, "number", "optim.constant: the value")
+  return function() return value end
+end
+
+---@class optim.linear.options
+---@field from number The value at step 0.
+---@field to number The value from `steps` on.
+---@field steps NonNegative
+
+---@param options optim.linear.options
+---@return optim.Schedule
+function optim.linear(options)
+  local line = resolve("optim.linear", options)
+  return function(step)
+    return step >= line.steps and line.to or line.from + (line.to - line.from) * math.max(0, step) / line.steps
+  end
+end
+
+---@class optim.geometric.options
+---@field from Positive The value at step 0.
+---@field to? NonNegative Where it stops.
+---@field steps? Positive The steps that it takes to get there.
+---@field factor? Positive What each step multiplies it by, in place of `steps`.
+
+---@param options optim.geometric.options
+---@return optim.Schedule
+function optim.geometric(options)
+  local curve = resolve("optim.geometric", options)
+  if curve.factor and curve.steps or not curve.factor and not (curve.steps and (curve.to or 0) > 0) then
+    fail("optim.geometric: give either factor, or steps and a positive value for to")
+  end
+  local factor = curve.factor or (curve.to / curve.from) ^ (1 / curve.steps)
+  local stop = factor < 1 and math.max or math.min
+  return function(step)
+    if curve.steps and step >= curve.steps then return curve.to end
+    local value = curve.from * factor ^ math.max(0, step)
+    return curve.to and stop(value, curve.to) or value
+  end
+end
+
+---@class optim.piecewise.options
+---@field points number[][] Pairs of a step and a value, by rising step.
+---@field interpolate? boolean Whether lines join them; otherwise each value holds until the next. Default: true.
+
+---@param options optim.piecewise.options
+---@return optim.Schedule
+function optim.piecewise(options)
+  local curve = resolve("optim.piecewise", options)
+  local points = curve.points
+  for index = 1, math.max(1, #points) do
+    if not points[index] or #points[index] ~= 2 or index > 1 and points[index][1] <= points[index - 1][1] then
+      fail("optim.piecewise: the points must be { step, value } pairs by rising step, got %s", text.show(points))
+    end
+  end
+  return function(step)
+    local index = 1
+    while points[index + 1] and points[index + 1][1] <= step do index = index + 1 end
+    local before, after = points[index], points[index + 1]
+    if not (after and curve.interpolate) or step <= before[1] then return before[2] end
+    return before[2] + (after[2] - before[2]) * (step - before[1]) / (after[1] - before[1])
+  end
+end
+
+--- How many multiples of `interval` a counter has passed in going from `before` to `after`. A counter that moves by
+--- more than 1 would jump over a test with `%`.
+---@param interval Positive
+---@param before number
+---@param after number
+---@return integer
+function optim.times_due(interval, before, after)
+  types.check(interval, "Positive", "optim.times_due: the interval")
+  return math.floor(after / interval) - math.floor(before / interval)
+end
+
+return optim

@@ -1,0 +1,79 @@
+--- Scoring a policy on numbered episodes.
+local fail = require "sojourn.core.fail"
+local random = require "sojourn.random"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local types = require "sojourn.core.types"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.rl
+local rl = {}
+
+local LONGEST_UNLIMITED_EPISODE = 1000000
+
+---@class rl.evaluate.options
+---@field episodes? Count Default: 1000.
+---@field watch? fun(step: table) Sees each step: `observation`, `info`, `actions`, `reward` and `next_info`.
+
+--- Plays the episodes numbered 1 to `episodes`, so that every policy meets the same ones and short episodes get no
+--- extra weight. It resets the env and the policy, and gives the policy a stream that depends on the env's seed alone.
+---@param env envs.Env
+---@param policy rl.Policy|rl.Rule
+---@param given? rl.evaluate.options
+---@return envs.Episode[] episodes by number
+function rl.evaluate(env, policy, given)
+  local options, episodes, finished, waited = resolve("rl.evaluate", given), {}, 0, 0
+  local limited = types.check(env, "envs.Env", "rl.evaluate: the env").spaces.max_steps or env.spaces.max_time
+  types.check(policy, "table", "rl.evaluate: the policy"):reset(random.new(env.options.seed, "policy", env.options.purpose))
+  local observation, info = env:reset { inputs = tensor.range(1, env.copies) }
+  while finished < options.episodes do
+    local actions = policy:act(observation, info)
+    local next_observation, reward, _, _, next_info = env:step(actions)
+    if options.watch then
+      options.watch { observation = observation, info = info, actions = actions, reward = reward, next_info = next_info }
+    end
+    observation, info, waited = next_observation, next_info, waited + 1
+    for _, episode in ipairs(info.episodes or {}) do
+      if episode.input <= options.episodes then episodes[episode.input], finished, waited = episode, finished + 1, 0 end
+    end
+    if waited > LONGEST_UNLIMITED_EPISODE and not limited then
+      fail("%s: an episode has not ended after %d steps; give the env max_steps", env.name, LONGEST_UNLIMITED_EPISODE)
+    end
+  end
+  return episodes
+end
+
+--- The figures of some episodes by name, each a list: `return`, the env's own metrics, and for an average objective
+--- `reward_rate`. A metric that an episode lacks is NaN there.
+---@param episodes envs.Episode[]
+---@param objective? "return"|"average"
+---@return table<string, number[]>
+function rl.figures(episodes, objective)
+  local figures = { ["return"] = tables.pluck(episodes, "total_reward") }
+  figures.reward_rate = objective == "average" and tables.pluck(episodes, "reward_rate") or nil
+  for _, episode in ipairs(episodes) do
+    for name in pairs(episode.metrics or {}) do
+      figures[name] = figures[name] or tables.map(episodes, function(each) return (each.metrics or {})[name] or 0 / 0 end)
+    end
+  end
+  return figures
+end
+
+--- The mean of each figure, as a row of `metrics.csv` wants them. It is empty if there are no episodes.
+---@param episodes envs.Episode[]
+---@param objective? "return"|"average"
+---@return table<string, number>
+function rl.summarize(episodes, objective)
+  local means = {}
+  for name, values in pairs(rl.figures(episodes, objective)) do
+    local sum, count = 0, 0
+    for _, value in ipairs(values) do
+      if value == value then sum, count = sum + value, count + 1 end
+    end
+    means[name] = count > 0 and sum / count or nil
+  end
+  return means
+end
+
+return rl

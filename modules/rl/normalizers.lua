@@ -1,0 +1,128 @@
+--- Running statistics that bring observations and rewards to unit scale. They change only in `update`.
+local Collector = require("sojourn.rl.rollout").Collector
+local native = require "sojourn.rl.native"
+local nn = require "sojourn.nn"
+local random_policy = require("sojourn.rl.rules").random_policy
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.rl
+local rl = {}
+
+---@class rl.Normalizer.options
+---@field shape Count[] Of one sample.
+---@field clip? Positive The most deviations that an output may be from 0. Default: 10.
+
+--- Subtracts the mean of all that it has been shown, and divides by the deviation. At first it changes nothing.
+---@class rl.Normalizer: nn.Module
+---@field count Tensor
+---@field mean Tensor
+---@field variance Tensor
+---@field shift Tensor The mean, in float32.
+---@field scale Tensor One over the deviation, in float32.
+---@overload fun(options: rl.Normalizer.options): rl.Normalizer
+local Normalizer = nn.define "rl.Normalizer"
+rl.Normalizer, Normalizer.draws_nothing = Normalizer, true
+
+---@package
+function Normalizer:init(given)
+  self.options = resolve("rl.Normalizer", given)
+  local shape = self.options.shape
+  self.count = tensor.zeros({}, "float64")
+  self.mean = tensor.zeros(shape, "float64")
+  self.variance = tensor.zeros(shape, "float64")
+  self.shift = tensor.zeros(shape)
+  self.scale = tensor.ones(shape)
+end
+
+--- Merges a batch into the statistics (Chan, Golub and LeVeque, 1979).
+---@param samples Operand with any leading dimensions
+---@param kept? Tensor booleans over those dimensions: the samples that count
+function Normalizer:update(samples, kept)
+  local rows = tensor.as_tensor(samples, "float64"):detach():reshape(tables.join({ -1 }, self.options.shape))
+  if kept then rows = rows:index_select(1, kept:flatten():nonzero():flatten()) end
+  if #rows == 0 then return end
+  local columns = rows:reshape(#rows, -1):transpose():to("float64"):clone() -- long rows sum faster than short ones
+  local mean = columns:mean(2, true)
+  local variance = (columns - mean):square():mean(2):reshape(self.options.shape)
+  local share, gap = #rows / (self.count:item() + #rows), mean:reshape(self.options.shape) - self.mean
+  self.variance:copy_(self.variance * (1 - share) + variance * share + gap:square() * (share * (1 - share)))
+  self.mean:add_(gap, share)
+  self.count:add_(#rows)
+
+  -- What has not varied beyond rounding is measured against its own size.
+  local size, deviation = self.mean:abs(), self.variance:sqrt()
+  self.shift:copy_(self.mean)
+  self.scale:copy_(1 / tensor.where(deviation:gt(size * 1e-6 + 1e-30), deviation, size:maximum(1)))
+end
+
+---@package
+function Normalizer:forward(input)
+  return ((tensor.as_tensor(input) - self.shift) * self.scale):clamp(-self.options.clip, self.options.clip)
+end
+
+--- Shows a normalizer some steps under random actions, so that a policy's very first inputs have unit scale.
+---@param normalizer rl.Normalizer
+---@param env envs.Env
+---@param steps Count
+function rl.calibrate(normalizer, env, steps)
+  local rollout = Collector(env, random_policy(env.spaces, env.options.seed)):collect(steps)
+  normalizer:update(rollout.observations, rollout.active)
+end
+
+---@class rl.RewardScaler.options
+---@field centre? boolean Default: true.
+
+--- `scaler(rewards, discounts)` gives rewards whose values have about unit scale. It divides by the deviation of the
+--- running discounted return. It also takes `offset × (1 - discount)` from each reward, which lowers every value by
+--- `offset` and so changes no policy's rank; `offset` is the constant that fits the values best.
+---@class rl.RewardScaler: nn.Module
+---@field returns rl.Normalizer
+---@field package sums Tensor of the rewards, and of 1 - discount
+---@field package carried? Tensor each row's running return
+---@overload fun(options?: rl.RewardScaler.options): rl.RewardScaler
+local RewardScaler = nn.define "rl.RewardScaler"
+rl.RewardScaler, RewardScaler.draws_nothing = RewardScaler, true
+
+---@package
+function RewardScaler:init(given)
+  self.options = resolve("rl.RewardScaler", given)
+  self.returns = Normalizer { shape = {} }
+  self.sums = tensor.zeros(2, "float64")
+end
+
+---@param scaler rl.RewardScaler
+---@return Tensor
+local function centred(scaler, rewards, discounts)
+  local offset = scaler.options.centre and scaler.sums[2] > 0 and scaler.sums[1] / scaler.sums[2] or 0
+  return rewards - (1 - discounts) * offset
+end
+
+--- Takes in the next steps of every row.
+---@param rewards Tensor [steps, rows]
+---@param discounts Tensor as `rl.discounts` gives them
+---@param ended Tensor where the running return starts afresh
+---@return Tensor returns the running ones
+function RewardScaler:update(rewards, discounts, ended)
+  self.sums:add_(tensor.new({ rewards:sum():item(), (1 - discounts):sum():item() }, "float64"))
+  local steps, factors = #rewards, tensor.where(ended, 0, discounts)
+  local terms = centred(self, rewards, discounts):to("float64"):clone()
+  if self.carried then terms:select(1, 1):add_(self.carried) end
+
+  -- The sum runs forwards in time, and each step takes the factor of the one before.
+  local backwards = tensor.range(steps, 1, -1)
+  local earlier = factors:index_select(1, (backwards - 1):maximum(1))
+  local returns = native.discounted_sums(terms:index_select(1, backwards), earlier):index_select(1, backwards)
+  self.carried = returns:select(1, steps) * factors:select(1, steps)
+  self.returns:update(returns)
+  return returns
+end
+
+---@package
+function RewardScaler:forward(rewards, discounts)
+  return (centred(self, rewards, discounts) * self.returns.scale:item()):to("float32")
+end
+
+return rl

@@ -1,0 +1,122 @@
+--- Policies that are networks.
+local fail = require "sojourn.core.fail"
+local from_seed = require "sojourn.random.from_seed"
+local native = require "sojourn.nn.native"
+local nn = require "sojourn.nn"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.rl
+local rl = {}
+
+---@class rl.Policy.options
+---@field network nn.Module From an observation to a logit or a value for each action, or to the mean of real actions
+--- on a scale on which their bounds are ±1.
+---@field rng Seed Draws the actions.
+---@field spaces? table The env's. Needed for groups and for real actions.
+---@field normalizer? nn.Module Comes before the network.
+---@field greedy? boolean Whether it takes the likeliest action, and draws none. Default: false.
+---@field log_std? number Of real actions at the start, on that same scale. Default: 0.
+
+--- Every policy, learned or classical, has `act`, `probabilities` and `reset`. This one is also a module, so a
+--- checkpoint can describe it as data.
+---@class rl.Policy: nn.Module
+---@field network nn.Module
+---@field normalizer? nn.Module
+---@field log_std? Tensor
+---@field greedy boolean May be changed at any time.
+---@field state? table The network's memory.
+---@field rng Stream
+---@overload fun(options: rl.Policy.options): rl.Policy
+local Policy = nn.define "rl.Policy"
+rl.Policy = Policy
+
+---@package
+function Policy:init(given)
+  local options = resolve("rl.Policy", given)
+  local spaces = options.spaces or {}
+  options.spaces = { groups = spaces.groups, low = spaces.low, high = spaces.high }
+  self.options, self.greedy, self.rng = options, options.greedy, from_seed(options.rng)
+  self.normalizer = options.normalizer
+  self.network = options.network
+  rawset(self, "groups", spaces.groups and tensor.new(spaces.groups, "int64"))
+  if spaces.low then
+    local low, high = tensor.new(spaces.low), tensor.new(spaces.high)
+    rawset(self, "bounds", { centre = (low + high) / 2, reach = (high - low) / 2 })
+    self.log_std = tensor.full(#low, options.log_std):requires_grad_()
+  end
+end
+
+---@package
+function Policy:forward(observation, state, episode_start)
+  return self.network:forward(self.normalizer and self.normalizer:forward(observation) or observation, state, episode_start)
+end
+
+--- The distribution that an output of the network stands for.
+---@param output Tensor
+---@param mask? Tensor
+---@return nn.Categorical|nn.Gaussian
+function Policy:distribution(output, mask)
+  local bounds = self.bounds
+  if bounds then return nn.Gaussian(output * bounds.reach + bounds.centre, self.log_std + bounds.reach:log()) end
+  return nn.Categorical(output, mask, self.groups)
+end
+
+---@param policy rl.Policy
+---@param observation Operand
+---@param info? envs.Info
+---@return nn.Categorical|nn.Gaussian
+---@return Tensor output
+---@return table? state
+local function consider(policy, observation, info)
+  local starts = info and info.episode_start
+  local output, state = policy:forward(observation, policy.state, starts)
+  return policy:distribution(output, info and info.mask), output, state
+end
+
+--- An action for each row. It moves the memory on, and clears it where `info.episode_start` says.
+---@param observation Operand
+---@param info? envs.Info
+---@return Tensor actions
+---@return Tensor output of the network
+function Policy:act(observation, info)
+  local distribution, output, state = tensor.no_grad(consider, self, observation, info)
+  self.state = state
+  return self.greedy and distribution:mode() or distribution:sample(self.rng), output
+end
+
+--- The chance with which `act` would take each action. The memory stays as it is.
+---@param observation Operand
+---@param info? envs.Info
+---@return Tensor
+function Policy:probabilities(observation, info)
+  if self.bounds then fail("probabilities: real actions have none; use distribution(policy(observation))") end
+  local probabilities = tensor.no_grad(consider, self, observation, info):probabilities()
+  if not self.greedy then return probabilities end
+  return rl.certainty(native.mode(probabilities, self.groups), self.options.spaces.groups or probabilities:size(-1))
+end
+
+--- Clears the memory.
+---@param rng? Stream to draw from, from now on
+function Policy:reset(rng)
+  self.state, self.rng = nil, rng or self.rng
+end
+
+--- Probabilities that are 1 for the given actions and 0 for all others.
+---@param actions Operand
+---@param choices integer|integer[] their number, or the size of each group
+---@return Tensor
+function rl.certainty(actions, choices)
+  actions = tensor.as_tensor(actions, "int64")
+  if type(choices) ~= "table" then return tensor.one_hot(actions, choices) end
+  if actions:dim() == 0 or actions:size(-1) ~= #choices then
+    fail("expected an action for each of %d groups, got shape %s", #choices, text.show(actions.shape))
+  end
+  local parts = {}
+  for group, size in ipairs(choices) do parts[group] = actions:narrow(-1, group, 1):eq(tensor.range(1, size)) end
+  return tensor.cat(parts, -1):to("float32")
+end
+
+return rl

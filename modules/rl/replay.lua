@@ -1,0 +1,70 @@
+--- A memory of past steps.
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local types = require "sojourn.core.types"
+
+---@class sojourn.rl
+local rl = {}
+
+--- `rl.Replay(capacity)` keeps about that many of the latest transitions, each row's in their order.
+---@class rl.Replay
+---@field capacity integer
+---@field steps integer Added so far, to each row.
+---@field package rows? integer
+---@field package depth? integer the steps that it keeps of each row
+---@field package fields table<string, Tensor> each [depth × rows, ...]
+---@overload fun(capacity: Count): rl.Replay
+local Replay = class.define "rl.Replay"
+rl.Replay = Replay
+
+---@package
+function Replay:init(capacity)
+  self.capacity, self.steps, self.fields = types.check(capacity, "Count", "rl.Replay: the capacity"), 0, {}
+end
+
+--- Stores every tensor of a rollout, over the oldest steps once it is full.
+---@param rollout table<string, any> with tensors of [steps, rows, ...]
+function Replay:add(rollout)
+  local steps = 0
+  for name, values in pairs(types.check(rollout, "table", "Replay:add: the rollout")) do
+    if tensor.is_tensor(values) then
+      steps, self.rows = #values, self.rows or values:size(2)
+      self.depth = math.max(1, self.capacity // self.rows)
+      local element = { table.unpack(values.shape, 3) }
+      self.fields[name] = self.fields[name] or tensor.zeros(tables.join({ self.depth * self.rows }, element), values.dtype)
+      local ring, done = self.fields[name]:reshape(tables.join({ self.depth, self.rows }, element)), 0
+      while done < steps do
+        local position = (self.steps + done) % self.depth
+        local length = math.min(steps - done, self.depth - position)
+        ring:narrow(1, position + 1, length):copy_(values:detach():narrow(1, done + 1, length))
+        done = done + length
+      end
+    end
+  end
+  self.steps = self.steps + steps
+end
+
+--- The steps that it holds of each row.
+---@return integer
+function Replay:length() return math.min(self.steps, self.depth or 0) end
+
+--- Random windows of consecutive steps, as a rollout with a row for each. A window may span the end of an episode.
+---@param count Count
+---@param length Count
+---@param rng Stream
+---@return rl.Rollout
+function Replay:sample(count, length, rng)
+  if length > self:length() then
+    fail("Replay:sample: windows of %d steps need as many in each row, but it holds %d", length, self:length())
+  end
+  local firsts = rng:integer(self.steps - self:length(), self.steps - length, { count })
+  local positions = (tensor.range(0, length - 1):unsqueeze(2) + firsts) % self.depth * self.rows
+    + rng:integer(1, self.rows, { count })
+  local windows = {}
+  for name, values in pairs(self.fields) do windows[name] = values:index_select(1, positions) end
+  return windows
+end
+
+return rl

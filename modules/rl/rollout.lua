@@ -1,0 +1,164 @@
+--- Collecting steps from an env, and going over them again.
+local class = require "sojourn.core.class"
+local nn = require "sojourn.nn"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local types = require "sojourn.core.types"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.rl
+local rl = {}
+
+--- Consecutive steps of every row. Each tensor is [steps, rows, ...]. An agent that leaves counts as terminated.
+---@class rl.Rollout
+---@field observations Tensor
+---@field episode_starts Tensor
+---@field actions Tensor As the policy gave them, before any clipping.
+---@field rewards Tensor
+---@field terminated Tensor
+---@field truncated Tensor
+---@field ended Tensor Either of those two.
+---@field next_observations Tensor The true successors, also where an episode ended.
+---@field outputs? Tensor What `policy:act` returned beside the actions.
+---@field masks? Tensor
+---@field next_masks? Tensor
+---@field durations? Tensor
+---@field active? Tensor
+---@field state? table The policy's memory before the first step.
+---@field episodes envs.Episode[] Those that ended.
+
+--- `rl.Collector(env, policy)` resets the env, and then plays on from one `collect` to the next.
+---@class rl.Collector
+---@field env envs.Env
+---@field policy rl.Policy|rl.Rule|rl.EpsilonGreedy
+---@field observation Tensor
+---@field info envs.Info
+---@overload fun(env: envs.Env, policy: table): rl.Collector
+local Collector = class.define "rl.Collector"
+rl.Collector = Collector
+
+---@package
+function Collector:init(env, policy)
+  self.env = types.check(env, "envs.Env", "rl.Collector: the env")
+  self.policy = types.check(policy, "table", "rl.Collector: the policy")
+  self:reset()
+end
+
+--- Starts new episodes in every copy.
+---@param options? envs.reset.options
+function Collector:reset(options)
+  self.policy:reset()
+  self.observation, self.info = self.env:reset(options)
+end
+
+local FIELDS = {
+  "observations",
+  "episode_starts",
+  "masks",
+  "active",
+  "actions",
+  "outputs",
+  "rewards",
+  "terminated",
+  "truncated",
+  "durations",
+  "next_observations",
+  "next_masks",
+}
+
+---@param steps Count
+---@return rl.Rollout
+function Collector:collect(steps)
+  local env, policy, observation, info = self.env, self.policy, self.observation, self.info
+  local rollout, none = { state = policy.state, episodes = {} }, tensor.zeros(env.rows, "bool")
+  for _, field in ipairs(FIELDS) do rollout[field] = {} end
+
+  for step = 1, types.check(steps, "Count", "collect: the steps") do
+    local actions, outputs = policy:act(observation, info)
+    local next_observation, reward, terminated, truncated, next_info = env:step(actions)
+    if info.active then terminated = terminated | info.active & ~(next_info.active | truncated) end
+    rollout.observations[step], rollout.episode_starts[step] = observation, info.episode_start or none
+    rollout.masks[step], rollout.active[step] = info.mask, info.active
+    rollout.actions[step], rollout.outputs[step] = tensor.as_tensor(actions), outputs
+    rollout.rewards[step], rollout.durations[step] = reward, next_info.duration
+    rollout.terminated[step], rollout.truncated[step] = terminated, truncated
+    rollout.next_observations[step] = next_info.final_observation or next_observation
+    rollout.next_masks[step] = next_info.final_mask or next_info.mask
+    if next_info.episodes then table.move(next_info.episodes, 1, #next_info.episodes, #rollout.episodes + 1, rollout.episodes) end
+    observation, info = next_observation, next_info
+  end
+
+  self.observation, self.info = observation, info
+  for _, field in ipairs(FIELDS) do rollout[field] = rollout[field][1] and tensor.stack(rollout[field]) end
+  rollout.ended = rollout.terminated | rollout.truncated
+  return rollout
+end
+
+---@return Tensor outputs
+---@return Tensor next_outputs
+---@return table? state
+local function unroll(network, rollout, state)
+  local outputs, next_outputs, first = {}, {}, 1
+  local cut = rollout.truncated:any(2):totable()
+  cut[#cut] = true
+  -- A successor is the next step's observation, except after a cut, where it takes a step of its own.
+  for last, is_cut in ipairs(cut) do
+    if is_cut then
+      local length, output = last - first + 1, nil
+      output, state = network(rollout.observations:narrow(1, first, length), state, rollout.episode_starts:narrow(1, first, length))
+      outputs[#outputs + 1] = output
+      next_outputs[#next_outputs + 1] = length > 1 and output:narrow(1, 2, length - 1) or nil
+      next_outputs[#next_outputs + 1] = network(rollout.next_observations:narrow(1, last, 1), state)
+      first = last + 1
+    end
+  end
+  return tensor.cat(outputs), tensor.cat(next_outputs), state
+end
+
+--- A network's outputs, without gradients, on each observation of a rollout and on its true successor. After a
+--- termination the successor's is meaningless, as its discount is 0.
+---@param network nn.Module
+---@param rollout rl.Rollout
+---@param state? table the network's memory before the first step
+---@return Tensor outputs
+---@return Tensor next_outputs
+---@return table? state after the last step
+function rl.unroll(network, rollout, state) return tensor.no_grad(unroll, network, rollout, state) end
+
+---@class rl.minibatches.options
+---@field count Count Minibatches in each epoch. Their sizes differ by at most 1.
+---@field rng Stream
+---@field epochs? Count Default: 1.
+---@field sequences? boolean Whether to keep each row's steps together and in order, as a recurrent network needs.
+
+--- An iterator over shuffled parts of a batch, whose tensors are [steps, rows, ...]. A part's are [samples, ...]; or
+--- with `sequences` they are [steps, fewer rows, ...], and the batch may also hold recurrent states.
+---@param batch table<string, Tensor|table>
+---@param given rl.minibatches.options
+---@return fun(): table?
+function rl.minibatches(batch, given)
+  local options, samples, total = resolve("rl.minibatches", given), {}, 0
+  local dimension = options.sequences and 2 or 1
+  for name, values in pairs(types.check(batch, "table", "rl.minibatches: the batch")) do
+    if tensor.is_tensor(values) then
+      samples[name] = options.sequences and values or values:reshape(tables.join({ -1 }, { table.unpack(values.shape, 3) }))
+      total = samples[name]:size(dimension)
+    end
+  end
+  local count, served, order = math.min(options.count, total), 0, nil
+  return function()
+    if served == count * options.epochs then return nil end
+    local part, position = {}, served % count
+    order, served = position == 0 and options.rng:permutation(total) or order, served + 1
+    local first = position * total // count
+    local chosen = order:narrow(1, first + 1, (position + 1) * total // count - first)
+    for name, values in pairs(batch) do
+      part[name] = samples[name] and samples[name]:index_select(dimension, chosen)
+        or nn.map_state(values --[[@as table]], function(state) return state:index_select(1, chosen) end)
+    end
+    return part
+  end
+end
+
+return rl

@@ -1,0 +1,305 @@
+--- Run folders.
+local checkpoints = require "sojourn.run.checkpoints"
+local class = require "sojourn.core.class"
+local csv = require "sojourn.csv"
+local events = require "sojourn.run.events"
+local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
+local json = require "sojourn.core.json"
+local report = require "sojourn.run.report"
+local rl = require "sojourn.rl"
+local settings = require "sojourn.run.settings"
+local sojourn = require "sojourn"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+local verdict = require "sojourn.run.verdict"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.run
+local run = {}
+
+local FORMAT = 1
+local RESULT_COLUMNS = { "policy", "role", "metric", "value", "low", "high", "n", "status" }
+local COMPARISON_COLUMNS = { "policy", "reference", "metric", "statistic", "value", "low", "high", "n" }
+local TEXT_COLUMNS = { policy = true, role = true, metric = true, status = true, reference = true, statistic = true }
+
+--- A run folder. It is data: nothing here runs code that is stored in it.
+---@class run.Run
+---@field path string
+---@field config table What `config.json` holds.
+---@field quiet? boolean
+---@field package lock? table
+---@field package metrics_log? csv.Log
+---@field package events_path? string
+---@overload fun(config: table): run.Run
+local Run = class.define "run.Run"
+run.Run, Run.__constant = Run, true
+
+---@package
+function Run:init(config) self.config = tables.merge({ format_version = FORMAT, version = sojourn.version }, config) end
+
+--- The path of a file in the folder.
+---@param name string
+---@return string
+function Run:file(name)
+  if not self.path then fail("the run folder is made after setup, so %s cannot be written yet", name) end
+  return self.path .. "/" .. name
+end
+
+--- Fails unless a folder of that name is free to become a run.
+---@private
+---@param out? string
+function Run.check_free(out)
+  if out and files.kind(out) and (files.kind(out) == "file" or files.list(out)[1]) then
+    fail("%s exists already, and is never overwritten; choose another out, or go on with `sojourn resume`", out)
+  end
+end
+
+--- Keeps other processes from writing here, until `close`.
+---@private
+function Run:hold()
+  self.lock = files.lock(self.path) or fail("%s is being written by another process", self.path)
+end
+
+--- Makes the folder, `out` or else the next numbered one in `parent`, and writes `config.json`.
+---@private
+---@param out? string
+---@param parent string
+---@param name string
+function Run:make(out, parent, name)
+  json.encode(settings.plain(self.config)) -- so that a config that cannot be written leaves no folder
+  local number = 0
+  for _, entry in ipairs(not out and files.kind(parent) == "folder" and files.list(parent) or {}) do
+    number = math.max(number, math.tointeger(tonumber(entry:match("^(%d+)%-"))) or 0)
+  end
+  repeat
+    number = number + 1
+    self.path = out and out:match("^(.+)/+$") or out or ("%s/%d-%s"):format(parent, number, name)
+  until files.make_folder(self.path) or out
+  self:hold()
+  Run.check_free(out)
+  self:save_config()
+end
+
+---@private
+function Run:save_config() files.write(self:file("config.json"), json.encode(settings.plain(self.config), true) .. "\n", true) end
+
+--- Lets other processes write here again. A run that is declared `<close>` does it by itself.
+function Run:close()
+  if self.lock then self.lock:close() end
+  self.lock = nil
+end
+
+Run.__close = Run.close
+
+--- Tells the user something, on stderr.
+---@param format string
+---@param ... any
+function Run:say(format, ...)
+  if not self.quiet then io.stderr:write(format:format(...), "\n") end
+end
+
+---@param path string
+---@param columns? string[]
+---@return table[]
+local function rows_of(path, columns)
+  if not files.kind(path) then return {} end
+  return (csv.read(path, {
+    delimiter = ",",
+    columns = columns and tables.map(columns, function(name)
+      return { name = name, type = TEXT_COLUMNS[name] and "string" or nil, optional = not TEXT_COLUMNS[name] }
+    end),
+  }))
+end
+
+--- The rows of `metrics.csv`.
+---@return table[]
+function Run:metrics() return rows_of(self:file("metrics.csv")) end
+
+--- The rows of `results.csv`.
+---@return run.Result[]
+function Run:results() return rows_of(self:file("results.csv"), RESULT_COLUMNS) end
+
+--- The rows of `comparison.csv`.
+---@return table[]
+function Run:comparisons() return rows_of(self:file("comparison.csv"), COMPARISON_COLUMNS) end
+
+--- What scoring had to say.
+---@return string[]
+function Run:notes()
+  local notes = {}
+  for line in (files.kind(self:file("notes.txt")) and files.read(self:file("notes.txt")) or ""):gmatch("[^\n]+") do
+    notes[#notes + 1] = line
+  end
+  return notes
+end
+
+---@private
+---@return string[]
+function Run:sentences() return verdict.sentences(self:results(), self:comparisons(), self.config.metric) end
+
+--- Whether learning beat the best baseline, in words.
+---@return string
+function Run:verdict() return self.config.metric and table.concat(self:sentences(), "\n") or "" end
+
+---@param row table
+---@return string
+local function event_of(row, time)
+  local scalars = tables.merge(row)
+  scalars.iteration = nil
+  return events.scalars(time, math.tointeger(row.iteration) or 0, scalars)
+end
+
+--- Starts `metrics.csv` and the event file afresh, with the rows up to an iteration.
+---@private
+---@param iteration integer
+---@return table[] kept
+function Run:rewind(iteration)
+  local path, kept, columns = self:file("metrics.csv"), {}, { "iteration", "total_steps" }
+  if iteration > 0 and files.kind(path) then
+    local whole = files.read(path):match("^.*\n") or "" -- a kill may have torn the last line
+    if not whole:find("^iteration,") then fail("%s is damaged: it lacks its header", path) end
+    files.write(path, whole)
+    kept, columns = csv.read(path, { delimiter = "," })
+    kept = tables.filter(kept, function(row) return row.iteration <= iteration end)
+  end
+  self.metrics_log = csv.Log(path, columns, kept)
+
+  local earlier = tables.filter(files.list(self.path), function(name) return name:find("^events%.out%.tfevents%.") end)[1]
+  local started = earlier and tonumber(earlier:match("%d+")) or os.time()
+  self.events_path = self:file(earlier or ("events.out.tfevents.%d.sojourn"):format(started))
+  files.write(self.events_path, events.first(started) .. table.concat(tables.map(kept, function(row)
+    return event_of(row, started + (row.elapsed_seconds or 0))
+  end)))
+  return kept
+end
+
+--- Adds a row to `metrics.csv` and to the event file. `iteration` counts by itself unless the row has one.
+---@param row table<string, number|string|boolean|Tensor>
+function Run:log(row)
+  if not self.metrics_log then self:rewind(0) end
+  local plain = {}
+  for name, value in pairs(types.check(row, "table", "Run:log: the row")) do
+    plain[types.check(name, "string", "a column's name")] = tensor.is_tensor(value) and value:numel() == 1 and value:item() or value
+  end
+  plain.iteration = plain.iteration or (self.logged or 0) + 1
+  self.metrics_log:write(plain)
+  self.logged = plain.iteration
+  files.append(self.events_path, event_of(plain, os.time()))
+end
+
+--- Writes `results.csv`, `comparison.csv` and the notes.
+---@param scores run.Scoreboard
+function Run:record(scores)
+  csv.write(self:file("results.csv"), scores:results(), { columns = RESULT_COLUMNS })
+  csv.write(self:file("comparison.csv"), scores:comparisons(), { columns = COMPARISON_COLUMNS })
+  if scores.notes[1] or self:notes()[1] then files.write(self:file("notes.txt"), table.concat(scores.notes, "\n") .. "\n") end
+  self.config.metric = scores.metric
+  self:save_config()
+end
+
+--- Saves a chart in `plots/`, from where the report takes it.
+---@param name string
+---@param chart plot.Chart
+function Run:plot(name, chart)
+  files.make_folder(self:file("plots"))
+  types.check(chart, "plot.Chart", "Run:plot: the chart"):save(self:file("plots/" .. name))
+end
+
+--- Draws `report.html` from what the folder holds.
+function Run:report() report.write(self) end
+
+--- The names of the checkpoints: iterations in order, then "best" and "latest".
+---@return (string|integer)[]
+function Run:checkpoints() return checkpoints.list(self:file("checkpoints")) end
+
+--- The path of a checkpoint that exists.
+---@param which? "latest"|"best"|integer by default the one that the run scores
+---@return string
+function Run:checkpoint(which)
+  local present = self:checkpoints()
+  which = which or self.config.options["eval.checkpoint"] == "best" and tables.find(present, "best") and "best" or "latest"
+  if not tables.find(present, which) then
+    fail("%s has no checkpoint %s; %s", self.path, which, present[1] and "it has " .. table.concat(present, ", ") or "it has none")
+  end
+  return self:file(("checkpoints/%s.safetensors"):format(which))
+end
+
+--- The saved policy, built from its description. It needs no script.
+---@param which? "latest"|"best"|integer
+---@return rl.Policy
+function Run:policy(which)
+  local path = self:checkpoint(which)
+  local policy = checkpoints.policy(path) or fail("%s describes no policy: only one built from nn can be", path)
+  if policy.act then return policy end
+  return rl.Policy { network = types.check(policy, "nn.Module", "the policy"), spaces = self.config.spaces, rng = 1 }
+end
+
+--- Fails if a script lies inside the folder.
+---@private
+---@param path string
+function Run:refuse_stored(path)
+  if files.kind(path) and (files.absolute(path) .. "/"):find(files.absolute(self.path) .. "/", 1, true) == 1 then
+    fail("%s is stored in the run folder, which is never run; read it, copy it elsewhere and name the copy", path)
+  end
+end
+
+--- A new env like the one that the run trained on.
+---@param changes? table
+---@return envs.Env
+function Run:make_env(changes)
+  local env = self.config.env or fail("%s has no env", self.path)
+  self:refuse_stored(env.name)
+  local given = settings.read(env.options, sojourn.envs.options(env.name), nil, self:file("config.json"))
+  return sojourn.envs.make(env.name, given):remake(changes or {})
+end
+
+---@package
+function Run:__tostring()
+  local results = self.path and self:results() or {}
+  local parts = { results[1] and text.columns(verdict.cells(results, self.config.metric)) }
+  for _, lines in ipairs(results[1] and { self:notes(), self:sentences() } or {}) do parts[#parts + 1] = lines[1] and table.concat(lines, "\n") end
+  return table.concat(tables.join(parts, { "run folder: " .. tostring(self.path) }), "\n\n")
+end
+
+--- Opens a run folder to read.
+---@param path Path
+---@return run.Run
+function run.open(path)
+  path = types.check(path, "Path", "the run"):match("^(.-[^/])/*$") or path
+  local file = path .. "/config.json"
+  if not files.kind(file) then
+    fail("%s is not a run folder: %s", path, files.kind(path) and "it has no config.json" or "it does not exist")
+  end
+  local config, problem = json.decode(files.read(file))
+  if type(config) ~= "table" or math.type(config.format_version) ~= "integer" then fail("%s: %s", file, problem or "it has no format_version") end
+  if config.format_version > FORMAT then
+    fail("%s has format %d, and this Sojourn reads up to %d; use a newer one", path, config.format_version, FORMAT)
+  end
+  types.check(config.experiment, "string", file .. ": experiment")
+  types.check(config.options, "table", file .. ": options")
+  local opened = Run(config)
+  opened.path = path
+  return opened
+end
+
+---@class run.create.options
+---@field name string
+---@field out? Path By default `runs/<N>-<name>`.
+---@field options? table Goes into `config.json`. Default: {}.
+
+--- A new run folder for a script with a loop of its own, which can then call `log`, `record`, `plot` and `report`.
+---@param given run.create.options
+---@return run.Run
+function run.create(given)
+  local options = resolve("run.create", given)
+  local created = Run { command = "script", experiment = options.name, options = options.options }
+  Run.check_free(options.out)
+  created:make(options.out, "runs", (options.name:gsub("[^%w_.-]", "_")))
+  return created
+end
+
+return run

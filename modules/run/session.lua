@@ -1,0 +1,188 @@
+--- An experiment at work: its instance, its folder, and what every command does with the two.
+local Scoreboard = require("sojourn.run.scoreboard").Scoreboard
+local checkpoints = require "sojourn.run.checkpoints"
+local class = require "sojourn.core.class"
+local definitions = require "sojourn.run.definition"
+local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
+local folders = require "sojourn.run.folder"
+local inputs = require "sojourn.run.inputs"
+local nn = require "sojourn.nn"
+local random = require "sojourn.random"
+local rl = require "sojourn.rl"
+local settings = require "sojourn.run.settings"
+local store = require "sojourn.store"
+local system = require "sojourn.system"
+local tables = require "sojourn.core.tables"
+
+---@class run.Session
+---@field experiment run.Experiment
+---@field run run.Run
+---@field schema options.Option[]
+---@field controls table
+---@field snapshot store.Snapshot
+---@field private settled table the options as they were after setup
+---@field private threads_before integer
+---@overload fun(definition: run.Experiment, given: table, controls: table, command: string): run.Session
+local Session = class.define "run.Session"
+
+--- Whether a session of this process has got as far as writing. An error before that is one of usage or input.
+Session.accepted = false
+
+--- The options are no part of a snapshot, since `resume` and `task` may change some.
+local Options = { __constant = true }
+
+function Session:init(definition, given, controls, command)
+  local values, read, schema = settings.resolve(definition, given)
+  local declaration = definition.declaration
+  self.schema, self.controls = schema, controls
+  self.run = folders.Run { command = command, experiment = declaration.name, script = declaration.path, given = read }
+  self.run.quiet = controls.quiet
+  self.experiment = setmetatable({ options = setmetatable(store.copy(values), Options), rng = random.new(values.seed), run = self.run }, definition)
+  if definition.configure then self.experiment:configure() end
+  self.run.config.options = tables.merge(self.experiment.options)
+  self.threads_before = system.threads()
+  system.threads(controls.threads)
+end
+
+function Session:__close()
+  self.run:close()
+  system.set_interrupt_grace(0)
+  system.threads(self.threads_before)
+end
+
+--- The definition that a run was made with.
+---@param run run.Run
+---@return run.Experiment
+function Session.definition_of(run)
+  local script, env = run.config.script, run.config.options.env
+  for _, path in pairs { script, type(env) == "string" and env or nil, run.config.experiment } do run:refuse_stored(path) end
+  return definitions.find(script or run.config.experiment)
+end
+
+--- Runs the experiment's `setup`.
+function Session:set_up()
+  local experiment = self.experiment
+  for _, method in ipairs { "setup", "iterate" } do
+    if type(experiment[method]) ~= "function" then fail("%s: the method %s() is missing", experiment.declaration.name, method) end
+  end
+  experiment:setup()
+  self.snapshot, self.settled = store.Snapshot(experiment), store.copy(tables.merge(experiment.options))
+end
+
+--- Whether there is something to score policies on.
+---@return boolean
+function Session:can_score()
+  local experiment = self.experiment
+  return class.is_instance(experiment.env, class.known["envs.Env"] or {})
+    or not experiment.env and settings.env_of(experiment.declaration, experiment.options) ~= nil
+end
+
+--- Completes the config. It makes the test env, so that a bad `eval.` option is refused before any work.
+function Session:describe()
+  local experiment, config = self.experiment, self.run.config
+  config.metric = experiment.declaration.metric
+  if self:can_score() then
+    local test = experiment:make_env { purpose = "test", copies = 1 }
+    local env = experiment.env or experiment:make_env()
+    config.metric = config.metric or test.definition.declaration.metric
+    config.env, config.spaces = { name = env.definition, options = env.given }, { groups = env.spaces.groups, low = env.spaces.low, high = env.spaces.high }
+    for _, option in ipairs(settings.env_schema(env.definition)) do
+      local key = settings.env_key(experiment.declaration, option.name)
+      local derived = config.options[key] == nil and tables.find(tables.pluck(self.schema, "name"), key)
+      if derived then config.options[key] = env.options[option.name] end
+    end
+  end
+  config.metric = config.metric and Scoreboard(config.metric).metric
+  config.digests = inputs.digests(experiment, self.schema)
+end
+
+--- Makes the folder.
+---@param parent string
+---@param name string
+function Session:begin(parent, name)
+  self.run:make(self.controls.out, parent, name)
+  Session.accepted = true
+end
+
+--- What a checkpoint holds.
+---@param progress table
+---@return table<string, Tensor> tensors
+---@return table<string, string> metadata
+function Session:capture(progress)
+  local changed = {}
+  for name, value in pairs(self.experiment.options) do
+    if not tables.equal(value, self.settled[name]) then changed[name] = value end
+  end
+  return checkpoints.capture(self.experiment, self.snapshot, tables.merge(progress, { options = next(changed) and settings.plain(changed) }))
+end
+
+---@param path string
+---@return table progress
+function Session:restore(path)
+  local progress = checkpoints.restore(path, self.snapshot)
+  for name, value in pairs(progress.options or {}) do self.experiment.options[name] = value end
+  progress.options = nil
+  return progress
+end
+
+--- A copy of a policy that is ready to be scored. A bare network is read as one that gives logits.
+---@param policy? any the experiment's unless given
+---@return rl.Policy|rl.Rule|nil
+function Session:policy_to_score(policy)
+  local experiment = self.experiment
+  policy = store.copy(policy or experiment.policy, { experiment, experiment.env })
+  if class.is_instance(policy, nn.Module) and not policy.act then
+    policy = rl.Policy { network = policy, spaces = self.run.config.spaces, rng = 1 }
+  end
+  local greedy = experiment.options["eval.greedy"]
+  if policy and type(greedy) == "boolean" then policy.greedy = greedy end
+  return policy
+end
+
+--- Scores the policy beside the baselines, and writes the results and the report.
+---@param policy? rl.Policy|rl.Rule
+function Session:conclude(policy)
+  local experiment, run = self.experiment, self.run
+  if run.config.metric and (self:can_score() or experiment.score ~= class.known["run.Experiment"].score) then
+    local scores = Scoreboard(run.config.metric)
+    experiment:score(scores, policy)
+    run:record(scores)
+  end
+  if experiment.report then experiment:report(policy) end
+  run:report()
+end
+
+--- The path of the checkpoint that `weights=` and `checkpoint=` name.
+---@param sources table
+---@return string?
+function Session.weights_path(sources)
+  if sources.checkpoint and not sources.weights then
+    fail("checkpoint picks among the checkpoints of weights=RUN; eval.checkpoint picks the one to score")
+  end
+  if files.kind(sources.weights or "") == "file" then return sources.weights end
+  return sources.weights and folders.open(sources.weights):checkpoint(sources.checkpoint)
+end
+
+--- The options that a command starts from: those given, over those of `config=RUN`.
+---@param definition run.Experiment
+---@param given table
+---@param source? string
+---@return table
+function Session.starting_options(definition, given, source)
+  if not source then return given end
+  local run = folders.open((source:gsub("/?config%.json$", "")))
+  if type(run.config.options.env) == "string" and not given.env then run:refuse_stored(run.config.options.env) end
+  -- Another problem or recipe brings its own values, so only what the user gave that run still holds.
+  local stored, renamed = run.config.options, false
+  for _, key in ipairs { "preset", "recipe", "env" } do renamed = renamed or given[key] and given[key] ~= stored[key] end
+  local base = tables.merge(renamed and run.config.given or stored)
+  local env = definition.declaration.env or given.env or base.env
+  local known = tables.pluck(settings.schema(definition.declaration, env), "name")
+  for key in pairs(base) do
+    if not (tables.find(known, key) or key:find("^eval%.") and not given.env) then base[key] = nil end
+  end
+  return tables.merge(base, given)
+end
+
+return Session

@@ -1,0 +1,223 @@
+--- Training, from the start or from a checkpoint.
+local Progress = require("sojourn.run.progress").Progress
+local Scoreboard = require("sojourn.run.scoreboard").Scoreboard
+local Session = require "sojourn.run.session"
+local checkpoints = require "sojourn.run.checkpoints"
+local definitions = require "sojourn.run.definition"
+local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
+local folders = require "sojourn.run.folder"
+local inputs = require "sojourn.run.inputs"
+local settings = require "sojourn.run.settings"
+local store = require "sojourn.store"
+local system = require "sojourn.system"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+---@class sojourn.run
+local run = {}
+
+--- After Ctrl-C, an iteration has this long to finish. One that may take longer is always saved when it ends.
+local GRACE_SECONDS = 1
+
+--- Otherwise `latest` is saved as often as this much time allows: a start, and a share of the run's.
+local SAVING_SECONDS, SAVING_SHARE = 0.02, 0.005
+
+--- Writes the state under each name, `latest` last, so that a kill in between loses nothing.
+---@param session run.Session
+---@param progress table
+---@param names (string|integer)[]
+local function save(session, progress, names)
+  local tensors, metadata = session:capture(progress)
+  for _, name in ipairs(tables.join(names, { "latest" })) do
+    store.save(session.run:file(("checkpoints/%s.safetensors"):format(name)), tensors, metadata)
+  end
+end
+
+--- Validates, and notes a new best in `progress`.
+---@param session run.Session
+---@param progress table
+---@return number? value
+---@return boolean? is_best
+local function validate(session, progress)
+  local experiment, metric = session.experiment, session.run.config.metric
+  if not (metric and experiment.policy and experiment.options.validate_every > 0 and session:can_score()) then return nil end
+  local value = experiment:validate(session:policy_to_score() --[[@as rl.Policy]])
+  -- A tie goes to the later policy.
+  local is_best = value and value - value == 0 and not (progress.best and Scoreboard(metric):is_better(progress.best, value))
+  if is_best then progress.best, progress.best_iteration = value, progress.iteration end
+  return value, is_best
+end
+
+--- One iteration, as a row of `metrics.csv`.
+---@param session run.Session
+---@param progress table
+---@return table
+local function iterate(session, progress)
+  local experiment, started = session.experiment, system.wall_seconds()
+  local row = experiment:iterate(progress.iteration + 1)
+  row = tables.merge(types.check(row == nil and {} or row, "table", experiment.declaration.name .. ": what iterate() returns"))
+  local steps = row.total_steps or type(experiment.env) == "table" and experiment.env.total_steps or 0
+  row.steps_per_second = (steps - progress.total_steps) / math.max(system.wall_seconds() - started, 1e-9) // 1
+  progress.iteration, progress.total_steps = progress.iteration + 1, steps
+  row.iteration, row.total_steps = progress.iteration, steps
+  return row
+end
+
+---@param session run.Session
+---@param progress table `iteration`, `total_steps` and the best validation so far
+---@param elapsed number seconds spent before
+local function loop(session, progress, elapsed)
+  local folder, options = session.run, session.run.config.options
+  local last, metric = options.iterations, folder.config.metric and folder.config.metric.name
+  local keep_every = options.checkpoint_every or math.max(1, (folder.config.planned_iterations + 9) // 10)
+  local bar <close> = Progress(last, progress.iteration)
+  local started, saving, remark = system.wall_seconds(), 0, nil
+  system.set_interrupt_grace(GRACE_SECONDS)
+
+  while progress.iteration < last do
+    local began = system.wall_seconds()
+    local row, names = iterate(session, progress), {}
+    local on_schedule = options.validate_every > 0 and row.iteration % options.validate_every == 0
+    if on_schedule or row.iteration == last then
+      local value, is_best = validate(session, progress)
+      if on_schedule and value then row["validation_" .. metric] = value end
+      names[1] = is_best and "best" or nil
+    end
+    local now, stopping = system.wall_seconds(), system.received_signal()
+    if stopping then system.settle_interrupt() end
+    row.elapsed_seconds = (elapsed + now - started) * 1000 // 1 / 1000
+    folder:log(row)
+
+    if row.iteration % keep_every == 0 or row.iteration == last then names[#names + 1] = row.iteration end
+    local affordable = saving < SAVING_SECONDS + SAVING_SHARE * (now - started) or now - began > GRACE_SECONDS / 2
+    if names[1] or stopping or affordable then
+      save(session, progress, names)
+      saving = saving + system.wall_seconds() - now
+    end
+    remark = math.type(row[metric or false]) and ("%s %s"):format(metric, text.rounded(row[metric])) or remark
+    if not folder.quiet then bar:update(row.iteration, remark) end
+    if stopping then error("interrupted", 0) end
+  end
+  system.set_interrupt_grace(0)
+  if system.received_signal() then error("interrupted", 0) end
+end
+
+---@param session run.Session
+---@param progress table
+---@return run.Run
+local function train_and_score(session, progress)
+  local folder, finished = session.run, false
+  local _ <close> = setmetatable({}, {
+    __close = function(_, failure)
+      if failure == "interrupted" and not finished then folder:say("to go on: sojourn resume %s", folder.path) end
+    end,
+  })
+  local before = folder:rewind(progress.iteration)
+  loop(session, progress, before[1] and before[#before].elapsed_seconds or 0)
+
+  if folder.config.options["eval.checkpoint"] == "best" and progress.best_iteration then
+    folder:say("scoring the best checkpoint, of iteration %d", progress.best_iteration)
+    session:restore(folder:checkpoint("best"))
+  end
+  session:conclude(session:policy_to_score())
+  finished = true
+  return folder
+end
+
+--- Trains, then scores the policy beside the baselines.
+---@param experiment string|run.Experiment a shipped name, a Lua file or a definition
+---@param given? table options
+---@return run.Run
+function run.train(experiment, given)
+  local definition = definitions.find(experiment)
+  local name = definition.declaration.name
+  given = settings.flatten(given)
+  local controls, sources = settings.take(given, settings.CONTROLS, name), settings.take(given, settings.SOURCES, name)
+  folders.Run.check_free(controls.out)
+  local session <close> = Session(definition, Session.starting_options(definition, given, sources.config), controls, "run")
+  local weights, config = Session.weights_path(sources), session.run.config
+  session:set_up()
+  if weights then checkpoints.load_weights(weights, session.experiment) end
+  session:describe()
+  config.planned_iterations, config.weights = config.options.iterations, weights and files.absolute(weights)
+
+  local progress = { iteration = 0, total_steps = 0 }
+  session:capture(progress) -- state that cannot be saved is refused before there is a folder
+  session:begin("runs", name)
+  inputs.keep_scripts(session.run)
+  files.make_folder(session.run:file("checkpoints"))
+  save(session, progress, { 0 })
+  return train_and_score(session, progress)
+end
+
+--- The newest folder under `runs` that holds a training run.
+---@return string
+local function latest_run()
+  local names = files.kind("runs") == "folder" and files.list("runs") or {}
+  local function number(name) return tonumber(name:match("^(%d+)%-")) or 0 end
+  table.sort(names, function(a, b) return number(a) > number(b) or number(a) == number(b) and a > b end)
+  for _, name in ipairs(names) do
+    if files.kind("runs/" .. name .. "/checkpoints") then return "runs/" .. name end
+  end
+  return fail("there is no run under runs/ to resume; name its folder")
+end
+
+--- Restores `latest`, or if that is damaged the newest numbered checkpoint that is whole.
+---@param session run.Session
+---@param folder run.Run
+---@return table progress
+local function restore_latest(session, folder)
+  local numbered = tables.filter(folder:checkpoints(), math.type)
+  local whole, problem = pcall(function() store.load(folder:checkpoint("latest")) end)
+  if whole then return session:restore(folder:checkpoint("latest")) end
+  for index = problem ~= "interrupted" and #numbered or 0, 1, -1 do
+    if pcall(store.load, folder:checkpoint(numbered[index])) then
+      io.stderr:write(("%s; going on from checkpoint %d\n"):format(problem, numbered[index]))
+      return session:restore(folder:checkpoint(numbered[index]))
+    end
+  end
+  error(problem, 0)
+end
+
+--- Goes on from a checkpoint, to the same bits as a run that never stopped. A larger `iterations` lengthens the run,
+--- and its schedules then stay at their final values.
+---@param path? Path by default the latest run
+---@param given? table `iterations`, `checkpoint`, `checkpoint_every`, `threads`, `quiet` and `eval.` options
+---@return run.Run
+function run.resume(path, given)
+  local folder <close> = folders.open(path or latest_run())
+  local stored = folder.config
+  if stored.command ~= "run" then fail("%s was made by `%s`, and holds no training to resume", folder.path, stored.command) end
+  given = settings.flatten(given)
+  local controls, sources = settings.take(given, settings.CONTROLS, "resume"), settings.take(given, settings.SOURCES, "resume")
+  if controls.out or sources.config or sources.weights then fail("resume takes no out, config or weights: it goes on in the run's own folder") end
+  folder:hold()
+  inputs.verify(folder)
+
+  local definition = Session.definition_of(folder)
+  local wanted = settings.resolve(definition, tables.merge(stored.options, given))
+  local planned = settings.resolve(definition, stored.options)
+  for _, key in ipairs(tables.sorted_keys(wanted)) do
+    local may_change = key == "iterations" or key == "checkpoint_every" or key:find("^eval%.")
+    if not may_change and not tables.equal(wanted[key], planned[key]) then
+      fail("resume cannot change %s; start a new run from this one with config=%s weights=%s", key, folder.path, folder.path)
+    end
+  end
+  local session <close> = Session(definition, tables.merge(wanted, { iterations = stored.planned_iterations }), controls, "run")
+  session:set_up()
+  session:describe()
+  local progress = sources.checkpoint and session:restore(folder:checkpoint(sources.checkpoint)) or restore_latest(session, folder)
+  if wanted.iterations < progress.iteration then
+    fail("%s is at iteration %d already, which is past iterations=%d", folder.path, progress.iteration, wanted.iterations)
+  end
+
+  session.run.path, session.run.config = folder.path, tables.merge(stored, { options = wanted })
+  Session.accepted = true
+  session.run:save_config()
+  session.run:say("going on from iteration %d of %s", progress.iteration, folder.path)
+  return train_and_score(session, progress)
+end
+
+return run

@@ -1,0 +1,145 @@
+--- Results in words and as a table. Both come from the rows of `results.csv` and `comparison.csv` alone.
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+
+local verdict = {}
+
+---@param rows table[]
+---@param wanted table
+---@return table[]
+local function having(rows, wanted)
+  return tables.filter(rows, function(row)
+    for key, value in pairs(wanted) do
+      if row[key] ~= value then return false end
+    end
+    return true
+  end)
+end
+
+--- A policy's headline score: the exact one if there is one.
+---@return run.Result?
+local function headline(results, metric, policy)
+  return having(results, { policy = policy, metric = metric.exact or false })[1]
+    or having(results, { policy = policy, metric = metric.name })[1]
+end
+
+--- The policies from best to worst, then those with no figure.
+---@param results run.Result[]
+---@param metric run.Metric.options
+---@return { policy: string, role: string, value: number? }[]
+function verdict.ranking(results, metric)
+  local ranked, seen = {}, {}
+  for _, row in ipairs(results) do
+    if not seen[row.policy] then
+      local value = (headline(results, metric, row.policy) or {}).value
+      local cost = value and (metric.direction == "lower" and value or -value)
+      ranked[#ranked + 1] = { policy = row.policy, role = row.role, value = value, cost = cost == cost and cost or math.huge, order = #ranked }
+      seen[row.policy] = true
+    end
+  end
+  table.sort(ranked, function(a, b) return a.cost < b.cost or a.cost == b.cost and a.order < b.order end)
+  return ranked
+end
+
+---@param value number
+---@param reference number
+---@return string
+local function relative(value, reference)
+  if value == reference then return "the same" end
+  local size = value * reference > 0 and text.rounded(100 * math.abs(value / reference - 1), 3) .. "%" or text.rounded(math.abs(value - reference))
+  return ("%s %s"):format(size, value < reference and "lower" or "higher")
+end
+
+--- The scores of `learned` and another policy on the best metric that both have.
+---@return run.Result? ours
+---@return run.Result theirs
+local function common_ground(results, metric, policy)
+  for _, name in ipairs { metric.exact or metric.name, metric.name } do
+    local ours = having(results, { policy = "learned", metric = name })[1]
+    local theirs = having(results, { policy = policy, metric = name })[1]
+    if ours and theirs and ours.value and theirs.value then return ours, theirs end
+  end
+  return having(results, { policy = "learned", metric = metric.name })[1], assert(headline(results, metric, policy))
+end
+
+---@return string
+local function against_baseline(results, comparisons, metric, rival)
+  local ours, theirs = common_ground(results, metric, rival)
+  ---@cast ours run.Result
+  local gap = having(comparisons, { reference = rival, metric = ours.metric, statistic = "difference" })[1] or {}
+  local outcome = not gap.low and "With no interval, learning cannot be told from the best baseline"
+    or gap.low == 0 and gap.high == 0 and "Learning ties with the best baseline"
+    or gap.low <= 0 and gap.high >= 0 and "The interval cannot tell learning from the best baseline"
+    or (gap.value < 0) == (metric.direction == "lower") and "Learning beats the best baseline"
+    or "Learning loses to the best baseline"
+  local sentence = ("%s, %s: %s %s against %s%s, %s"):format(outcome, rival, ours.metric, text.rounded(ours.value, 5),
+    text.rounded(theirs.value, 5), metric.unit and " " .. metric.unit or "", relative(ours.value, theirs.value))
+  if gap.low and gap.low ~= gap.high then
+    sentence = ("%s (95%% interval of the difference: %s to %s)"):format(sentence, text.rounded(gap.low, 3), text.rounded(gap.high, 3))
+  end
+  for _, name in ipairs(metric.also or {}) do
+    local a, b = having(results, { policy = "learned", metric = name })[1], having(results, { policy = rival, metric = name })[1]
+    if a and b and a.value and b.value then
+      sentence = ("%s; %s %s against %s"):format(sentence, name, text.rounded(a.value), text.rounded(b.value))
+    end
+  end
+  return sentence .. "."
+end
+
+--- The answer, a sentence to a line.
+---@param results run.Result[]
+---@param comparisons table[]
+---@param metric run.Metric.options
+---@return string[]
+function verdict.sentences(results, comparisons, metric)
+  local scored = tables.filter(verdict.ranking(results, metric), function(entry) return entry.value end)
+  local rival, learned = having(scored, { role = "baseline" })[1], headline(results, metric, "learned")
+  local best = rival and ("The best baseline is %s, with %s %s."):format(rival.policy, metric.name, text.rounded(rival.value, 5))
+  if not learned then return { best or nil } end
+  if not learned.value then
+    return { learned.status == "unstable" and "The learned policy is unstable." or "The learned policy has no score.", best or nil }
+  end
+
+  local sentences = {
+    rival and against_baseline(results, comparisons, metric, rival.policy)
+      or ("The learned policy has %s %s, and no baseline has a score."):format(learned.metric, text.rounded(learned.value, 5)),
+  }
+  for _, bound in ipairs(having(scored, { role = "bound" })) do
+    local ours, theirs = common_ground(results, metric, bound.policy)
+    ours = ours or learned
+    sentences[#sentences + 1] = ("Against the bound %s (%s), its %s is %s."):format(bound.policy, text.rounded(theirs.value, 5),
+      ours.metric, relative(ours.value, theirs.value))
+  end
+  sentences[#sentences + 1] = "This covers one training seed."
+  return sentences
+end
+
+---@param row? run.Result
+---@return string
+local function cell_of(row)
+  if not (row and row.value) then return row and row.status == "unstable" and "unstable" or "" end
+  if row.status == "exact" or not row.low then return text.rounded(row.value, 5) end
+  local above, below = row.high - row.value, row.value - row.low
+  if math.abs(above - below) > 0.2 * (above + below) + 1e-12 * math.abs(row.value) then
+    return ("%s (%s to %s)"):format(text.rounded(row.value, 5), text.rounded(row.low), text.rounded(row.high))
+  end
+  return ("%s ± %s"):format(text.rounded(row.value, 5), above > 1e-12 * math.abs(row.value) and text.rounded(above, 2) or "0")
+end
+
+--- A header, and then a row for each policy with a cell for each metric, the headline first.
+---@param results run.Result[]
+---@param metric run.Metric.options
+---@return string[][]
+function verdict.cells(results, metric)
+  local present, names = tables.pluck(results, "metric"), {}
+  for _, name in ipairs(tables.join({ metric.name, metric.exact }, metric.also or {}, present)) do
+    if tables.find(present, name) and not tables.find(names, name) then names[#names + 1] = name end
+  end
+  return tables.join({ tables.join({ "policy", "role" }, names) }, tables.map(verdict.ranking(results, metric), function(entry)
+    return tables.join({ entry.policy, entry.role }, tables.map(names, function(name)
+      return cell_of(having(results, { policy = entry.policy, metric = name })[1])
+    end))
+  end))
+end
+
+return verdict

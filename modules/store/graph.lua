@@ -1,0 +1,59 @@
+--- The objects that a table reaches, in an order and under names that are the same in every process.
+local random = require "sojourn.random"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+
+local graph = {}
+
+local LONGEST_PATH = 200
+
+---@param value any
+---@return boolean
+function graph.is_object(value)
+  local kind = type(value)
+  return kind == "table" or kind == "userdata" or kind == "function" or kind == "thread"
+end
+
+--- How an object is saved. A "fixed" one is not: it must be there again when the snapshot is restored.
+---@param object any
+---@return "table"|"tensor"|"stream"|"stateful"|"fixed"
+function graph.kind(object)
+  local metatable = getmetatable(object)
+  if type(object) == "table" then
+    local is_class = rawget(object, "__index") ~= nil or rawget(object, "__constant")
+    return (is_class or metatable and rawget(metatable, "__constant")) and "fixed" or "table"
+  end
+  if tensor.is_tensor(object) then return "tensor" end
+  if random.is_stream(object) then return "stream" end
+  local methods = type(object) == "userdata" and metatable and metatable.__index
+  return type(methods) == "table" and methods.get_state and methods.set_state and "stateful" or "fixed"
+end
+
+--- Breadth first, so that each object gets its shortest path, such as "optimizer.steps".
+---@param root table
+---@return any[] objects
+---@return table<any, string> paths unique
+function graph.walk(root)
+  local objects, paths, taken = { root }, { [root] = "" }, {}
+  local function reach(object, parent, step)
+    if not graph.is_object(object) or paths[object] then return end
+    local path = parent == root and step or paths[parent] .. "." .. step
+    if #path > LONGEST_PATH or taken[path] or not utf8.len(path) or path:find("\0") then path = "#" .. #objects end
+    objects[#objects + 1], paths[object], taken[path] = object, path, true
+  end
+  for _, object in ipairs(objects) do
+    if graph.kind(object) == "table" then
+      local linked = {}
+      for key, value in next, object do linked[key] = (graph.is_object(key) or graph.is_object(value)) or nil end
+      for _, key in ipairs(tables.sorted_keys(linked)) do
+        local step = graph.is_object(key) and "?" or tostring(key)
+        reach(key, object, step)
+        reach(rawget(object, key), object, step)
+      end
+      reach(getmetatable(object), object, "(metatable)")
+    end
+  end
+  return objects, paths
+end
+
+return graph

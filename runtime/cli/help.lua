@@ -1,0 +1,116 @@
+--- What the command line says about itself, the experiments and the envs.
+local fail = require "sojourn.core.fail"
+local sojourn = require "sojourn"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+
+local help = {}
+
+local USAGE = {
+  { "", "the interactive prompt" },
+  { "SCRIPT.lua [ARG ...]", "run a script as lua5.4 does, with -e, -l, -i and - too" },
+  { "list", "experiments, envs, presets and recipes" },
+  { "run EXPERIMENT [key=value ...]", "train, then score the policy beside the baselines" },
+  { "baselines EXPERIMENT [key=value ...]", "score the baselines alone" },
+  { "resume [RUN] [key=value ...]", "go on from the last checkpoint (default: the latest run)" },
+  { "eval RUN [key=value ...]", "score saved weights, on changed env options if given" },
+  { "task RUN NAME [key=value ...]", "any other task that the experiment declares" },
+  { "report RUN", "draw report.html again" },
+  { "new env|experiment NAME [from=ppo]", "a working file to start from, or a copy of a shipped one" },
+}
+
+---@param command string
+---@return string[][]
+local function entries(command)
+  return tables.filter(USAGE, function(entry) return entry[1]:match("^%l*") == command end)
+end
+
+---@param command string
+---@return string
+function help.usage(command) return entries(command)[1][1] end
+
+---@param words string[] may name one command
+function help.help(words)
+  local chosen = entries(words[1] or "-")
+  print(text.columns(tables.map(chosen[1] and chosen or USAGE, function(entry) return { "sojourn " .. entry[1], entry[2] } end)))
+  print("\nEXPERIMENT is a name from `sojourn list`, or a Lua file. `sojourn run EXPERIMENT --help` lists its options.")
+end
+
+--- Words on lines of a readable length.
+---@param indent string
+---@param words string[]
+---@return string
+local function wrapped(indent, words)
+  local lines = { indent }
+  for _, word in ipairs(words) do
+    if #lines[#lines] + #word > 100 then lines[#lines + 1] = (" "):rep(#indent) end
+    lines[#lines] = lines[#lines] .. " " .. word
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param name string
+---@param description? string
+---@param lists { [1]: string, [2]: table }[] a label, and a table whose keys to list
+local function print_entry(name, description, lists)
+  print((("  %-12s %s"):format(name, description or ""):gsub("%s+$", "")))
+  for _, list in ipairs(lists) do
+    if next(list[2]) then print(wrapped((" "):rep(15) .. list[1] .. ":", tables.sorted_keys(list[2]))) end
+  end
+end
+
+---@param words string[]
+function help.list(words)
+  if words[1] == "--help" or words[1] == "-h" then return help.help { "list" } end
+  if words[1] then fail("list takes no arguments, got %s", words[1]) end
+  print("experiments")
+  for _, name in ipairs(sojourn.run.list()) do
+    local definition = sojourn.run.find(name)
+    local declaration = definition.declaration
+    local presets = tables.merge(declaration.env and sojourn.envs.find(declaration.env).declaration.presets, declaration.presets)
+    print_entry(name, declaration.description, { { "presets", presets }, { "recipes", declaration.recipes }, { "tasks", definition.tasks } })
+  end
+  print("\nenvs")
+  for _, name in ipairs(sojourn.envs.list()) do
+    local declaration = sojourn.envs.find(name).declaration
+    print_entry(name, declaration.description, { { "presets", declaration.presets } })
+  end
+end
+
+---@param schema options.Option[]
+---@param values table
+local function print_options(schema, values)
+  for _, option in ipairs(schema) do
+    local value, words = values[option.name], {}
+    local shown = value == nil and "" or "=" .. (type(value) == "string" and value or text.show(value):gsub(", ", ","))
+    local choices = type(option.type) == "table" and (" (%s)"):format(table.concat(option.type --[[@as string[] ]], ", ")) or ""
+    for word in (option.help .. choices):gmatch("%S+") do words[#words + 1] = word end
+    print((wrapped(("  %-32s"):format(option.name .. shown), words):gsub("%s+$", "")))
+  end
+end
+
+--- Lists an experiment's options, with the values that they have beside those given.
+---@param name string
+---@param given table
+function help.experiment(name, given)
+  local settings, definition = require "sojourn.run.settings", sojourn.run.find(name)
+  local commanding = tables.join(settings.CONTROLS, settings.SOURCES)
+  local controls = settings.take(given, commanding, name)
+  local values, _, schema = settings.resolve(definition, given)
+  print(("sojourn run %s [key=value ...]\n%s\n"):format(name, definition.declaration.description or ""))
+  print_options(tables.join(schema, commanding), tables.merge(values, controls))
+  print("\neval.KEY=value sets an option of the env for scoring alone.")
+end
+
+--- Lists the tasks of a run's experiment.
+---@param path string
+function help.tasks(path)
+  local tasks = sojourn.run.tasks(require("sojourn.run.session").definition_of(sojourn.run.open(path)))
+  if not next(tasks) then print("This experiment has no tasks.") end
+  for _, name in ipairs(tables.sorted_keys(tasks)) do
+    print(("sojourn task %s %s\n%s"):format(path, name, tasks[name].description))
+    print_options(tasks[name].schema, require("sojourn.core.options").resolve(tasks[name].schema, {}, name))
+  end
+end
+
+return help

@@ -1,0 +1,154 @@
+--- Deep Q-learning (Mnih and others, 2015), with double targets, a dueling head and n-step returns. With `memory` it is
+--- the recurrent kind (Hausknecht and Stone, 2015), and replays sequences.
+local sojourn = require "sojourn"
+local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
+
+local DQN = sojourn.run.define {
+  name = "dqn",
+  description = "deep Q-learning, on any env with one choice a step",
+  options = {
+    { "env", "cartpole", "string", "a name from `sojourn list`, or a Lua file" },
+    { "copies", 16, "Count", "copies of the env" },
+    { "rollout_steps", 64, "Count", "steps of each copy in an iteration" },
+    { "total_steps", nil, "Count", "steps to train for, in place of iterations" },
+    { "updates", 64, "Count", "updates in an iteration" },
+    { "batch_size", 128, "Count", "transitions that an update learns from" },
+    { "replay_capacity", 100000, "Count", "transitions kept" },
+    { "target_every", 2000, "Count", "steps between copies of the network to the target network" },
+    { "n_step", 3, "Count", "rewards that a target sums before it takes a value" },
+    { "double", true, "boolean", "the network picks the next action, and the target network values it" },
+    { "dueling", true, "boolean", "the network has a state's value apart from the actions' advantages" },
+    { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
+    { "activation", "relu", { "tanh", "relu", "leaky_relu" }, "of the hidden layers" },
+    { "memory", nil, { "none", "lstm", "gru" }, "makes the last hidden layer recurrent; lstm if the env needs it" },
+    { "sequence_steps", 16, "Count", "with memory, the steps of a replayed sequence that are learned from" },
+    { "burn_in", 8, "Natural", "with memory, the steps before those that only warm the memory up" },
+    { "lr", 1e-3, "NonNegative", "Adam's learning rate" },
+    { "final_lr", nil, "NonNegative", "where a linear schedule takes the rate; by default it stays" },
+    { "gamma", 0.99, "Fraction", "the discount" },
+    { "discount", "step", { "step", "time" }, "whether gamma applies to each step, or to each unit of time" },
+    { "epsilon", 1, "Fraction", "the chance of a random action at first" },
+    { "final_epsilon", 0.02, "Fraction", "and in the end" },
+    { "exploration_steps", 50000, "Natural", "steps from the one to the other" },
+    { "max_grad_norm", 10, "Positive", "gradients are clipped to this length" },
+    { "normalize_observations", true, "boolean", "standardises them by running statistics" },
+    { "normalize_rewards", true, "boolean", "brings their values to unit scale" },
+    iterations = 200,
+    validate_every = 10,
+    ["eval.checkpoint"] = "best",
+  },
+}
+
+function DQN:configure()
+  local options = self.options
+  if options.total_steps and not self.run.config.given.iterations then
+    options.iterations = math.ceil(options.total_steps / (options.copies * options.rollout_steps))
+  end
+  options.memory = options.memory or self:make_env({ copies = 1 }).definition.declaration.needs_memory and "lstm" or "none"
+end
+
+function DQN:setup()
+  local options = self.options
+  self.env = self:make_env()
+  local spaces = self.env.spaces
+  if spaces.low or spaces.groups and #spaces.groups > 1 then
+    error(("dqn needs one choice a step, and %s has %s; use ppo"):format(self.env.name, spaces.low and "real actions" or "several"), 0)
+  end
+  local network = rl.network {
+    observation = spaces.observation,
+    hidden = options.hidden,
+    activation = options.activation,
+    memory = options.memory,
+    dueling = options.dueling,
+    outputs = spaces.actions,
+    output_gain = 0.1,
+    rng = self.rng:split("network"),
+  }
+  local normalizer = options.normalize_observations and rl.Normalizer { shape = spaces.observation } or nil
+  self.policy = rl.Policy { network = network, normalizer = normalizer, spaces = spaces, greedy = true, rng = self.rng:split("actions") }
+  self.target = network:clone()
+  self.reward_scaler = options.normalize_rewards and rl.RewardScaler() or nil
+  self.optimizer = optim.Adam { parameters = network, max_grad_norm = options.max_grad_norm }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
+  self.epsilon = optim.linear { from = options.epsilon, to = options.final_epsilon, steps = options.exploration_steps }
+  self.explorer = rl.EpsilonGreedy(self.policy, spaces, self.rng:split("exploration"))
+  self.collector = rl.Collector(self.env, self.explorer)
+  self.replay, self.sampling = rl.Replay(options.replay_capacity), self.rng:split("replay")
+
+  -- A replayed window: the burn-in, the steps that are learned from, and those that their targets look ahead to.
+  local recurrent = network:is_recurrent()
+  self.burn_in, self.learned_steps = recurrent and options.burn_in or 0, recurrent and options.sequence_steps or 1
+  self.window = self.burn_in + self.learned_steps + options.n_step - 1
+  if options.replay_capacity < self.window * self.env.rows then
+    error(("dqn: replay_capacity must be at least %d, to hold a window of each row"):format(self.window * self.env.rows), 0)
+  end
+end
+
+---@param rollout rl.Rollout
+---@return rl.Steps
+function DQN:prepare(rollout)
+  return rl.prepare(rollout, {
+    gamma = self.options.gamma,
+    discount = self.options.discount,
+    objective = self.env.objective,
+    rate = self.reward_rate,
+    normalizer = self.policy.normalizer,
+  })
+end
+
+--- The loss of some replayed windows.
+---@param windows rl.Rollout
+---@return Tensor
+function DQN:loss(windows)
+  local options, network, steps = self.options, self.policy.network, self:prepare(windows)
+  local _, judged = rl.unroll(self.target, steps)
+  local choosing = options.double and select(2, rl.unroll(network, steps)) or judged
+  local targets = rl.n_step_returns {
+    rewards = self.reward_scaler and self.reward_scaler(steps.rewards, steps.discounts) or steps.rewards,
+    discounts = steps.discounts,
+    ended = steps.ended,
+    next_values = rl.greedy_values(choosing, steps.next_masks, judged),
+    n = options.n_step,
+  }
+
+  local length = self.burn_in + self.learned_steps
+  local function learned(values) return values:narrow(1, 1, length) end
+  local starts, actions = learned(steps.episode_starts), learned(steps.actions):reshape(length, -1)
+  local values = rl.chosen_values(network(learned(steps.observations), nil, starts), actions:maximum(1))
+  -- The memory is right from an episode's start on, and good enough after the burn-in.
+  local counted = tensor.range(1, length):gt(self.burn_in):unsqueeze(2) | starts:cumsum(1):gt(0)
+  return nn.huber_loss(values, learned(targets), steps.active and counted & learned(steps.active) or counted)
+end
+
+---@param iteration integer
+---@return table row
+function DQN:iterate(iteration)
+  local options, before = self.options, self.env.total_steps
+  self.explorer.epsilon, self.optimizer.lr = self.epsilon(before), self.lr(iteration - 1)
+  local rollout = self.collector:collect(options.rollout_steps)
+  self.replay:add(rollout)
+
+  if self.policy.normalizer then self.policy.normalizer:update(rollout.observations, rollout.active) end
+  if self.env.objective == "average" then
+    local _, rate = rl.differential_rewards(rollout)
+    self.reward_rate = rate + 0.8 * ((self.reward_rate or rate) - rate)
+  end
+  if self.reward_scaler then
+    local steps = self:prepare(rollout)
+    self.reward_scaler:update(steps.rewards, steps.discounts, steps.ended)
+  end
+
+  local row, count = rl.summarize(rollout.episodes, self.env.objective), math.ceil(options.batch_size / self.learned_steps)
+  local steps_per_update = (self.env.total_steps - before) / options.updates
+  for update = 1, self.replay:length() >= self.window and options.updates or 0 do
+    row.loss = self:loss(self.replay:sample(count, self.window, self.sampling))
+    self.optimizer:minimize(row.loss)
+    if optim.times_due(options.target_every, before + (update - 1) * steps_per_update, before + update * steps_per_update) > 0 then
+      self.target:copy_from(self.policy.network)
+    end
+  end
+  row.epsilon, row.lr = self.explorer.epsilon, self.optimizer.lr
+  return row
+end
+
+return DQN
