@@ -3,12 +3,13 @@
 # make demo     runs the queueing experiment
 # make test     runs the tests (ONLY=tests/modules/nn for some)
 # make sanitize runs them under AddressSanitizer and UndefinedBehaviorSanitizer
-# make lint     checks format, style and types (tools/setup.sh lint installs the tools)
+# make lint     checks format, style and types (tools/setup.sh install lint installs the tools)
 # make bench    runs the benchmarks (ONLY=network for one)
-# make format   formats the C sources
+# make format   formats the sources; needs a StyLua built for Lua 5.4 (npm: @johnnymorganz/stylua-bin)
 # make docs     rewrites docs/api.md from the annotations
 
 BUILD ?= build
+export PATH := $(PATH):$(shell tools/setup.sh tools-folder)/bin
 CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers
 
@@ -22,6 +23,7 @@ LANGUAGE := -std=c11 -pthread -fPIC -fvisibility=hidden -fwrapv -fno-math-errno 
 FOLDERS := runtime modules envs scripts
 C_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 LUA_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.lua'))
+LUA_FOLDERS := $(FOLDERS) examples tests tools
 C_FILES := $(sort $(shell find $(FOLDERS) tests -name '*.[ch]'))
 ifeq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 C_SOURCES := $(filter-out %/avx2.c %/avx512.c,$(C_SOURCES))
@@ -78,13 +80,13 @@ sanitize: $(filter setup,$(MAKECMDGOALS))
 
 lint: $(BUILD)/sojourn
 	@tools/setup.sh check lint
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	luacheck --quiet .
 	tools/check_layout.sh
 	$(BUILD)/sojourn tools/reference.lua | diff -u docs/api.md - || { echo "docs/api.md is stale: run make docs"; exit 1; }
-	tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
+	@tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror'
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I FILE \
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I FILE \
 		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma $(INCLUDES) 2>&1 \
 		| { ! grep -v 'warnings\? generated'; }
 
@@ -95,7 +97,8 @@ $(BUILD)/peak: tests/bench/peak.c | dependencies
 	$(CC) -O2 -march=native -ffp-contract=fast -Imodules -o $@ $<
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
+	stylua $(LUA_FOLDERS)
 
 docs: $(BUILD)/sojourn
 	$(BUILD)/sojourn tools/reference.lua > docs/api.md

@@ -15,6 +15,7 @@ local baselines = {}
 ---       grid = { level = { 1, 2, 3, 4 } },
 ---       act = function(self, parameters) return self.jobs < parameters.level and 2 or 1 end,
 ---     }
+---@public
 ---@class envs.Baseline.options
 ---@field act? function From one copy and the parameters to its action. Within it `self.rng` is the rule's own stream.
 ---@field policy? function In place of `act`: from the env and the parameters to a policy for the whole batch.
@@ -52,7 +53,9 @@ local function combinations(grid, place)
     local values, longer = types.check(grid[name], "any[]", ("%s: grid.%s"):format(place, name)), {}
     if #values == 0 then fail("%s: grid.%s is empty", place, name) end
     for _, parameters in ipairs(all) do
-      for _, value in ipairs(values) do longer[#longer + 1] = tables.merge(parameters, { [name] = value }) end
+      for _, value in ipairs(values) do
+        longer[#longer + 1] = tables.merge(parameters, { [name] = value })
+      end
     end
     all = longer
   end
@@ -83,17 +86,24 @@ function baselines.policy(env, name, parameters)
   if entry.policy then return entry.policy(env, parameters) end
   local function act(rule)
     local actions = {}
-    for _, instance in ipairs(env.script) do
+    for _, instance in
+      ipairs(env.script --[[@as table]])
+    do
       local rng, streams = instance.rng, instance.random_streams
       rule.streams = rule.streams or {}
       instance.rng, instance.random_streams = rule.rng, rule.streams -- so that a rule's draws never change the inputs
       local action = entry.act(instance, parameters)
       instance.rng, instance.random_streams = rng, streams
       if action == nil or env.spaces.agents > 1 and (type(action) ~= "table" or #action ~= env.spaces.agents) then
-        fail("%s: baseline %s must return %s, got %s", env.name, name,
-          env.spaces.agents > 1 and "an action for each agent" or "an action", text.show(action))
+        fail(
+          "%s: baseline %s must return %s, got %s",
+          env.name,
+          name,
+          env.spaces.agents > 1 and "an action for each agent" or "an action",
+          text.show(action)
+        )
       end
-      for agent = 1, env.spaces.agents do actions[#actions + 1] = env.spaces.agents > 1 and action[agent] or action end
+      table.move(env.spaces.agents > 1 and action or { action }, 1, env.spaces.agents, #actions + 1, actions)
     end
     return actions
   end

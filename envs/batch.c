@@ -140,7 +140,8 @@ static bool check_choices(const Batch *batch, int64_t row, const int64_t *choice
 static Tensor *checked_actions(const Batch *batch, Tensor *actions) {
     const Spaces *spaces = &batch->simulator->spaces;
     int64_t width = spaces->reals ? spaces->reals : spaces->groups;
-    bool flat = actions->shape.rank < 2 && (batch->rows == 1 || width == 1) && tensor_count(actions) == batch->rows * width;
+    bool flat =
+        actions->shape.rank < 2 && (batch->rows == 1 || width == 1) && tensor_count(actions) == batch->rows * width;
     if (!flat && !tensor_check_shape(actions, "the actions",
                                      spaces->reals || spaces->grouped ? SHAPE(batch->rows, width) : SHAPE(batch->rows)))
         return NULL;

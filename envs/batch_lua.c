@@ -194,7 +194,7 @@ static int set_state(lua_State *L) {
     return observe(L);
 }
 
-int open_envs(lua_State *L) {
+static int open_envs(lua_State *L) {
     static const luaL_Reg functions[] = {{"batch", new_batch}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
         {"spaces", spaces},       {"reset", reset},         {"observe", observe}, {"step", step},
@@ -205,3 +205,5 @@ int open_envs(lua_State *L) {
     define_type(L, &batch_type, "", methods, NULL);
     return bind_module(L, NULL, functions);
 }
+
+NATIVE_MODULE("sojourn.envs.native", open_envs)

@@ -6,7 +6,8 @@
 #include "envs/batch.h"
 #include "tensor/operations.h"
 
-#define OWN_FIELD(name, kind) {#name, kind, 0, offsetof(Copy, name)}
+#define OWN_FIELD(name, kind) \
+    { #name, kind, 0, offsetof(Copy, name) }
 
 static const Field own_fields[] = {
     OWN_FIELD(input, FIELD_INTEGERS),     OWN_FIELD(steps, FIELD_INTEGERS),    OWN_FIELD(time, FIELD_REALS),
@@ -34,7 +35,8 @@ static size_t field_bytes(Field field) { return sizeof(uint64_t) * (size_t)large
 Tensor *batch_get_field(const Batch *batch, int index) {
     Field field = field_at(batch, index);
     int64_t copies = batch->settings.copies;
-    Tensor *values = tensor_empty(batch_field_dtype(batch, index), field.count ? SHAPE(copies, field.count) : SHAPE(copies));
+    Tensor *values =
+        tensor_empty(batch_field_dtype(batch, index), field.count ? SHAPE(copies, field.count) : SHAPE(copies));
     for (int64_t i = 0; values && i < copies; i++)
         memcpy((char *)values->data + i * field_bytes(field), (char *)batch_copy(batch, i) + field.offset,
                field_bytes(field));

@@ -92,8 +92,12 @@ local CHECKS = {
 }
 
 local function refuse_global_generator()
-  error(system.user_position() .. "math.random is outside the env's own streams, so policies would meet different "
-    .. "luck and runs would not repeat. Use self.rng:uniform() or self.rng:integer(n).", 0)
+  error(
+    system.user_position()
+      .. "math.random is outside the env's own streams, so policies would meet different "
+      .. "luck and runs would not repeat. Use self.rng:uniform() or self.rng:integer(n).",
+    0
+  )
 end
 
 --- Plays an environment, looking for wrong sizes, values that are not finite, states with no legal action, state that

@@ -32,9 +32,10 @@ local envs = {}
 --- - `step(action)` returns the reward, whether the episode has terminated, and the duration if it is not 1.
 --- - `metrics()` returns named figures of the episode that has just ended.
 --- - `active()` returns, for each agent, whether it is present.
+--- - `render(state)` returns a picture as text, from one copy's part of `env:get_state()`.
 ---
 --- With several agents, actions, observations, masks and rewards are lists with an entry for each. A copy's state is
---- the plain data on `self`. An environment written in C has `simulator()` in place of all but `setup` and `spaces`.
+--- the plain data on `self`. An environment written in C has `simulator()` in place of those from `reset` to `active`.
 ---
 --- A rule to compare with is `function Definition.baselines:name()`, which returns an action from the copy's state. Or
 --- it is a table of `envs.Baseline.options`.
@@ -68,7 +69,9 @@ function envs.define(declared)
   local place = "envs.define: " .. declaration.name
   declaration.schema = options.declare(declaration.options, place)
   for _, name in ipairs(RESERVED) do
-    if options.find(declaration.schema, name) then fail("%s: every env has the option %s; pick another name", place, name) end
+    if options.find(declaration.schema, name) then
+      fail("%s: every env has the option %s; pick another name", place, name)
+    end
   end
   for _, name in ipairs(tables.sorted_keys(declaration.presets)) do
     options.resolve(declaration.schema, declaration.presets[name], ("%s: preset %s"):format(place, name))
@@ -90,7 +93,9 @@ function envs.list() return tables.sorted_keys(tables.merge(shipped, defined)) e
 ---@param name string|envs.Definition
 ---@return envs.Definition
 function envs.find(name)
-  if class.extends(name, Definition) then return name --[[@as envs.Definition]] end
+  if class.extends(name, Definition) then
+    return name --[[@as envs.Definition]]
+  end
   if scripts.is_path(name) then
     local definition, path = scripts.load(name --[[@as string]])
     if not class.extends(definition, Definition) then

@@ -68,6 +68,7 @@ local envs = {}
 ---@field copies integer
 ---@field rows integer Copies times agents.
 ---@field objective "return"|"average"
+---@field needs_memory? boolean
 ---@field total_steps integer Of all the copies together.
 ---@field definition envs.Definition
 ---@field model envs.Definition The first copy's instance, with what its `setup` made.
@@ -102,6 +103,7 @@ function Env:init(definition, given)
   local preset = options.resolve(schema, given, declaration.name).preset
   local settings = options.resolve(schema, tables.merge(declaration.presets[preset or false], given), declaration.name)
   self.name, self.definition, self.objective = declaration.name, definition, declaration.objective
+  self.needs_memory = declaration.needs_memory
   self.given, self.options, self.copies, self.total_steps = tables.merge(given), settings, settings.copies, 0
   if self.copies > 1 << 20 then fail("%s: copies must be at most %d, got %d", self.name, 1 << 20, self.copies) end
 
@@ -125,8 +127,11 @@ function Env:init(definition, given)
   end
 
   local simulator = definition.simulator and self.model:simulator()
-  if not simulator then simulator, self.script = scripted.simulator(instances, spaces) end
-  self.batch = native.batch(simulator, tables.merge(limits, { name = self.name, copies = self.copies, stream = stream }))
+  if not simulator then
+    simulator, self.script = scripted.simulator(instances, spaces)
+  end
+  self.batch =
+    native.batch(simulator, tables.merge(limits, { name = self.name, copies = self.copies, stream = stream }))
   self.spaces = tables.merge(self.batch:spaces(), limits)
   self.rows = self.copies * self.spaces.agents
 end
@@ -170,7 +175,9 @@ function Env:step(actions)
   self.total_steps = self.total_steps + self.copies
   if info.episodes and self.script then
     local finished = self.script.finished
-    for _, episode in ipairs(info.episodes) do episode.metrics, finished[episode.copy] = finished[episode.copy], nil end
+    for _, episode in ipairs(info.episodes) do
+      episode.metrics, finished[episode.copy] = finished[episode.copy], nil
+    end
   end
   return observation, reward, terminated, truncated, info
 end
@@ -187,7 +194,9 @@ local BOOKKEEPING = { "input", "steps", "time", "total_reward", "scored_time", "
 function Env:get_state()
   local fields, batch = self.batch:get_state(), {}
   if not next(fields) then fail("%s: call reset() first", self.name) end
-  for _, name in ipairs(BOOKKEEPING) do batch[name], fields[name] = fields[name], nil end
+  for _, name in ipairs(BOOKKEEPING) do
+    batch[name], fields[name] = fields[name], nil
+  end
   return tables.merge(self.script and scripted.get_state(self.script) or fields, { batch = batch })
 end
 
@@ -209,6 +218,27 @@ function Env:set_state(state)
   return self.batch:set_state(tables.merge(not self.script and fields or nil, state.batch))
 end
 
+--- One copy's state as text.
+---@param copy? Count 1 unless given
+---@return string
+function Env:render(copy)
+  copy = types.check(copy or 1, "Count", "render: the copy")
+  if copy > self.copies then fail("render: the copy must be from 1 to %d, got %d", self.copies, copy) end
+  local function of_copy(fields)
+    local own = {}
+    for name, values in pairs(fields) do
+      own[name] = name == "batch" and of_copy(values) or (type(values) == "table" and values or values:totable())[copy]
+    end
+    return own
+  end
+  local state, instance = of_copy(self:get_state()), self.script and self.script[copy] or self.model
+  if instance.render then return instance:render(state) end
+  state.batch, state.rng, state.random_streams = nil, nil, nil
+  return text.columns(
+    tables.map(tables.sorted_keys(state), function(name) return { tostring(name), text.show(state[name]) } end)
+  )
+end
+
 --- The rules that apply with these options, `random` among them, each with the parameters that it may be tuned over.
 ---@return { name: string, role: string, candidates: table[] }[]
 function Env:baselines() return baselines.list(self) end
@@ -222,9 +252,17 @@ function Env:baseline(name, parameters) return baselines.policy(self, name, para
 ---@package
 function Env:__tostring()
   local spaces = self.spaces
-  local actions = spaces.low and "real" or spaces.groups and "in groups of " .. text.show(spaces.groups) or "to choose from"
-  return ("%s: %d copies%s, observations of shape %s, %d actions %s"):format(self.name, self.copies,
-    spaces.agents > 1 and (" of %d agents"):format(spaces.agents) or "", text.show(spaces.observation), spaces.actions, actions)
+  local actions = spaces.low and "real"
+    or spaces.groups and "in groups of " .. text.show(spaces.groups)
+    or "to choose from"
+  return ("%s: %d copies%s, observations of shape %s, %d actions %s"):format(
+    self.name,
+    self.copies,
+    spaces.agents > 1 and (" of %d agents"):format(spaces.agents) or "",
+    text.show(spaces.observation),
+    spaces.actions,
+    actions
+  )
 end
 
 return envs

@@ -56,10 +56,14 @@ local function native_spaces(definition, spaces)
     described[side] = math.type(bounds) and { bounds } or bounds
   end
   for index = 1, math.max(#described.low, #described.high) do
-    local width = (described.high[index] or 0 / 0) - (described.low[index] or 0 / 0)
+    local width = (described.high[index] or math.huge) - (described.low[index] or -math.huge)
     if not (width > 0 and width < math.huge) then
-      fail("%s: each of actions.low must be finite and below its actions.high, got %s and %s", place,
-        text.show(described.low), text.show(described.high))
+      fail(
+        "%s: each of actions.low must be finite and below its actions.high, got %s and %s",
+        place,
+        text.show(described.low),
+        text.show(described.high)
+      )
     end
   end
   if described.masked then fail("%s: continuous actions cannot have a mask", place) end
@@ -73,7 +77,9 @@ end
 function scripted.simulator(instances, spaces)
   local definition = getmetatable(instances[1])
   for _, method in ipairs { "observe", "step" } do
-    if type(definition[method]) ~= "function" then fail("%s: the method %s() is missing", definition.declaration.name, method) end
+    if type(definition[method]) ~= "function" then
+      fail("%s: the method %s() is missing", definition.declaration.name, method)
+    end
   end
   local script = tables.merge(instances, { start = start, finished = {} })
   function script.measure(instance, index) script.finished[index] = instance.metrics and metrics_of(instance) end
@@ -106,14 +112,25 @@ end
 function scripted.set_state(script, state, whole)
   for field, values in pairs(state) do
     if type(values) == "table" and (#values > #script or not whole and #values < #script) then
-      fail("set_state: %s must be a list with a value for each of the %d copies, got %s", field, #script, text.show(values))
+      fail(
+        "set_state: %s must be a list with a value for each of the %d copies, got %s",
+        field,
+        #script,
+        text.show(values)
+      )
     end
   end
   state = copy(state, fixtures(script))
   for index, instance in ipairs(script) do
-    for field in pairs(whole and instance or {}) do instance[field] = field == "options" and instance.options or nil end
+    for field in pairs(whole and instance or {}) do
+      instance[field] = field == "options" and instance.options or nil
+    end
     for field, values in pairs(state) do
-      if type(values) == "table" then instance[field] = values[index] else instance[field] = values end
+      if type(values) == "table" then
+        instance[field] = values[index]
+      else
+        instance[field] = values
+      end
     end
   end
 end

@@ -54,8 +54,9 @@ static _Noreturn void refuse(const Call *call, const char *expected, const char 
     lua_Debug method = {.source = "?"};
     if (lua_getfield(L, call->instance, call->method) == LUA_TFUNCTION)
         lua_getinfo(L, ">S", &method);
-    lua_pushfstring(L, "%s:%d: %s() must return %s, got %s", method.source[0] == '@' ? method.source + 1 : method.short_src,
-                    method.linedefined, call->method, expected, got);
+    lua_pushfstring(L, "%s:%d: %s() must return %s, got %s",
+                    method.source[0] == '@' ? method.source + 1 : method.short_src, method.linedefined, call->method,
+                    expected, got);
     lua_error(L);
     __builtin_unreachable();
 }
@@ -66,7 +67,8 @@ static void read_values(const Call *call, int index, DType dtype, void *out, int
     int type = lua_type(L, index);
     if (type == LUA_TBOOLEAN || type == LUA_TNUMBER) {
         if (*count < room)
-            element_set(offset_by(out, dtype, *count), dtype, type == LUA_TNUMBER ? lua_tonumber(L, index) : lua_toboolean(L, index));
+            element_set(offset_by(out, dtype, *count), dtype,
+                        type == LUA_TNUMBER ? lua_tonumber(L, index) : lua_toboolean(L, index));
         ++*count;
     } else if (type == LUA_TTABLE && depth < MAX_RANK) {
         for (lua_Integer i = 1, length = (lua_Integer)lua_rawlen(L, index); i <= length; i++) {
@@ -80,7 +82,8 @@ static void read_values(const Call *call, int index, DType dtype, void *out, int
             if (*count < room)
                 element_set(offset_by(out, dtype, *count), dtype, ((const double *)values->data)[i]);
     } else {
-        refuse(call, dtype == BOOL ? "booleans" : "numbers", type == LUA_TNIL ? "nil" : lua_pushfstring(L, "a %s", luaL_typename(L, index)));
+        refuse(call, dtype == BOOL ? "booleans" : "numbers",
+               type == LUA_TNIL ? "nil" : lua_pushfstring(L, "a %s", luaL_typename(L, index)));
     }
 }
 
@@ -140,7 +143,8 @@ static bool step(Simulator *simulator, Copy *copy, const void *actions, Outcome 
     if (!lua_isnil(L, terminated) && !lua_isboolean(L, terminated))
         refuse(&call, "the reward and then true or false", lua_pushfstring(L, "a %s", luaL_typename(L, terminated)));
     if (!lua_isnil(L, duration) && lua_type(L, duration) != LUA_TNUMBER)
-        refuse(&call, "a number as the duration, its third result", lua_pushfstring(L, "a %s", luaL_typename(L, duration)));
+        refuse(&call, "a number as the duration, its third result",
+               lua_pushfstring(L, "a %s", luaL_typename(L, duration)));
     int64_t count = 0;
     read_values(&call, reward, FLOAT64, outcome->rewards, agents, &count, 0);
     if (count != agents && !lua_isnumber(L, reward))
@@ -192,7 +196,8 @@ static int read_list(lua_State *L, const char *key, int most, int64_t *integers,
     return (int)length;
 }
 
-/* (script, {agents, observation, sizes or low and high, grouped, masked, partial}). The caller keeps the script alive. */
+/* (script, {agents, observation, sizes or low and high, grouped, masked, partial}). The caller keeps the script alive.
+ */
 static int new_simulator(lua_State *L) {
     check_list(L, 1, "the script");
     Spaces spaces = {.agents = (int)check_integer_field(L, 2, "agents", 1, MAX_AGENTS),
@@ -208,8 +213,8 @@ static int new_simulator(lua_State *L) {
 
     Simulator *simulator = memory_allocate(1, sizeof *simulator);
     if (simulator)
-        *simulator = (Simulator){spaces, .reset = reset, .step = step, .observe = observe, .measure = measure,
-                                 .release = memory_free};
+        *simulator = (Simulator){
+            spaces, .reset = reset, .step = step, .observe = observe, .measure = measure, .release = memory_free};
     push_simulator(L, simulator);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
     lua_pushvalue(L, 1);
@@ -218,7 +223,7 @@ static int new_simulator(lua_State *L) {
     return 1;
 }
 
-int open_scripted(lua_State *L) {
+static int open_scripted(lua_State *L) {
     static const luaL_Reg functions[] = {{"simulator", new_simulator}, {NULL, NULL}};
     require_envs(L);
     require_module(L, "sojourn.random");
@@ -230,3 +235,5 @@ int open_scripted(lua_State *L) {
     lua_rawsetp(L, LUA_REGISTRYINDEX, &scripts);
     return bind_module(L, NULL, functions);
 }
+
+NATIVE_MODULE("sojourn.envs.scripted.native", open_scripted)

@@ -25,17 +25,20 @@ static int open_sources(lua_State *L) {
     return 1;
 }
 
+NATIVE_MODULE("sojourn.core.sources", open_sources)
+
 int luaopen_sojourn(lua_State *L) {
-#define MODULE_ENTRY(name, open) {name, open},
-    static const luaL_Reg natives[] = {NATIVE_MODULES(MODULE_ENTRY){"sojourn.core.sources", open_sources},
-                                       {NULL, NULL}};
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     for (const Source *source = embedded_sources; source->module; source++) {
         lua_pushlightuserdata(L, (void *)source);
         lua_pushcclosure(L, load_source, 1);
         lua_setfield(L, -2, source->module);
     }
-    luaL_setfuncs(L, natives, 0); /* last, over the files that only declare a native module's types */
+    /* These come last, over the files that only declare a native module's types. */
+    for (const NativeModule *module = native_modules; module; module = module->next) {
+        lua_pushcfunction(L, module->open);
+        lua_setfield(L, -2, module->name);
+    }
     lua_getfield(L, -1, "sojourn");
     lua_call(L, 0, 1);
     return 1;

@@ -3,10 +3,14 @@
 #
 #   setup.sh check GROUP...     names what is missing, and fails if anything is
 #   setup.sh install GROUP...   installs what is missing, on Debian and its kin
-#   setup.sh include-flags | library-flags
+#   setup.sh include-flags | library-flags | tools-folder
 set -eu
 
 compiler=${CC:-cc}
+
+# Debian lacks lua-language-server. It comes from conda-forge, through micromamba, into this folder.
+tools=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/sojourn/tools
+PATH=$PATH:$tools/bin
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
@@ -36,7 +40,7 @@ has_lua_module() {
     return 1
 }
 
-# Prints a line for each thing missing: its Debian package, then what it is.
+# Prints a line for each thing missing: its Debian package or "-", then what it is.
 missing() {
     case $1 in
     build)
@@ -57,6 +61,7 @@ missing() {
         has clang-format || echo "clang-format clang-format"
         has clang-tidy || echo "clang-tidy clang-tidy"
         has luacheck || echo "lua-check luacheck"
+        has lua-language-server || echo "- lua-language-server (conda-forge)"
         ;;
     esac
 }
@@ -66,25 +71,32 @@ shift
 case $action in
 include-flags) include_flags && exit ;;
 library-flags) pkg-config --libs "$(lua_package)" jansson && exit ;;
+tools-folder) echo "$tools" && exit ;;
 esac
 
 wanted=$(for group in "$@"; do missing "$group"; done)
 [ -n "$wanted" ] || exit 0
 
-if [ "$action" = install ] && has apt-get; then
+if [ "$action" = install ] && echo "$wanted" | grep -q '^- ' && has micromamba; then
+    micromamba create -y -q -p "$tools" --override-channels -c conda-forge lua-language-server=3.17.1
+fi
+
+packages=$(echo "$wanted" | grep -v '^- ' | cut -d ' ' -f 1 | tr '\n' ' ')
+if [ "$action" = install ] && has apt-get && [ -n "$packages" ]; then
     as_root=
     [ "$(id -u)" -eq 0 ] || as_root=sudo
-    packages=$(echo "$wanted" | cut -d ' ' -f 1 | tr '\n' ' ')
     echo "installing $packages"
     $as_root apt-get update -qq || echo "could not refresh the package lists; trying with those at hand" >&2
     # shellcheck disable=SC2086
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
-    exec "$0" check "$@"
 fi
+[ "$action" = check ] || exec "$0" check "$@"
 
 {
     echo "Sojourn needs these, which are missing:"
-    echo "$wanted" | while read -r package what; do echo "  $what (Debian: $package)"; done
+    echo "$wanted" | while read -r package what; do
+        if [ "$package" = - ]; then echo "  $what"; else echo "  $what (Debian: $package)"; fi
+    done
     if has apt-get; then
         echo "To install them: tools/setup.sh install $* (\`make setup\` covers building and testing)"
     else

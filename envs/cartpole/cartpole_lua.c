@@ -5,8 +5,10 @@
 
 static int simulator(lua_State *L) { return push_simulator(L, cartpole_simulator()); }
 
-int open_cartpole(lua_State *L) {
+static int open_cartpole(lua_State *L) {
     static const luaL_Reg functions[] = {{"simulator", simulator}, {NULL, NULL}};
     require_envs(L);
     return bind_module(L, NULL, functions);
 }
+
+NATIVE_MODULE("sojourn.envs.cartpole.native", open_cartpole)

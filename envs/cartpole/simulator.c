@@ -28,7 +28,8 @@ static bool step(Simulator *simulator, Copy *copy, const void *actions, Outcome 
     double sine = sin(state->angle), cosine = cos(state->angle), moment = POLE_MASS * HALF_LENGTH;
     double force = (double)(2 * *(const int64_t *)actions - 3) * FORCE;
     double push = (force + moment * state->angular_velocity * state->angular_velocity * sine) / TOTAL_MASS;
-    double turning = (GRAVITY * sine - push * cosine) / (HALF_LENGTH * (4.0 / 3 - POLE_MASS * cosine * cosine / TOTAL_MASS));
+    double turning =
+        (GRAVITY * sine - push * cosine) / (HALF_LENGTH * (4.0 / 3 - POLE_MASS * cosine * cosine / TOTAL_MASS));
 
     /* Explicit Euler: positions advance with the old velocities. */
     state->position += TIME_STEP * state->velocity;

@@ -14,7 +14,9 @@ function Bandit:reset() self.cue = self.rng:integer(self.options.arms) end
 ---@return boolean[]
 function Bandit:observe()
   local cue = {}
-  for arm = 1, self.options.arms do cue[arm] = arm == self.cue end
+  for arm = 1, self.options.arms do
+    cue[arm] = arm == self.cue
+  end
   return cue
 end
 

@@ -10,7 +10,9 @@ local Memory = require("sojourn.envs").define {
 ---@return envs.Spaces.options
 function Memory.spaces() return { observation = 2, actions = 2 } end
 
-function Memory:reset() self.cue, self.waited = self.rng:integer(2), 0 end
+function Memory:reset()
+  self.cue, self.waited = self.rng:integer(2), 0
+end
 
 ---@return (number|boolean)[]
 function Memory:observe() return { self.waited == 0 and 2 * self.cue - 3 or 0, self.waited == self.options.delay } end

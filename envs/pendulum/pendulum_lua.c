@@ -5,8 +5,10 @@
 
 static int simulator(lua_State *L) { return push_simulator(L, pendulum_simulator()); }
 
-int open_pendulum(lua_State *L) {
+static int open_pendulum(lua_State *L) {
     static const luaL_Reg functions[] = {{"simulator", simulator}, {NULL, NULL}};
     require_envs(L);
     return bind_module(L, NULL, functions);
 }
+
+NATIVE_MODULE("sojourn.envs.pendulum.native", open_pendulum)

@@ -131,7 +131,9 @@ bool capped_evaluate(Capped *capped, Tensor *probabilities, Tensor *costs, doubl
                     continue;
                 const Event *event = &network->events[i];
                 *target = capped->next[state * width + i];
-                *rate++ = *target++ == state ? 0 : event->probability * (event->activity == OUTSIDE ? 1 : picked[event->activity]);
+                *rate++ = *target++ == state
+                              ? 0
+                              : event->probability * (event->activity == OUTSIDE ? 1 : picked[event->activity]);
             }
         }
     }

@@ -117,7 +117,8 @@ Tensor *network_read_probabilities(const Network *network, Tensor *probabilities
             float total = 0;
             bool valid = true;
             for (int i = network->first_activity[station]; i < network->first_activity[station + 1]; i++) {
-                valid &= (probability[i] == 0) | ((probability[i] > 0) & activity_is_possible(&network->activities[i], states));
+                valid &= (probability[i] == 0) |
+                         ((probability[i] > 0) & activity_is_possible(&network->activities[i], states));
                 total += probability[i];
             }
             if (!valid || total > 1.001F)

@@ -3,8 +3,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <stdlib.h>
-#include <stdio.h>
 
 #include "core/arithmetic.h"
 #include "core/failure.h"
@@ -13,7 +11,7 @@
 
 /* The share of the dropped fill that goes to the diagonal. Near 1 the factors are right for smooth errors, which
  * are the slow ones; at 1 a pivot may vanish. */
-#define RELAXATION atof(getenv("RELAX"))
+static const double RELAXATION = 0.98;
 
 enum { RESTART_ITERATIONS = 400, MAX_RESTARTS = 40, SMOOTHING_SWEEPS = 500 };
 
@@ -46,7 +44,6 @@ static void apply(const Chain *chain, const double *x, double *out) {
 /* Eliminates from the last state to the first, with state 0 absorbing. Only the diagonal changes. */
 static void factorise(const Solver *solver) {
     const Moves *down = &solver->chain->down, *up = &solver->chain->up;
-    double relaxation = RELAXATION;
     for (int64_t state = solver->chain->count - 1; state > 0; state--) {
         double pivot = 1e-12;
         for (int64_t at = state * down->width; at < (state + 1) * down->width; at++)
@@ -55,7 +52,7 @@ static void factorise(const Solver *solver) {
             int64_t above = up->targets[at];
             double returning = 0;
             for (int64_t back = above * down->width; above != state && back < (above + 1) * down->width; back++)
-                returning += down->rates[back] * (down->targets[back] == state ? 1 : relaxation);
+                returning += down->rates[back] * (down->targets[back] == state ? 1 : RELAXATION);
             pivot += up->rates[at] * (1 - returning * solver->inverse_pivots[above]);
         }
         solver->inverse_pivots[state] = 1 / pivot;
@@ -122,7 +119,6 @@ static void iterate(const Solver *solver, double tolerance) {
     memcpy(solver->direction, solver->residual, (size_t)count * sizeof(double));
     double overlap = dot(solver->shadow, solver->residual, count);
     for (int iteration = 0; iteration < RESTART_ITERATIONS && !interrupt_pending(); iteration++) {
-        fprintf(stderr, ".");
         precondition(solver, solver->direction, solver->step);
         apply(solver->chain, solver->step, solver->turned);
         double length = overlap / dot(solver->shadow, solver->turned, count);
@@ -139,7 +135,8 @@ static void iterate(const Solver *solver, double tolerance) {
             return;
         overlap = next_overlap;
         for (int64_t i = 0; i < count; i++)
-            solver->direction[i] = solver->residual[i] + memory * (solver->direction[i] - smoothing * solver->turned[i]);
+            solver->direction[i] =
+                solver->residual[i] + memory * (solver->direction[i] - smoothing * solver->turned[i]);
     }
 }
 
@@ -156,7 +153,6 @@ bool poisson_solve(const Chain *chain, const double *costs, double *values, doub
     for (int restart = 0; restart < MAX_RESTARTS && gap > tolerance && interrupt_check(); restart++) {
         memcpy(solver.solution, values, bytes);
         iterate(&solver, tolerance);
-        fprintf(stderr, "|\n");
         if (measure(&solver, costs, solver.solution, bounds) < gap) {
             memcpy(values, solver.solution, bytes);
         } else { /* value iteration is slow, but never widens the gap */
@@ -170,5 +166,6 @@ bool poisson_solve(const Chain *chain, const double *costs, double *values, doub
         gap = measure(&solver, costs, values, bounds);
     }
     return interrupt_check() &&
-           (gap <= tolerance || fail("the exact solve did not settle: the cost is between %g and %g", bounds[0], bounds[1]));
+           (gap <= tolerance ||
+            fail("the exact solve did not settle: the cost is between %g and %g", bounds[0], bounds[1]));
 }

@@ -91,7 +91,8 @@ static int roll_out(lua_State *L) {
     Rollout *rollout = rollout_new(network, check_states(L), settings);
     if (!rollout)
         raise_failure(L);
-    if (check_list(L, EVENTS, "the streams") != rollout->copies || check_list(L, CHOICES, "the streams") != rollout->copies)
+    if (check_list(L, EVENTS, "the streams") != rollout->copies ||
+        check_list(L, CHOICES, "the streams") != rollout->copies)
         raise_error(L, "expected streams for %" PRId64 " runs", rollout->copies);
     for (int64_t i = 0; i < rollout->copies; i++) {
         rollout->runs[i].events = *stream_at(L, EVENTS, i);
@@ -151,17 +152,23 @@ static int improve(lua_State *L) {
     return 1 + push_bounds(L, bounds);
 }
 
-int open_queueing(lua_State *L) {
+static int open_queueing(lua_State *L) {
     static const luaL_Reg functions[] = {{"chain", new_network}, {NULL, NULL}};
     static const luaL_Reg network_methods[] = {
         {"simulator", simulator}, {"mask", mask},         {"neighbours", neighbours},
         {"roll_out", roll_out},   {"capped", new_capped}, {NULL, NULL},
     };
     static const luaL_Reg capped_methods[] = {
-        {"states", capped_states}, {"values", capped_values}, {"evaluate", evaluate}, {"improve", improve}, {NULL, NULL},
+        {"states", capped_states},
+        {"values", capped_values},
+        {"evaluate", evaluate},
+        {"improve", improve},
+        {NULL, NULL},
     };
     require_envs(L);
     define_type(L, &network_type, NULL, network_methods, NULL);
     define_type(L, &capped_type, NULL, capped_methods, NULL);
     return bind_module(L, NULL, functions);
 }
+
+NATIVE_MODULE("sojourn.envs.queueing.native", open_queueing)

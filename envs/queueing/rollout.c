@@ -138,7 +138,8 @@ static bool make_room(Rollout *rollout) {
     int32_t room = rollout->set->capacity;
     if (room == rollout->room)
         return true;
-    float *probabilities = memory_grow(rollout->probabilities, room, (1 + rollout->network->activity_count) * sizeof(float));
+    float *probabilities =
+        memory_grow(rollout->probabilities, room, (1 + rollout->network->activity_count) * sizeof(float));
     if (!probabilities)
         return false;
     rollout->probabilities = probabilities;
@@ -151,7 +152,8 @@ static bool make_room(Rollout *rollout) {
 }
 
 bool rollout_supply(Rollout *rollout, Tensor *probabilities, Tensor *figures) {
-    const int64_t first = rollout->supplied, rows = rollout->set->count - first, width = rollout->network->activity_count;
+    const int64_t first = rollout->supplied, rows = rollout->set->count - first,
+                  width = rollout->network->activity_count;
     if (!rollout->sums) {
         rollout->figure_count = figures ? smaller(tensor_last_size(figures), MAX_FIGURES) : 0;
         rollout->sums = memory_allocate_zeros(rollout->copies * rollout->figure_count, sizeof(double));

@@ -73,7 +73,11 @@ Simulator *queueing_simulator(const Network *network) {
     queueing->network = memcpy(copy, network, network_size(network));
     Simulator *simulator = &queueing->base;
     *simulator = (Simulator){
-        .spaces = {.agents = 1, .observation = {network->classes}, .groups = network->stations, .grouped = true, .masked = true},
+        .spaces = {.agents = 1,
+                   .observation = {network->classes},
+                   .groups = network->stations,
+                   .grouped = true,
+                   .masked = true},
         .metrics = {"cost"},
         .step = step,
         .observe = observe,

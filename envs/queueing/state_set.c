@@ -75,7 +75,8 @@ bool state_set_add_neighbours(StateSet *set, int32_t number, int64_t *after) {
     uint64_t fingerprint = state_fingerprint(network, jobs);
     for (int i = 0; i < network->event_count; i++) {
         const Event *event = &network->events[i];
-        int32_t next = event_is_possible(network, event, jobs) ? state_set_find(set, fingerprint + event->shift) : number;
+        int32_t next =
+            event_is_possible(network, event, jobs) ? state_set_find(set, fingerprint + event->shift) : number;
         if (next == UNKNOWN_STATE) {
             event_apply(event, jobs, 1);
             next = state_set_add(set, jobs, fingerprint + event->shift);

@@ -43,7 +43,7 @@ end
 local function read_tag(block, tag, rest)
   if tag == "class" then
     block.class, block.parent = rest:match("^([%w_.]+):?%s*([%w_.]*)")
-  elseif tag == "private" or tag == "package" then
+  elseif tag == "private" or tag == "package" or tag == "nodoc" then
     block.hidden = true
   elseif tag == "return" then
     local kind, help = split_type(rest)

@@ -9,9 +9,12 @@
 #include "core/failure.h"
 #include "core/interrupt.h"
 #include "core/memory.h"
+#include "core/modules_lua.h"
 #include "core/scope.h"
 
 enum { UPVALUE_BINDING = 1, UPVALUE_NAME };
+
+const NativeModule *native_modules;
 
 /* Lua sees a tensor as a few bytes, so it would let thousands of dead ones pile up. Collect once the memory outside
  * its heap has grown by half, and by enough to pay for walking that heap. */

@@ -6,7 +6,7 @@ local class = {}
 class.known = {}
 
 ---@param name string
----@param parent? table
+---@param parent? any
 ---@return any
 function class.define(name, parent)
   local defined = {}
@@ -28,7 +28,7 @@ end
 
 --- Whether a class is `ancestor` or descends from it.
 ---@param candidate any
----@param ancestor table
+---@param ancestor any
 ---@return boolean
 function class.extends(candidate, ancestor)
   while type(candidate) == "table" and candidate ~= ancestor do
@@ -38,7 +38,7 @@ function class.extends(candidate, ancestor)
 end
 
 ---@param value any
----@param ancestor table
+---@param ancestor any
 ---@return boolean
 function class.is_instance(value, ancestor) return class.extends(getmetatable(value), ancestor) end
 

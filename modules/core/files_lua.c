@@ -121,7 +121,7 @@ static int unlock(lua_State *L) {
     return 0;
 }
 
-int open_files(lua_State *L) {
+static int open_files(lua_State *L) {
     static const luaL_Reg lock_methods[] = {{"close", unlock}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
         {"kind", kind},       {"make_folder", make_folder}, {"list", list}, {"absolute", absolute},
@@ -130,3 +130,5 @@ int open_files(lua_State *L) {
     define_type(L, &lock_type, NULL, lock_methods, NULL);
     return bind_module(L, NULL, functions);
 }
+
+NATIVE_MODULE("sojourn.core.files.native", open_files)

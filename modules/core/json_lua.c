@@ -143,7 +143,9 @@ static int decode(lua_State *L) {
     return 2;
 }
 
-int open_json(lua_State *L) {
+static int open_json(lua_State *L) {
     static const luaL_Reg functions[] = {{"encode", encode}, {"decode", decode}, {NULL, NULL}};
     return bind_module(L, "json.", functions);
 }
+
+NATIVE_MODULE("sojourn.core.json", open_json)

@@ -1,25 +1,20 @@
-/* The modules written in C: the name that `require` knows, and the function that opens it. */
+/* The modules written in C. A binding ends with `NATIVE_MODULE("sojourn.name", open)`, and `require` then knows it. */
 #pragma once
 
 #include <lua.h>
 
-#define NATIVE_MODULES(X) \
-    X("sojourn.system", open_system) \
-    X("sojourn.core.files.native", open_files) \
-    X("sojourn.core.json", open_json) \
-    X("sojourn.tensor.native", open_tensor) \
-    X("sojourn.random", open_random) \
-    X("sojourn.nn.native", open_nn) \
-    X("sojourn.optim.native", open_optim) \
-    X("sojourn.linalg", open_linalg) \
-    X("sojourn.csv.native", open_csv) \
-    X("sojourn.rl.native", open_rl) \
-    X("sojourn.envs.native", open_envs) \
-    X("sojourn.envs.scripted.native", open_scripted) \
-    X("sojourn.envs.cartpole.native", open_cartpole) \
-    X("sojourn.envs.pendulum.native", open_pendulum) \
-    X("sojourn.envs.queueing.native", open_queueing)
+typedef struct NativeModule {
+    const char *name;
+    lua_CFunction open;
+    const struct NativeModule *next;
+} NativeModule;
 
-#define DECLARE_MODULE(name, open) int open(lua_State *L);
-NATIVE_MODULES(DECLARE_MODULE)
-#undef DECLARE_MODULE
+/* Filled before `main`, or as the library is loaded. */
+extern const NativeModule *native_modules;
+
+#define NATIVE_MODULE(name, open) \
+    __attribute__((constructor)) static void enlist_##open(void) { \
+        static NativeModule module = {name, open}; \
+        module.next = native_modules; \
+        native_modules = &module; \
+    }

@@ -18,7 +18,9 @@ local options = {}
 ---@return string
 local function type_of_default(default)
   if type(default) == "table" then
-    return not tables.is_list(default) and "table" or default[1] == nil and "any[]" or type_of_default(default[1]) .. "[]"
+    return not tables.is_list(default) and "table"
+      or default[1] == nil and "any[]"
+      or type_of_default(default[1]) .. "[]"
   end
   return type(default) == "userdata" and "any" or type(default)
 end
@@ -32,8 +34,11 @@ function options.declare(declared, place)
   for _, key in ipairs(tables.sorted_keys(declared)) do
     local entry = type(key) == "string" and { key, declared[key] } or declared[key]
     if type(entry) ~= "table" or type(entry[1]) ~= "string" then
-      fail("%s: an option is declared as name = default or { name, default, type, help }, got %s", place,
-        text.show(entry))
+      fail(
+        "%s: an option is declared as name = default or { name, default, type, help }, got %s",
+        place,
+        text.show(entry)
+      )
     end
     local name, default = entry[1], entry[2]
     local kind = entry[3] or default == nil and "any" or type_of_default(default)
@@ -88,14 +93,17 @@ end
 ---@return table
 function options.resolve(schema, given, place)
   given = types.check(given == nil and {} or given, "table", place .. ": the options")
-  for _, name in ipairs(tables.sorted_keys(given)) do options.expect(schema, name, place) end
+  for _, name in ipairs(tables.sorted_keys(given)) do
+    options.expect(schema, name, place)
+  end
   local resolved = {}
   for _, option in ipairs(schema) do
     local value = given[option.name]
     if value == nil then value = option.default end
     if value ~= nil then
       value = types.check(value, option.type, ("%s: %s"):format(place, option.name))
-      resolved[option.name] = math.type(option.default) == "integer" and math.type(value) and math.tointeger(value) or value
+      resolved[option.name] = math.type(option.default) == "integer" and math.type(value) and math.tointeger(value)
+        or value
     elseif option.required then
       fail("%s: the option %s is missing. %s", place, option.name, option.help)
     end

@@ -6,7 +6,9 @@ local tables = {}
 ---@return any[]
 function tables.sorted_keys(map)
   local keys = {}
-  for key in pairs(map) do keys[#keys + 1] = key end
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
   table.sort(keys, function(a, b)
     local kind = type(a)
     if kind ~= type(b) then return kind < type(b) end
@@ -22,7 +24,9 @@ end
 function tables.merge(...)
   local merged = {}
   for i = 1, select("#", ...) do
-    for key, value in pairs(select(i, ...) or {}) do merged[key] = value end
+    for key, value in pairs(select(i, ...) or {}) do
+      merged[key] = value
+    end
   end
   return merged
 end
@@ -40,7 +44,9 @@ end
 ---@return any[]
 function tables.join(...)
   local joined = {}
-  for _, list in ipairs { ... } do table.move(list, 1, #list, #joined + 1, joined) end
+  for _, list in ipairs { ... } do
+    table.move(list, 1, #list, #joined + 1, joined)
+  end
   return joined
 end
 
@@ -49,7 +55,9 @@ end
 ---@return any[]
 function tables.map(list, transform)
   local results = {}
-  for index, item in ipairs(list) do results[index] = transform(item, index) end
+  for index, item in ipairs(list) do
+    results[index] = transform(item, index)
+  end
   return results
 end
 

@@ -55,7 +55,9 @@ function text.show(value, depth)
   if type(metatable) == "table" and metatable.__name then return "a " .. metatable.__name end
   if not tables.is_list(value) or (depth or 0) > 1 then return "a " .. type(value) end
   local items = {}
-  for i = 1, math.min(#value, 12) do items[i] = text.show(value[i], (depth or 0) + 1) end
+  for i = 1, math.min(#value, 12) do
+    items[i] = text.show(value[i], (depth or 0) + 1)
+  end
   return "[" .. table.concat(items, ", ") .. (#value > 12 and ", ...]" or "]")
 end
 
@@ -65,7 +67,9 @@ end
 ---@return integer
 local function distance(a, b)
   local before, previous = {}, {}
-  for j = 0, #b do previous[j] = j end
+  for j = 0, #b do
+    previous[j] = j
+  end
   for i = 1, #a do
     local row = { [0] = i }
     for j = 1, #b do
@@ -91,7 +95,9 @@ function text.suggest(name, known)
     local edits = distance(word, lower)
     local overlaps = math.min(#word, #lower) > 2 and (lower:find(word, 1, true) or word:find(lower, 1, true))
     if overlaps then edits = math.min(edits, 1 + edits // 8) end
-    if edits < least then nearest, least = candidate, edits end
+    if edits < least then
+      nearest, least = candidate, edits
+    end
   end
   if nearest and (least <= math.max(2, #word // 3) or #known > 12) then return ("did you mean %s?"):format(nearest) end
   return #known == 0 and "there are none" or "expected one of " .. table.concat(known, ", ")
@@ -125,7 +131,9 @@ function text.width(source) return utf8.len(source) or #source end
 function text.columns(rows, right)
   local widths, lines = {}, {}
   for _, row in ipairs(rows) do
-    for column, cell in ipairs(row) do widths[column] = math.max(widths[column] or 0, text.width(cell)) end
+    for column, cell in ipairs(row) do
+      widths[column] = math.max(widths[column] or 0, text.width(cell))
+    end
   end
   for index, row in ipairs(rows) do
     local cells = tables.map(row, function(cell, column)

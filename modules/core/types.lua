@@ -144,7 +144,9 @@ local function one_of(choices)
   end
   return {
     description = #descriptions == 0 and last or table.concat(descriptions, ", ") .. " or " .. last,
-    accept = function(value) return first(function(choice) return choice.accept(value) end) end,
+    accept = function(value)
+      return first(function(choice) return choice.accept(value) end)
+    end,
     parse = function(source)
       return first(function(choice) return choice.parse and choice.accept(choice.parse(source)) end)
     end,
@@ -157,9 +159,11 @@ local function literal(word)
   return simple(word, function(value) return value == word end, as_written)
 end
 
-known.any = simple("anything", function() return true end, function(source)
-  return types.get(source:find("^%[") and "any[]" or "number|boolean|string").parse(source)
-end)
+known.any = simple(
+  "anything",
+  function() return true end,
+  function(source) return types.get(source:find("^%[") and "any[]" or "number|boolean|string").parse(source) end
+)
 
 ---@param name string
 ---@return types.Type
@@ -171,11 +175,16 @@ local function compile(name)
   if name:find("^%b()$") then return types.get(name:sub(2, -2)) end
   if name:find('^".*"$') then return literal(name:sub(2, -2)) end
   if name:find("^table<") or name:find("^{") then return known.table end
-  if not name:find(".", 1, true) then fail("unknown type %s; %s", name, text.suggest(name, tables.sorted_keys(known))) end
+  if not name:find(".", 1, true) then
+    fail("unknown type %s; %s", name, text.suggest(name, tables.sorted_keys(known)))
+  end
   -- A dotted name is a class, or else a plain table that only the editor knows more about.
-  return simple(class.known[name] and "a " .. name or "a table", function(value)
-    return type(value) == "table" and (not class.known[name] or class.is_instance(value, class.known[name]))
-  end)
+  return simple(
+    class.known[name] and "a " .. name or "a table",
+    function(value)
+      return type(value) == "table" and (not class.known[name] or class.is_instance(value, class.known[name]))
+    end
+  )
 end
 
 --- The type of that name, or the one whose values are the listed words.

@@ -98,12 +98,16 @@ function cells.time(cell, habits)
     local mark
     day, mark, month, year, clock = cell:match(DAY_FIRST_OR_MONTH)
     if not day then return cells.number(cell, habits) end
-    local order = habits.date_order or (mark == "." or tonumber(day) > 12 or day + 0 == month + 0) and "dmy"
+    local order = habits.date_order
+      or (mark == "." or tonumber(day) > 12 or day + 0 == month + 0) and "dmy"
       or tonumber(month) > 12 and "mdy"
     if not order then
-      return nil, ("%s may start with the day or the month; say which with date_order=dmy or date_order=mdy"):format(cell)
+      return nil,
+        ("%s may start with the day or the month; say which with date_order=dmy or date_order=mdy"):format(cell)
     end
-    if order == "mdy" then day, month = month, day end
+    if order == "mdy" then
+      day, month = month, day
+    end
   end
   local days, seconds = days_of(tonumber(year), tonumber(month), tonumber(day)), seconds_of(clock)
   return days and seconds and days * 86400 + seconds

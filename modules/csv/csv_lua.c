@@ -64,7 +64,8 @@ static int parse(lua_State *L) {
         reader->line++;
         bool blank = true;
         for (size_t i = start; i < end && blank; i++)
-            blank = text[i] != delimiter[0] && (text[i] == ' ' || text[i] == '\t' || text[i] == '\r' || text[i] == '\n');
+            blank =
+                text[i] != delimiter[0] && (text[i] == ' ' || text[i] == '\t' || text[i] == '\r' || text[i] == '\n');
         if (reader->between_rows && !blank) {
             reader->row_line = reader->line;
             reader->between_rows = false;
@@ -91,7 +92,9 @@ static int quote(lua_State *L) {
     return 1;
 }
 
-int open_csv(lua_State *L) {
+static int open_csv(lua_State *L) {
     static const luaL_Reg functions[] = {{"parse", parse}, {"quote", quote}, {NULL, NULL}};
     return bind_module(L, "csv.", functions);
 }
+
+NATIVE_MODULE("sojourn.csv.native", open_csv)

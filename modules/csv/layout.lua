@@ -32,14 +32,19 @@ end
 ---@return integer
 function layout.filled_width(row)
   local width = #row
-  while width > 0 and not row[width]:find("%S") do width = width - 1 end
+  while width > 0 and not row[width]:find("%S") do
+    width = width - 1
+  end
   return width
 end
 
 ---@param row string[]
 ---@return boolean
 local function is_all_numbers(row)
-  return #tables.filter(row, function(cell) return cell:find("%S") and not cell:find("^[%s%d.,+-]*%d[%deE%s.,+-]*$") end) == 0
+  return #tables.filter(
+    row,
+    function(cell) return cell:find("%S") and not cell:find("^[%s%d.,+-]*%d[%deE%s.,+-]*$") end
+  ) == 0
 end
 
 --- The position of the header among `rows`, and how well the rows fit it. A title above it is narrower than they are.
@@ -58,7 +63,9 @@ local function find_header(rows, wanted)
     local named = #tables.filter(wanted, function(column)
       return #tables.filter(row, function(cell) return is_named(column, cell) end) > 0
     end)
-    if named > most then position, most = index, named end
+    if named > most then
+      position, most = index, named
+    end
   end
   for index, row in ipairs(rows) do
     local width = layout.filled_width(row)
@@ -76,7 +83,9 @@ end
 ---@return integer header_line 0 if there is none
 function layout.detect(sample, options)
   local stop, count = #sample, 0
-  for position in sample:gmatch("()\n") do
+  for position in
+    sample:gmatch("()\n") --[[@as fun(): integer]]
+  do
     count = count + 1
     if count >= LINES_TO_JUDGE_BY and select(2, sample:sub(1, position):gsub('"', "")) % 2 == 0 then
       stop = position
@@ -114,7 +123,9 @@ function layout.locate(header, wanted, place)
   end
   for _, column in ipairs(wanted or {}) do
     for position, name in ipairs(header) do
-      if is_named(column, name) then add(column, column.pattern and layout.plain_name(name) or column.name, position) end
+      if is_named(column, name) then
+        add(column, column.pattern and layout.plain_name(name) or column.name, position)
+      end
     end
     if not (column.optional or column.pattern or taken[column.name]) then
       fail("%s: expected a column named %s, got %s", place, column.name, text.show(header))

@@ -46,7 +46,7 @@ end
 local function open_records(path, options)
   local next_piece, file = source(path)
   local _ <close> = closed_on_error(file)
-  local piece = next_piece() or ""
+  local piece = next_piece() or "" ---@type any
   local declared = piece:match('^"?[Ss][Ee][Pp]=(.)"?[\r\n]')
   piece = declared and piece:gsub("^[^\r\n]*", "") or piece
   options.delimiter = options.delimiter or declared
@@ -87,7 +87,18 @@ local function habits_of(start, columns, options)
       sample[#sample + 1] = column.type ~= "string" and cells.trim(row[column.position] or "") or nil
     end
   end
-  return tables.merge(cells.habits(sample, start.delimiter), { decimal = options.decimal, date_order = options.date_order })
+  return tables.merge(
+    cells.habits(sample, start.delimiter),
+    { decimal = options.decimal, date_order = options.date_order }
+  )
+end
+
+---@param path string
+---@param line integer?
+---@param column csv.Column
+---@param problem string
+local function refuse_cell(path, line, column, problem)
+  fail("%s, line %d, column %d (%s): %s", path, line, column.position, column.name, problem)
 end
 
 --- Takes off the apostrophe that keeps text from being a formula.
@@ -100,16 +111,17 @@ local function unguarded(cell) return cell:find("^'+[=+@\t\r-]") and cell:sub(2)
 ---@param habits csv.Habits
 ---@return fun(cell: string): any, string?
 local function converter(column, habits)
-  if not column.type then
+  if column.type == nil then
     return function(cell) return cell ~= "" and unguarded(cell) or nil end
   end
-  local kind = types.get(column.type == "time" and "number" or column.type)
+  local kind = types.get(column.type ~= "time" and column.type or "number")
   local read = column.type == "time" and cells.time or cells.number
   local description = column.type == "time" and "a number or a date" or kind.description
   return function(cell)
     if cell:find("^[%s\xC2]") or cell:find("[%s\xA0]$") then cell = cells.trim(cell) end
     if cell == "" or column.type ~= "string" and MISSING[cell] then
-      return nil, not column.optional and ("expected %s, got %s"):format(description, cell == "" and "nothing" or cell) or nil
+      return nil,
+        not column.optional and ("expected %s, got %s"):format(description, cell == "" and "nothing" or cell) or nil
     end
     if column.type == "string" then return unguarded(cell) end
     local number, problem = read(cell, habits)
@@ -138,9 +150,12 @@ local function open_rows(path, given)
     columns = layout.locate(header, options.columns, ("%s, line %d"):format(path, start.header_line))
   else
     header = start.rows[1] or {}
-    columns = tables.map(options.columns or header, function(column, position)
-      return tables.merge(options.columns and column or { name = position }, { position = position })
-    end)
+    columns = tables.map(
+      options.columns or header,
+      function(column, position)
+        return tables.merge(options.columns and column or { name = position }, { position = position })
+      end
+    )
   end
   local habits = habits_of(start, columns, options)
   local converters = tables.map(columns, function(column) return converter(column, habits) end)
@@ -154,11 +169,14 @@ local function open_rows(path, given)
     local row = {}
     for index, column in ipairs(columns) do
       local value, problem = converters[index](record[column.position] or "")
-      if problem then fail("%s, line %d, column %d (%s): %s", path, line, column.position, column.name, problem) end
+      if problem then refuse_cell(path, line, column, problem) end
       row[column.name] = value
     end
     return row, line
-  end, start.file, columns, habits
+  end,
+    start.file,
+    columns,
+    habits
 end
 
 --- Goes through a file of any size: `for row, line in csv.rows(path, { columns = columns }) do`. The cells of a
@@ -172,34 +190,41 @@ function csv.rows(path, options)
 end
 
 --- Turns a column into numbers if every cell is one. Codes such as 007 stay text.
-local function infer_numbers(rows, column, habits, describe_place)
+---@param rows table[]
+---@param column csv.Column
+---@param habits csv.Habits
+---@param path string
+---@param lines integer[]
+local function infer_numbers(rows, column, habits, path, lines)
   local numbers, doubt = {}, nil
   for index, row in ipairs(rows) do
     local cell = cells.trim(row[column.name] or "")
     local number, problem = cells.number(cell, habits)
     if not (number or problem or MISSING[cell]) or cell:find("^0%d+$") then return end
-    numbers[index], doubt = number, doubt or problem and describe_place(index) .. problem
+    numbers[index], doubt = number, doubt or problem and { lines[index], problem }
   end
-  if doubt then fail("%s", doubt) end
-  for index, row in ipairs(next(numbers) and rows or {}) do row[column.name] = numbers[index] end
+  if doubt then refuse_cell(path, doubt[1], column, doubt[2]) end
+  for index, row in ipairs(next(numbers) and rows or {}) do
+    row[column.name] = numbers[index]
+  end
 end
 
 --- A whole file. A column that holds only numbers becomes numbers, and an empty cell is nil. Byte-order marks,
 --- UTF-16, Windows-1252, semicolons, tabs, decimal commas, empty rows and a title above the header are understood.
 ---@param path Path
 ---@param options? csv.read.options
----@return table[] rows each with its cells by column name
+---@return table[] rows with cells by column name
 ---@return string[] columns
 ---@return integer[] lines of the rows
 function csv.read(path, options)
   local next_row, opened, columns, habits = open_rows(path, options)
   local _ <close> = opened
   local rows, lines = {}, {}
-  for row, line in next_row do rows[#rows + 1], lines[#lines + 1] = row, line end
+  for row, line in next_row do
+    rows[#rows + 1], lines[#lines + 1] = row, line
+  end
   for _, column in ipairs(tables.filter(columns, function(column) return not column.type end)) do
-    infer_numbers(rows, column, habits, function(index)
-      return ("%s, line %d, column %d (%s): "):format(path, lines[index], column.position, column.name)
-    end)
+    infer_numbers(rows, column, habits, path, lines)
   end
   return rows, tables.pluck(columns, "name"), lines
 end

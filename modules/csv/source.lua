@@ -5,7 +5,13 @@ local files = require "sojourn.core.files"
 local PIECE_BYTES = 1 << 18
 
 --- Windows-1252 from 0x80 to 0x9F. Above that it agrees with Unicode.
-local WINDOWS = { utf8.codepoint("€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8D}Ž\u{8F}\u{90}‘’“”•–—˜™š›œ\u{9D}žŸ", 1, -1) }
+local WINDOWS = {
+  utf8.codepoint(
+    "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8D}Ž\u{8F}\u{90}‘’“”•–—˜™š›œ\u{9D}žŸ",
+    1,
+    -1
+  ),
+}
 
 ---@param bytes string
 ---@return string
@@ -18,12 +24,16 @@ end
 ---@return string
 local function from_utf16(bytes, order)
   local high = nil
-  return (bytes:gsub("..", function(pair)
-    local unit, leading = (order .. "I2"):unpack(pair), high
-    high = unit & 0xFC00 == 0xD800 and unit & 0x3FF or nil
-    if unit & 0xFC00 == 0xDC00 then return utf8.char(leading and 0x10000 + (leading << 10) + (unit & 0x3FF) or 0xFFFD) end
-    return high and "" or utf8.char(unit)
-  end))
+  return (
+    bytes:gsub("..", function(pair)
+      local unit, leading = (order .. "I2"):unpack(pair), high
+      high = unit & 0xFC00 == 0xD800 and unit & 0x3FF or nil
+      if unit & 0xFC00 == 0xDC00 then
+        return utf8.char(leading and 0x10000 + (leading << 10) + (unit & 0x3FF) or 0xFFFD)
+      end
+      return high and "" or utf8.char(unit)
+    end)
+  )
 end
 
 local NOT_TEXT = { ["PK\3\4"] = "a spreadsheet or an archive", ["\xD0\xCF\x11\xE0"] = "a spreadsheet" }

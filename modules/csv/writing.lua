@@ -49,8 +49,12 @@ end
 ---@return boolean grew
 local function add_columns(columns, known, row)
   local late = {}
-  for key in pairs(row) do late[key] = not known[key] or nil end
-  for _, key in ipairs(tables.sorted_keys(late)) do columns[#columns + 1], known[key] = key, true end
+  for key in pairs(row) do
+    late[key] = not known[key] or nil
+  end
+  for _, key in ipairs(tables.sorted_keys(late)) do
+    columns[#columns + 1], known[key] = key, true
+  end
   return next(late) ~= nil
 end
 
@@ -69,16 +73,22 @@ function csv.encode(rows, options)
     if matrix:dim() > 2 then fail("csv.write: expected a vector or a matrix, got shape %s", text.show(matrix.shape)) end
     rows = (matrix:dim() == 0 and matrix:flatten() or matrix):totable()
   end
-  rows = tables.map(types.check(rows, "any[]", "csv.write: the rows"), function(row)
-    return type(row) == "table" and row or { row }
-  end)
+  rows = tables.map(
+    types.check(rows, "any[]", "csv.write: the rows"),
+    function(row) return type(row) == "table" and row or { row } end
+  )
   local by_position = rows[1] and rows[1][1] ~= nil
   local keys, known = {}, {}
-  for position, name in ipairs(names) do add_columns(keys, known, { [by_position and position or name] = true }) end
-  for _, row in ipairs(rows) do add_columns(keys, known, row) end
-  local header = tables.map(keys, function(key, position)
-    return names[position] or math.type(key) and "column_" .. key or key
-  end)
+  for position, name in ipairs(names) do
+    add_columns(keys, known, { [by_position and position or name] = true })
+  end
+  for _, row in ipairs(rows) do
+    add_columns(keys, known, row)
+  end
+  local header = tables.map(
+    keys,
+    function(key, position) return names[position] or math.type(key) and "column_" .. key or key end
+  )
   return header_of(header) .. table.concat(tables.map(rows, function(row) return line_of(row, keys) end))
 end
 
@@ -123,7 +133,8 @@ function Log:write(row)
   for part in earlier:gmatch("(.-)\n") do
     pending = pending .. part
     local inside_quotes = select(2, pending:gsub('"', "")) % 2 == 1
-    lines[#lines + 1], pending = not inside_quotes and pending .. padding .. "\n" or nil, inside_quotes and pending .. "\n" or ""
+    lines[#lines + 1], pending =
+      not inside_quotes and pending .. padding .. "\n" or nil, inside_quotes and pending .. "\n" or ""
   end
   files.write(self.path, table.concat(lines) .. line)
   self.columns, self.known = columns, known

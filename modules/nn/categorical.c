@@ -68,7 +68,8 @@ Tensor *categorical_log_softmax(Tensor *logits, Tensor *mask, Tensor *groups) {
     if (!packed || !sums || !result || !probabilities)
         return NULL;
     BY_DTYPE(dtype, log_softmax)
-    (&layout, kernels_for(dtype), packed->data, mask ? mask->data : NULL, result->data, probabilities->data, sums->data);
+    (&layout, kernels_for(dtype), packed->data, mask ? mask->data : NULL, result->data, probabilities->data,
+     sums->data);
     return autograd_record(result, &(Operation){"log_softmax", log_softmax_backward, INPUTS(logits, groups),
                                                 .reads_inputs = true, .reads_output = true, .saved = probabilities});
 }
@@ -123,14 +124,16 @@ Tensor *categorical_entropy(Tensor *log_probabilities) {
     if (!result || !slopes)
         return NULL;
     BY_DTYPE(dtype, entropy)(&layout, packed->data, slopes->data, result->data);
-    return autograd_record(result, &(Operation){"entropy", entropy_backward, INPUTS(log_probabilities), .saved = slopes});
+    return autograd_record(result,
+                           &(Operation){"entropy", entropy_backward, INPUTS(log_probabilities), .saved = slopes});
 }
 
 Tensor *categorical_choose(Tensor *probabilities, Tensor *groups, Stream *stream) {
     Layout layout;
     if (!lay_out(&layout, probabilities, groups))
         return NULL;
-    Tensor *packed = tensor_packed(probabilities, probabilities->dtype), *actions = tensor_empty(INT64, layout.of_actions);
+    Tensor *packed = tensor_packed(probabilities, probabilities->dtype),
+           *actions = tensor_empty(INT64, layout.of_actions);
     return packed && actions && BY_DTYPE(packed->dtype, choose)(&layout, packed->data, stream, actions->data) ? actions
-                                                                                                             : NULL;
+                                                                                                              : NULL;
 }

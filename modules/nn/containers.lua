@@ -20,7 +20,9 @@ function Container:init(modules)
   local name = getmetatable(self).__name
   self.options = types.check(modules, "nn.Module[]", name .. ": the argument")
   if #modules == 0 then fail("%s: expected at least one module", name) end
-  for index, module in ipairs(modules) do self[tostring(index - 1)] = module end
+  for index, module in ipairs(modules) do
+    self[tostring(index - 1)] = module
+  end
 end
 
 ---@param container nn.Container
@@ -30,7 +32,8 @@ end
 local function run_each(container, chained, input, state, episode_start)
   local outputs, next_state = {}, nil
   for index, module in ipairs(container.options) do
-    local output, memory = module:forward(chained and outputs[index - 1] or input, state and state[index], episode_start)
+    local output, memory =
+      module:forward(chained and outputs[index - 1] or input, state and state[index], episode_start)
     outputs[index] = output
     if memory then
       next_state = next_state or {}
@@ -62,7 +65,9 @@ nn.Sum = Sum
 function Sum:forward(...)
   local outputs, state = run_each(self, false, ...)
   local sum = outputs[1]
-  for index = 2, #outputs do sum = sum + outputs[index] end
+  for index = 2, #outputs do
+    sum = sum + outputs[index]
+  end
   return sum, state
 end
 

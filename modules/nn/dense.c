@@ -92,8 +92,15 @@ static void forward_block(void *context, int64_t block, int thread) {
             const Layer *layer = &pass->layer[i];
             void *out = pass->kept || i == pass->count - 1 ? outputs_of(pass, i, row, rows) : buffer(pass, thread, i);
             product_run(pass->dtype, layer->large,
-                        &(Product){out, layer->outputs, rows, layer->outputs, layer->inputs, {in, layer->inputs, 1},
-                                   layer->right, .bias = layer->bias, .activation = layer->activation});
+                        &(Product){out,
+                                   layer->outputs,
+                                   rows,
+                                   layer->outputs,
+                                   layer->inputs,
+                                   {in, layer->inputs, 1},
+                                   layer->right,
+                                   .bias = layer->bias,
+                                   .activation = layer->activation});
             in = out;
         }
     }
@@ -127,7 +134,12 @@ static void backward_tile(const Pass *pass, int64_t row, int64_t rows, void *sum
             return;
         void *below = i > 0 ? buffer(pass, thread, i) : offset_by(pass->input_gradient, dtype, row * layer->inputs);
         product_run(dtype, layer->large,
-                    &(Product){below, layer->inputs, rows, layer->inputs, layer->outputs, {gradient, layer->outputs, 1},
+                    &(Product){below,
+                               layer->inputs,
+                               rows,
+                               layer->inputs,
+                               layer->outputs,
+                               {gradient, layer->outputs, 1},
                                {layer->weight, layer->inputs, 1},
                                .activation = i > 0 ? pass->layer[i - 1].activation : (Activation){ACTIVATION_NONE},
                                .outputs = in});
@@ -160,7 +172,8 @@ static bool run_backward(Pass *pass, Tensor *gradients[]) {
         const Layer *layer = &pass->layer[i];
         const void *sums = offset_by(pass->sums, dtype, layer->sums_at);
         gradients[0] = tensor_from(dtype, SHAPE(layer->outputs, layer->inputs), sums);
-        gradients[1] = tensor_from(dtype, SHAPE(layer->outputs), offset_by(sums, dtype, layer->inputs * layer->outputs));
+        gradients[1] =
+            tensor_from(dtype, SHAPE(layer->outputs), offset_by(sums, dtype, layer->inputs * layer->outputs));
         if (!gradients[0] || !gradients[1])
             return false;
         if (layer->flipped)
@@ -278,8 +291,8 @@ Tensor *dense_forward(Tensor *input, const Layers *layers) {
             return NULL;
         pass.kept = operation.saved->data;
     }
-    Tensor *output =
-        tensor_empty(pass.dtype, shape_with_size(input->shape, input->shape.rank - 1, pass.layer[pass.count - 1].outputs));
+    Tensor *output = tensor_empty(
+        pass.dtype, shape_with_size(input->shape, input->shape.rank - 1, pass.layer[pass.count - 1].outputs));
     if (!output)
         return NULL;
     pass.output = output->data;

@@ -49,7 +49,9 @@ function Categorical:entropy() return native.entropy(self.log_probs) end
 function Categorical:kl(other)
   local possible = self.log_probs:isfinite()
   local theirs = types.check(other, "nn.Categorical", "kl: the other distribution").log_probs
-  return (self:probabilities() * (tensor.where(possible, self.log_probs, 0) - tensor.where(possible, theirs, 0))):sum(-1)
+  return (self:probabilities() * (tensor.where(possible, self.log_probs, 0) - tensor.where(possible, theirs, 0))):sum(
+    -1
+  )
 end
 
 --- `nn.Gaussian(mean, log_std)`: independent normal values along the last dimension.

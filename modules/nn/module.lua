@@ -48,11 +48,15 @@ local function walk(member, name, visit)
   local prefix = name and name .. "." or ""
   if is_module(member) then
     if name then visit(name, member) end
-    for _, key in ipairs(member.members) do walk(member[key], prefix .. key, visit) end
+    for _, key in ipairs(member.members) do
+      walk(member[key], prefix .. key, visit)
+    end
   elseif tensor.is_tensor(member) then
     visit(name --[[@as string]], member)
   elseif type(member) == "table" and is_module(member[1]) then
-    for index, item in ipairs(member) do walk(item, prefix .. index - 1, visit) end -- PyTorch counts from 0
+    for index, item in ipairs(member) do
+      walk(item, prefix .. index - 1, visit)
+    end -- PyTorch counts from 0
   end
 end
 
@@ -62,7 +66,9 @@ end
 function Module:state_dict()
   local tensors, names = {}, {}
   walk(self, nil, function(name, member)
-    if tensor.is_tensor(member) then tensors[name], names[#names + 1] = member, name end
+    if tensor.is_tensor(member) then
+      tensors[name], names[#names + 1] = member, name
+    end
   end)
   return tensors, names
 end
@@ -96,7 +102,9 @@ function Module:load_state_dict(given)
       fail("load_state_dict: %s must have shape %s, got %s", name, text.show(own[name].shape), text.show(shape))
     end
   end
-  for _, name in ipairs(names) do own[name]:detach():copy_(given[name]:detach()) end
+  for _, name in ipairs(names) do
+    own[name]:detach():copy_(given[name]:detach())
+  end
   return self
 end
 
@@ -119,13 +127,17 @@ end
 function Module:clone() return copy(self) end
 
 function Module:zero_grad()
-  for _, parameter in ipairs((self:parameters())) do parameter.grad = nil end
+  for _, parameter in ipairs((self:parameters())) do
+    parameter.grad = nil
+  end
 end
 
 ---@return integer
 function Module:parameter_count()
   local count = 0
-  for _, parameter in ipairs((self:parameters())) do count = count + parameter:numel() end
+  for _, parameter in ipairs((self:parameters())) do
+    count = count + parameter:numel()
+  end
   return count
 end
 
@@ -138,9 +150,14 @@ end
 --- The gradients likewise, with zeros where there is none.
 ---@return Tensor
 function Module:get_flat_gradients()
-  return tensor.cat(tables.map(self:parameters(), function(parameter)
-    return parameter.grad and parameter.grad:flatten() or tensor.zeros(parameter:numel(), parameter.dtype)
-  end))
+  return tensor.cat(
+    tables.map(
+      self:parameters(),
+      function(parameter)
+        return parameter.grad and parameter.grad:flatten() or tensor.zeros(parameter:numel(), parameter.dtype)
+      end
+    )
+  )
 end
 
 ---@param module nn.Module
@@ -185,7 +202,9 @@ local function describe(value)
   end
   if type(value) ~= "table" then return value end
   local described = {}
-  for key, item in pairs(value) do described[key] = describe(item) end
+  for key, item in pairs(value) do
+    described[key] = describe(item)
+  end
   return described
 end
 
@@ -239,7 +258,9 @@ function nn.build(description)
     if type(value) ~= "table" then return value end
     if value.module then return nn.build(value) end
     local built = {}
-    for key, item in pairs(value) do built[key] = build(item) end
+    for key, item in pairs(value) do
+      built[key] = build(item)
+    end
     return built
   end
   local options = build(types.check(description.options, "table", "nn.build: the options"))

@@ -33,10 +33,11 @@ static int dense(lua_State *L) {
 }
 
 static int recurrent(lua_State *L) {
-    return push_tensor(L, recurrent_forward((Tensor *[RECURRENT_OPERANDS]){
-                              check_tensor(L, 1, "the input"), check_tensor(L, 2, "the weight"),
-                              check_tensor(L, 3, "the bias"), check_tensor(L, 4, "the hidden state"),
-                              optional_tensor(L, 5, "the cell state", FLOAT32), optional_tensor(L, 6, "episode_start", BOOL)}));
+    return push_tensor(
+        L, recurrent_forward((Tensor *[RECURRENT_OPERANDS]){
+               check_tensor(L, 1, "the input"), check_tensor(L, 2, "the weight"), check_tensor(L, 3, "the bias"),
+               check_tensor(L, 4, "the hidden state"), optional_tensor(L, 5, "the cell state", FLOAT32),
+               optional_tensor(L, 6, "episode_start", BOOL)}));
 }
 
 static Tensor *optional_groups(lua_State *L, int index) { return optional_tensor(L, index, "the groups", INT64); }
@@ -47,7 +48,8 @@ static int log_softmax(lua_State *L) {
 }
 
 static int log_prob(lua_State *L) {
-    Tensor *logarithms = check_tensor(L, 1, "the log-probabilities"), *actions = to_tensor(L, 2, "the actions", FLOAT64);
+    Tensor *logarithms = check_tensor(L, 1, "the log-probabilities"),
+           *actions = to_tensor(L, 2, "the actions", FLOAT64);
     return push_tensor(L, categorical_log_prob(logarithms, actions, optional_groups(L, 3)));
 }
 
@@ -65,7 +67,7 @@ static int mode(lua_State *L) {
     return push_tensor(L, categorical_choose(probabilities, optional_groups(L, 2), NULL));
 }
 
-int open_nn(lua_State *L) {
+static int open_nn(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"log_softmax", log_softmax}, {"log_prob", log_prob}, {"entropy", entropy},
         {"sample", sample},           {"mode", mode},         {NULL, NULL},
@@ -76,3 +78,5 @@ int open_nn(lua_State *L) {
     bind_functions(L, NULL, layers);
     return 1;
 }
+
+NATIVE_MODULE("sojourn.nn.native", open_nn)

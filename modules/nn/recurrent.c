@@ -64,7 +64,8 @@ static void carry(const Pass *pass, void *to, const void *from) {
 static void forward_block(void *context, int64_t block, int thread) {
     (void)thread;
     const Pass *pass = context;
-    const int64_t size = pass->size, first = block * pass->block_rows, end = smaller(pass->rows, first + pass->block_rows);
+    const int64_t size = pass->size, first = block * pass->block_rows,
+                  end = smaller(pass->rows, first + pass->block_rows);
     void (*advance)(const Kernels *, const Row *) =
         pass->lstm ? BY_DTYPE(pass->dtype, lstm_step) : BY_DTYPE(pass->dtype, gru_step);
     const void *hidden = pass->operands[RECURRENT_HIDDEN]->data;
@@ -78,8 +79,14 @@ static void forward_block(void *context, int64_t block, int thread) {
         }
         Row top = saved_row(pass, step, first);
         product_run(pass->dtype, pass->large,
-                    &(Product){top.gates, 4 * size, end - first, pass->width, size, {top.hidden_before, size, 1},
-                               pass->right, .bias = pass->operands[RECURRENT_BIAS]->data});
+                    &(Product){top.gates,
+                               4 * size,
+                               end - first,
+                               pass->width,
+                               size,
+                               {top.hidden_before, size, 1},
+                               pass->right,
+                               .bias = pass->operands[RECURRENT_BIAS]->data});
         hidden = at(pass, pass->output, size, step, 0);
         cell = at(pass, pass->output, size, pass->steps, 0);
         for (int64_t i = first; i < end; i++) {
@@ -95,7 +102,8 @@ static void forward_block(void *context, int64_t block, int thread) {
 static void backward_block(void *context, int64_t block, int thread) {
     (void)thread;
     const Pass *pass = context;
-    const int64_t size = pass->size, first = block * pass->block_rows, end = smaller(pass->rows, first + pass->block_rows);
+    const int64_t size = pass->size, first = block * pass->block_rows,
+                  end = smaller(pass->rows, first + pass->block_rows);
     void (*retreat)(const Kernels *, const Row *) =
         pass->lstm ? BY_DTYPE(pass->dtype, lstm_step_back) : BY_DTYPE(pass->dtype, gru_step_back);
     for (int64_t i = first; pass->lstm && i < end; i++)
@@ -111,9 +119,14 @@ static void backward_block(void *context, int64_t block, int thread) {
             retreat(kernels_for(pass->dtype), &row);
         }
         product_run(pass->dtype, pass->large,
-                    &(Product){at(pass, pass->of_hidden, size, 0, first), size, end - first, size, pass->width,
+                    &(Product){at(pass, pass->of_hidden, size, 0, first),
+                               size,
+                               end - first,
+                               size,
+                               pass->width,
                                {at(pass, pass->of_recalled, pass->width, step, first), pass->width, 1},
-                               {pass->operands[RECURRENT_WEIGHT]->data, size, 1}, .accumulate = true});
+                               {pass->operands[RECURRENT_WEIGHT]->data, size, 1},
+                               .accumulate = true});
         for (int64_t i = first; i < end; i++) {
             if (starts(pass, step, i)) {
                 carry(pass, at(pass, pass->of_hidden, size, 0, i), NULL);
@@ -135,7 +148,8 @@ static bool prepare(Pass *pass, Tensor *const operands[]) {
     pass->block_rows = pass->rows <= MIN_BLOCK_ROWS ? MIN_BLOCK_ROWS : divide_up(pass->rows, halves);
     pass->large = product_is_large(pass->dtype, smaller(pass->rows, pass->block_rows), pass->size, pass->width);
     for (int i = 0; i < RECURRENT_OPERANDS; i++)
-        if (operands[i] && !(pass->operands[i] = tensor_packed(operands[i], i == RECURRENT_STARTS ? BOOL : pass->dtype)))
+        if (operands[i] &&
+            !(pass->operands[i] = tensor_packed(operands[i], i == RECURRENT_STARTS ? BOOL : pass->dtype)))
             return false;
     return !pass->large || blas_load();
 }

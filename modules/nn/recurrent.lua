@@ -34,7 +34,8 @@ local Recurrent = define "nn.Recurrent"
 function Recurrent:init(given)
   local options = resolve("nn.Recurrent", given, getmetatable(self).__name)
   local rng, rows = from_seed(options.rng), self.gates * options.hidden
-  local function parameter(shape) return initial.parameter(initial.uniform(rng, shape, options.hidden), options.dtype) end
+  local hidden, dtype = options.hidden, options.dtype
+  local function parameter(shape) return initial.parameter(initial.uniform(rng, shape, hidden), dtype) end
   self.options = options
   self.weight_ih_l0 = parameter { rows, options.inputs }
   self.weight_hh_l0 = parameter { rows, options.hidden }
@@ -51,8 +52,13 @@ function Recurrent:forward(input, state, episode_start)
   input = tensor.as_tensor(input, options.dtype)
   local single = input:dim() == 2
   if not single and input:dim() ~= 3 or input:size(-1) ~= options.inputs then
-    fail("%s: the input must have shape [steps, rows, %d] or [rows, %d], got %s", getmetatable(self).__name,
-      options.inputs, options.inputs, text.show(input.shape))
+    fail(
+      "%s: the input must have shape [steps, rows, %d] or [rows, %d], got %s",
+      getmetatable(self).__name,
+      options.inputs,
+      options.inputs,
+      text.show(input.shape)
+    )
   end
   if single then
     input, episode_start = input:unsqueeze(1), episode_start and tensor.as_tensor(episode_start, "bool"):unsqueeze(1)
@@ -63,7 +69,8 @@ function Recurrent:forward(input, state, episode_start)
   end
   local cell = has_cell and types.check(types.check(state, "table", "the state").cell, "Tensor", "the state's cell")
   local projected = native.dense(input, { { weight = self.weight_ih_l0, bias = self.bias_ih_l0 } })
-  local result = native.recurrent(projected, self.weight_hh_l0, self.bias_hh_l0, state.hidden, cell or nil, episode_start)
+  local result =
+    native.recurrent(projected, self.weight_hh_l0, self.bias_hh_l0, state.hidden, cell or nil, episode_start)
 
   -- An LSTM's result has one more slice, the last cell.
   local steps = input:size(1)

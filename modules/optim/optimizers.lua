@@ -24,7 +24,9 @@ local function parameters_of(source, place)
     if not (tensor.is_tensor(item) and item.requires_grad and item.is_leaf) then
       fail("%s: the parameters must be modules, or tensors that require a gradient, got %s", place, text.show(item))
     end
-    if not seen[item] then found[#found + 1], seen[item] = item, true end
+    if not seen[item] then
+      found[#found + 1], seen[item] = item, true
+    end
   end
   add(source)
   return found
@@ -104,9 +106,11 @@ end
 
 ---@class optim.SGD: optim.Optimizer
 ---@overload fun(options: optim.SGD.options): optim.SGD
-optim.SGD = define("optim.SGD", "optim.SGD", function(options)
-  return { rule = "sgd", first_decay = options.momentum }
-end)
+optim.SGD = define(
+  "optim.SGD",
+  "optim.SGD",
+  function(options) return { rule = "sgd", first_decay = options.momentum } end
+)
 
 ---@class optim.RMSProp.options: optim.SGD.options
 ---@field lr? NonNegative Default: 1e-2.
@@ -115,9 +119,13 @@ end)
 
 ---@class optim.RMSProp: optim.Optimizer
 ---@overload fun(options: optim.RMSProp.options): optim.RMSProp
-optim.RMSProp = define("optim.RMSProp", "optim.RMSProp", function(options)
-  return { rule = "rmsprop", first_decay = options.momentum, second_decay = options.alpha, eps = options.eps }
-end)
+optim.RMSProp = define(
+  "optim.RMSProp",
+  "optim.RMSProp",
+  function(options)
+    return { rule = "rmsprop", first_decay = options.momentum, second_decay = options.alpha, eps = options.eps }
+  end
+)
 
 ---@class optim.Adam.options: optim.Optimizer.options
 ---@field betas? Fraction[] The decays of the two moments. Default: { 0.9, 0.999 }.
@@ -144,8 +152,10 @@ optim.Adam = define("optim.Adam", "optim.Adam", adam_settings)
 --- Adam with the decay applied to the weights, not the gradient (Loshchilov and Hutter, 2019).
 ---@class optim.AdamW: optim.Optimizer
 ---@overload fun(options: optim.AdamW.options): optim.AdamW
-optim.AdamW = define("optim.AdamW", "optim.AdamW", function(options)
-  return tables.merge(adam_settings(options), { penalty = 0, shrinkage = options.weight_decay })
-end)
+optim.AdamW = define(
+  "optim.AdamW",
+  "optim.AdamW",
+  function(options) return tables.merge(adam_settings(options), { penalty = 0, shrinkage = options.weight_decay }) end
+)
 
 return optim

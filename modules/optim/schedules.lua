@@ -70,7 +70,9 @@ function optim.piecewise(options)
   end
   return function(step)
     local index = 1
-    while points[index + 1] and points[index + 1][1] <= step do index = index + 1 end
+    while points[index + 1] and points[index + 1][1] <= step do
+      index = index + 1
+    end
     local before, after = points[index], points[index + 1]
     if not (after and curve.interpolate) or step <= before[1] then return before[2] end
     return before[2] + (after[2] - before[2]) * (step - before[1]) / (after[1] - before[1])

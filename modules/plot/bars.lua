@@ -37,7 +37,9 @@ function Bars:init(given)
   self.options.bars = tables.map(self.options.bars, function(entry, number)
     local bar = resolve("plot.Bar", entry, "plot.bars: bar " .. number)
     bar.values, bar.total = tensor.new(bar.value, "float64"):flatten():totable(), 0
-    for _, value in ipairs(bar.values) do bar.total = bar.total + value end
+    for _, value in ipairs(bar.values) do
+      bar.total = bar.total + value
+    end
     return bar
   end)
 end
@@ -67,8 +69,8 @@ function Bars:svg()
   local across = scale.new(low, high, {})
   local box = { left = 16 + Canvas.width_of(tables.pluck(options.bars, "name")), top = options.title and 38 or 14 }
   box.right, box.bottom = box.left + WIDTH, box.top + PITCH * #options.bars
-  local canvas = Canvas(box.right + 110 + Canvas.width_of(keys), math.max(box.bottom + 52, box.top + 18 * #keys + 8),
-    options.title)
+  local canvas =
+    Canvas(box.right + 110 + Canvas.width_of(keys), math.max(box.bottom + 52, box.top + 18 * #keys + 8), options.title)
   local function place(value) return box.left + WIDTH * math.min(1, math.max(0, across.share(value))) end
   local function colour(index) return Canvas.COLOURS[((index or 1) - 1) % #Canvas.COLOURS + 1] end
 
@@ -86,16 +88,20 @@ function Bars:svg()
     end
     if scale.shows(bar.low) and scale.shows(bar.high) then
       local from, to = place(bar.low), place(bar.high)
-      canvas:path({ { { from, y }, { to, y } }, { { from, y - 4 }, { from, y + 4 } }, { { to, y - 4 }, { to, y + 4 } } },
-        { stroke = "#222" })
+      canvas:path(
+        { { { from, y }, { to, y } }, { { from, y - 4 }, { from, y + 4 } }, { { to, y - 4 }, { to, y + 4 } } },
+        { stroke = "#222" }
+      )
     end
     canvas:text(box.left - 8, y, bar.name, "end")
     canvas:text(box.right + 8, y, text.rounded(bar.total), "start")
   end
   canvas:axis_labels(box, options.x_label)
-  canvas:legend(box.right + 72, box.top, tables.map(keys, function(name, index)
-    return { name = name, style = { fill = colour(index) } }
-  end))
+  canvas:legend(
+    box.right + 72,
+    box.top,
+    tables.map(keys, function(name, index) return { name = name, style = { fill = colour(index) } } end)
+  )
   return canvas:finish()
 end
 

@@ -63,7 +63,9 @@ end
 ---@return number
 function Canvas.width_of(labels)
   local widest = 0
-  for _, label in ipairs(labels) do widest = math.max(widest, text.width(label)) end
+  for _, label in ipairs(labels) do
+    widest = math.max(widest, text.width(label))
+  end
   return widest * Canvas.CHARACTER_WIDTH
 end
 
@@ -92,9 +94,13 @@ end
 ---@return string
 function Canvas:finish()
   local width, height = pixels(self.width), pixels(self.height)
-  return ('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %s %s" width="%s" height="%s" role="img" %s>\n%s%s\n</svg>\n')
-    :format(width, height, width, height, 'font-family="sans-serif" font-size="12" fill="#222"',
-      self.title and ("<title>%s</title>\n"):format(text.escape(self.title)) or "", table.concat(self.parts, "\n"))
+  return table.concat {
+    ('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %s %s" '):format(width, height),
+    ('width="%s" height="%s" role="img" font-family="sans-serif" font-size="12" fill="#222">\n'):format(width, height),
+    self.title and ("<title>%s</title>\n"):format(text.escape(self.title)) or "",
+    table.concat(self.parts, "\n"),
+    "\n</svg>\n",
+  }
 end
 
 return Canvas

@@ -4,6 +4,7 @@ local csv = require "sojourn.csv"
 local files = require "sojourn.core.files"
 local types = require "sojourn.core.types"
 
+---@public
 ---@class plot.Chart
 ---@field options table
 ---@field columns string[] Of its CSV.

@@ -63,7 +63,9 @@ function Lines:rows()
       rows[#rows + 1] = { series = series.name or number, x = series.x[index], y = y, low = low, high = high }
     end
   end
-  for _, level in ipairs(self.options.levels) do rows[#rows + 1] = { series = level.name, y = level.y } end
+  for _, level in ipairs(self.options.levels) do
+    rows[#rows + 1] = { series = level.name, y = level.y }
+  end
   return rows
 end
 
@@ -76,7 +78,9 @@ local function extent(lists, logarithmic)
   local low, high = math.huge, -math.huge
   for _, values in ipairs(lists) do
     for _, value in ipairs(values) do
-      if scale.shows(value, logarithmic) then low, high = math.min(low, value), math.max(high, value) end
+      if scale.shows(value, logarithmic) then
+        low, high = math.min(low, value), math.max(high, value)
+      end
     end
   end
   return low, high
@@ -89,6 +93,7 @@ end
 ---@param place fun(x: number, y: number): number?, number?
 ---@return number[][][]
 local function strokes_of(xs, ys, place)
+  ---@type table, any, number?, any, any
   local strokes, stroke, column, top, bottom = {}, nil, nil, 0, 0
   for index, value in ipairs(ys) do
     local x, y = place(xs[index], value)
@@ -100,7 +105,10 @@ local function strokes_of(xs, ys, place)
       local at = #stroke - (crowded and 2 or -1)
       stroke[at], stroke[at + 1], stroke[at + 2] = { x, top }, { x, bottom }, { x, y, crowded = true }
     else
-      if not stroke then stroke = {} strokes[#strokes + 1] = stroke end
+      if not stroke then
+        stroke = {}
+        strokes[#strokes + 1] = stroke
+      end
       stroke[#stroke + 1], column, top, bottom = { x, y }, x // 1, y, y
     end
   end
@@ -116,21 +124,29 @@ local function draw_series(canvas, series, colour, place)
   if series.low and series.high then
     local outline = tables.join(table.unpack(strokes_of(series.x, series.high, place)))
     local lower = tables.join(table.unpack(strokes_of(series.x, series.low, place)))
-    for index = #lower, 1, -1 do outline[#outline + 1] = lower[index] end
+    for index = #lower, 1, -1 do
+      outline[#outline + 1] = lower[index]
+    end
     canvas:path({ outline }, { fill = colour, opacity = 0.2 })
   end
   local dots, drawn = {}, {}
   local function dot(x, y)
     local cell = x and x // 3 * 4096 + y // 3
-    if cell and not drawn[cell] then dots[#dots + 1], drawn[cell] = { { x, y }, { x, y } }, true end
+    if cell and not drawn[cell] then
+      dots[#dots + 1], drawn[cell] = { { x, y }, { x, y } }, true
+    end
   end
   local style = { stroke = colour, stroke_width = 1.8, stroke_dasharray = series.style == "dashed" and "6 3" or nil }
   if series.style == "points" then
-    for index, y in ipairs(series.y) do dot(place(series.x[index], y)) end
+    for index, y in ipairs(series.y) do
+      dot(place(series.x[index], y))
+    end
   else
     local strokes = strokes_of(series.x, series.y, place)
     canvas:path(strokes, tables.merge(style, { stroke_linejoin = "round" }))
-    for _, stroke in ipairs(strokes) do dot(#stroke == 1 and stroke[1][1], stroke[1][2]) end
+    for _, stroke in ipairs(strokes) do
+      dot(#stroke == 1 and stroke[1][1], stroke[1][2])
+    end
   end
   canvas:path(dots, { stroke = colour, stroke_width = 5, stroke_linecap = "round" })
   return series.style == "points" and { fill = colour } or style
@@ -139,7 +155,9 @@ end
 ---@package
 function Lines:svg()
   local options, heights = self.options, { tables.pluck(self.options.levels, "y") }
-  for _, series in ipairs(options.series) do heights = tables.join(heights, { series.y, series.low, series.high }) end
+  for _, series in ipairs(options.series) do
+    heights = tables.join(heights, { series.y, series.low, series.high })
+  end
   local left, right = extent(tables.pluck(options.series, "x"), options.log_x)
   local low, high = extent(heights, options.log_y)
   local across = scale.new(left, right, { log = options.log_x, margin = 0.01 })
@@ -148,8 +166,8 @@ function Lines:svg()
   local names = tables.map(tables.join(options.series, options.levels), function(entry) return entry.name or "" end)
   local box = { left = 36 + Canvas.width_of(tables.pluck(up.ticks, "label")), top = options.title and 38 or 14 }
   box.right, box.bottom = box.left + WIDTH, box.top + HEIGHT
-  local canvas = Canvas(box.right + 44 + Canvas.width_of(names), math.max(box.bottom + 52, box.top + 18 * #names + 8),
-    options.title)
+  local canvas =
+    Canvas(box.right + 44 + Canvas.width_of(names), math.max(box.bottom + 52, box.top + 18 * #names + 8), options.title)
   local function height_of(y) return box.bottom - HEIGHT * math.min(1, math.max(0, up.share(y))) end
   local function place(x, y)
     if not (scale.shows(x, options.log_x) and scale.shows(y, options.log_y)) then return nil end
@@ -172,7 +190,8 @@ function Lines:svg()
   local keys = {}
   for number, entry in ipairs(tables.join(options.series, options.levels)) do
     local colour = Canvas.COLOURS[(number - 1) % #Canvas.COLOURS + 1]
-    local style = { stroke = colour, stroke_width = 1.4, stroke_dasharray = number > #Canvas.COLOURS and "2 3" or "6 3" }
+    local style =
+      { stroke = colour, stroke_width = 1.4, stroke_dasharray = number > #Canvas.COLOURS and "2 3" or "6 3" }
     if number <= #options.series then
       style = draw_series(canvas, entry, colour, place)
     elseif scale.shows(entry.y, options.log_y) and math.abs(up.share(entry.y) - 0.5) <= 0.5 then

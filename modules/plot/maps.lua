@@ -58,7 +58,13 @@ function Map:init(name, given)
   end
   local directions = options.directions and tensor.new(options.directions, "float64")
   if directions and not tables.equal(directions.shape, tables.join(values.shape, { 2 })) then
-    fail("%s: the directions must have shape [%d, %d, 2], got %s", name, #values, #values[1], text.show(directions.shape))
+    fail(
+      "%s: the directions must have shape [%d, %d, 2], got %s",
+      name,
+      #values,
+      #values[1],
+      text.show(directions.shape)
+    )
   end
   options.values, options.directions = values:totable(), directions and directions:totable()
   self.options = options
@@ -91,9 +97,10 @@ local function ticks_of(count, names, pixels_each, is_across)
     labels[index] = type(name) == "number" and text.rounded(name) or tostring(name)
   end
   local ticks, needed = {}, is_across and Canvas.width_of(labels) + 10 or 16
-  local stride = tables.filter({ 1, 2, 5, 10, 20, 50, 100, 200, 500, count }, function(step)
-    return step * pixels_each >= needed or step == count
-  end)[1]
+  local stride = tables.filter(
+    { 1, 2, 5, 10, 20, 50, 100, 200, 500, count },
+    function(step) return step * pixels_each >= needed or step == count end
+  )[1]
   for position = names and 1 or stride, count, stride do
     ticks[#ticks + 1] = { position = position, label = labels[position] }
   end
@@ -111,9 +118,11 @@ local function draw_arrows(canvas, options, centre)
       local tip = centre(y + down, x + along)
       if scale.shows(down + along) then
         strokes[#strokes + 1] = { centre(y - down, x - along), tip }
-        strokes[#strokes + 1] =
-          { centre(y + (down + along) * 0.45, x + (along - down) * 0.45), tip,
-            centre(y + (down - along) * 0.45, x + (along + down) * 0.45) }
+        strokes[#strokes + 1] = {
+          centre(y + (down + along) * 0.45, x + (along - down) * 0.45),
+          tip,
+          centre(y + (down - along) * 0.45, x + (along + down) * 0.45),
+        }
       end
     end
   end
@@ -126,7 +135,10 @@ end
 local function draw_colour_bar(canvas, colours, x, top, height, label)
   for step = 0, SHADES - 1 do
     local y = top + height * (1 - (step + 1) / SHADES)
-    canvas:add("rect", { x = x, y = y, width = 14, height = height / SHADES + 0.5, fill = shade((step + 0.5) / SHADES) })
+    canvas:add(
+      "rect",
+      { x = x, y = y, width = 14, height = height / SHADES + 0.5, fill = shade((step + 0.5) / SHADES) }
+    )
   end
   for _, tick in ipairs(colours.ticks) do
     canvas:text(x + 19, top + height * (1 - colours.share(tick.value)), tick.label, "start")
@@ -139,10 +151,15 @@ function Map:svg()
   local options = self.options
   local rows, columns = #options.values, #options.values[1]
   local width, height = math.min(LARGEST_CELL, WIDTH / columns), math.min(LARGEST_CELL, HEIGHT / rows)
-  if math.max(rows / columns, columns / rows) <= 3 then width = math.min(width, height) height = width end
+  if math.max(rows / columns, columns / rows) <= 3 then
+    width = math.min(width, height)
+    height = width
+  end
   local low, high = math.huge, -math.huge
   for _, line in ipairs(options.values) do
-    for _, value in ipairs(tables.filter(line, scale.shows)) do low, high = math.min(low, value), math.max(high, value) end
+    for _, value in ipairs(tables.filter(line, scale.shows)) do
+      low, high = math.min(low, value), math.max(high, value)
+    end
   end
   local colours = scale.new(options.low or low, options.high or high, { ticks = 4 })
   local function fill_of(value)
@@ -150,12 +167,16 @@ function Map:svg()
     return options.categories[value] and Canvas.COLOURS[(value - 1) % #Canvas.COLOURS + 1] or BLANK
   end
 
-  local y_ticks, keys = ticks_of(rows, options.y_ticks, height), options.categories or tables.pluck(colours.ticks, "label")
+  local y_ticks, keys =
+    ticks_of(rows, options.y_ticks, height), options.categories or tables.pluck(colours.ticks, "label")
   local box = { left = 36 + Canvas.width_of(tables.pluck(y_ticks, "label")), top = options.title and 38 or 14 }
   box.right, box.bottom = box.left + columns * width, box.top + rows * height
   local key_height = options.categories and 18 * #keys or math.max(120, rows * height)
-  local canvas = Canvas(math.max(box.right + 70 + Canvas.width_of(keys), 1.25 * Canvas.width_of { options.title }),
-    math.max(box.bottom + 52, box.top + key_height + 12), options.title)
+  local canvas = Canvas(
+    math.max(box.right + 70 + Canvas.width_of(keys), 1.25 * Canvas.width_of { options.title }),
+    math.max(box.bottom + 52, box.top + key_height + 12),
+    options.title
+  )
   local function centre(row, column)
     local y = options.origin == "top" and box.top + (row - 0.5) * height or box.bottom - (row - 0.5) * height
     return { box.left + (column - 0.5) * width, y }
@@ -178,15 +199,19 @@ function Map:svg()
   end
   if options.directions then draw_arrows(canvas, options, centre) end
 
-  for _, tick in ipairs(y_ticks) do canvas:text(box.left - 6, centre(tick.position, 1)[2], tick.label, "end") end
+  for _, tick in ipairs(y_ticks) do
+    canvas:text(box.left - 6, centre(tick.position, 1)[2], tick.label, "end")
+  end
   for _, tick in ipairs(ticks_of(columns, options.x_ticks, width, true)) do
     canvas:text(centre(1, tick.position)[1], box.bottom + 12, tick.label, "middle")
   end
   canvas:axis_labels(box, options.x_label, options.y_label)
   if options.categories then
-    canvas:legend(box.right + 8, box.top, tables.map(keys, function(name, index)
-      return { name = name, style = { fill = fill_of(index) } }
-    end))
+    canvas:legend(
+      box.right + 8,
+      box.top,
+      tables.map(keys, function(name, index) return { name = name, style = { fill = fill_of(index) } } end)
+    )
   else
     draw_colour_bar(canvas, colours, box.right + 16, box.top, key_height, options.value_label)
   end

@@ -34,7 +34,9 @@ local function round_values(low, high, wanted)
   local power = 10 ^ math.floor(math.log(rough, 10))
   local step = power * (rough / power > 7 and 10 or rough / power > 3 and 5 or rough / power > 1.4 and 2 or 1)
   local values = {}
-  for multiple = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) do values[#values + 1] = multiple * step end
+  for multiple = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) do
+    values[#values + 1] = multiple * step
+  end
   return values
 end
 
@@ -45,7 +47,9 @@ end
 ---@return plot.Scale
 function scale.new(low, high, settings)
   local warp = settings.log and function(value) return math.log(value, 10) end or function(value) return value end
-  if low > high then low, high = 1, 1 end -- nothing to show
+  if low > high then
+    low, high = 1, 1
+  end -- nothing to show
   local first, last = warp(low), warp(high)
   local flat = last - first <= 1e-9 * math.abs(last)
   local margin = flat and (last == 0 and 1 or math.abs(last) / 10) or (last - first) * (settings.margin or 0)
@@ -62,7 +66,9 @@ function scale.new(low, high, settings)
     end
   else
     low, high = settings.log and 10 ^ first or first, settings.log and 10 ^ last or last
-    for _, value in ipairs(round_values(low, high, wanted)) do add(value, math.max(math.abs(low), math.abs(high))) end
+    for _, value in ipairs(round_values(low, high, wanted)) do
+      add(value, math.max(math.abs(low), math.abs(high)))
+    end
   end
   return { ticks = ticks, share = function(value) return (warp(value) - first) / (last - first) end }
 end

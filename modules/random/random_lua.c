@@ -97,10 +97,11 @@ static double check_parameter(lua_State *L, int index, const char *name, double 
     double value = isnan(fallback) ? check_number(L, index, name) : optional_number(L, index, name, fallback);
     if (value >= low && value <= high)
         return value;
-    const char *expected = high < DBL_MAX ? lua_pushfstring(L, "%s and at most %f", low > 0 ? "above 0" : "at least 0", high)
-                           : low > 0      ? "positive and finite"
-                           : low == 0     ? "finite and not negative"
-                                          : "finite";
+    const char *expected = high < DBL_MAX
+                               ? lua_pushfstring(L, "%s and at most %f", low > 0 ? "above 0" : "at least 0", high)
+                           : low > 0  ? "positive and finite"
+                           : low == 0 ? "finite and not negative"
+                                      : "finite";
     raise_argument(L, index, name, expected);
 }
 
@@ -224,17 +225,17 @@ static int permutation(lua_State *L) {
     return push_tensor(L, order);
 }
 
-int open_random(lua_State *L) {
+static int open_random(lua_State *L) {
     static const luaL_Reg functions[] = {{"new", new_stream}, {"is_stream", is_stream}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
-        {"split", split},         {"clone", clone},         {"get_state", get_state},
-        {"set_state", set_state}, {"uniform", uniform},     {"normal", normal},
-        {"exponential", exponential}, {"gumbel", gumbel},   {"pareto", pareto},
-        {"bernoulli", bernoulli}, {"poisson", poisson},     {"geometric", geometric},
-        {"integer", integer},     {"choice", choice},       {"permutation", permutation},
-        {NULL, NULL},
+        {"split", split},     {"clone", clone},         {"get_state", get_state},     {"set_state", set_state},
+        {"uniform", uniform}, {"normal", normal},       {"exponential", exponential}, {"gumbel", gumbel},
+        {"pareto", pareto},   {"bernoulli", bernoulli}, {"poisson", poisson},         {"geometric", geometric},
+        {"integer", integer}, {"choice", choice},       {"permutation", permutation}, {NULL, NULL},
     };
     require_tensor(L);
     define_type(L, &stream_type, "", methods, NULL);
     return bind_module(L, "random.", functions);
 }
+
+NATIVE_MODULE("sojourn.random", open_random)

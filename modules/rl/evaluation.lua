@@ -10,7 +10,7 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.rl
 local rl = {}
 
-local LONGEST_UNLIMITED_EPISODE = 1000000
+local LONGEST_UNLIMITED_EPISODE, NOT_A_NUMBER = 1000000, 0 / 0
 
 ---@class rl.evaluate.options
 ---@field episodes? Count Default: 1000.
@@ -25,7 +25,8 @@ local LONGEST_UNLIMITED_EPISODE = 1000000
 function rl.evaluate(env, policy, given)
   local options, episodes, finished, waited = resolve("rl.evaluate", given), {}, 0, 0
   local limited = types.check(env, "envs.Env", "rl.evaluate: the env").spaces.max_steps or env.spaces.max_time
-  types.check(policy, "table", "rl.evaluate: the policy"):reset(random.new(env.options.seed, "policy", env.options.purpose))
+  types.check(policy, "table", "rl.evaluate: the policy")
+  policy:reset(random.new(env.options.seed, "policy", env.options.purpose))
   local observation, info = env:reset { inputs = tensor.range(1, env.copies) }
   while finished < options.episodes do
     local actions = policy:act(observation, info)
@@ -35,7 +36,9 @@ function rl.evaluate(env, policy, given)
     end
     observation, info, waited = next_observation, next_info, waited + 1
     for _, episode in ipairs(info.episodes or {}) do
-      if episode.input <= options.episodes then episodes[episode.input], finished, waited = episode, finished + 1, 0 end
+      if episode.input <= options.episodes then
+        episodes[episode.input], finished, waited = episode, finished + 1, 0
+      end
     end
     if waited > LONGEST_UNLIMITED_EPISODE and not limited then
       fail("%s: an episode has not ended after %d steps; give the env max_steps", env.name, LONGEST_UNLIMITED_EPISODE)
@@ -54,7 +57,8 @@ function rl.figures(episodes, objective)
   figures.reward_rate = objective == "average" and tables.pluck(episodes, "reward_rate") or nil
   for _, episode in ipairs(episodes) do
     for name in pairs(episode.metrics or {}) do
-      figures[name] = figures[name] or tables.map(episodes, function(each) return (each.metrics or {})[name] or 0 / 0 end)
+      figures[name] = figures[name]
+        or tables.map(episodes, function(each) return (each.metrics or {})[name] or NOT_A_NUMBER end)
     end
   end
   return figures
@@ -69,7 +73,9 @@ function rl.summarize(episodes, objective)
   for name, values in pairs(rl.figures(episodes, objective)) do
     local sum, count = 0, 0
     for _, value in ipairs(values) do
-      if value == value then sum, count = sum + value, count + 1 end
+      if value == value then
+        sum, count = sum + value, count + 1
+      end
     end
     means[name] = count > 0 and sum / count or nil
   end

@@ -23,6 +23,7 @@ local rl = {}
 function rl.network(given)
   local options = resolve("rl.network", given)
   local rng, hidden, shape = from_seed(options.rng), options.hidden, options.observation
+  ---@type nn.Module[], integer
   local parts, inputs = { shape[2] and nn.Flatten() or nil }, shape[1] * (shape[2] or 1)
   local function add_layers(widths, outputs, last)
     parts[#parts + 1] = nn.MLP {

@@ -106,7 +106,7 @@ end
 ---@param ended Tensor where the running return starts afresh
 ---@return Tensor returns the running ones
 function RewardScaler:update(rewards, discounts, ended)
-  self.sums:add_(tensor.new({ rewards:sum():item(), (1 - discounts):sum():item() }, "float64"))
+  self.sums:add_ { rewards:sum():item(), discounts:numel() - discounts:sum():item() }
   local steps, factors = #rewards, tensor.where(ended, 0, discounts)
   local terms = centred(self, rewards, discounts):to("float64"):clone()
   if self.carried then terms:select(1, 1):add_(self.carried) end

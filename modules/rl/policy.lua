@@ -29,6 +29,8 @@ local rl = {}
 ---@field greedy boolean May be changed at any time.
 ---@field state? table The network's memory.
 ---@field rng Stream
+---@field package groups? Tensor
+---@field package bounds? { centre: Tensor, reach: Tensor }
 ---@overload fun(options: rl.Policy.options): rl.Policy
 local Policy = nn.define "rl.Policy"
 rl.Policy = Policy
@@ -51,7 +53,11 @@ end
 
 ---@package
 function Policy:forward(observation, state, episode_start)
-  return self.network:forward(self.normalizer and self.normalizer:forward(observation) or observation, state, episode_start)
+  return self.network:forward(
+    self.normalizer and self.normalizer:forward(observation) or observation,
+    state,
+    episode_start
+  )
 end
 
 --- The distribution that an output of the network stands for.
@@ -115,7 +121,9 @@ function rl.certainty(actions, choices)
     fail("expected an action for each of %d groups, got shape %s", #choices, text.show(actions.shape))
   end
   local parts = {}
-  for group, size in ipairs(choices) do parts[group] = actions:narrow(-1, group, 1):eq(tensor.range(1, size)) end
+  for group, size in ipairs(choices) do
+    parts[group] = actions:narrow(-1, group, 1):eq(tensor.range(1, size))
+  end
   return tensor.cat(parts, -1):to("float32")
 end
 

@@ -33,7 +33,8 @@ function Replay:add(rollout)
       steps, self.rows = #values, self.rows or values:size(2)
       self.depth = math.max(1, self.capacity // self.rows)
       local element = { table.unpack(values.shape, 3) }
-      self.fields[name] = self.fields[name] or tensor.zeros(tables.join({ self.depth * self.rows }, element), values.dtype)
+      self.fields[name] = self.fields[name]
+        or tensor.zeros(tables.join({ self.depth * self.rows }, element), values.dtype)
       local ring, done = self.fields[name]:reshape(tables.join({ self.depth, self.rows }, element)), 0
       while done < steps do
         local position = (self.steps + done) % self.depth
@@ -63,7 +64,9 @@ function Replay:sample(count, length, rng)
   local positions = (tensor.range(0, length - 1):unsqueeze(2) + firsts) % self.depth * self.rows
     + rng:integer(1, self.rows, { count })
   local windows = {}
-  for name, values in pairs(self.fields) do windows[name] = values:index_select(1, positions) end
+  for name, values in pairs(self.fields) do
+    windows[name] = values:index_select(1, positions)
+  end
   return windows
 end
 

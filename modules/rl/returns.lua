@@ -57,7 +57,8 @@ end
 ---@param given rl.prepare.options
 ---@return rl.Steps
 function rl.prepare(rollout, given)
-  local options, steps = resolve("rl.prepare", given), tables.merge(types.check(rollout, "table", "rl.prepare: the rollout"))
+  local options, steps =
+    resolve("rl.prepare", given), tables.merge(types.check(rollout, "table", "rl.prepare: the rollout"))
   steps.discounts = rl.discounts(rollout, options.gamma, options.discount)
   if options.objective == "average" then steps.rewards = rl.differential_rewards(rollout, options.rate) end
   if options.normalizer then
@@ -81,8 +82,13 @@ local function checked_steps(name, given)
   local steps = resolve(name, given)
   for _, field in ipairs { "discounts", "ended", "next_values", "values" } do
     if steps[field] and not tables.equal(steps[field].shape, steps.rewards.shape) then
-      fail("%s: %s must have the rewards' shape %s, got %s", name, field, text.show(steps.rewards.shape),
-        text.show(steps[field].shape))
+      fail(
+        "%s: %s must have the rewards' shape %s, got %s",
+        name,
+        field,
+        text.show(steps.rewards.shape),
+        text.show(steps[field].shape)
+      )
     end
   end
   steps.discounts = steps.discounts:to(steps.next_values.dtype)

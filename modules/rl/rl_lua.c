@@ -8,8 +8,10 @@ static int sums(lua_State *L) {
     return push_tensor(L, discounted_sums(terms, to_tensor(L, 2, "the factors", FLOAT64)));
 }
 
-int open_rl(lua_State *L) {
+static int open_rl(lua_State *L) {
     static const luaL_Reg functions[] = {{"discounted_sums", sums}, {NULL, NULL}};
     require_tensor(L);
     return bind_module(L, "rl.", functions);
 }
+
+NATIVE_MODULE("sojourn.rl.native", open_rl)

@@ -72,7 +72,9 @@ local FIELDS = {
 function Collector:collect(steps)
   local env, policy, observation, info = self.env, self.policy, self.observation, self.info
   local rollout, none = { state = policy.state, episodes = {} }, tensor.zeros(env.rows, "bool")
-  for _, field in ipairs(FIELDS) do rollout[field] = {} end
+  for _, field in ipairs(FIELDS) do
+    rollout[field] = {}
+  end
 
   for step = 1, types.check(steps, "Count", "collect: the steps") do
     local actions, outputs = policy:act(observation, info)
@@ -85,12 +87,16 @@ function Collector:collect(steps)
     rollout.terminated[step], rollout.truncated[step] = terminated, truncated
     rollout.next_observations[step] = next_info.final_observation or next_observation
     rollout.next_masks[step] = next_info.final_mask or next_info.mask
-    if next_info.episodes then table.move(next_info.episodes, 1, #next_info.episodes, #rollout.episodes + 1, rollout.episodes) end
+    if next_info.episodes then
+      table.move(next_info.episodes, 1, #next_info.episodes, #rollout.episodes + 1, rollout.episodes)
+    end
     observation, info = next_observation, next_info
   end
 
   self.observation, self.info = observation, info
-  for _, field in ipairs(FIELDS) do rollout[field] = rollout[field][1] and tensor.stack(rollout[field]) end
+  for _, field in ipairs(FIELDS) do
+    rollout[field] = rollout[field][1] and tensor.stack(rollout[field])
+  end
   rollout.ended = rollout.terminated | rollout.truncated
   return rollout
 end
@@ -105,8 +111,10 @@ local function unroll(network, rollout, state)
   -- A successor is the next step's observation, except after a cut, where it takes a step of its own.
   for last, is_cut in ipairs(cut) do
     if is_cut then
-      local length, output = last - first + 1, nil
-      output, state = network(rollout.observations:narrow(1, first, length), state, rollout.episode_starts:narrow(1, first, length))
+      local length = last - first + 1
+      local output
+      output, state =
+        network(rollout.observations:narrow(1, first, length), state, rollout.episode_starts:narrow(1, first, length))
       outputs[#outputs + 1] = output
       next_outputs[#next_outputs + 1] = length > 1 and output:narrow(1, 2, length - 1) or nil
       next_outputs[#next_outputs + 1] = network(rollout.next_observations:narrow(1, last, 1), state)
@@ -142,10 +150,12 @@ function rl.minibatches(batch, given)
   local dimension = options.sequences and 2 or 1
   for name, values in pairs(types.check(batch, "table", "rl.minibatches: the batch")) do
     if tensor.is_tensor(values) then
-      samples[name] = options.sequences and values or values:reshape(tables.join({ -1 }, { table.unpack(values.shape, 3) }))
+      samples[name] = options.sequences and values
+        or values:reshape(tables.join({ -1 }, { table.unpack(values.shape, 3) }))
       total = samples[name]:size(dimension)
     end
   end
+  ---@type integer, integer, any
   local count, served, order = math.min(options.count, total), 0, nil
   return function()
     if served == count * options.epochs then return nil end

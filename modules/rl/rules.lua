@@ -15,8 +15,8 @@ local rl = {}
 ---@class rl.Rule.options
 ---@field spaces table The env's.
 ---@field act? fun(rule: rl.Rule, observation: Tensor, info: envs.Info): any Returns an action for each row.
----@field probabilities? fun(rule: rl.Rule, observation: Tensor, info: envs.Info): any In place of `act`, for a rule that
---- draws its actions.
+---@field probabilities? fun(rule: rl.Rule, observation: Tensor, info: envs.Info): any In place of `act`, for a rule
+--- that draws its actions.
 ---@field reset? fun(rule: rl.Rule) Forgets what it remembers.
 ---@field rng? Seed Default: 1.
 
@@ -32,7 +32,9 @@ rl.Rule = Rule
 ---@package
 function Rule:init(given)
   self.options = resolve("rl.Rule", given)
-  if not (self.options.act or self.options.probabilities) then fail("rl.Rule: give the function act or probabilities") end
+  if not (self.options.act or self.options.probabilities) then
+    fail("rl.Rule: give the function act or probabilities")
+  end
   self:reset(from_seed(self.options.rng))
 end
 
@@ -41,7 +43,9 @@ end
 ---@return Tensor actions
 function Rule:act(observation, info)
   local options = self.options
-  if not options.act then return native.sample(self:probabilities(observation, info), options.spaces.groups, self.rng) end
+  if not options.act then
+    return native.sample(self:probabilities(observation, info), options.spaces.groups, self.rng)
+  end
   -- Not int64, which would turn a faulty 1.5 into a legal action.
   return tensor.as_tensor(options.act(self, observation, info or {}), "float64")
 end
@@ -74,7 +78,11 @@ function rl.random_policy(spaces, rng)
   local function uniform(_, observation, info)
     return native.log_softmax(tensor.zeros { #observation, spaces.actions }, info.mask, spaces.groups):exp()
   end
-  return Rule { spaces = spaces, rng = rng, [spaces.low and "act" or "probabilities"] = spaces.low and between_bounds or uniform }
+  return Rule {
+    spaces = spaces,
+    rng = rng,
+    [spaces.low and "act" or "probabilities"] = spaces.low and between_bounds or uniform,
+  }
 end
 
 --- `rl.EpsilonGreedy(policy, spaces, rng)` explores: with the chance `epsilon`, a row takes a random legal action.
@@ -91,20 +99,24 @@ function EpsilonGreedy:init(policy, spaces, rng)
   self.policy, self.random, self.epsilon = policy, rl.random_policy(spaces, rng), 1
 end
 
----@package
+---@param observation Tensor
+---@param info? envs.Info
+---@return Tensor actions
 function EpsilonGreedy:act(observation, info)
   local chosen = self.policy:act(observation, info)
   local explores = self.random.rng:bernoulli(self.epsilon, { #chosen, chosen:dim() > 1 and 1 or nil })
   return tensor.where(explores, self.random:act(observation, info), chosen)
 end
 
----@package
+---@param observation Tensor
+---@param info? envs.Info
+---@return Tensor
 function EpsilonGreedy:probabilities(observation, info)
   return self.policy:probabilities(observation, info) * (1 - self.epsilon)
     + self.random:probabilities(observation, info) * self.epsilon
 end
 
----@package
+---@param rng? Stream
 function EpsilonGreedy:reset(rng)
   self.policy:reset(rng and rng:split("policy"))
   self.random:reset(rng)

@@ -43,11 +43,12 @@ function checkpoints.capture(experiment, snapshot, progress)
   local tensors, metadata = snapshot:capture(names)
   local described, description = pcall(function() return json.encode(experiment.policy:describe()) end)
   if description == "interrupted" then error(description, 0) end
-  return tables.merge(tensors, weights), tables.merge(metadata, {
-    format_version = tostring(checkpoints.FORMAT),
-    progress = json.encode(progress),
-    policy = described and description or nil,
-  })
+  return tables.merge(tensors, weights),
+    tables.merge(metadata, {
+      format_version = tostring(checkpoints.FORMAT),
+      progress = json.encode(progress),
+      policy = described and description or nil,
+    })
 end
 
 ---@param path string
@@ -56,7 +57,12 @@ end
 function checkpoints.read(path)
   local tensors, metadata = store.load(path)
   if (tonumber(metadata.format_version) or 0) > checkpoints.FORMAT then
-    fail("%s has format %s, and this Sojourn reads up to %d; use a newer one", path, metadata.format_version, checkpoints.FORMAT)
+    fail(
+      "%s has format %s, and this Sojourn reads up to %d; use a newer one",
+      path,
+      metadata.format_version,
+      checkpoints.FORMAT
+    )
   end
   return tensors, metadata
 end
@@ -68,7 +74,9 @@ end
 function checkpoints.restore(path, snapshot)
   local tensors, metadata = checkpoints.read(path)
   local progress = json.decode(metadata.progress or "")
-  if type(progress) ~= "table" or math.type(progress.iteration) ~= "integer" then fail("%s is not a checkpoint of a run", path) end
+  if type(progress) ~= "table" or math.type(progress.iteration) ~= "integer" then
+    fail("%s is not a checkpoint of a run", path)
+  end
   local restored, problem = pcall(snapshot.restore, snapshot, tensors, metadata)
   if problem == "interrupted" then error(problem, 0) end
   if not restored then fail("cannot restore %s: %s", path, tostring(problem):gsub("^.-:%d+: ", "")) end
@@ -82,27 +90,40 @@ function checkpoints.load_weights(path, experiment)
   local saved, weights = checkpoints.read(path), weights_of(experiment)
   if not next(weights) then fail("%s has no network on self to load weights into", experiment.declaration.name) end
   for _, name in ipairs(tables.sorted_keys(weights)) do
-    if not saved[name] and name:find("^policy%.") then fail("%s has no tensor %s; its policy is of another kind", path, name) end
+    if not saved[name] and name:find("^policy%.") then
+      fail("%s has no tensor %s; its policy is of another kind", path, name)
+    end
     if saved[name] and not tables.equal(saved[name].shape, weights[name].shape) then
-      fail("%s: tensor %s must have shape %s, got %s; config=RUN gives a run's sizes", path, name, text.show(weights[name].shape),
-        text.show(saved[name].shape))
+      fail(
+        "%s: tensor %s must have shape %s, got %s; config=RUN gives a run's sizes",
+        path,
+        name,
+        text.show(weights[name].shape),
+        text.show(saved[name].shape)
+      )
     end
   end
-  for name, own in pairs(weights) do own:detach():copy_(saved[name] or own:detach()) end
+  for name, own in pairs(weights) do
+    own:detach():copy_(saved[name] or own:detach())
+  end
 end
 
 --- The policy that a checkpoint describes, or nil if it describes none.
 ---@param path string
----@return nn.Module?
+---@return any # a module
 function checkpoints.policy(path)
   local tensors, metadata = checkpoints.read(path)
   if not metadata.policy then return nil end
   local weights = {}
-  for name, values in pairs(tensors) do weights[name:match("^policy%.(.*)") or ""] = values end
+  for name, values in pairs(tensors) do
+    weights[name:match("^policy%.(.*)") or ""] = values
+  end
   local built, policy = pcall(function()
     local module = nn.build(json.decode(metadata.policy))
     local wanted = module:state_dict()
-    for name in pairs(wanted) do wanted[name] = weights[name] end
+    for name in pairs(wanted) do
+      wanted[name] = weights[name]
+    end
     return module:load_state_dict(wanted)
   end)
   if policy == "interrupted" then error(policy, 0) end

@@ -33,7 +33,10 @@ local shipped = scripts.shipped("^sojourn%.experiments%.([%w_]+)$")
 function run.define(declared)
   local own = resolve("run.define", declared)
   if not own.name:find("^[%w_][%w_.-]*$") then
-    fail("run.define: the name goes into a folder's, so it must be letters, digits, _ . or -, got %s", text.show(own.name))
+    fail(
+      "run.define: the name goes into a folder's, so it must be letters, digits, _ . or -, got %s",
+      text.show(own.name)
+    )
   end
   local parent = own.extends and run.find(own.extends) or Experiment
   local inherited = parent.declaration or { schema = {} }
@@ -61,14 +64,20 @@ function run.list() return tables.sorted_keys(shipped) end
 ---@param name string|run.Experiment
 ---@return run.Experiment
 function run.find(name)
-  if class.extends(name, Experiment) then return name --[[@as run.Experiment]] end
+  if class.extends(name, Experiment) then
+    return name --[[@as run.Experiment]]
+  end
   if scripts.is_path(name) then
     local definition, path = scripts.load(name --[[@as string]])
     if not class.extends(definition, Experiment) then
-      local hint = type(definition) == "table" and definition.baselines and "; for an env, try `sojourn run ppo env=FILE`"
-      fail("%s must return what run.define made%s", name, hint or ", got " .. text.show(definition))
+      local hint = type(definition) == "table"
+        and definition.baselines
+        and "; for an env, try `sojourn run ppo env=FILE`"
+      fail("%s must return what run.define made%s", name, hint or (", got " .. text.show(definition)))
     end
-    if not shipped[definition.declaration.name] or definition ~= package.loaded[shipped[definition.declaration.name]] then
+    if
+      not shipped[definition.declaration.name] or definition ~= package.loaded[shipped[definition.declaration.name]]
+    then
       definition.declaration.path = path
     end
     return definition

@@ -6,7 +6,9 @@ local events = {}
 local CRC_TABLE = {}
 for byte = 0, 255 do
   local crc = byte
-  for _ = 1, 8 do crc = crc >> 1 ~ (crc & 1) * 0x82F63B78 end
+  for _ = 1, 8 do
+    crc = crc >> 1 ~ (crc & 1) * 0x82F63B78
+  end
   CRC_TABLE[byte] = crc
 end
 
@@ -14,7 +16,9 @@ end
 ---@return string # the bytes, and their checksum after them
 local function with_checksum(bytes)
   local crc = 0xFFFFFFFF
-  for index = 1, #bytes do crc = crc >> 8 ~ CRC_TABLE[(crc ~ bytes:byte(index)) & 0xFF] end
+  for index = 1, #bytes do
+    crc = crc >> 8 ~ CRC_TABLE[(crc ~ bytes:byte(index)) & 0xFF]
+  end
   crc = crc ~ 0xFFFFFFFF
   return bytes .. ("<I4"):pack(((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 end
@@ -53,7 +57,8 @@ function events.first(time) return record(time, field("\x1A", "brain.Event:2")) 
 function events.scalars(time, step, row)
   local values = {}
   for _, tag in ipairs(tables.sorted_keys(row)) do
-    values[#values + 1] = math.type(row[tag]) and field("\x0A", field("\x0A", tag) .. "\x15" .. ("<f"):pack(row[tag])) or nil
+    values[#values + 1] = math.type(row[tag]) and field("\x0A", field("\x0A", tag) .. "\x15" .. ("<f"):pack(row[tag]))
+      or nil
   end
   return record(time, "\x10" .. varint(step) .. field("\x2A", table.concat(values)))
 end

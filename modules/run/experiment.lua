@@ -18,6 +18,7 @@ local tables = require "sojourn.core.tables"
 ---
 --- `score` and `report` also run without `setup`, for `sojourn eval` and `sojourn baselines`; for the latter `policy`
 --- is nil.
+---@public
 ---@class run.Experiment
 ---@field options table
 ---@field rng Stream Keyed by the seed. Split it by name for each use.
@@ -33,8 +34,10 @@ local Experiment = class.define "run.Experiment"
 ---@return envs.Env
 function Experiment:make_env(changes)
   local options, purpose = self.options, changes and changes.purpose or "training"
-  local name, given = settings.env_of(self.declaration, options)
-  if not (name or self.env) then fail("%s has no env: give it an option env, or set self.env", self.declaration.name) end
+  local name, given = settings.env_of(self.declaration, options) ---@type any, table
+  if not (name or self.env) then
+    fail("%s has no env: give it an option env, or set self.env", self.declaration.name)
+  end
   if purpose == "training" and name then return sojourn.envs.make(name, tables.merge(given, changes)) end
 
   local env = self.env or sojourn.envs.make(name, tables.merge(given, { copies = 1 }))

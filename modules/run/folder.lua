@@ -50,7 +50,7 @@ function Run:file(name)
 end
 
 --- Fails unless a folder of that name is free to become a run.
----@private
+---@nodoc
 ---@param out? string
 function Run.check_free(out)
   if out and files.kind(out) and (files.kind(out) == "file" or files.list(out)[1]) then
@@ -59,13 +59,11 @@ function Run.check_free(out)
 end
 
 --- Keeps other processes from writing here, until `close`.
----@private
-function Run:hold()
-  self.lock = files.lock(self.path) or fail("%s is being written by another process", self.path)
-end
+---@nodoc
+function Run:hold() self.lock = files.lock(self.path) or fail("%s is being written by another process", self.path) end
 
 --- Makes the folder, `out` or else the next numbered one in `parent`, and writes `config.json`.
----@private
+---@nodoc
 ---@param out? string
 ---@param parent string
 ---@param name string
@@ -84,8 +82,10 @@ function Run:make(out, parent, name)
   self:save_config()
 end
 
----@private
-function Run:save_config() files.write(self:file("config.json"), json.encode(settings.plain(self.config), true) .. "\n", true) end
+---@nodoc
+function Run:save_config()
+  files.write(self:file("config.json"), json.encode(settings.plain(self.config), true) .. "\n", true)
+end
 
 --- Lets other processes write here again. A run that is declared `<close>` does it by itself.
 function Run:close()
@@ -107,12 +107,17 @@ end
 ---@return table[]
 local function rows_of(path, columns)
   if not files.kind(path) then return {} end
-  return (csv.read(path, {
-    delimiter = ",",
-    columns = columns and tables.map(columns, function(name)
-      return { name = name, type = TEXT_COLUMNS[name] and "string" or nil, optional = not TEXT_COLUMNS[name] }
-    end),
-  }))
+  return (
+    csv.read(path, {
+      delimiter = ",",
+      columns = columns and tables.map(
+        columns,
+        function(name)
+          return { name = name, type = TEXT_COLUMNS[name] and "string" or nil, optional = not TEXT_COLUMNS[name] }
+        end
+      ),
+    })
+  )
 end
 
 --- The rows of `metrics.csv`.
@@ -137,7 +142,7 @@ function Run:notes()
   return notes
 end
 
----@private
+---@nodoc
 ---@return string[]
 function Run:sentences() return verdict.sentences(self:results(), self:comparisons(), self.config.metric) end
 
@@ -154,7 +159,7 @@ local function event_of(row, time)
 end
 
 --- Starts `metrics.csv` and the event file afresh, with the rows up to an iteration.
----@private
+---@nodoc
 ---@param iteration integer
 ---@return table[] kept
 function Run:rewind(iteration)
@@ -168,12 +173,15 @@ function Run:rewind(iteration)
   end
   self.metrics_log = csv.Log(path, columns, kept)
 
-  local earlier = tables.filter(files.list(self.path), function(name) return name:find("^events%.out%.tfevents%.") end)[1]
+  local earlier =
+    tables.filter(files.list(self.path), function(name) return name:find("^events%.out%.tfevents%.") end)[1]
   local started = earlier and tonumber(earlier:match("%d+")) or os.time()
   self.events_path = self:file(earlier or ("events.out.tfevents.%d.sojourn"):format(started))
-  files.write(self.events_path, events.first(started) .. table.concat(tables.map(kept, function(row)
-    return event_of(row, started + (row.elapsed_seconds or 0))
-  end)))
+  files.write(
+    self.events_path,
+    events.first(started)
+      .. table.concat(tables.map(kept, function(row) return event_of(row, started + (row.elapsed_seconds or 0)) end))
+  )
   return kept
 end
 
@@ -183,7 +191,10 @@ function Run:log(row)
   if not self.metrics_log then self:rewind(0) end
   local plain = {}
   for name, value in pairs(types.check(row, "table", "Run:log: the row")) do
-    plain[types.check(name, "string", "a column's name")] = tensor.is_tensor(value) and value:numel() == 1 and value:item() or value
+    plain[types.check(name, "string", "a column's name")] = tensor.is_tensor(value)
+        and value:numel() == 1
+        and value:item()
+      or value
   end
   plain.iteration = plain.iteration or (self.logged or 0) + 1
   self.metrics_log:write(plain)
@@ -196,7 +207,9 @@ end
 function Run:record(scores)
   csv.write(self:file("results.csv"), scores:results(), { columns = RESULT_COLUMNS })
   csv.write(self:file("comparison.csv"), scores:comparisons(), { columns = COMPARISON_COLUMNS })
-  if scores.notes[1] or self:notes()[1] then files.write(self:file("notes.txt"), table.concat(scores.notes, "\n") .. "\n") end
+  if scores.notes[1] or self:notes()[1] then
+    files.write(self:file("notes.txt"), table.concat(scores.notes, "\n") .. "\n")
+  end
   self.config.metric = scores.metric
   self:save_config()
 end
@@ -221,9 +234,16 @@ function Run:checkpoints() return checkpoints.list(self:file("checkpoints")) end
 ---@return string
 function Run:checkpoint(which)
   local present = self:checkpoints()
-  which = which or self.config.options["eval.checkpoint"] == "best" and tables.find(present, "best") and "best" or "latest"
+  which = which
+    or self.config.options["eval.checkpoint"] == "best" and tables.find(present, "best") and "best"
+    or "latest"
   if not tables.find(present, which) then
-    fail("%s has no checkpoint %s; %s", self.path, which, present[1] and "it has " .. table.concat(present, ", ") or "it has none")
+    fail(
+      "%s has no checkpoint %s; %s",
+      self.path,
+      which,
+      present[1] and "it has " .. table.concat(present, ", ") or "it has none"
+    )
   end
   return self:file(("checkpoints/%s.safetensors"):format(which))
 end
@@ -239,7 +259,7 @@ function Run:policy(which)
 end
 
 --- Fails if a script lies inside the folder.
----@private
+---@nodoc
 ---@param path string
 function Run:refuse_stored(path)
   if files.kind(path) and (files.absolute(path) .. "/"):find(files.absolute(self.path) .. "/", 1, true) == 1 then
@@ -261,7 +281,9 @@ end
 function Run:__tostring()
   local results = self.path and self:results() or {}
   local parts = { results[1] and text.columns(verdict.cells(results, self.config.metric)) }
-  for _, lines in ipairs(results[1] and { self:notes(), self:sentences() } or {}) do parts[#parts + 1] = lines[1] and table.concat(lines, "\n") end
+  for _, lines in ipairs(results[1] and { self:notes(), self:sentences() } or {}) do
+    parts[#parts + 1] = lines[1] and table.concat(lines, "\n")
+  end
   return table.concat(tables.join(parts, { "run folder: " .. tostring(self.path) }), "\n\n")
 end
 
@@ -275,7 +297,9 @@ function run.open(path)
     fail("%s is not a run folder: %s", path, files.kind(path) and "it has no config.json" or "it does not exist")
   end
   local config, problem = json.decode(files.read(file))
-  if type(config) ~= "table" or math.type(config.format_version) ~= "integer" then fail("%s: %s", file, problem or "it has no format_version") end
+  if type(config) ~= "table" or math.type(config.format_version) ~= "integer" then
+    fail("%s: %s", file, problem or "it has no format_version")
+  end
   if config.format_version > FORMAT then
     fail("%s has format %d, and this Sojourn reads up to %d; use a newer one", path, config.format_version, FORMAT)
   end

@@ -1,6 +1,6 @@
 local tables = require "sojourn.core.tables"
 
---- Experiments and their run folders. Each command of `sojourn` is a function here, with its `key=value` pairs as a table.
+--- Experiments and their run folders. Each command is a function here, with its `key=value` pairs as a table.
 ---
 ---     local finished = sojourn.run.train("ppo", { env = "bandit", iterations = 5, quiet = true })
 ---     print(finished:verdict())

@@ -28,7 +28,8 @@ function inputs.digests(experiment, schema)
   for _, script in pairs { experiment.declaration.path, env and env.declaration.path } do
     add(digests, script)
     for module in pairs(package.loaded) do -- what it has required from beside itself
-      local neighbour = not package.preload[module] and package.searchpath(tostring(module), files.split(script) .. "/?.lua")
+      local neighbour = not package.preload[module]
+        and package.searchpath(tostring(module), files.split(script) .. "/?.lua")
       if neighbour then add(digests, neighbour) end
     end
   end
@@ -44,7 +45,9 @@ end
 function inputs.keep_scripts(run)
   for _, path in ipairs(tables.filter(tables.sorted_keys(run.config.digests), scripts.is_path)) do
     local name = select(2, files.split(path))
-    while files.kind(run:file("scripts/" .. name)) do name = "other_" .. name end
+    while files.kind(run:file("scripts/" .. name)) do
+      name = "other_" .. name
+    end
     files.make_folder(run:file("scripts"))
     files.write(run:file("scripts/" .. name), files.read(path))
   end
@@ -55,8 +58,13 @@ end
 function inputs.verify(run)
   for _, path in ipairs(tables.sorted_keys(run.config.digests or {})) do
     if not files.kind(path) or files.digest(path) ~= run.config.digests[path] then
-      fail("%s %s since %s started, so the run would not go on as it began; put it back, or start anew with weights=%s",
-        path, files.kind(path) and "has changed" or "is gone", run.path, run.path)
+      fail(
+        "%s %s since %s started, so the run would not go on as it began; put it back, or start anew with weights=%s",
+        path,
+        files.kind(path) and "has changed" or "is gone",
+        run.path,
+        run.path
+      )
     end
   end
 end

@@ -38,10 +38,20 @@ function Progress:update(done, remark)
   if done < self.total and now - self.shown < (width and SECONDS_BETWEEN_BARS or SECONDS_BETWEEN_LINES) then return end
   local elapsed, made = math.max(now - self.started, 1e-9), math.max(done - self.first, 1)
   local time = done < self.total and clock(elapsed / made * (self.total - done)) .. " left" or "in " .. clock(elapsed)
-  local line = ("%d/%d  %s/s  %s%s"):format(done, self.total, text.rounded(made / elapsed, 3), time, remark and "  " .. remark or "")
+  local line = ("%d/%d  %s/s  %s%s"):format(
+    done,
+    self.total,
+    text.rounded(made / elapsed, 3),
+    time,
+    remark and "  " .. remark or ""
+  )
   if width then
     local filled = math.min(BAR_CELLS, BAR_CELLS * done // math.max(1, self.total))
-    line = ("\r\27[K[%s%s] %s"):format(("#"):rep(filled), ("."):rep(BAR_CELLS - filled), line:sub(1, math.max(0, width - BAR_CELLS - 4)))
+    line = ("\r\27[K[%s%s] %s"):format(
+      ("#"):rep(filled),
+      ("."):rep(BAR_CELLS - filled),
+      line:sub(1, math.max(0, width - BAR_CELLS - 4))
+    )
   end
   io.stderr:write(line, width and "" or "\n")
   self.shown, self.open_line = now, width ~= nil

@@ -29,8 +29,10 @@ end
 local function results_chart(run)
   local results, metric, bars = run:results(), run.config.metric, {}
   for _, entry in ipairs(verdict.ranking(results, metric)) do
-    local own = tables.filter(results, function(row) return row.policy == entry.policy and row.value == entry.value end)[1]
-    bars[#bars + 1] = entry.value and { name = entry.policy, group = entry.role, value = entry.value, low = own.low, high = own.high }
+    local own =
+      tables.filter(results, function(row) return row.policy == entry.policy and row.value == entry.value end)[1]
+    bars[#bars + 1] = entry.value
+      and { name = entry.policy, group = entry.role, value = entry.value, low = own.low, high = own.high }
   end
   return bars[1] and plot.bars { title = "Test scores", x_label = axis_label(metric), bars = bars }
 end
@@ -42,13 +44,25 @@ local function learning_chart(run)
   local rows, metric, series = run:metrics(), run.config.metric, {}
   for _, source in ipairs { { "training", metric.name }, { "validation", "validation_" .. metric.name } } do
     local logged = tables.filter(rows, function(row) return math.type(row[source[2]]) end)
-    series[#series + 1] = logged[1] and { name = source[1], x = tables.pluck(logged, "iteration"), y = tables.pluck(logged, source[2]) }
+    series[#series + 1] = logged[1]
+      and { name = source[1], x = tables.pluck(logged, "iteration"), y = tables.pluck(logged, source[2]) }
   end
   local levels = {}
   for _, entry in ipairs(verdict.ranking(run:results(), metric)) do
-    levels[#levels + 1] = entry.role ~= "learned" and entry.value and #levels < 6 and { name = entry.policy, y = entry.value } or nil
+    levels[#levels + 1] = entry.role ~= "learned"
+        and entry.value
+        and #levels < 6
+        and { name = entry.policy, y = entry.value }
+      or nil
   end
-  return series[1] and plot.lines { title = "Learning curve", x_label = "iteration", y_label = axis_label(metric), series = series, levels = levels }
+  return series[1]
+    and plot.lines {
+      title = "Learning curve",
+      x_label = "iteration",
+      y_label = axis_label(metric),
+      series = series,
+      levels = levels,
+    }
 end
 
 local SAFE_TAGS = { svg = true, title = true, rect = true, path = true, text = true }
@@ -57,7 +71,7 @@ local SAFE_TAGS = { svg = true, title = true, rect = true, path = true, text = t
 ---@param picture string
 ---@return boolean
 local function is_plain(picture)
-  local rest = picture:gsub('</?(%a+)([^<>]*)>', function(tag, attributes)
+  local rest = picture:gsub("</?(%a+)([^<>]*)>", function(tag, attributes)
     local plain = SAFE_TAGS[tag] and attributes:gsub(' [%w-]+="[^"]*"', ""):find("^/?$")
     return plain and not attributes:lower():find(' on%a*="') and not attributes:lower():find("url%(") and "" or nil
   end)
@@ -67,11 +81,13 @@ end
 ---@param rows string[][] the first is the header
 ---@return string
 local function html_table(rows)
-  return '<div class="scroll"><table>\n' .. table.concat(tables.map(rows, function(row, index)
-    local tag = index == 1 and "th" or "td"
-    local cells = tables.map(row, function(cell) return ("<%s>%s</%s>"):format(tag, text.escape(cell), tag) end)
-    return ("<tr%s>%s</tr>\n"):format(row[1] == "learned" and ' class="learned"' or "", table.concat(cells))
-  end)) .. "</table></div>"
+  return '<div class="scroll"><table>\n'
+    .. table.concat(tables.map(rows, function(row, index)
+      local tag = index == 1 and "th" or "td"
+      local cells = tables.map(row, function(cell) return ("<%s>%s</%s>"):format(tag, text.escape(cell), tag) end)
+      return ("<tr%s>%s</tr>\n"):format(row[1] == "learned" and ' class="learned"' or "", table.concat(cells))
+    end))
+    .. "</table></div>"
 end
 
 ---@param lines string[]
@@ -104,19 +120,25 @@ function report.write(run)
     local value = config.options[name]
     return { name, type(value) == "string" and value or text.show(value) }
   end)
-  local title = text.escape(config.experiment .. (config.options.preset and ", " .. tostring(config.options.preset) or ""))
-  files.write(run:file("report.html"), table.concat({
-    '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
-    '<meta name="viewport" content="width=device-width, initial-scale=1">',
-    ("<title>%s</title>\n<style>\n%s\n</style>\n<h1>%s</h1>"):format(title, STYLE, title),
-    '<div class="verdict">' .. paragraphs(results[1] and run:sentences() or { "There are no scores yet." }) .. "</div>",
-    results[1] and html_table(verdict.cells(results, config.metric)) .. "\n<p>Intervals are at 95%.</p>" or "",
-    paragraphs(run:notes()),
-    figures(run),
-    "<h2>Options</h2>",
-    html_table(tables.join({ { "option", "value" } }, settings)),
-    ("<p>Sojourn %s</p>\n</html>\n"):format(text.escape(config.version)),
-  }, "\n"))
+  local title =
+    text.escape(config.experiment .. (config.options.preset and ", " .. tostring(config.options.preset) or ""))
+  files.write(
+    run:file("report.html"),
+    table.concat({
+      '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
+      '<meta name="viewport" content="width=device-width, initial-scale=1">',
+      ("<title>%s</title>\n<style>\n%s\n</style>\n<h1>%s</h1>"):format(title, STYLE, title),
+      '<div class="verdict">'
+        .. paragraphs(results[1] and run:sentences() or { "There are no scores yet." })
+        .. "</div>",
+      results[1] and html_table(verdict.cells(results, config.metric)) .. "\n<p>Intervals are at 95%.</p>" or "",
+      paragraphs(run:notes()),
+      figures(run),
+      "<h2>Options</h2>",
+      html_table(tables.join({ { "option", "value" } }, settings)),
+      ("<p>Sojourn %s</p>\n</html>\n"):format(text.escape(config.version)),
+    }, "\n")
+  )
 end
 
 return report

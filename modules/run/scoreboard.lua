@@ -44,7 +44,9 @@ local Scoreboard = class.define "run.Scoreboard"
 run.Scoreboard = Scoreboard
 
 ---@package
-function Scoreboard:init(metric) self.metric, self.rows, self.notes = resolve("run.Metric", metric, "the metric"), {}, {} end
+function Scoreboard:init(metric)
+  self.metric, self.rows, self.notes = resolve("run.Metric", metric, "the metric"), {}, {}
+end
 
 --- The score of a policy, if it has one.
 ---@param policy string
@@ -78,7 +80,10 @@ function Scoreboard:add(policy, role, figures)
     local samples = tensor.new(figures[metric], "float64"):flatten():totable()
     local known = tables.filter(samples, is_number)
     local estimate = #known > 0 and stats.student(known) or { n = 0 }
-    insert(self, tables.merge(estimate, { policy = policy, role = role, metric = metric, status = "estimated", samples = samples }))
+    insert(
+      self,
+      tables.merge(estimate, { policy = policy, role = role, metric = metric, status = "estimated", samples = samples })
+    )
   end
 end
 
@@ -97,7 +102,10 @@ end
 ---@param value number
 function Scoreboard:add_exact(policy, role, metric, value)
   types.check(value, "number", "Scoreboard:add_exact: the value")
-  insert(self, { policy = policy, role = role, metric = metric, value = value, low = value, high = value, status = "exact" })
+  insert(
+    self,
+    { policy = policy, role = role, metric = metric, value = value, low = value, high = value, status = "exact" }
+  )
 end
 
 --- For a policy whose figure has no long-run value. It gets no number.
@@ -133,20 +141,26 @@ end
 ---@param policy? rl.Policy|rl.Rule
 ---@param given? run.play.options
 function Scoreboard:play(env, policy, given)
-  local options, validation = resolve("run.play", given, "Scoreboard:play"), nil
+  local options = resolve("run.play", given, "Scoreboard:play")
+  local validation ---@type envs.Env
   local function best_of(candidates, policy_for)
-    validation = validation or env:remake { purpose = "validation", copies = math.min(env.copies, options.validation_episodes) }
+    validation = validation
+      or env:remake { purpose = "validation", copies = math.min(env.copies, options.validation_episodes) }
     local best, record = candidates[1], nil
     for _, candidate in ipairs(candidates) do
       local episodes = rl.evaluate(validation, policy_for(candidate), { episodes = options.validation_episodes })
       local value = rl.summarize(episodes, env.objective)[self.metric.name]
-      if value and self:is_better(value, record) then best, record = candidate, value end
+      if value and self:is_better(value, record) then
+        best, record = candidate, value
+      end
     end
     return best
   end
   local function score(name, role, player)
     local figures = rl.figures(rl.evaluate(env, player, { episodes = options.episodes }), env.objective)
-    for metric in pairs(figures) do figures[metric] = tables.find(options.metrics or { metric }, metric) and figures[metric] end
+    for metric in pairs(figures) do
+      figures[metric] = tables.find(options.metrics or { metric }, metric) and figures[metric]
+    end
     self:add(name, role, figures)
   end
 
@@ -155,16 +169,30 @@ function Scoreboard:play(env, policy, given)
       policy.greedy = way == "greedy"
       return policy
     end) == "greedy"
-    self:note("The learned policy %s, which did better on validation inputs.",
-      policy.greedy and "takes its likeliest action" or "draws its actions")
+    self:note(
+      "The learned policy %s, which did better on validation inputs.",
+      policy.greedy and "takes its likeliest action" or "draws its actions"
+    )
   end
   if policy then score("learned", "learned", policy) end
   for _, baseline in ipairs(env:baselines()) do
     local parameters = baseline.candidates[1]
     if #baseline.candidates > 1 then
-      parameters = best_of(baseline.candidates, function(candidate) return validation:baseline(baseline.name, candidate) end)
-      self:note("%s is tuned on validation inputs: %s.", baseline.name, table.concat(tables.map(tables.sorted_keys(parameters),
-        function(name) return ("%s = %s"):format(name, text.show(parameters[name])) end), ", "))
+      parameters = best_of(
+        baseline.candidates,
+        function(candidate) return validation:baseline(baseline.name, candidate) end
+      )
+      self:note(
+        "%s is tuned on validation inputs: %s.",
+        baseline.name,
+        table.concat(
+          tables.map(
+            tables.sorted_keys(parameters),
+            function(name) return ("%s = %s"):format(name, text.show(parameters[name])) end
+          ),
+          ", "
+        )
+      )
     end
     score(baseline.name, baseline.role, env:baseline(baseline.name, parameters))
   end
@@ -190,16 +218,24 @@ local function compare(ours, theirs)
     return { difference = exactly(ours.value - theirs.value), ratio = exactly(ours.value / theirs.value) }
   end
   local function samples_of(row, other)
-    return row.samples or row.status == "exact" and tables.map(other.samples or {}, function() return row.value end) or {}
+    return row.samples
+      or row.status == "exact" and tables.map(other.samples or {}, function() return row.value end)
+      or {}
   end
   local a, b, ratios = {}, {}, {}
   local first, second = samples_of(ours, theirs), samples_of(theirs, ours)
   for index = 1, #first == #second and #first or 0 do
-    if is_number(first[index] - second[index]) then a[#a + 1], b[#b + 1] = first[index], second[index] end
+    if is_number(first[index] - second[index]) then
+      a[#a + 1], b[#b + 1] = first[index], second[index]
+    end
     ratios[#ratios + 1] = is_number(first[index] / second[index]) and first[index] / second[index] or nil
   end
   if #a == 0 then return {} end
-  return { difference = stats.paired(a, b), ratio = stats.ratio(a, b), median_ratio = ratios[1] and stats.median(ratios) }
+  return {
+    difference = stats.paired(a, b),
+    ratio = stats.ratio(a, b),
+    median_ratio = ratios[1] and stats.median(ratios),
+  }
 end
 
 --- The rows of `comparison.csv`: `learned` against each other policy. A ratio to 0 is left out.
@@ -212,7 +248,10 @@ function Scoreboard:comparisons()
     for _, name in ipairs { "difference", "ratio", "median_ratio" } do
       local found = statistics[name]
       if found and found.value - found.value == 0 then
-        rows[#rows + 1] = tables.merge(found, { policy = "learned", reference = theirs.policy, metric = theirs.metric, statistic = name })
+        rows[#rows + 1] = tables.merge(
+          found,
+          { policy = "learned", reference = theirs.policy, metric = theirs.metric, statistic = name }
+        )
       end
     end
   end

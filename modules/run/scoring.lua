@@ -27,7 +27,8 @@ function run.baselines(experiment, given)
   local controls, sources = settings.take(given, settings.CONTROLS, name), settings.take(given, settings.SOURCES, name)
   if sources.weights or sources.checkpoint then fail("baselines takes no weights; `sojourn eval RUN` scores those") end
   folders.Run.check_free(controls.out)
-  local session <close> = Session(definition, Session.starting_options(definition, given, sources.config), controls, "baselines")
+  local session <close> =
+    Session(definition, Session.starting_options(definition, given, sources.config), controls, "baselines")
   if not definition.declaration.env then session:set_up() end -- which alone knows the env that it means
   session:describe()
   if not session.run.config.metric then fail("%s has no env and no metric, so there is nothing to score", name) end
@@ -44,7 +45,8 @@ end
 local function open_source(path, given, command)
   local source = folders.open(path)
   given = settings.flatten(given)
-  local controls, sources = settings.take(given, settings.CONTROLS, command), settings.take(given, settings.SOURCES, command)
+  local controls, sources =
+    settings.take(given, settings.CONTROLS, command), settings.take(given, settings.SOURCES, command)
   if sources.config or sources.weights then fail("%s takes no config or weights: it has the run's", command) end
   folders.Run.check_free(controls.out)
   return source, given, controls, source:checkpoint(sources.checkpoint)
@@ -56,7 +58,9 @@ end
 ---@return table options
 local function stand_in(source)
   local config = source.config
-  if not config.env then fail("%s is gone, and %s has no env to be scored on without it", config.script, source.path) end
+  if not config.env then
+    fail("%s is gone, and %s has no env to be scored on without it", config.script, source.path)
+  end
   local definition = class.define("experiment without its script", Experiment)
   definition.declaration = {
     name = config.experiment,
@@ -67,8 +71,12 @@ local function stand_in(source)
   }
   source:refuse_stored(config.env.name)
   local kept = {}
-  for _, option in ipairs(settings.schema(definition.declaration)) do kept[option.name] = config.options[option.name] end
-  for _, option in ipairs(settings.env_schema(config.env.name)) do kept["eval." .. option.name] = config.options["eval." .. option.name] end
+  for _, option in ipairs(settings.schema(definition.declaration)) do
+    kept[option.name] = config.options[option.name]
+  end
+  for _, option in ipairs(settings.env_schema(config.env.name)) do
+    kept["eval." .. option.name] = config.options["eval." .. option.name]
+  end
   return definition, tables.merge(kept, { env = config.env.name })
 end
 
@@ -78,7 +86,9 @@ end
 local function check_fit(policy, env)
   local collected, problem = pcall(function() rl.Collector(env, policy):collect(1) end)
   if problem == "interrupted" then error(problem, 0) end
-  if not collected then fail("the saved policy does not fit this %s: %s", env.name, tostring(problem):gsub("^.-:%d+: ", "")) end
+  if not collected then
+    fail("the saved policy does not fit this %s: %s", env.name, tostring(problem):gsub("^.-:%d+: ", ""))
+  end
 end
 
 --- Scores saved weights beside the baselines, into a new folder within the run.
@@ -88,7 +98,9 @@ end
 function run.evaluate(path, given)
   local source, changes, controls, checkpoint = open_source(path, given, "eval")
   local config, moved_env = source.config, changes.env
-  if moved_env and config.env then config.env.name, config.options.env, changes.env = moved_env, moved_env, nil end
+  if moved_env and config.env then
+    config.env.name, config.options.env, changes.env = moved_env, moved_env, nil
+  end
   local definition, stored
   if config.script and not files.kind(config.script) then
     definition, stored = stand_in(source)
@@ -96,7 +108,9 @@ function run.evaluate(path, given)
     definition, stored = Session.definition_of(source), config.options
   end
   local scoring = {}
-  for key, value in pairs(changes) do scoring["eval." .. key:gsub("^eval%.", ""):gsub("^env%.", "")] = value end
+  for key, value in pairs(changes) do
+    scoring["eval." .. key:gsub("^eval%.", ""):gsub("^env%.", "")] = value
+  end
   if scoring["eval.checkpoint"] then checkpoint = source:checkpoint(scoring["eval.checkpoint"]) end
 
   local session <close> = Session(definition, tables.merge(stored, scoring), controls, "eval")
@@ -108,9 +122,14 @@ function run.evaluate(path, given)
     session:restore(checkpoint)
   end
   session:describe()
-  if not session.run.config.metric then fail("%s has no env and no metric, so there is nothing to score", source.path) end
+  if not session.run.config.metric then
+    fail("%s has no env and no metric, so there is nothing to score", source.path)
+  end
   if policy and config.env then
-    check_fit(session:policy_to_score(policy) --[[@as rl.Policy]], session.experiment:make_env { purpose = "test", copies = 1 })
+    check_fit(
+      session:policy_to_score(policy) --[[@as rl.Policy]],
+      session.experiment:make_env { purpose = "test", copies = 1 }
+    )
   end
   session.run.config.weights = files.absolute(checkpoint)
   session:begin(source.path, "eval")
@@ -125,7 +144,11 @@ function run.tasks(experiment)
   local tasks = {}
   for name, task in pairs(definitions.find(experiment).tasks) do
     task = type(task) == "function" and { run = task } or task
-    tasks[name] = { description = task.description or "", schema = options.declare(task.options or {}, "task " .. name), run = task.run }
+    tasks[name] = {
+      description = task.description or "",
+      schema = options.declare(task.options or {}, "task " .. name),
+      run = task.run,
+    }
   end
   return tasks
 end
@@ -142,7 +165,12 @@ function run.task(path, name, given)
   local tasks = run.tasks(definition)
   local task = tasks[name or false]
   if not task then
-    fail("%s has no task %s; %s", source.config.experiment, text.show(name), text.suggest(name, tables.sorted_keys(tasks)))
+    fail(
+      "%s has no task %s; %s",
+      source.config.experiment,
+      text.show(name),
+      text.suggest(name, tables.sorted_keys(tasks))
+    )
   end
   local own = settings.take(changes, task.schema, name)
   local known = tables.join(task.schema, select(3, settings.resolve(definition, source.config.options)))

@@ -38,7 +38,10 @@ function Session:init(definition, given, controls, command)
   self.schema, self.controls = schema, controls
   self.run = folders.Run { command = command, experiment = declaration.name, script = declaration.path, given = read }
   self.run.quiet = controls.quiet
-  self.experiment = setmetatable({ options = setmetatable(store.copy(values), Options), rng = random.new(values.seed), run = self.run }, definition)
+  self.experiment = setmetatable(
+    { options = setmetatable(store.copy(values), Options), rng = random.new(values.seed), run = self.run },
+    definition
+  )
   if definition.configure then self.experiment:configure() end
   self.run.config.options = tables.merge(self.experiment.options)
   self.threads_before = system.threads()
@@ -56,7 +59,9 @@ end
 ---@return run.Experiment
 function Session.definition_of(run)
   local script, env = run.config.script, run.config.options.env
-  for _, path in pairs { script, type(env) == "string" and env or nil, run.config.experiment } do run:refuse_stored(path) end
+  for _, path in pairs { script, type(env) == "string" and env or nil, run.config.experiment } do
+    run:refuse_stored(path)
+  end
   return definitions.find(script or run.config.experiment)
 end
 
@@ -64,7 +69,9 @@ end
 function Session:set_up()
   local experiment = self.experiment
   for _, method in ipairs { "setup", "iterate" } do
-    if type(experiment[method]) ~= "function" then fail("%s: the method %s() is missing", experiment.declaration.name, method) end
+    if type(experiment[method]) ~= "function" then
+      fail("%s: the method %s() is missing", experiment.declaration.name, method)
+    end
   end
   experiment:setup()
   self.snapshot, self.settled = store.Snapshot(experiment), store.copy(tables.merge(experiment.options))
@@ -86,7 +93,9 @@ function Session:describe()
     local test = experiment:make_env { purpose = "test", copies = 1 }
     local env = experiment.env or experiment:make_env()
     config.metric = config.metric or test.definition.declaration.metric
-    config.env, config.spaces = { name = env.definition, options = env.given }, { groups = env.spaces.groups, low = env.spaces.low, high = env.spaces.high }
+    config.env, config.spaces =
+      { name = env.definition, options = env.given },
+      { groups = env.spaces.groups, low = env.spaces.low, high = env.spaces.high }
     for _, option in ipairs(settings.env_schema(env.definition)) do
       local key = settings.env_key(experiment.declaration, option.name)
       local derived = config.options[key] == nil and tables.find(tables.pluck(self.schema, "name"), key)
@@ -114,14 +123,20 @@ function Session:capture(progress)
   for name, value in pairs(self.experiment.options) do
     if not tables.equal(value, self.settled[name]) then changed[name] = value end
   end
-  return checkpoints.capture(self.experiment, self.snapshot, tables.merge(progress, { options = next(changed) and settings.plain(changed) }))
+  return checkpoints.capture(
+    self.experiment,
+    self.snapshot,
+    tables.merge(progress, { options = next(changed) and settings.plain(changed) })
+  )
 end
 
 ---@param path string
 ---@return table progress
 function Session:restore(path)
   local progress = checkpoints.restore(path, self.snapshot)
-  for name, value in pairs(progress.options or {}) do self.experiment.options[name] = value end
+  for name, value in pairs(progress.options or {}) do
+    self.experiment.options[name] = value
+  end
   progress.options = nil
   return progress
 end
@@ -175,13 +190,16 @@ function Session.starting_options(definition, given, source)
   if type(run.config.options.env) == "string" and not given.env then run:refuse_stored(run.config.options.env) end
   -- Another problem or recipe brings its own values, so only what the user gave that run still holds.
   local stored, renamed = run.config.options, false
-  for _, key in ipairs { "preset", "recipe", "env" } do renamed = renamed or given[key] and given[key] ~= stored[key] end
+  for _, key in ipairs { "preset", "recipe", "env" } do
+    renamed = renamed or given[key] and given[key] ~= stored[key]
+  end
   local base = tables.merge(renamed and run.config.given or stored)
   local env = definition.declaration.env or given.env or base.env
   local known = tables.pluck(settings.schema(definition.declaration, env), "name")
   for key in pairs(base) do
     if not (tables.find(known, key) or key:find("^eval%.") and not given.env) then base[key] = nil end
   end
+  if given.iterations then base.total_steps = nil end -- which would take its place
   return tables.merge(base, given)
 end
 

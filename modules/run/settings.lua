@@ -21,13 +21,23 @@ settings.CONTROLS = options.declare({
 settings.SOURCES = options.declare({
   { "config", nil, "Path", "a run whose options to start from" },
   { "weights", nil, "Path", "a run, or a checkpoint, whose weights to start from" },
-  { "checkpoint", nil, '"latest"|"best"|Natural', "which of that run's checkpoints, by default the one that it scored" },
+  {
+    "checkpoint",
+    nil,
+    '"latest"|"best"|Natural',
+    "which of that run's checkpoints, by default the one that it scored",
+  },
 }, "run")
 
 local COMMON = options.declare({
   { "seed", 1, "integer", "keys every random stream" },
   { "iterations", 100, "Natural", "rounds of collecting and updating" },
-  { "checkpoint_every", nil, "Count", "iterations between the checkpoints that are kept, by default a tenth of the run" },
+  {
+    "checkpoint_every",
+    nil,
+    "Count",
+    "iterations between the checkpoints that are kept, by default a tenth of the run",
+  },
   { "validate_every", 20, "Natural", "iterations between validations, which choose the best checkpoint; 0 for none" },
   { "validation_episodes", 100, "Count", "episodes for each validation, and for tuning a baseline" },
   { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
@@ -67,7 +77,9 @@ end
 ---@return table
 function settings.flatten(given)
   local flat = tables.merge(types.check(given == nil and {} or given, "table", "the options"))
-  for key, value in pairs(type(flat.eval) == "table" and flat.eval or {}) do flat["eval." .. key], flat.eval = value, nil end
+  for key, value in pairs(type(flat.eval) == "table" and flat.eval or {}) do
+    flat["eval." .. key], flat.eval = value, nil
+  end
   return flat
 end
 
@@ -103,7 +115,9 @@ end
 ---@return table
 function settings.scoring_changes(env, values)
   local changes = {}
-  for _, option in ipairs(settings.env_schema(env)) do changes[option.name] = values["eval." .. option.name] end
+  for _, option in ipairs(settings.env_schema(env)) do
+    changes[option.name] = values["eval." .. option.name]
+  end
   return changes
 end
 
@@ -117,15 +131,21 @@ function settings.schema(declaration, env)
     of_env[#of_env + 1] = tables.merge(option, { name = settings.env_key(declaration, option.name) })
   end
   local presets = tables.merge(env and sojourn.envs.find(env).declaration.presets, declaration.presets)
-  for _, choice in ipairs { { "preset", presets, "a named problem" }, { "recipe", declaration.recipes, "named settings of the learner" } } do
+  for _, choice in ipairs {
+    { "preset", presets, "a named problem" },
+    { "recipe", declaration.recipes, "named settings of the learner" },
+  } do
     local default = (options.find(declaration.schema, choice[1]) or options.find(of_env, choice[1]) or {}).default
     local option = { name = choice[1], default = default, type = tables.sorted_keys(choice[2]), help = choice[3] }
     named[#named + 1] = next(choice[2]) and option or nil
   end
   local own = options.join(COMMON, declaration.schema)
   local schema = tables.filter(own, function(option) return not options.find(COMMON, option.name) end)
-  schema = options.join(named, of_env, schema, own, named)
-  return tables.map(schema, function(option) return option.name == "env" and tables.merge(option, { type = "string|table" }) or option end)
+  schema = options.join(named, declaration.env and of_env or {}, schema, of_env, own, named)
+  return tables.map(
+    schema,
+    function(option) return option.name == "env" and tables.merge(option, { type = "string|table" }) or option end
+  )
 end
 
 --- The key that a given one stands for, with its option. An env's option may be given for scoring alone.
@@ -139,10 +159,13 @@ local function option_for(key, schema, env, place)
   local scoring = type(key) == "string" and (key:match("^eval%.env%.(.*)") or key:match("^eval%.(.*)"))
   local of_env = scoring and env and options.find(settings.env_schema(env), scoring)
   if of_env and not options.find(schema, key) then return tables.merge(of_env, { name = "eval." .. scoring }) end
-  if options.find(schema, key) then return options.find(schema, key) --[[@as options.Option]] end
-  local for_scoring = tables.map(scoring and env and settings.env_schema(env) or {}, function(option)
-    return { name = "eval." .. option.name }
-  end)
+  if options.find(schema, key) then
+    return options.find(schema, key) --[[@as options.Option]]
+  end
+  local for_scoring = tables.map(
+    scoring and env and settings.env_schema(env) or {},
+    function(option) return { name = "eval." .. option.name } end
+  )
   return options.expect(tables.join(schema, for_scoring, settings.CONTROLS, settings.SOURCES), key, place)
 end
 
@@ -151,7 +174,7 @@ end
 ---@param value any
 ---@return boolean
 function settings.names_file(option, value)
-  local may = type(option.type) == "string" and option.type:find("Path") or option.name == "env" and scripts.is_path(value)
+  local may = tostring(option.type):find("Path") or option.name == "env" and scripts.is_path(value)
   return may and type(value) == "string" and files.kind(value) ~= nil or false
 end
 
@@ -184,7 +207,9 @@ function settings.resolve(definition, given)
   local schema = settings.schema(declaration, env)
   given = settings.read(given, schema, env, place)
   local values = {}
-  for _, option in ipairs(schema) do values[option.name] = option.default end
+  for _, option in ipairs(schema) do
+    values[option.name] = option.default
+  end
 
   local function apply(layer, name)
     values = tables.merge(values, settings.read(layer, schema, env, ("%s: %s"):format(place, name)))
@@ -195,7 +220,9 @@ function settings.resolve(definition, given)
     values[settings.env_key(declaration, name)] = value
   end
   apply(declaration.presets[preset or false], "preset " .. tostring(preset))
-  local recipe = given.recipe or definition.choose_recipe and definition:choose_recipe(tables.merge(values, given)) or values.recipe
+  local recipe = given.recipe
+    or definition.choose_recipe and definition:choose_recipe(tables.merge(values, given))
+    or values.recipe
   apply(declaration.recipes[recipe or false], "recipe " .. tostring(recipe))
   return tables.merge(values, given, { recipe = recipe }), given, schema
 end
@@ -208,10 +235,14 @@ function settings.plain(value)
   if type(value) == "table" and value.declaration then return value.declaration.path or value.declaration.name end
   if type(value) == "table" then
     local plain, is_list = {}, tables.is_list(value)
-    for key, item in pairs(value) do plain[is_list and key or tostring(key)] = settings.plain(item) end
+    for key, item in pairs(value) do
+      plain[is_list and key or tostring(key)] = settings.plain(item)
+    end
     return plain
   end
-  if type(value) == "string" and not utf8.len(value) then fail("%s is not UTF-8, so config.json cannot hold it", text.show(value)) end
+  if type(value) == "string" and not utf8.len(value) then
+    fail("%s is not UTF-8, so config.json cannot hold it", text.show(value))
+  end
   -- What is not data is left out. It comes from the script again, which the digests guard.
   if type(value) ~= "function" and type(value) ~= "userdata" and type(value) ~= "thread" then return value end
 end

@@ -42,11 +42,17 @@ end
 ---@return boolean? is_best
 local function validate(session, progress)
   local experiment, metric = session.experiment, session.run.config.metric
-  if not (metric and experiment.policy and experiment.options.validate_every > 0 and session:can_score()) then return nil end
+  if not (metric and experiment.policy and experiment.options.validate_every > 0 and session:can_score()) then
+    return nil
+  end
   local value = experiment:validate(session:policy_to_score() --[[@as rl.Policy]])
   -- A tie goes to the later policy.
-  local is_best = value and value - value == 0 and not (progress.best and Scoreboard(metric):is_better(progress.best, value))
-  if is_best then progress.best, progress.best_iteration = value, progress.iteration end
+  local is_best = value
+    and value - value == 0
+    and not (progress.best and Scoreboard(metric):is_better(progress.best, value))
+  if is_best then
+    progress.best, progress.best_iteration = value, progress.iteration
+  end
   return value, is_best
 end
 
@@ -57,7 +63,9 @@ end
 local function iterate(session, progress)
   local experiment, started = session.experiment, system.wall_seconds()
   local row = experiment:iterate(progress.iteration + 1)
-  row = tables.merge(types.check(row == nil and {} or row, "table", experiment.declaration.name .. ": what iterate() returns"))
+  row = tables.merge(
+    types.check(row == nil and {} or row, "table", experiment.declaration.name .. ": what iterate() returns")
+  )
   local steps = row.total_steps or type(experiment.env) == "table" and experiment.env.total_steps or 0
   row.steps_per_second = (steps - progress.total_steps) / math.max(system.wall_seconds() - started, 1e-9) // 1
   progress.iteration, progress.total_steps = progress.iteration + 1, steps
@@ -136,7 +144,8 @@ function run.train(experiment, given)
   given = settings.flatten(given)
   local controls, sources = settings.take(given, settings.CONTROLS, name), settings.take(given, settings.SOURCES, name)
   folders.Run.check_free(controls.out)
-  local session <close> = Session(definition, Session.starting_options(definition, given, sources.config), controls, "run")
+  local session <close> =
+    Session(definition, Session.starting_options(definition, given, sources.config), controls, "run")
   local weights, config = Session.weights_path(sources), session.run.config
   session:set_up()
   if weights then checkpoints.load_weights(weights, session.experiment) end
@@ -189,10 +198,15 @@ end
 function run.resume(path, given)
   local folder <close> = folders.open(path or latest_run())
   local stored = folder.config
-  if stored.command ~= "run" then fail("%s was made by `%s`, and holds no training to resume", folder.path, stored.command) end
+  if stored.command ~= "run" then
+    fail("%s was made by `%s`, and holds no training to resume", folder.path, stored.command)
+  end
   given = settings.flatten(given)
-  local controls, sources = settings.take(given, settings.CONTROLS, "resume"), settings.take(given, settings.SOURCES, "resume")
-  if controls.out or sources.config or sources.weights then fail("resume takes no out, config or weights: it goes on in the run's own folder") end
+  local controls, sources =
+    settings.take(given, settings.CONTROLS, "resume"), settings.take(given, settings.SOURCES, "resume")
+  if controls.out or sources.config or sources.weights then
+    fail("resume takes no out, config or weights: it goes on in the run's own folder")
+  end
   folder:hold()
   inputs.verify(folder)
 
@@ -202,15 +216,27 @@ function run.resume(path, given)
   for _, key in ipairs(tables.sorted_keys(wanted)) do
     local may_change = key == "iterations" or key == "checkpoint_every" or key:find("^eval%.")
     if not may_change and not tables.equal(wanted[key], planned[key]) then
-      fail("resume cannot change %s; start a new run from this one with config=%s weights=%s", key, folder.path, folder.path)
+      fail(
+        "resume cannot change %s; start a new run from this one with config=%s weights=%s",
+        key,
+        folder.path,
+        folder.path
+      )
     end
   end
-  local session <close> = Session(definition, tables.merge(wanted, { iterations = stored.planned_iterations }), controls, "run")
+  local session <close> =
+    Session(definition, tables.merge(wanted, { iterations = stored.planned_iterations }), controls, "run")
   session:set_up()
   session:describe()
-  local progress = sources.checkpoint and session:restore(folder:checkpoint(sources.checkpoint)) or restore_latest(session, folder)
+  local progress = sources.checkpoint and session:restore(folder:checkpoint(sources.checkpoint))
+    or restore_latest(session, folder)
   if wanted.iterations < progress.iteration then
-    fail("%s is at iteration %d already, which is past iterations=%d", folder.path, progress.iteration, wanted.iterations)
+    fail(
+      "%s is at iteration %d already, which is past iterations=%d",
+      folder.path,
+      progress.iteration,
+      wanted.iterations
+    )
   end
 
   session.run.path, session.run.config = folder.path, tables.merge(stored, { options = wanted })

@@ -33,7 +33,13 @@ function verdict.ranking(results, metric)
     if not seen[row.policy] then
       local value = (headline(results, metric, row.policy) or {}).value
       local cost = value and (metric.direction == "lower" and value or -value)
-      ranked[#ranked + 1] = { policy = row.policy, role = row.role, value = value, cost = cost == cost and cost or math.huge, order = #ranked }
+      ranked[#ranked + 1] = {
+        policy = row.policy,
+        role = row.role,
+        value = value,
+        cost = cost == cost and cost or math.huge,
+        order = #ranked,
+      }
       seen[row.policy] = true
     end
   end
@@ -46,7 +52,8 @@ end
 ---@return string
 local function relative(value, reference)
   if value == reference then return "the same" end
-  local size = value * reference > 0 and text.rounded(100 * math.abs(value / reference - 1), 3) .. "%" or text.rounded(math.abs(value - reference))
+  local size = value * reference > 0 and text.rounded(100 * math.abs(value / reference - 1), 3) .. "%"
+    or text.rounded(math.abs(value - reference))
   return ("%s %s"):format(size, value < reference and "lower" or "higher")
 end
 
@@ -72,13 +79,25 @@ local function against_baseline(results, comparisons, metric, rival)
     or gap.low <= 0 and gap.high >= 0 and "The interval cannot tell learning from the best baseline"
     or (gap.value < 0) == (metric.direction == "lower") and "Learning beats the best baseline"
     or "Learning loses to the best baseline"
-  local sentence = ("%s, %s: %s %s against %s%s, %s"):format(outcome, rival, ours.metric, text.rounded(ours.value, 5),
-    text.rounded(theirs.value, 5), metric.unit and " " .. metric.unit or "", relative(ours.value, theirs.value))
+  local sentence = ("%s, %s: %s %s against %s%s, %s"):format(
+    outcome,
+    rival,
+    ours.metric,
+    text.rounded(ours.value, 5),
+    text.rounded(theirs.value, 5),
+    metric.unit and " " .. metric.unit or "",
+    relative(ours.value, theirs.value)
+  )
   if gap.low and gap.low ~= gap.high then
-    sentence = ("%s (95%% interval of the difference: %s to %s)"):format(sentence, text.rounded(gap.low, 3), text.rounded(gap.high, 3))
+    sentence = ("%s (95%% interval of the difference: %s to %s)"):format(
+      sentence,
+      text.rounded(gap.low, 3),
+      text.rounded(gap.high, 3)
+    )
   end
   for _, name in ipairs(metric.also or {}) do
-    local a, b = having(results, { policy = "learned", metric = name })[1], having(results, { policy = rival, metric = name })[1]
+    local a, b =
+      having(results, { policy = "learned", metric = name })[1], having(results, { policy = rival, metric = name })[1]
     if a and b and a.value and b.value then
       sentence = ("%s; %s %s against %s"):format(sentence, name, text.rounded(a.value), text.rounded(b.value))
     end
@@ -94,21 +113,32 @@ end
 function verdict.sentences(results, comparisons, metric)
   local scored = tables.filter(verdict.ranking(results, metric), function(entry) return entry.value end)
   local rival, learned = having(scored, { role = "baseline" })[1], headline(results, metric, "learned")
-  local best = rival and ("The best baseline is %s, with %s %s."):format(rival.policy, metric.name, text.rounded(rival.value, 5))
+  local best = rival
+    and ("The best baseline is %s, with %s %s."):format(rival.policy, metric.name, text.rounded(rival.value, 5))
   if not learned then return { best or nil } end
   if not learned.value then
-    return { learned.status == "unstable" and "The learned policy is unstable." or "The learned policy has no score.", best or nil }
+    return {
+      learned.status == "unstable" and "The learned policy is unstable." or "The learned policy has no score.",
+      best or nil,
+    }
   end
 
   local sentences = {
     rival and against_baseline(results, comparisons, metric, rival.policy)
-      or ("The learned policy has %s %s, and no baseline has a score."):format(learned.metric, text.rounded(learned.value, 5)),
+      or ("The learned policy has %s %s, and no baseline has a score."):format(
+        learned.metric,
+        text.rounded(learned.value, 5)
+      ),
   }
   for _, bound in ipairs(having(scored, { role = "bound" })) do
     local ours, theirs = common_ground(results, metric, bound.policy)
     ours = ours or learned
-    sentences[#sentences + 1] = ("Against the bound %s (%s), its %s is %s."):format(bound.policy, text.rounded(theirs.value, 5),
-      ours.metric, relative(ours.value, theirs.value))
+    sentences[#sentences + 1] = ("Against the bound %s (%s), its %s is %s."):format(
+      bound.policy,
+      text.rounded(theirs.value, 5),
+      ours.metric,
+      relative(ours.value, theirs.value)
+    )
   end
   sentences[#sentences + 1] = "This covers one training seed."
   return sentences
@@ -123,7 +153,10 @@ local function cell_of(row)
   if math.abs(above - below) > 0.2 * (above + below) + 1e-12 * math.abs(row.value) then
     return ("%s (%s to %s)"):format(text.rounded(row.value, 5), text.rounded(row.low), text.rounded(row.high))
   end
-  return ("%s ± %s"):format(text.rounded(row.value, 5), above > 1e-12 * math.abs(row.value) and text.rounded(above, 2) or "0")
+  return ("%s ± %s"):format(
+    text.rounded(row.value, 5),
+    above > 1e-12 * math.abs(row.value) and text.rounded(above, 2) or "0"
+  )
 end
 
 --- A header, and then a row for each policy with a cell for each metric, the headline first.
@@ -135,11 +168,18 @@ function verdict.cells(results, metric)
   for _, name in ipairs(tables.join({ metric.name, metric.exact }, metric.also or {}, present)) do
     if tables.find(present, name) and not tables.find(names, name) then names[#names + 1] = name end
   end
-  return tables.join({ tables.join({ "policy", "role" }, names) }, tables.map(verdict.ranking(results, metric), function(entry)
-    return tables.join({ entry.policy, entry.role }, tables.map(names, function(name)
-      return cell_of(having(results, { policy = entry.policy, metric = name })[1])
-    end))
-  end))
+  return tables.join(
+    { tables.join({ "policy", "role" }, names) },
+    tables.map(verdict.ranking(results, metric), function(entry)
+      return tables.join(
+        { entry.policy, entry.role },
+        tables.map(
+          names,
+          function(name) return cell_of(having(results, { policy = entry.policy, metric = name })[1]) end
+        )
+      )
+    end)
+  )
 end
 
 return verdict

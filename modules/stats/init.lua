@@ -32,12 +32,16 @@ function Interval:__tostring()
 end
 
 ---@return stats.Interval
-local function interval(value, low, high, n) return setmetatable({ value = value, low = low, high = high, n = n }, Interval) end
+local function interval(value, low, high, n)
+  return setmetatable({ value = value, low = low, high = high, n = n }, Interval)
+end
 
 ---@param samples stats.Samples
 ---@return number[]
 local function as_list(samples)
-  if tensor.is_tensor(samples) then samples = (samples --[[@as Tensor]]):to("float64"):flatten():totable() end
+  if tensor.is_tensor(samples) then
+    samples = (samples --[[@as Tensor]]):to("float64"):flatten():totable()
+  end
   local list = types.check(samples, "number[]", "the samples")
   if #list == 0 then fail("the samples are empty") end
   return list
@@ -75,7 +79,9 @@ end
 ---@return number
 function stats.mean(samples)
   local list, sum = as_list(samples), 0.0
-  for _, sample in ipairs(list) do sum = sum + sample end
+  for _, sample in ipairs(list) do
+    sum = sum + sample
+  end
   return sum / #list
 end
 
@@ -87,7 +93,9 @@ function stats.student(samples, confidence)
   local list = as_list(samples)
   local mean, squares, n = stats.mean(list), 0, #list
   if n < 2 or mean - mean ~= 0 then return interval(mean, nil, nil, n) end
-  for _, sample in ipairs(list) do squares = squares + (sample - mean) ^ 2 end
+  for _, sample in ipairs(list) do
+    squares = squares + (sample - mean) ^ 2
+  end
   local half_width = student.critical(level(confidence), n - 1) * math.sqrt(squares / (n - 1) / n)
   return interval(mean, mean - half_width, mean + half_width, n)
 end
@@ -112,7 +120,8 @@ function stats.ratio(a, b, confidence)
   local below = stats.mean(second)
   local ratio = stats.mean(first) / below
   if ratio - ratio ~= 0 or below - below ~= 0 then return interval(ratio, nil, nil, #first) end
-  local errors = stats.student(tables.map(first, function(value, index) return value - ratio * second[index] end), confidence)
+  local errors =
+    stats.student(tables.map(first, function(value, index) return value - ratio * second[index] end), confidence)
   local half_width = errors.low and (errors.high - errors.value) / math.abs(below)
   return interval(ratio, half_width and ratio - half_width, half_width and ratio + half_width, #first)
 end
@@ -176,8 +185,12 @@ end
 function stats.probability_of_improvement(a, b)
   local first, second, below, level_or_below, wins = sorted(a), sorted(b), 0, 0, 0
   for _, value in ipairs(first) do
-    while below < #second and second[below + 1] < value do below = below + 1 end
-    while level_or_below < #second and second[level_or_below + 1] <= value do level_or_below = level_or_below + 1 end
+    while below < #second and second[below + 1] < value do
+      below = below + 1
+    end
+    while level_or_below < #second and second[level_or_below + 1] <= value do
+      level_or_below = level_or_below + 1
+    end
     wins = wins + (below + level_or_below) / 2
   end
   return wins / (#first * #second)
@@ -195,7 +208,8 @@ end
 ---@return stats.Interval
 function stats.bootstrap(samples, options)
   local list, settings = as_list(samples), resolve("stats.bootstrap", options)
-  local statistic, rng, tail = settings.statistic or stats.mean, from_seed(settings.rng), (1 - level(settings.confidence)) / 2
+  local statistic, rng, tail =
+    settings.statistic or stats.mean, from_seed(settings.rng), (1 - level(settings.confidence)) / 2
   if #list < 2 then return interval(statistic(list), nil, nil, #list) end
   local values, estimates = tensor.new(list, "float64"), {}
   for index = 1, settings.resamples do

@@ -31,7 +31,11 @@ function student.critical(confidence, freedom)
     local low, high = 0, math.pi / 2
     for _ = 1, 52 do
       local middle = (low + high) / 2
-      if central_probability(middle, freedom) < confidence then low = middle else high = middle end
+      if central_probability(middle, freedom) < confidence then
+        low = middle
+      else
+        high = middle
+      end
     end
     known[key] = math.sqrt(freedom) * math.tan(high)
   end

@@ -9,7 +9,9 @@ local tensor = require "sojourn.tensor"
 ---@return T
 return function(original, kept)
   local copies, waiting = {}, {}
-  for _, object in ipairs(kept or {}) do copies[object] = object end
+  for _, object in ipairs(kept or {}) do
+    copies[object] = object
+  end
   local function copy_of(value)
     if not graph.is_object(value) or graph.kind(value) == "fixed" then return value end
     if copies[value] then return copies[value] end
@@ -26,7 +28,9 @@ return function(original, kept)
   local result = copy_of(original)
   while #waiting > 0 do -- no recursion: a linked list may be long
     local source = table.remove(waiting)
-    for key, value in next, source do copies[source][copy_of(key)] = copy_of(value) end
+    for key, value in next, source do
+      copies[source][copy_of(key)] = copy_of(value)
+    end
     setmetatable(copies[source], getmetatable(source))
   end
   return result

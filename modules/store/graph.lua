@@ -44,7 +44,9 @@ function graph.walk(root)
   for _, object in ipairs(objects) do
     if graph.kind(object) == "table" then
       local linked = {}
-      for key, value in next, object do linked[key] = (graph.is_object(key) or graph.is_object(value)) or nil end
+      for key, value in next, object do
+        linked[key] = (graph.is_object(key) or graph.is_object(value)) or nil
+      end
       for _, key in ipairs(tables.sorted_keys(linked)) do
         local step = graph.is_object(key) and "?" or tostring(key)
         reach(key, object, step)

@@ -8,7 +8,7 @@ local tables = require "sojourn.core.tables"
 local store = tables.gather("sojourn.store", { "safetensors", "npy", "snapshot" })
 
 --- A deep copy of tables, tensors and streams. What was shared within the value stays shared within the copy.
----@type fun(value: any): any
+---@type fun(value: any, kept?: any[]): any
 store.copy = require "sojourn.store.copy"
 
 return store

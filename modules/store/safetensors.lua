@@ -19,29 +19,40 @@ local MAX_HEADER_BYTES = 100000000 -- as in the format's own reader
 function store.save(path, tensors, metadata)
   local names = tables.sorted_keys(types.check(tensors, "table", "store.save: the tensors"))
   for _, name in ipairs(names) do
-    if type(name) ~= "string" or name == "__metadata__" then fail("store.save: %s cannot name a tensor", text.show(name)) end
+    if type(name) ~= "string" or name == "__metadata__" then
+      fail("store.save: %s cannot name a tensor", text.show(name))
+    end
     types.check(tensors[name], "Tensor", "store.save: " .. name)
   end
   local entries, chunks, offset = {}, {}, 0
   for key, value in pairs(types.check(metadata or {}, "table", "store.save: the metadata")) do
     types.check(value, "string", "store.save: the metadata's " .. types.check(key, "string", "store.save: a key"))
-    entries[1] = entries[1] or '"__metadata__":' .. json.encode(metadata)
+    entries[1] = entries[1] or ('"__metadata__":' .. json.encode(metadata))
   end
   for _, size in ipairs { 8, 4, 1 } do -- widest first, so that every tensor is aligned
     for _, name in ipairs(names) do
       local kind = assert(elements.find("dtype", tensors[name].dtype))
       if kind.size == size then
         local bytes = tensors[name]:tobytes()
-        entries[#entries + 1] = ('%s:{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}'):format(json.encode(name),
-          kind.safetensors, table.concat(tensors[name].shape, ","), offset, offset + #bytes)
+        entries[#entries + 1] = ('%s:{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}'):format(
+          json.encode(name),
+          kind.safetensors,
+          table.concat(tensors[name].shape, ","),
+          offset,
+          offset + #bytes
+        )
         chunks[#chunks + 1], offset = bytes, offset + #bytes
       end
     end
   end
   local header = "{" .. table.concat(entries, ",") .. "}"
   if #header > MAX_HEADER_BYTES then
-    fail("cannot write %s: its header of %d bytes is over the limit of %d; keep large data in tensors", path, #header,
-      MAX_HEADER_BYTES)
+    fail(
+      "cannot write %s: its header of %d bytes is over the limit of %d; keep large data in tensors",
+      path,
+      #header,
+      MAX_HEADER_BYTES
+    )
   end
   table.insert(chunks, 1, ("<s8"):pack(header .. (" "):rep(-#header % 8)))
   files.write(path, table.concat(chunks), true)
@@ -56,7 +67,9 @@ local function read_entries(header, refuse)
   for _, name in ipairs(tables.sorted_keys(header)) do
     local entry = type(header[name]) == "table" and header[name] or {}
     local kind, offsets = elements.find("safetensors", entry.dtype), entry.data_offsets
-    if not kind then refuse("tensor %s has the dtype %s, which Sojourn lacks", text.show(name), text.show(entry.dtype)) end
+    if not kind then
+      refuse("tensor %s has the dtype %s, which Sojourn lacks", text.show(name), text.show(entry.dtype))
+    end
     local size = tables.is_list(entry.shape) and elements.byte_count(kind --[[@as store.Element]], entry.shape)
     if not size then refuse("tensor %s has the shape %s", text.show(name), text.show(entry.shape)) end
     if type(offsets) ~= "table" or math.type(offsets[1]) ~= "integer" or offsets[2] ~= offsets[1] + size then

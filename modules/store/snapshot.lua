@@ -33,7 +33,11 @@ function Snapshot:init(root)
   self.origins = setmetatable(select(2, graph.walk(root)), { __mode = "k" })
   for object, path in pairs(self.origins) do
     -- An object under a key that is itself an object has no name that another process would agree on.
-    if path:find("?", 1, true) then self.origins[object] = nil else self.originals[path] = object end
+    if path:find("?", 1, true) then
+      self.origins[object] = nil
+    else
+      self.originals[path] = object
+    end
   end
 end
 
@@ -66,10 +70,16 @@ end
 function Snapshot:capture(names)
   local objects, paths = graph.walk(self.root)
   local numbers, nodes, tensors = {}, {}, {}
-  for number, object in ipairs(objects) do numbers[object] = number end
-  for object, name in pairs(names or {}) do tensors[name] = object end
+  for number, object in ipairs(objects) do
+    numbers[object] = number
+  end
+  for object, name in pairs(names or {}) do
+    tensors[name] = object
+  end
   local function keep(name, values)
-    while tensors[name] and tensors[name] ~= values do name = name .. "_" end
+    while tensors[name] and tensors[name] ~= values do
+      name = name .. "_"
+    end
     tensors[name] = values
     return name
   end
@@ -84,19 +94,27 @@ function Snapshot:capture(names)
         table.insert(node.entries, encode_value(rawget(object, key), numbers))
       end
     elseif kind == "tensor" then
-      node.tensor, node.learns = keep(names and names[object] or path, object), object.requires_grad and object.is_leaf or nil
+      node.tensor, node.learns =
+        keep(names and names[object] or path, object), object.requires_grad and object.is_leaf or nil
       node.gradient = node.learns and object.grad and keep("gradient." .. node.tensor, object.grad) or nil
     elseif kind == "stream" then
       node.tensor = keep(path, object:get_state())
     elseif not node.origin then
-      node.class = type(object) == "table" and class.known[rawget(object, "__name") or false] == object and object.__name
+      node.class = type(object) == "table"
+        and class.known[rawget(object, "__name") or false] == object
+        and object.__name
       if not node.class then
-        fail("%s is %s that was not there after setup, so it cannot be saved; make it in setup, or keep plain data",
-          path, type(object) == "table" and rawget(object, "__index") and "a class" or text.show(object))
+        fail(
+          "%s is %s that was not there after setup, so it cannot be saved; make it in setup, or keep plain data",
+          path,
+          type(object) == "table" and rawget(object, "__index") and "a class" or text.show(object)
+        )
       end
     elseif kind == "stateful" then
       node.fields = {}
-      for field, values in pairs(object:get_state()) do node.fields[field] = keep(path .. "." .. field, values) end
+      for field, values in pairs(object:get_state()) do
+        node.fields[field] = keep(path .. "." .. field, values)
+      end
     end
     nodes[number] = node
   end
@@ -113,12 +131,20 @@ local function prepare(node, original, saved)
   if node.kind == "tensor" then
     local values = saved(node.tensor)
     if original and not (tables.equal(original.shape, values.shape) and original.dtype == values.dtype) then
-      fail("tensor %s must be %s %s, got %s %s", node.tensor, original.dtype, text.show(original.shape), values.dtype,
-        text.show(values.shape))
+      fail(
+        "tensor %s must be %s %s, got %s %s",
+        node.tensor,
+        original.dtype,
+        text.show(original.shape),
+        values.dtype,
+        text.show(values.shape)
+      )
     end
     return original or values:clone()
   end
-  local made = node.kind == "table" and {} or node.kind == "stream" and random.new(0) or class.known[node.class or false]
+  local made = node.kind == "table" and {}
+    or node.kind == "stream" and random.new(0)
+    or class.known[node.class or false]
   return original or made or fail("%s is not there after setup", node.origin or node.class)
 end
 
@@ -135,7 +161,9 @@ local function plan(node, object, objects, saved)
       contents[decode_value(node.entries[index], objects)] = decode_value(node.entries[index + 1], objects)
     end
     return function()
-      for key in next, object do rawset(object, key, nil) end
+      for key in next, object do
+        rawset(object, key, nil)
+      end
       for index = 1, #node.entries, 2 do
         local key = decode_value(node.entries[index], objects)
         rawset(object, key, contents[key])
@@ -154,7 +182,9 @@ local function plan(node, object, objects, saved)
     return function() object:set_state(saved(node.tensor)) end
   elseif node.kind == "stateful" then
     local state = {}
-    for field, name in pairs(node.fields) do state[field] = saved(name) end
+    for field, name in pairs(node.fields) do
+      state[field] = saved(name)
+    end
     return next(state) and function() object:set_state(state) end
   end
 end
@@ -166,12 +196,17 @@ function Snapshot:restore(tensors, metadata)
   local nodes = types.get("table[]").accept(json.decode(metadata.state or ""))
   if not nodes then fail("it holds tensors but no saved state") end
   local function saved(name) return tensors[name] or fail("tensor %s is missing", text.show(name)) end
-  local objects = tables.map(nodes, function(node) return prepare(node, self.originals[node.origin or false], saved) end)
+  local objects = tables.map(
+    nodes,
+    function(node) return prepare(node, self.originals[node.origin or false], saved) end
+  )
   local steps = { stateful = {}, other = {} }
   for number, node in ipairs(nodes) do
     table.insert(steps[node.kind] or steps.other, plan(node, objects[number], objects, saved) or nil)
   end
-  for _, step in ipairs(tables.join(steps.stateful, steps.other)) do step() end
+  for _, step in ipairs(tables.join(steps.stateful, steps.other)) do
+    step()
+  end
 end
 
 ---@param path Path

@@ -82,7 +82,7 @@ static int user_position(lua_State *L) {
     return 1;
 }
 
-int open_system(lua_State *L) {
+static int open_system(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"wall_seconds", wall_seconds},
         {"cpu_seconds", cpu_seconds},
@@ -100,3 +100,5 @@ int open_system(lua_State *L) {
     };
     return bind_module(L, NULL, functions);
 }
+
+NATIVE_MODULE("sojourn.system", open_system)

@@ -218,7 +218,8 @@ Tensor *tensor_clamp(Tensor *tensor, double low, double high) {
                              tensor_full(INT64, SCALAR_SHAPE, high));
     DType dtype = tensor->dtype == FLOAT64 ? FLOAT64 : FLOAT32;
     Tensor *input = tensor_to(tensor, dtype), *result = tensor_empty(dtype, tensor->shape);
-    return autograd_record(iterate(dtype == FLOAT32 ? clamp_float32 : clamp_float64, (double[]){low, high},
-                                   &tensor->shape, OPERANDS(result, input)),
-                           &(Operation){"clamp", clamp_backward, INPUTS(input), .reads_inputs = true, .reads_output = true});
+    return autograd_record(
+        iterate(dtype == FLOAT32 ? clamp_float32 : clamp_float64, (double[]){low, high}, &tensor->shape,
+                OPERANDS(result, input)),
+        &(Operation){"clamp", clamp_backward, INPUTS(input), .reads_inputs = true, .reads_output = true});
 }

@@ -29,7 +29,9 @@ end
 local function lay_out(cells, width, depth)
   if type(cells) == "string" then return cells == "..." and cells or (" "):rep(width - #cells) .. cells end
   local parts = {}
-  for index, cell in ipairs(cells) do parts[index] = lay_out(cell, width, depth + 1) end
+  for index, cell in ipairs(cells) do
+    parts[index] = lay_out(cell, width, depth + 1)
+  end
   return "{" .. table.concat(parts, type(cells[1]) == "table" and ",\n" .. (" "):rep(depth) or ", ") .. "}"
 end
 
@@ -38,6 +40,11 @@ end
 return function(values)
   local widths = { most = 0 }
   local cells = cells_of(values:detach(), widths)
-  return ("%s%s%s [%s]%s"):format(lay_out(cells, widths.most, 1), values:dim() > 1 and "\n" or "  ", values.dtype,
-    table.concat(values.shape, ", "), values.requires_grad and ", requires grad" or "")
+  return ("%s%s%s [%s]%s"):format(
+    lay_out(cells, widths.most, 1),
+    values:dim() > 1 and "\n" or "  ",
+    values.dtype,
+    table.concat(values.shape, ", "),
+    values.requires_grad and ", requires grad" or ""
+  )
 end

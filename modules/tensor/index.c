@@ -127,7 +127,8 @@ static bool scatter_backward(const Node *node, Tensor *gradient, Tensor *gradien
     int dimension = (int)node->operation.integers[0];
     bool added = node->operation.integers[1];
     Tensor *index = node->inputs[1];
-    gradients[0] = added ? gradient : tensor_scatter(gradient, dimension, index, tensor_scalar_like(gradient, 0), false);
+    gradients[0] =
+        added ? gradient : tensor_scatter(gradient, dimension, index, tensor_scalar_like(gradient, 0), false);
     gradients[2] = tensor_gather(gradient, dimension, index);
     return true;
 }

@@ -17,7 +17,7 @@ local restore_grad = { __close = function(guard) tensor.set_grad_enabled(guard.b
 ---@param ... any its arguments
 ---@return any ...
 function tensor.no_grad(body, ...)
-  if body == nil then fail("tensor.no_grad: expected a function to call, got nothing") end
+  if not body then return fail("tensor.no_grad: expected a function to call, got nothing") end
   local _ <close> = setmetatable({ before = tensor.set_grad_enabled(false) }, restore_grad)
   return body(...)
 end
@@ -57,7 +57,9 @@ function Tensor:flatten(first)
   if first == nil then return self:reshape(self:numel()) end
   local shape, size = self.shape, self:size(first)
   first = first < 0 and #shape + 1 + first or first
-  while #shape > first do size = size * table.remove(shape) end
+  while #shape > first do
+    size = size * table.remove(shape)
+  end
   shape[first] = size
   return self:reshape(shape)
 end

@@ -40,7 +40,8 @@ Tensor *iterate(Loop *loop, const double *numbers, const Shape *shape, int count
         typedef Out Output; \
         Output *restrict out = run->data[0]; \
         const In *left = run->data[1], *right = run->data[2]; \
-        const int64_t count = run->count, out_step = run->step[0], left_step = run->step[1], right_step = run->step[2]; \
+        const int64_t count = run->count, out_step = run->step[0], left_step = run->step[1], \
+                      right_step = run->step[2]; \
         if (out_step == 1 && left_step == 1 && right_step == 1) \
             BINARY_STEPS(In, expression, 1, 1, 1) \
         else if (out_step == 1 && left_step == 1 && right_step == 0) \

@@ -63,7 +63,8 @@ static Tensor *multiply_matrices(Tensor *left, Tensor *right) {
     pool_run(multiply_rows, &job, tasks, pool_width(tasks, (double)(rows * depth) * (double)columns));
     if (!interrupt_check())
         return NULL;
-    return autograd_record(result, &(Operation){"matmul", matrices_backward, INPUTS(left, right), .reads_inputs = true});
+    return autograd_record(result,
+                           &(Operation){"matmul", matrices_backward, INPUTS(left, right), .reads_inputs = true});
 }
 
 Tensor *tensor_matmul(Tensor *left, Tensor *right) {

@@ -1,7 +1,7 @@
 ---@meta
 
 ---@alias DType "float32"|"float64"|"int64"|"bool"
----@alias Operand Tensor|number|boolean|table a tensor, or what `tensor.new` takes
+---@alias Operand Tensor|number|boolean|any[] a tensor, or what `tensor.new` takes
 
 --- An array of up to 8 dimensions and 2^31 elements. Indices and dimensions count from 1, and a negative dimension
 --- from the end. `t[i]` is a view of row i, or a number if `t` is a vector with no gradient to track; `t[i] = x`

@@ -13,11 +13,11 @@ static int dimension_of(lua_State *L, int index, const Tensor *tensor) {
 /* A number or list takes the dtype of the tensor beside it, if that can hold it. */
 static Tensor *check_operand(lua_State *L, int index, int other_index, DType fractional) {
     const Tensor *other = test_tensor(L, other_index);
-    DType dtype = lua_isboolean(L, index)               ? BOOL
-                  : !other                              ? FLOAT32
-                  : dtype_is_real(other->dtype)         ? other->dtype
-                  : lua_isinteger(L, index)    ? INT64
-                                                        : fractional;
+    DType dtype = lua_isboolean(L, index)       ? BOOL
+                  : !other                      ? FLOAT32
+                  : dtype_is_real(other->dtype) ? other->dtype
+                  : lua_isinteger(L, index)     ? INT64
+                                                : fractional;
     return to_tensor(L, index, "an operand", dtype);
 }
 
@@ -71,7 +71,8 @@ static int clamp(lua_State *L) {
 
 static int matmul(lua_State *L) {
     Tensor *left = check_self(L);
-    return push_tensor(L, tensor_matmul(left, to_tensor(L, 2, "the right operand", left->dtype == FLOAT64 ? FLOAT64 : FLOAT32)));
+    return push_tensor(
+        L, tensor_matmul(left, to_tensor(L, 2, "the right operand", left->dtype == FLOAT64 ? FLOAT64 : FLOAT32)));
 }
 
 static int clone(lua_State *L) { return push_tensor(L, tensor_clone(check_self(L))); }
@@ -274,12 +275,10 @@ const luaL_Reg tensor_operation_methods[] = {
 /* clang-format on */
 
 const luaL_Reg tensor_operation_metamethods[] = {
-    {"__add", add_method},          {"__sub", sub_method},
-    {"__mul", mul_method},          {"__div", div_method},
-    {"__pow", pow_method},          {"__mod", remainder_method},
-    {"__idiv", floor_divide_method}, {"__unm", neg_method},
-    {"__band", logical_and_method}, {"__bor", logical_or_method},
-    {"__bnot", logical_not},        {NULL, NULL},
+    {"__add", add_method},           {"__sub", sub_method},   {"__mul", mul_method},
+    {"__div", div_method},           {"__pow", pow_method},   {"__mod", remainder_method},
+    {"__idiv", floor_divide_method}, {"__unm", neg_method},   {"__band", logical_and_method},
+    {"__bor", logical_or_method},    {"__bnot", logical_not}, {NULL, NULL},
 };
 
 const luaL_Reg tensor_operation_functions[] = {{"where", where}, {"cat", cat}, {"stack", stack}, {NULL, NULL}};

@@ -64,7 +64,7 @@ static int find_method(lua_State *L) {
     return 1;
 }
 
-int open_tensor(lua_State *L) {
+static int open_tensor(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"is_tensor", is_tensor},
         {"is_grad_enabled", is_grad_enabled},
@@ -91,3 +91,5 @@ int open_tensor(lua_State *L) {
     lua_setfield(L, -2, "methods");
     return 1;
 }
+
+NATIVE_MODULE("sojourn.tensor.native", open_tensor)

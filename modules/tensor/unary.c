@@ -30,13 +30,14 @@ typedef struct {
     size_t kernel; /* an offset into Kernels, or 0 */
 } Function;
 
-#define COMMON(name, operand) #name, operand, {NULL, NULL, name##_gradient_float32, name##_gradient_float64 }
+#define COMMON(name, operand) \
+#name, operand, { NULL, NULL, name##_gradient_float32, name##_gradient_float64 }
 #define NUMBER_ENTRY(name, v, g, operand) {COMMON(name, operand), {NULL, name##_int64, name##_float32, name##_float64}},
 #define REAL_ENTRY(name, v, g, operand) {COMMON(name, operand), {NULL, NULL, name##_float32, name##_float64}},
 #define KERNEL_ENTRY(name, g, operand) {COMMON(name, operand), .kernel = offsetof(Kernels, name)},
 
 static const Function functions[] = {FUNCTIONS_OF_ANY_NUMBER(NUMBER_ENTRY) FUNCTIONS_OF_REALS(REAL_ENTRY)
-                                      FUNCTIONS_WITH_KERNELS(KERNEL_ENTRY)};
+                                         FUNCTIONS_WITH_KERNELS(KERNEL_ENTRY)};
 
 static bool unary_backward(const Node *node, Tensor *gradient, Tensor *gradients[]) {
     const Function *function = &functions[node->operation.integers[0]];
@@ -64,6 +65,5 @@ Tensor *tensor_unary(Unary which, Tensor *tensor) {
     }
     return autograd_record(result, &(Operation){function->name, unary_backward, INPUTS(tensor),
                                                 .reads_inputs = function->operand == INPUT,
-                                                .reads_output = function->operand == OUTPUT,
-                                                .integers = {which}});
+                                                .reads_output = function->operand == OUTPUT, .integers = {which}});
 }

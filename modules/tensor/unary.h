@@ -4,10 +4,10 @@
 /* Each line: the name; its value at x; the gradient, from the arriving one `a` and from `b`; and what `b` is. */
 #define FUNCTIONS_OF_ANY_NUMBER(X) \
     X(neg, -x, -a, INPUT) \
-    X(abs, x < 0 ? -x : x + 0, b > 0 ? a : b < 0 ? -a : 0, INPUT) \
+    X(abs, x<0 ? -x : x + 0, b> 0 ? a : b < 0 ? -a : 0, INPUT) \
     X(sign, x > 0 ? 1 : x < 0 ? -1 : x, 0 * a, INPUT) \
     X(square, (x * x), 2 * a * b, INPUT) \
-    X(relu, x < 0 ? 0 : x, b > 0 ? a : 0, OUTPUT)
+    X(relu, x<0 ? 0 : x, b> 0 ? a : 0, OUTPUT)
 
 #define FUNCTIONS_OF_REALS(X) \
     X(sqrt, sqrt(x), a / (2 * b), OUTPUT) \

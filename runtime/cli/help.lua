@@ -32,7 +32,11 @@ function help.usage(command) return entries(command)[1][1] end
 ---@param words string[] may name one command
 function help.help(words)
   local chosen = entries(words[1] or "-")
-  print(text.columns(tables.map(chosen[1] and chosen or USAGE, function(entry) return { "sojourn " .. entry[1], entry[2] } end)))
+  print(
+    text.columns(
+      tables.map(chosen[1] and chosen or USAGE, function(entry) return { "sojourn " .. entry[1], entry[2] } end)
+    )
+  )
   print("\nEXPERIMENT is a name from `sojourn list`, or a Lua file. `sojourn run EXPERIMENT --help` lists its options.")
 end
 
@@ -67,8 +71,13 @@ function help.list(words)
   for _, name in ipairs(sojourn.run.list()) do
     local definition = sojourn.run.find(name)
     local declaration = definition.declaration
-    local presets = tables.merge(declaration.env and sojourn.envs.find(declaration.env).declaration.presets, declaration.presets)
-    print_entry(name, declaration.description, { { "presets", presets }, { "recipes", declaration.recipes }, { "tasks", definition.tasks } })
+    local presets =
+      tables.merge(declaration.env and sojourn.envs.find(declaration.env).declaration.presets, declaration.presets)
+    print_entry(
+      name,
+      declaration.description,
+      { { "presets", presets }, { "recipes", declaration.recipes }, { "tasks", definition.tasks } }
+    )
   end
   print("\nenvs")
   for _, name in ipairs(sojourn.envs.list()) do
@@ -83,8 +92,12 @@ local function print_options(schema, values)
   for _, option in ipairs(schema) do
     local value, words = values[option.name], {}
     local shown = value == nil and "" or "=" .. (type(value) == "string" and value or text.show(value):gsub(", ", ","))
-    local choices = type(option.type) == "table" and (" (%s)"):format(table.concat(option.type --[[@as string[] ]], ", ")) or ""
-    for word in (option.help .. choices):gmatch("%S+") do words[#words + 1] = word end
+    local choices = type(option.type) == "table"
+        and (" (%s)"):format(table.concat(option.type --[[@as string[] ]], ", "))
+      or ""
+    for word in (option.help .. choices):gmatch("%S+") do
+      words[#words + 1] = word
+    end
     print((wrapped(("  %-32s"):format(option.name .. shown), words):gsub("%s+$", "")))
   end
 end

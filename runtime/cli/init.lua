@@ -46,8 +46,10 @@ function cli.main(arguments)
     if module then return require(module)[first](table.move(arguments, 2, #arguments, 1, {})) end
     return require("sojourn.cli.script").main(arguments, COMMANDS)
   end, cli.explain)
-  if finished and not io.stdout:flush() then finished, outcome = false, "cannot write the output" end
-  if finished then return outcome or 0 end
+  if finished and not io.stdout:flush() then
+    finished, outcome = false, "cannot write the output"
+  end
+  if finished then return math.tointeger(outcome) or 0 end
 
   system.settle_interrupt()
   local interrupted = system.received_signal() or outcome == "interrupted"

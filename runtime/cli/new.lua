@@ -30,9 +30,11 @@ function commands.new(given)
 
   local path = plain[2]:gsub("%.lua$", "") .. ".lua"
   local name = select(2, files.split(path)):gsub("%.lua$", "")
-  if not name:find("^[%w_][%w_.-]*$") then fail("the name must be letters, digits, _ . or -, got %s", text.show(name)) end
+  if not name:find("^[%w_][%w_.-]*$") then
+    fail("the name must be letters, digits, _ . or -, got %s", text.show(name))
+  end
   if files.kind(path) then fail("%s exists already", path) end
-  local source = sources[shipped[from or false] or "sojourn.templates." .. plain[1]]
+  local source = sources[shipped[from or false] or ("sojourn.templates." .. plain[1])]
   files.write(path, (source:gsub('(define {%s*name = )"[^"]*"', '%1"' .. name .. '"', 1)))
   print(("wrote %s; try: " .. kind.try):format(path, path))
 end

@@ -26,7 +26,9 @@ local function read_and_run()
     if not line then return not system.received_signal() end
     source = source .. line
     local chunk, problem = load("return " .. source, "=stdin")
-    if not chunk then chunk, problem = load(source, "=stdin") end
+    if not chunk then
+      chunk, problem = load(source, "=stdin")
+    end
     if chunk or not tostring(problem):find("<eof>$") then
       attempt(chunk or function() error(problem, 0) end)
       return false
@@ -37,7 +39,9 @@ end
 ---@param steps function[] to run first; an error in one leaves the user at the prompt
 function prompt.main(steps)
   _G.sojourn = require "sojourn"
-  for _, step in ipairs(steps) do attempt(step) end
+  for _, step in ipairs(steps) do
+    attempt(step)
+  end
   repeat
     local finished, ended = pcall(read_and_run)
     system.clear_interrupt()

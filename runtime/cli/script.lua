@@ -39,7 +39,8 @@ function script.main(arguments, commands)
     if letter then
       local argument = attached ~= "" and attached or arguments[position]
       if not argument then return refuse("-%s needs an argument", letter) end
-      position, steps[#steps + 1] = position + (attached == "" and 1 or 0), function() WITH_ARGUMENT[letter](argument) end
+      position, steps[#steps + 1] =
+        position + (attached == "" and 1 or 0), function() WITH_ARGUMENT[letter](argument) end
     elseif word == "-v" or word == "--version" then
       told_version = true
       print(("Sojourn %s (%s)"):format(require("sojourn").version, _VERSION))
@@ -52,7 +53,7 @@ function script.main(arguments, commands)
     end
   end
 
-  local path = arguments[position]
+  local path = arguments[position] ---@type string?
   if path and path ~= "-" and not require("sojourn.core.files").kind(path) then
     if path:find("[./]") then return refuse("cannot open %s: no such file", path) end
     local known = require("sojourn.core.tables").sorted_keys(commands)
@@ -63,11 +64,12 @@ function script.main(arguments, commands)
     interactive = require("sojourn.system").terminal_width(0) ~= nil
     path = not interactive and "-" or nil
   end
-  steps[#steps + 1] = path and function()
-    compiled(loadfile(path ~= "-" and path or nil))(table.unpack(arguments, position + 1))
-  end
+  steps[#steps + 1] = path
+    and function() compiled(loadfile(path ~= "-" and path or nil))(table.unpack(arguments, position + 1)) end
   if interactive then return require("sojourn.cli.prompt").main(steps) end
-  for _, step in ipairs(steps) do step() end
+  for _, step in ipairs(steps) do
+    step()
+  end
 end
 
 return script

@@ -41,10 +41,9 @@ local DQN = sojourn.run.define {
 
 function DQN:configure()
   local options = self.options
-  if options.total_steps and not self.run.config.given.iterations then
-    options.iterations = math.ceil(options.total_steps / (options.copies * options.rollout_steps))
-  end
-  options.memory = options.memory or self:make_env({ copies = 1 }).definition.declaration.needs_memory and "lstm" or "none"
+  local steps = options.copies * options.rollout_steps
+  options.iterations = options.total_steps and math.ceil(options.total_steps / steps) or options.iterations
+  options.memory = options.memory or self:make_env({ copies = 1 }).needs_memory and "lstm" or "none"
 end
 
 function DQN:setup()
@@ -52,7 +51,13 @@ function DQN:setup()
   self.env = self:make_env()
   local spaces = self.env.spaces
   if spaces.low or spaces.groups and #spaces.groups > 1 then
-    error(("dqn needs one choice a step, and %s has %s; use ppo"):format(self.env.name, spaces.low and "real actions" or "several"), 0)
+    error(
+      ("dqn needs one choice a step, and %s has %s; use ppo"):format(
+        self.env.name,
+        spaces.low and "real actions" or "several"
+      ),
+      0
+    )
   end
   local network = rl.network {
     observation = spaces.observation,
@@ -65,7 +70,13 @@ function DQN:setup()
     rng = self.rng:split("network"),
   }
   local normalizer = options.normalize_observations and rl.Normalizer { shape = spaces.observation } or nil
-  self.policy = rl.Policy { network = network, normalizer = normalizer, spaces = spaces, greedy = true, rng = self.rng:split("actions") }
+  self.policy = rl.Policy {
+    network = network,
+    normalizer = normalizer,
+    spaces = spaces,
+    greedy = true,
+    rng = self.rng:split("actions"),
+  }
   self.target = network:clone()
   self.reward_scaler = options.normalize_rewards and rl.RewardScaler() or nil
   self.optimizer = optim.Adam { parameters = network, max_grad_norm = options.max_grad_norm }
@@ -80,7 +91,10 @@ function DQN:setup()
   self.burn_in, self.learned_steps = recurrent and options.burn_in or 0, recurrent and options.sequence_steps or 1
   self.window = self.burn_in + self.learned_steps + options.n_step - 1
   if options.replay_capacity < self.window * self.env.rows then
-    error(("dqn: replay_capacity must be at least %d, to hold a window of each row"):format(self.window * self.env.rows), 0)
+    error(
+      ("dqn: replay_capacity must be at least %d, to hold a window of each row"):format(self.window * self.env.rows),
+      0
+    )
   end
 end
 
@@ -138,12 +152,19 @@ function DQN:iterate(iteration)
     self.reward_scaler:update(steps.rewards, steps.discounts, steps.ended)
   end
 
-  local row, count = rl.summarize(rollout.episodes, self.env.objective), math.ceil(options.batch_size / self.learned_steps)
+  local row, count =
+    rl.summarize(rollout.episodes, self.env.objective), math.ceil(options.batch_size / self.learned_steps)
   local steps_per_update = (self.env.total_steps - before) / options.updates
   for update = 1, self.replay:length() >= self.window and options.updates or 0 do
     row.loss = self:loss(self.replay:sample(count, self.window, self.sampling))
     self.optimizer:minimize(row.loss)
-    if optim.times_due(options.target_every, before + (update - 1) * steps_per_update, before + update * steps_per_update) > 0 then
+    if
+      optim.times_due(
+        options.target_every,
+        before + (update - 1) * steps_per_update,
+        before + update * steps_per_update
+      ) > 0
+    then
       self.target:copy_from(self.policy.network)
     end
   end

@@ -32,10 +32,9 @@ local PPO = sojourn.run.define {
 
 function PPO:configure()
   local options = self.options
-  if options.total_steps and not self.run.config.given.iterations then
-    options.iterations = math.ceil(options.total_steps / (options.copies * options.rollout_steps))
-  end
-  options.memory = options.memory or self:make_env({ copies = 1 }).definition.declaration.needs_memory and "lstm" or "none"
+  local steps = options.copies * options.rollout_steps
+  options.iterations = options.total_steps and math.ceil(options.total_steps / steps) or options.iterations
+  options.memory = options.memory or self:make_env({ copies = 1 }).needs_memory and "lstm" or "none"
 end
 
 --- The actor or the critic.
@@ -66,7 +65,8 @@ function PPO:setup()
   }
   self.critic = self:network("critic", 1)
   self.reward_scaler = options.normalize_rewards and rl.RewardScaler() or nil
-  self.optimizer = optim.Adam { parameters = { self.policy, self.critic }, eps = 1e-5, max_grad_norm = options.max_grad_norm }
+  self.optimizer =
+    optim.Adam { parameters = { self.policy, self.critic }, eps = 1e-5, max_grad_norm = options.max_grad_norm }
   self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
   self.shuffling = self.rng:split("minibatches")
   if self.policy.normalizer then rl.calibrate(self.policy.normalizer, self:make_env(), options.rollout_steps) end
@@ -127,7 +127,8 @@ function PPO:loss(batch)
   local value_loss = nn.mse_loss(values, batch.returns, active)
   local entropy = nn.weighted_mean(choice:entropy(), active)
   local loss = policy_loss + value_loss * options.value_weight - entropy * options.entropy_weight
-  return loss, { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy, ratios = ratios, choice = choice }
+  return loss,
+    { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy, ratios = ratios, choice = choice }
 end
 
 ---@param iteration integer
@@ -135,7 +136,12 @@ end
 function PPO:iterate(iteration)
   local options = self.options
   local rollout = self.collector:collect(options.rollout_steps)
-  local plan = { count = options.minibatches, epochs = options.epochs, sequences = self.policy:is_recurrent(), rng = self.shuffling }
+  local plan = {
+    count = options.minibatches,
+    epochs = options.epochs,
+    sequences = self.policy:is_recurrent(),
+    rng = self.shuffling,
+  }
   local terms, last
   self.optimizer.lr = self.lr(iteration - 1)
   for batch in rl.minibatches(self:prepare(rollout), plan) do
@@ -149,7 +155,8 @@ function PPO:iterate(iteration)
 
   local row = rl.summarize(rollout.episodes, self.env.objective)
   row.approx_kl, row.clip_fraction = rl.policy_change(terms.ratios, options.clip, last.active)
-  row.policy_loss, row.value_loss, row.entropy, row.lr = terms.policy_loss, terms.value_loss, terms.entropy, self.optimizer.lr
+  row.policy_loss, row.value_loss, row.entropy, row.lr =
+    terms.policy_loss, terms.value_loss, terms.entropy, self.optimizer.lr
   return row
 end
 

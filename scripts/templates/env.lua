@@ -16,7 +16,9 @@ local TURN_AWAY, ADMIT = 1, 2
 function Admission.spaces() return { observation = 1, actions = 2, max_steps = 200 } end
 
 --- The plain data on `self` is the state.
-function Admission:reset() self.jobs, self.offered, self.admitted = 0, 0, 0 end
+function Admission:reset()
+  self.jobs, self.offered, self.admitted = 0, 0, 0
+end
 
 ---@return number[]
 function Admission:observe() return { self.jobs } end

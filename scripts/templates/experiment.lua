@@ -18,7 +18,13 @@ local Reinforce = sojourn.run.define {
 function Reinforce:setup()
   self.env = self:make_env()
   local spaces = self.env.spaces
-  local network = rl.network { observation = spaces.observation, hidden = { 32 }, outputs = spaces.actions, output_gain = 0.01, rng = self.rng }
+  local network = rl.network {
+    observation = spaces.observation,
+    hidden = { 32 },
+    outputs = spaces.actions,
+    output_gain = 0.01,
+    rng = self.rng,
+  }
   self.policy = rl.Policy { network = network, spaces = spaces, rng = self.rng:split("actions") }
   self.optimizer = optim.Adam { parameters = self.policy, lr = self.options.lr }
   self.collector = rl.Collector(self.env, self.policy)

@@ -32,7 +32,7 @@ typedef struct {
     bool accumulate;       /* adds to `out` */
     const void *bias;      /* [columns], added to each row; not together with `accumulate` */
     Activation activation; /* applied last */
-    const void *outputs;   /* if set, multiplies by the activation's slope at these outputs instead; laid out as `out` */
+    const void *outputs; /* if set, multiplies by the activation's slope at these outputs instead; laid out as `out` */
 } Product;
 
 typedef void Elementwise(void *out, const void *in, int64_t count); /* `out` may be `in` */

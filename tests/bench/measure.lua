@@ -1,0 +1,41 @@
+-- Measuring whole processes.
+local sojourn = require "sojourn"
+local support = require "tests.support"
+local tables = require "sojourn.core.tables"
+
+local measure = {}
+
+local MEASURED = [[
+local status, system = require("sojourn.cli").main { [0] = "sojourn", ... }, require "sojourn.system"
+io.stderr:write(("\nused %f %d\n"):format(system.cpu_seconds(), system.peak_bytes()))
+os.exit(status)
+]]
+
+--- Runs `sojourn` with these words and `out=`, in a process of its own.
+--- Returns { run, cpu_seconds, wall_seconds, mebibytes }.
+function measure.command(words)
+  local out, started = support.folder(), sojourn.system.wall_seconds()
+  local outcome =
+    support.command(tables.join({ support.file("measured.lua", MEASURED) }, words, { "out=" .. out }), support.root)
+  local wall_seconds = sojourn.system.wall_seconds() - started
+  if outcome.status ~= 0 then error(table.concat(words, " ") .. " failed: " .. outcome.stderr, 2) end
+  local seconds, bytes = outcome.stderr:match("used (%S+) (%d+)\n$")
+  return {
+    run = sojourn.run.open(out),
+    cpu_seconds = tonumber(seconds),
+    wall_seconds = wall_seconds,
+    mebibytes = bytes / 2 ^ 20,
+  }
+end
+
+function measure.median(values) return sojourn.stats.quantile(values, 0.5) end
+
+--- Prints a row of a Markdown table.
+function measure.row(...) print("| " .. table.concat({ ... }, " | ") .. " |") end
+
+function measure.header(...)
+  measure.row(...)
+  print(("|---"):rep(select("#", ...)) .. "|")
+end
+
+return measure
