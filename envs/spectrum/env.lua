@@ -1,0 +1,81 @@
+--- Radios that share a few channels and cannot exchange messages (Naparstek and Cohen, 2019).
+local baselines = require "sojourn.envs.spectrum.baselines"
+local envs = require "sojourn.envs"
+local fail = require "sojourn.core.fail"
+local native = require "sojourn.envs.spectrum.native"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+local LARGEST_COUNT = 10000
+
+local Spectrum = envs.define {
+  name = "spectrum",
+  description = "radios share channels: each stays silent (1) or transmits on channel k (k + 1)",
+  options = {
+    { "users", 3, "Count", "radios, which always have a packet to send" },
+    { "min_users", nil, "Count", "with max_users, and in place of users: each episode draws its number of them" },
+    { "max_users", nil, "Count", "the top of that range" },
+    { "channels", nil, "Count", "by default 1, or one for each of the capacities" },
+    { "capacities", nil, "Positive[]", "what a packet delivers on each channel, by default 1" },
+    { "slots", 75, "Count", "in an episode" },
+    { "mode", "sense", { "sense", "ack" }, "users sense which channels carried a packet, or learn only of their own" },
+    { "reward", "sum", { "sum", "competitive", "fair" }, "everyone's rate, a user's own, or the gain in log utility" },
+    { "collision_penalty", 0, "NonNegative", "what the sum reward loses for each collided channel" },
+    { "collision_cost", 0, "NonNegative", "what the competitive reward of each user in a collision loses" },
+  },
+  metric = { name = "throughput", direction = "higher", also = { "jain" } },
+  needs_memory = true,
+}
+
+Spectrum.baselines = baselines
+
+--- Settles `min_users`, `max_users`, `channels` and `capacities` on `self`.
+function Spectrum:setup()
+  local options = self.options
+  if (options.min_users == nil) ~= (options.max_users == nil) then
+    fail("spectrum: give both min_users and max_users, or users alone")
+  end
+  self.min_users, self.max_users = options.min_users or options.users, options.max_users or options.users
+  if self.min_users > self.max_users then
+    fail("spectrum: min_users must be at most max_users, got %d and %d", self.min_users, self.max_users)
+  end
+
+  self.channels = options.channels or options.capacities and math.max(1, #options.capacities) or 1
+  if math.max(self.max_users, self.channels) > LARGEST_COUNT then
+    fail("spectrum: users and channels must be at most %d, got %d and %d", LARGEST_COUNT, self.max_users, self.channels)
+  end
+  self.capacities = options.capacities or tensor.ones(self.channels):totable()
+  if #self.capacities ~= self.channels then
+    fail(
+      "spectrum: capacities must have an entry for each of %d channels, got %s",
+      self.channels,
+      text.show(self.capacities)
+    )
+  end
+end
+
+---@return userdata
+function Spectrum:simulator() return native.simulator(tables.merge(self.options, self)) end
+
+---@return envs.Spaces.options
+function Spectrum:spaces() return { max_steps = self.options.slots } end
+
+--- What each user did in the last slot, and what it has delivered.
+---@param state table
+---@return string
+function Spectrum.render(_, state)
+  local loads, rows = {}, { { "user", "slot " .. state.batch.steps, "delivered" } }
+  for user = 1, state.users do
+    loads[state.actions[user]] = (loads[state.actions[user]] or 0) + 1
+  end
+  for user = 1, state.users do
+    local action = state.actions[user]
+    local deed = action == 1 and "silent" or "-"
+    if action > 1 then deed = ("%s on channel %d"):format(loads[action] == 1 and "sent" or "collided", action - 1) end
+    rows[user + 1] = { tostring(user), deed, ("%g"):format(state.delivered[user]) }
+  end
+  return text.columns(rows)
+end
+
+return Spectrum

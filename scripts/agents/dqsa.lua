@@ -1,0 +1,92 @@
+--- The network and the loss of deep Q-learning for spectrum access (Naparstek and Cohen, 2019).
+local sojourn = require "sojourn"
+local nn, rl, tensor = sojourn.nn, sojourn.rl, sojourn.tensor
+
+local dqsa = {}
+
+--- An LSTM under a value head and an advantage head, with Glorot's starting weights.
+---@param shape { inputs: integer, actions: integer, hidden: integer, head_hidden: integer, dtype: string? }
+---@param rng Stream
+---@return nn.Module
+function dqsa.network(shape, rng)
+  local hidden, dtype = shape.hidden, shape.dtype
+  local memory = nn.LSTM { inputs = shape.inputs, hidden = hidden, dtype = dtype, rng = rng }
+  for _, weight in ipairs { memory.weight_ih_l0, memory.weight_hh_l0 } do
+    local reach = math.sqrt(6 / (weight:size(1) + weight:size(2)))
+    weight:detach():copy_(rng:uniform(-reach, reach, weight.shape))
+  end
+  -- The forget gate starts open. A second bias that learned would double the bias's learning rate.
+  memory.bias_ih_l0:detach():zero_():narrow(1, hidden + 1, hidden):fill_(1)
+  memory.bias_hh_l0:requires_grad_(false):zero_()
+
+  local function head(outputs)
+    local widths = { shape.head_hidden }
+    return nn.MLP { inputs = hidden, hidden = widths, outputs = outputs, init = "xavier", dtype = dtype, rng = rng }
+  end
+  return nn.Sequential { memory, nn.Concat { head(1), head(shape.actions) }, nn.Dueling() }
+end
+
+--- A layer that multiplies each input by a factor, and learns nothing.
+---@param factors Tensor
+---@return nn.Linear
+function dqsa.scaling(factors)
+  local layer = nn.Linear { inputs = #factors, outputs = #factors, bias = false, rng = 0 }
+  layer.weight:requires_grad_(false):copy_(tensor.eye(#factors) * factors)
+  return layer
+end
+
+--- A policy that draws each action with a chance in proportion to exp(inverse temperature × value). It must draw: users
+--- that all took the best action would stay alike, and never get a packet through.
+---@param network nn.Module
+---@param spaces envs.Spaces
+---@param normalizer? nn.Module
+---@param rng Stream
+---@return rl.Policy
+function dqsa.policy(network, spaces, normalizer, rng)
+  local logits = nn.Sequential { network, dqsa.scaling(tensor.ones(spaces.actions)) }
+  return rl.Policy { network = logits, normalizer = normalizer, spaces = spaces, rng = rng }
+end
+
+---@param policy rl.Policy from `dqsa.policy`, or its checkpoint
+---@param inverse_temperature number
+function dqsa.set_inverse_temperature(policy, inverse_temperature)
+  local weight = policy.network["1"].weight
+  weight:detach():copy_(tensor.eye(#weight) * inverse_temperature)
+end
+
+--- The rows of the users that took part. Within an episode nobody comes or goes.
+---@param episodes rl.Steps
+---@return table
+local function present_users(episodes)
+  if not episodes.active then return episodes end
+  local rows, kept = episodes.active[1]:nonzero():flatten(), {}
+  for _, name in ipairs { "observations", "next_observations", "actions", "rewards", "discounts", "ended" } do
+    kept[name] = episodes[name]:index_select(2, rows)
+  end
+  return kept
+end
+
+--- The squared error of double Q-learning over whole episodes, each row one user's from its first slot to its last.
+---@param central nn.Module
+---@param target nn.Module
+---@param episodes rl.Steps
+---@param n_step Count
+---@return Tensor loss
+---@return Tensor targets [slots, rows]
+function dqsa.loss(central, target, episodes, n_step)
+  episodes = present_users(episodes)
+  local slots = #episodes.actions
+  -- The last slot is cut off, not final, so the observation after it has a value too.
+  local history = tensor.cat { episodes.observations, episodes.next_observations:narrow(1, slots, 1) }
+  local values, judged = central(history), tensor.no_grad(target.forward, target, history)
+  local targets = rl.n_step_returns {
+    rewards = episodes.rewards,
+    discounts = episodes.discounts,
+    ended = episodes.ended,
+    next_values = rl.greedy_values(values:detach(), nil, judged):narrow(1, 2, slots),
+    n = n_step,
+  }
+  return nn.mse_loss(rl.chosen_values(values:narrow(1, 1, slots), episodes.actions), targets), targets
+end
+
+return dqsa

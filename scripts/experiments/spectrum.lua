@@ -1,0 +1,239 @@
+--- Deep Q-learning for spectrum access, DQSA (Naparstek and Cohen, 2019). One recurrent network is trained centrally,
+--- and every user runs a copy of it with a memory of its own.
+local charts = require "sojourn.envs.spectrum.charts"
+local dqsa = require "sojourn.agents.dqsa"
+local schedules = require "sojourn.agents.dqsa_schedules"
+local sojourn = require "sojourn"
+local optim, rl, tensor = sojourn.optim, sojourn.rl, sojourn.tensor
+
+local SCHEDULE = schedules.TYPE
+
+local Spectrum = sojourn.run.define {
+  name = "spectrum",
+  description = "radios learn to share channels without messages, by recurrent Q-learning (DQSA)",
+  env = "spectrum",
+  options = {
+    { "slots", 20, "Count", "in a training episode" },
+    { "copies", 32, "Count", "episodes that are played for each update" },
+    { "updates", 25, "Count", "updates in an iteration" },
+    { "hidden", 32, "Count", "the size of the LSTM" },
+    { "head_hidden", 16, "Count", "the width of the value head and of the advantage head" },
+    { "gamma", 0.5, "Fraction", "the discount" },
+    { "n_step", 1, "Count", "rewards that a target sums before it takes a value" },
+    { "target_every", 5, "Count", "updates between copies of the central network to the target network" },
+    { "max_grad_norm", 1, "number", "gradients are clipped to this length; inf for never" },
+    { "lr", 0.01, "NonNegative", "Adam's learning rate at first" },
+    { "final_lr", nil, "NonNegative", "and in the end; by default a fifth of that" },
+    { "lr_schedule", "step", SCHEDULE, "how it changes; or [[iteration,factor],...]" },
+    { "lr_span", 0.75, "Fraction", "the share of the run after which it is final" },
+    { "inverse_temperature", 10, "NonNegative", "multiplies the values before their softmax, at first" },
+    { "final_inverse_temperature", 40, "NonNegative", "and in the end" },
+    { "inverse_temperature_schedule", "linear", SCHEDULE, "as for lr" },
+    { "inverse_temperature_span", 0.5, "Fraction", "as for lr" },
+    { "epsilon", 0, "Fraction", "the chance of a uniformly random action at first" },
+    { "final_epsilon", 0, "Fraction", "and in the end" },
+    { "epsilon_schedule", "linear", SCHEDULE, "as for lr" },
+    { "epsilon_span", 0.5, "Fraction", "as for lr" },
+    { "pin_best", nil, "Fraction", "once the best score is above this, users and targets take the best weights" },
+    { "curve_every", 5, "Natural", "iterations between logs of the throughput in each slot; 0 for none" },
+    { "print_every", 0, "Natural", "iterations between lines of figures on stderr; 0 for none" },
+    { "eval.slots", 75, "Count", "in a validation or test episode" },
+    { "eval.inverse_temperature", nil, "NonNegative", "for validation and tests, in place of the final one" },
+    iterations = 60,
+    validate_every = 2,
+    validation_episodes = 64,
+    ["eval.checkpoint"] = "best",
+  },
+  recipes = {
+    quick = {},
+    long = { iterations = 120 },
+    -- The settings of the reimplementation niulanqi/DQSAKeras.
+    original = {
+      slots = 75,
+      copies = 4,
+      hidden = 100,
+      head_hidden = 10,
+      gamma = 0.95,
+      collision_penalty = 0.1,
+      target_every = 50,
+      max_grad_norm = math.huge,
+      lr = 5e-3,
+      -- stylua: ignore
+      lr_schedule = {
+        { 50, 0.2 }, { 500, 0.1 }, { 1500, 0.02 }, { 2000, 0.01 }, { 2500, 2e-3 },
+        { 3000, 1e-3 }, { 3500, 2e-4 }, { 4000, 1e-4 }, { 4500, 2e-5 },
+      },
+      inverse_temperature = 20,
+      final_inverse_temperature = 20,
+      pin_best = 0.9,
+      iterations = 10000,
+      validation_episodes = 16,
+    },
+  },
+}
+
+local METRICS = { "throughput", "collision", "idle", "silent", "sum_rate", "log_utility", "jain", "top_share" }
+
+---@param options table
+---@return string
+function Spectrum.choose_recipe(_, options)
+  local channels = options.channels or options.capacities and #options.capacities or 1
+  return (options.mode == "ack" or channels > 1) and "long" or "quick"
+end
+
+function Spectrum:configure()
+  local options = self.options
+  if options.pin_best and options.validate_every == 0 then
+    error("spectrum: pin_best needs a best checkpoint, so validate_every must be above 0", 0)
+  end
+  if options["eval.users"] and (options.min_users or options["eval.min_users"]) then -- a range would take its place
+    options["eval.min_users"], options["eval.max_users"] = options["eval.users"], options["eval.users"]
+    options["eval.users"] = nil
+  end
+end
+
+function Spectrum:setup()
+  local options = self.options
+  self.env = self:make_env()
+  local spaces, channels = self.env.spaces, self.env.model.channels
+  self.lr = schedules.from_options(options, "lr", options.lr / 5)
+  self.epsilon = schedules.from_options(options, "epsilon")
+  self.inverse_temperature = schedules.from_options(options, "inverse_temperature")
+
+  -- The temperature suits values near 1, so the learner measures rates in units of the largest capacity.
+  local unit, factors = tensor.new(self.env.model.capacities, "float64"):max():item(), tensor.ones(spaces.observation)
+  factors:narrow(1, channels + 2, channels):div_(unit)
+  self.normalizer = unit ~= 1 and dqsa.scaling(factors) or nil
+  self.reward_unit = options.reward == "fair" and 1 or unit
+
+  local shape =
+    { inputs = #factors, actions = spaces.actions, hidden = options.hidden, head_hidden = options.head_hidden }
+  self.central = dqsa.network(shape, self.rng:split("network"))
+  self.target, self.user = self.central:clone(), self.central:clone()
+  self.best, self.record = options.pin_best and self.central:clone(), 0
+  local clip = options.max_grad_norm < math.huge and options.max_grad_norm or nil
+  self.optimizer = optim.Adam { parameters = self.central, max_grad_norm = clip }
+
+  self.policy = dqsa.policy(self.central, spaces, self.normalizer, self.rng:split("scoring"))
+  dqsa.set_inverse_temperature(self.policy, self.inverse_temperature(math.huge))
+  self.users = dqsa.policy(self.user, spaces, self.normalizer, self.rng:split("actions"))
+  -- A softmax mixed with uniform draws is the exploration of Exp3 (Auer and others, 2002).
+  self.explorer = rl.EpsilonGreedy(self.users, spaces, self.rng:split("exploration"))
+  self.collector = rl.Collector(self.env, self.explorer)
+  self.packets = tensor.zeros(spaces.max_steps, "float64") -- by slot, since the curve was last logged
+end
+
+--- Plays an episode in each copy and learns from those alone: older ones were played against other opponents.
+---@param update integer counted from 0
+---@return rl.Rollout
+---@return number loss
+function Spectrum:update(update)
+  local options = self.options
+  local source = self.record > (options.pin_best or math.huge) and self.best or self.central
+  self.user:copy_from(source)
+  if update % options.target_every == 0 then self.target:copy_from(source) end
+  self.optimizer.lr, self.explorer.epsilon = self.lr(update), self.epsilon(update)
+  dqsa.set_inverse_temperature(self.users, self.inverse_temperature(update))
+
+  self.collector.policy = self.explorer.epsilon > 0 and self.explorer or self.users -- spares the unused draws
+  local rollout = self.collector:collect(self.env.spaces.max_steps)
+  local episodes = rl.prepare(rollout, { gamma = options.gamma, normalizer = self.normalizer })
+  episodes.rewards = episodes.rewards / self.reward_unit
+  local loss = dqsa.loss(self.central, self.target, episodes, options.n_step)
+  self.optimizer:minimize(loss)
+  return rollout, loss:item()
+end
+
+---@param iteration integer
+---@return table row
+function Spectrum:iterate(iteration)
+  local options, episodes, total_loss = self.options, {}, 0
+  local last = iteration * options.updates - 1
+  for update = last - options.updates + 1, last do
+    local rollout, loss = self:update(update)
+    table.move(rollout.episodes, 1, #rollout.episodes, #episodes + 1, episodes)
+    total_loss = total_loss + loss
+    self.packets:add_(rollout.next_observations:select(3, self.env.spaces.observation[1]):sum(2))
+  end
+
+  local row = rl.summarize(episodes)
+  row.loss, row.lr, row.epsilon = total_loss / options.updates, self.optimizer.lr, self.explorer.epsilon
+  row.inverse_temperature = self.inverse_temperature(last)
+  if options.curve_every > 0 and iteration % options.curve_every == 0 then
+    for slot, packets in ipairs(self.packets:totable()) do
+      local column = ("curve/%0" .. #tostring(#self.packets) .. "d"):format(slot)
+      row[column] = packets / (options.curve_every * #episodes * self.env.model.channels)
+    end
+    self.packets:zero_()
+  end
+  if options.print_every > 0 and iteration % options.print_every == 0 then
+    local figures = {}
+    for name in ("throughput collision idle silent jain loss lr epsilon inverse_temperature"):gmatch("%S+") do
+      figures[#figures + 1] = ("%s %.3g"):format(name, row[name])
+    end
+    self.run:say("iteration %d: %s", iteration, table.concat(figures, ", "))
+  end
+  return row
+end
+
+--- Gives a policy the temperature for scoring, if the options name one.
+---@param policy rl.Policy
+---@return rl.Policy
+function Spectrum:tempered(policy)
+  local inverse_temperature = self.options["eval.inverse_temperature"]
+  if inverse_temperature then dqsa.set_inverse_temperature(policy, inverse_temperature) end
+  return policy
+end
+
+--- The score that chooses the best checkpoint is the throughput, or under the fair reward that times the fairness.
+---@param policy rl.Policy
+---@return number throughput
+---@return number score
+function Spectrum:validate(policy)
+  local env, options = self:make_env { purpose = "validation" }, self.options
+  local means = rl.summarize(rl.evaluate(env, self:tempered(policy), { episodes = options.validation_episodes }))
+  local score = means.throughput * (options.reward == "fair" and means.jain or 1)
+  if self.best and score >= self.record then
+    self.record = score
+    self.best:copy_from(self.central)
+  end
+  return means.throughput, score
+end
+
+---@param scores run.Scoreboard
+---@param policy? rl.Policy
+function Spectrum:score(scores, policy)
+  local env, episodes = self:make_env { purpose = "test" }, self.options["eval.episodes"]
+  scores:play(env, policy and self:tempered(policy), { episodes = episodes, metrics = METRICS })
+
+  local model = env.model
+  local users = model.min_users < model.max_users and model.min_users .. " to " .. model.max_users or model.max_users
+  scores:note(
+    "Episodes of %d slots in mode %s, with users: %s and channels: %d.",
+    env.spaces.max_steps,
+    env.options.mode,
+    users,
+    model.channels
+  )
+
+  -- Learning can collapse after its peak, so a run that has both checkpoints shows both.
+  local saved = self.run:checkpoints()
+  if saved[#saved - 1] == "best" then
+    local scored = self.options["eval.checkpoint"]
+    local other = scored == "best" and "latest" or "best"
+    local figures = rl.figures(rl.evaluate(env, self:tempered(self.run:policy(other)), { episodes = episodes }))
+    figures["return"] = nil
+    scores:add(other, "learned", figures)
+    scores:note("learned is the %s checkpoint, and the %s one is scored beside it.", scored, other)
+  end
+end
+
+---@param policy? rl.Policy
+function Spectrum:report(policy)
+  local env = self:make_env { purpose = "test" }
+  policy = policy and self:tempered(policy)
+  self.run:plot("throughput_by_slot", charts.throughput_by_slot(env, policy, self.options["eval.episodes"]))
+  if policy then self.run:plot("episode", charts.episode(env, policy)) end
+end
+
+return Spectrum
