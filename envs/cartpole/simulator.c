@@ -5,7 +5,8 @@
 
 #include "core/memory.h"
 
-static const double GRAVITY = 9.8, POLE_MASS = 0.1, TOTAL_MASS = 1.1, HALF_LENGTH = 0.5, FORCE = 10, TIME_STEP = 0.02;
+static const double GRAVITY = 9.8, POLE_MASS = 0.1, PER_TOTAL_MASS = 1 / 1.1, HALF_LENGTH = 0.5, FORCE = 10,
+                    TIME_STEP = 0.02;
 static const double TRACK_LIMIT = 2.4, ANGLE_LIMIT = M_PI / 15;
 
 typedef struct {
@@ -27,13 +28,13 @@ static bool step(Simulator *simulator, Copy *copy, const void *actions, Outcome 
     State *state = copy_field(copy, 0);
     double sine = sin(state->angle), cosine = cos(state->angle), moment = POLE_MASS * HALF_LENGTH;
     double force = (double)(2 * *(const int64_t *)actions - 3) * FORCE;
-    double push = (force + moment * state->angular_velocity * state->angular_velocity * sine) / TOTAL_MASS;
+    double push = (force + moment * state->angular_velocity * state->angular_velocity * sine) * PER_TOTAL_MASS;
     double turning =
-        (GRAVITY * sine - push * cosine) / (HALF_LENGTH * (4.0 / 3 - POLE_MASS * cosine * cosine / TOTAL_MASS));
+        (GRAVITY * sine - push * cosine) / (HALF_LENGTH * (4.0 / 3 - POLE_MASS * cosine * cosine * PER_TOTAL_MASS));
 
     /* Explicit Euler: positions advance with the old velocities. */
     state->position += TIME_STEP * state->velocity;
-    state->velocity += TIME_STEP * (push - moment * turning * cosine / TOTAL_MASS);
+    state->velocity += TIME_STEP * (push - moment * turning * cosine * PER_TOTAL_MASS);
     state->angle += TIME_STEP * state->angular_velocity;
     state->angular_velocity += TIME_STEP * turning;
     outcome->rewards[0] = 1;

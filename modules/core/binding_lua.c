@@ -16,18 +16,24 @@ enum { UPVALUE_BINDING = 1, UPVALUE_NAME };
 
 const NativeModule *native_modules;
 
-/* Lua sees a tensor as a few bytes, so it would let thousands of dead ones pile up. Collect once the memory outside
- * its heap has grown by half, and by enough to pay for walking that heap. */
+/* Lua sees a tensor as a few bytes, so it would let thousands of dead ones pile up. Most die young: a step of the
+ * generational collector frees those cheaply. A full collection follows once the rest has
+ * grown by half, and by enough to pay for walking Lua's heap. */
 static void credit_collector(lua_State *L) {
-    enum { MIN_GROWTH = 4 << 20 };
-    static _Thread_local int64_t lowest, allowance = MIN_GROWTH;
+    enum { YOUNG_GROWTH = 4 << 20, MIN_GROWTH = 4 << 20 };
+    static _Thread_local int64_t after_step, lowest, allowance = MIN_GROWTH;
     int64_t balance = memory_balance();
-    lowest = smaller(lowest, balance);
-    if (balance - lowest < allowance || lua_gc(L, LUA_GCISRUNNING) != 1)
+    after_step = smaller(after_step, balance);
+    if (balance - after_step < larger(YOUNG_GROWTH, allowance / 16) || lua_gc(L, LUA_GCISRUNNING) != 1)
         return;
-    lua_gc(L, LUA_GCCOLLECT);
-    lowest = memory_balance();
-    allowance = larger(MIN_GROWTH, lowest / 2 + 4096 * (int64_t)lua_gc(L, LUA_GCCOUNT));
+    lowest = smaller(lowest, after_step);
+    lua_gc(L, LUA_GCSTEP, 0);
+    if (memory_balance() - lowest >= allowance) {
+        lua_gc(L, LUA_GCCOLLECT);
+        lowest = memory_balance();
+        allowance = larger(MIN_GROWTH, lowest / 2 + 4096 * (int64_t)lua_gc(L, LUA_GCCOUNT));
+    }
+    after_step = memory_balance();
 }
 
 static int call_binding(lua_State *L) {

@@ -1,5 +1,7 @@
 #include "core/memory.h"
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,19 +16,64 @@ typedef struct {
     int64_t bytes;
 } Header;
 
-static _Thread_local int64_t balance;
+/* The collector frees thousands of small blocks at a time, which overflows malloc's own quick lists. So each thread
+ * keeps some for reuse, by size. The sanitizers must see every free. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { MAX_SPARE_BYTES = 0 };
+#else
+enum { MAX_SPARE_BYTES = 8 << 20 };
+#endif
+enum { LARGEST_SPARE = 1 << 17, SIZE_CLASSES = 44 };
+
+static _Thread_local struct {
+    int64_t balance, spare_bytes;
+    void *spares[SIZE_CLASSES]; /* lists, linked through each block's first bytes */
+    bool will_be_emptied;
+} heap;
+
+/* Rounds up to whole cache lines, and to four sizes between powers of two. Returns the size's class. */
+static int round_size(int64_t *bytes) {
+    uint64_t lines = (uint64_t)(*bytes - (*bytes > 0)) / ALIGNMENT;
+    int shift = lines < 8 ? 0 : 61 - __builtin_clzll(lines);
+    *bytes = (int64_t)((lines >> shift) + 1) * ALIGNMENT << shift;
+    return 4 * shift + (int)(lines >> shift);
+}
+
+static void free_spares(void *unused) {
+    (void)unused;
+    for (int size = 0; size < SIZE_CLASSES; size++) {
+        for (void *block; (block = heap.spares[size]);) {
+            heap.spares[size] = *(void **)block;
+            free(((Header *)block)[-1].start);
+        }
+    }
+    heap.spare_bytes = 0;
+    heap.will_be_emptied = false;
+}
+
+static pthread_key_t thread_end;
+static void make_thread_end(void) { pthread_key_create(&thread_end, free_spares); }
 
 void *memory_allocate(int64_t count, size_t size) {
     int64_t bytes = 0;
     if (count < 0 || __builtin_mul_overflow(count, size, &bytes) || bytes > MAX_BYTES)
         return fail_null("cannot allocate %.4g GiB: the limit is 32 GiB", (double)count * (double)size / 0x1p30);
+    if (MAX_SPARE_BYTES > 0 && bytes <= LARGEST_SPARE) {
+        void **list = &heap.spares[round_size(&bytes)], *spare = *list;
+        if (spare) {
+            *list = *(void **)spare;
+            heap.spare_bytes -= bytes;
+            heap.balance += bytes;
+            return spare;
+        }
+    }
     char *start = malloc((size_t)bytes + sizeof(Header) + ALIGNMENT);
     if (!start)
         return fail_null("out of memory: cannot allocate %.1f MiB", (double)bytes / 0x1p20);
     char *block = start + sizeof(Header);
     block += -(uintptr_t)block % ALIGNMENT;
     ((Header *)block)[-1] = (Header){start, bytes};
-    balance += bytes;
+    heap.balance += bytes;
     return block;
 }
 
@@ -38,7 +85,8 @@ void *memory_allocate_zeros(int64_t count, size_t size) {
 void *memory_grow(void *block, int64_t count, size_t size) {
     void *grown = memory_allocate(count, size);
     if (grown && block) {
-        memcpy(grown, block, (size_t)((Header *)block)[-1].bytes);
+        int64_t before = ((Header *)block)[-1].bytes, after = count * (int64_t)size;
+        memcpy(grown, block, (size_t)(before < after ? before : after));
         memory_free(block);
     }
     return grown;
@@ -48,8 +96,22 @@ void memory_free(void *block) {
     if (!block)
         return;
     Header header = ((Header *)block)[-1];
-    balance -= header.bytes;
-    free(header.start);
+    heap.balance -= header.bytes;
+    if (MAX_SPARE_BYTES == 0 || header.bytes > LARGEST_SPARE) {
+        free(header.start);
+        return;
+    }
+    if (heap.spare_bytes > MAX_SPARE_BYTES)
+        free_spares(NULL); /* the sizes in use may have changed */
+    if (!heap.will_be_emptied) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, make_thread_end);
+        heap.will_be_emptied = pthread_setspecific(thread_end, &heap) == 0;
+    }
+    void **list = &heap.spares[round_size(&header.bytes)];
+    *(void **)block = *list;
+    *list = block;
+    heap.spare_bytes += header.bytes;
 }
 
-int64_t memory_balance(void) { return balance; }
+int64_t memory_balance(void) { return heap.balance; }

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
+#include "core/arithmetic.h"
 #include "tensor/autograd.h"
 #include "tensor/operations.h"
 
@@ -13,11 +15,31 @@ typedef struct {
     Shape of_rows, of_actions;
 } Layout;
 
-/* Declares `row`, `choice` (which counts groups over all rows), and the group's elements `first` to `end`. */
-#define EACH_GROUP(layout) \
-    for (int64_t row = 0, choice = 0, first = 0, end = 0; row < (layout)->rows; row++) \
-        for (int64_t group = 0; group < (layout)->groups && (end = first + (layout)->sizes[group], true); \
-             group++, choice++, first = end)
+/* Runs a statement for each group, with `row`, `choice` (which counts groups over all rows), and the group's elements
+ * `first` to `end`. One choice among a few is spelled out, so that the loops over it unroll and those over rows
+ * vectorise. */
+#define EACH_GROUP(layout, ...) \
+    do { \
+        const int64_t rows = (layout)->rows, few = (layout)->groups == 1 ? (layout)->width : 0; \
+        if (few == 2) \
+            EACH_ROW(2, __VA_ARGS__) \
+        else if (few == 3) \
+            EACH_ROW(3, __VA_ARGS__) \
+        else if (few == 4) \
+            EACH_ROW(4, __VA_ARGS__) \
+        else \
+            for (int64_t row = 0, choice = 0, first = 0; row < rows; row++) \
+                for (int64_t group = 0; group < (layout)->groups; first += (layout)->sizes[group++], choice++) { \
+                    __attribute__((unused)) const int64_t end = first + (layout)->sizes[group]; \
+                    __VA_ARGS__ \
+                } \
+    } while (0)
+
+#define EACH_ROW(width, ...) \
+    for (int64_t row = 0; row < rows; row++) { \
+        __attribute__((unused)) const int64_t choice = row, first = row * (width), end = first + (width); \
+        __VA_ARGS__ \
+    }
 
 #define TEMPLATE "nn/categorical_real.h"
 #include "tensor/for_each_real.h"

@@ -10,7 +10,7 @@
 #include "tensor/autograd.h"
 #include "tensor/product.h"
 
-enum { TILE_ROWS = 48, LARGE_TILE_ROWS = 256, MIN_BLOCK_ROWS = 256, MAX_BLOCKS = 16, LINE_ELEMENTS = 16 };
+enum { TILE_ROWS = 64, LARGE_TILE_ROWS = 256, MIN_BLOCK_ROWS = 256, MAX_BLOCKS = 16, LINE_ELEMENTS = 16 };
 
 typedef struct {
     int64_t inputs, outputs;
@@ -82,6 +82,12 @@ static void *outputs_of(const Pass *pass, int layer, int64_t row, int64_t rows) 
     return offset_by(pass->kept, pass->dtype, row * pass->kept_width + rows * pass->layer[layer].kept_at);
 }
 
+/* The same for the tile after, if that is whole. What is kept outgrows the nearer caches. */
+static const void *outputs_ahead(const Pass *pass, int layer, int64_t row) {
+    bool is_kept = pass->kept && layer >= 0 && layer < pass->count - 1 && row + 2 * pass->tile_rows <= pass->rows;
+    return is_kept ? outputs_of(pass, layer, row + pass->tile_rows, pass->tile_rows) : NULL;
+}
+
 static void forward_block(void *context, int64_t block, int thread) {
     const Pass *pass = context;
     int64_t end = smaller(pass->rows, (block + 1) * pass->block_rows);
@@ -100,7 +106,8 @@ static void forward_block(void *context, int64_t block, int thread) {
                                    {in, layer->inputs, 1},
                                    layer->right,
                                    .bias = layer->bias,
-                                   .activation = layer->activation});
+                                   .activation = layer->activation,
+                                   .ahead = outputs_ahead(pass, i, row)});
             in = out;
         }
     }
@@ -142,7 +149,8 @@ static void backward_tile(const Pass *pass, int64_t row, int64_t rows, void *sum
                                {gradient, layer->outputs, 1},
                                {layer->weight, layer->inputs, 1},
                                .activation = i > 0 ? pass->layer[i - 1].activation : (Activation){ACTIVATION_NONE},
-                               .outputs = in});
+                               .outputs = in,
+                               .ahead = outputs_ahead(pass, i - 1, row)});
         gradient = below;
     }
 }

@@ -35,6 +35,7 @@ function Module:__call(...) return self:forward(...) end
 
 ---@package
 function Module:__newindex(name, value)
+  if value == nil then return end
   rawset(self, name, value)
   local learns = is_module(value) or tensor.is_tensor(value) and value.requires_grad and value.is_leaf
   if (self.building or learns) and not tables.find(self.members, name) then table.insert(self.members, name) end

@@ -4,6 +4,7 @@
 #include "nn/dense.h"
 #include "nn/recurrent.h"
 #include "random/random_lua.h"
+#include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
 static Activation check_activation(lua_State *L, int index, double negative_slope) {
@@ -67,10 +68,18 @@ static int mode(lua_State *L) {
     return push_tensor(L, categorical_choose(probabilities, optional_groups(L, 2), NULL));
 }
 
+/* (logits, mask?, groups?, stream?): the likeliest actions if there is no stream. */
+static int choose(lua_State *L) {
+    Tensor *logits = tensor_detach(to_tensor(L, 1, "the logits", FLOAT32)), *groups = optional_groups(L, 3);
+    Tensor *logarithms = categorical_log_softmax(logits, optional_tensor(L, 2, "the mask", BOOL), groups);
+    Stream *stream = lua_isnoneornil(L, 4) ? NULL : check_stream(L, 4, "the stream");
+    return push_tensor(L, categorical_choose(tensor_unary(UNARY_exp, logarithms), groups, stream));
+}
+
 static int open_nn(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"log_softmax", log_softmax}, {"log_prob", log_prob}, {"entropy", entropy},
-        {"sample", sample},           {"mode", mode},         {NULL, NULL},
+        {"log_softmax", log_softmax}, {"log_prob", log_prob}, {"entropy", entropy}, {"sample", sample}, {"mode", mode},
+        {"choose", choose},           {NULL, NULL},
     };
     static const luaL_Reg layers[] = {{"dense", dense}, {"recurrent", recurrent}, {NULL, NULL}};
     require_tensor(L);

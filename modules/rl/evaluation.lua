@@ -32,7 +32,8 @@ function rl.evaluate(env, policy, given)
     local actions = policy:act(observation, info)
     local next_observation, reward, _, _, next_info = env:step(actions)
     if options.watch then
-      options.watch { observation = observation, info = info, actions = actions, reward = reward, next_info = next_info }
+      local step = { observation = observation, info = info, actions = actions, reward = reward, next_info = next_info }
+      options.watch(step)
     end
     observation, info, waited = next_observation, next_info, waited + 1
     for _, episode in ipairs(info.episodes or {}) do

@@ -1,4 +1,5 @@
 --- Policy losses. `weights`, where given, say which samples count.
+local native = require "sojourn.rl.native"
 local nn = require "sojourn.nn"
 local tensor = require "sojourn.tensor"
 
@@ -11,19 +12,19 @@ local rl = {}
 ---@return Tensor
 function rl.standardize(advantages, weights)
   local count = weights and weights:sum():item() or advantages:numel()
-  local centred = advantages - nn.weighted_mean(advantages, weights)
+  local centred = advantages - nn.weighted_mean(advantages, weights):item()
   local variance = nn.weighted_mean(centred:square(), weights):item() * count / math.max(1, count - 1)
-  return centred / (math.sqrt(variance) + 1e-8)
+  return centred * (1 / (math.sqrt(variance) + 1e-8))
 end
 
 --- PPO's clipped objective, as a loss (Schulman and others, 2017).
 ---@param ratios Tensor of each action's probability now to what it was when it was taken
----@param advantages Tensor
+---@param advantages Tensor which get no gradient
 ---@param clip number
 ---@param weights? Tensor
 ---@return Tensor
 function rl.clipped_loss(ratios, advantages, clip, weights)
-  return -nn.weighted_mean((ratios * advantages):minimum(ratios:clamp(1 - clip, 1 + clip) * advantages), weights)
+  return nn.weighted_mean(native.clipped_loss(ratios, advantages, clip), weights)
 end
 
 --- How far a policy has moved.

@@ -60,7 +60,11 @@ end
 
 ---@package
 function Normalizer:forward(input)
-  return ((tensor.as_tensor(input) - self.shift) * self.scale):clamp(-self.options.clip, self.options.clip)
+  local clip = self.options.clip
+  if tensor.is_tensor(input) and input.requires_grad then
+    return ((input - self.shift) * self.scale):clamp(-clip, clip)
+  end
+  return native.normalize(input, self.shift, self.scale, clip)
 end
 
 --- Shows a normalizer some steps under random actions, so that a policy's very first inputs have unit scale.

@@ -73,13 +73,10 @@ end
 ---@param policy rl.Policy
 ---@param observation Operand
 ---@param info? envs.Info
----@return nn.Categorical|nn.Gaussian
 ---@return Tensor output
 ---@return table? state
 local function consider(policy, observation, info)
-  local starts = info and info.episode_start
-  local output, state = policy:forward(observation, policy.state, starts)
-  return policy:distribution(output, info and info.mask), output, state
+  return tensor.no_grad(policy.forward, policy, observation, policy.state, info and info.episode_start)
 end
 
 --- An action for each row. It moves the memory on, and clears it where `info.episode_start` says.
@@ -88,8 +85,12 @@ end
 ---@return Tensor actions
 ---@return Tensor output of the network
 function Policy:act(observation, info)
-  local distribution, output, state = tensor.no_grad(consider, self, observation, info)
+  local output, state = consider(self, observation, info)
   self.state = state
+  if self.distribution == Policy.distribution and not self.bounds then -- the same as below, in one call
+    return native.choose(output, info and info.mask, self.groups, not self.greedy and self.rng or nil), output
+  end
+  local distribution = tensor.no_grad(self.distribution, self, output, info and info.mask)
   return self.greedy and distribution:mode() or distribution:sample(self.rng), output
 end
 
@@ -99,7 +100,7 @@ end
 ---@return Tensor
 function Policy:probabilities(observation, info)
   if self.bounds then fail("probabilities: real actions have none; use distribution(policy(observation))") end
-  local probabilities = tensor.no_grad(consider, self, observation, info):probabilities()
+  local probabilities = self:distribution(consider(self, observation, info), info and info.mask):probabilities()
   if not self.greedy then return probabilities end
   return rl.certainty(native.mode(probabilities, self.groups), self.options.spaces.groups or probabilities:size(-1))
 end

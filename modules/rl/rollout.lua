@@ -82,7 +82,7 @@ function Collector:collect(steps)
     if info.active then terminated = terminated | info.active & ~(next_info.active | truncated) end
     rollout.observations[step], rollout.episode_starts[step] = observation, info.episode_start or none
     rollout.masks[step], rollout.active[step] = info.mask, info.active
-    rollout.actions[step], rollout.outputs[step] = tensor.as_tensor(actions), outputs
+    rollout.actions[step], rollout.outputs[step] = actions, outputs
     rollout.rewards[step], rollout.durations[step] = reward, next_info.duration
     rollout.terminated[step], rollout.truncated[step] = terminated, truncated
     rollout.next_observations[step] = next_info.final_observation or next_observation
@@ -94,6 +94,9 @@ function Collector:collect(steps)
   end
 
   self.observation, self.info = observation, info
+  if not tensor.is_tensor(rollout.actions[1]) then
+    rollout.actions = tables.map(rollout.actions, function(listed) return tensor.new(listed, "float64") end)
+  end
   for _, field in ipairs(FIELDS) do
     rollout[field] = rollout[field][1] and tensor.stack(rollout[field])
   end

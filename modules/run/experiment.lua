@@ -50,7 +50,8 @@ end
 
 --- The headline figure of a policy on the validation inputs, by which the best checkpoint is chosen.
 ---@param policy rl.Policy|rl.Rule a copy, free to change
----@return number?
+---@return number? value
+---@return number? score that chooses in its place, for an experiment that weighs more than the headline
 function Experiment:validate(policy)
   local env = self:make_env { purpose = "validation" }
   local episodes = rl.evaluate(env, policy, { episodes = self.options.validation_episodes })

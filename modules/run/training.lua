@@ -45,13 +45,14 @@ local function validate(session, progress)
   if not (metric and experiment.policy and experiment.options.validate_every > 0 and session:can_score()) then
     return nil
   end
-  local value = experiment:validate(session:policy_to_score() --[[@as rl.Policy]])
+  local value, score = experiment:validate(session:policy_to_score() --[[@as rl.Policy]])
+  score = score or value
   -- A tie goes to the later policy.
-  local is_best = value
-    and value - value == 0
-    and not (progress.best and Scoreboard(metric):is_better(progress.best, value))
+  local is_best = score
+    and score - score == 0
+    and not (progress.best and Scoreboard(metric):is_better(progress.best, score))
   if is_best then
-    progress.best, progress.best_iteration = value, progress.iteration
+    progress.best, progress.best_iteration = score, progress.iteration
   end
   return value, is_best
 end

@@ -1,4 +1,6 @@
 /* Copying, converting and joining. */
+#include <string.h>
+
 #include "core/arithmetic.h"
 #include "tensor/autograd.h"
 #include "tensor/iterate.h"
@@ -89,7 +91,10 @@ Tensor *tensor_concatenate(Tensor *const parts[], int count, int dimension) {
         return NULL;
     for (int i = 0; i < count && tensor_count(result) > 0; i++) {
         window->shape = parts[i]->shape;
-        write(window, parts[i]);
+        if (dimension == 0 && parts[i]->dtype == dtype && tensor_is_contiguous(parts[i]))
+            memcpy(window->data, parts[i]->data, (size_t)(tensor_count(window) * dtype_size(dtype)));
+        else
+            write(window, parts[i]);
         window->data = offset_by(window->data, dtype, window->shape.size[dimension] * window->stride[dimension]);
     }
     return autograd_record(result, &(Operation){"cat", concatenate_backward, parts, count, .integers = {dimension}});

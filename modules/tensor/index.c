@@ -33,16 +33,13 @@ Tensor *tensor_as_indices(Tensor *tensor, const char *name, int64_t low, int64_t
     return given ? indices : NULL;
 }
 
-/* Small sizes are spelled out so that they compile to one move. */
-static inline void copy_bytes(void *to, const void *from, int64_t bytes) {
-    if (bytes == 4)
+static inline void copy_element(void *to, const void *from, DType dtype) {
+    if (dtype == BOOL)
+        memcpy(to, from, 1);
+    else if (dtype == FLOAT32)
         memcpy(to, from, 4);
-    else if (bytes == 8)
-        memcpy(to, from, 8);
-    else if (bytes == 16)
-        memcpy(to, from, 16);
     else
-        memcpy(to, from, (size_t)bytes);
+        memcpy(to, from, 8);
 }
 
 static inline void add_elements(void *to, const void *from, DType dtype, int64_t count) {
@@ -60,13 +57,13 @@ static inline void add_elements(void *to, const void *from, DType dtype, int64_t
 
 typedef enum { READ, WRITE, ACCUMULATE } Transfer;
 
-static inline void transfer(Transfer way, void *indexed, void *listed, DType dtype, int64_t count) {
+static inline void transfer(Transfer way, void *indexed, void *listed, DType dtype) {
     if (way == READ)
-        copy_bytes(listed, indexed, count * dtype_size(dtype));
+        copy_element(listed, indexed, dtype);
     else if (way == WRITE)
-        copy_bytes(indexed, listed, count * dtype_size(dtype));
+        copy_element(indexed, listed, dtype);
     else
-        add_elements(indexed, listed, dtype, count);
+        add_elements(indexed, listed, dtype, 1);
 }
 
 /* listed[o, i, n] pairs with indexed[o, index[o, i, n], n]. All three are packed. */
@@ -81,19 +78,19 @@ static inline void transfer_elements(Transfer way, Tensor *indexed, Tensor *list
             for (int64_t inner = 0; inner < lanes.inner; inner++, at++)
                 transfer(way,
                          offset_by(indexed_data, dtype, (outer * length + positions[at] - 1) * lanes.inner + inner),
-                         offset_by(listed_data, dtype, at), dtype, 1);
+                         offset_by(listed_data, dtype, at), dtype);
 }
 
-/* listed[o, i, :] pairs with indexed[o, index[i], :]. All three are packed. */
-static inline void transfer_slices(Transfer way, Tensor *indexed, Tensor *listed, int dimension, const Tensor *index) {
+/* listed[o, i, :] is added to indexed[o, index[i], :]. All three are packed. */
+static void add_slices(Tensor *indexed, Tensor *listed, int dimension, const Tensor *index) {
     const DType dtype = indexed->dtype;
     const Lanes lanes = lanes_along(&indexed->shape, dimension);
     const int64_t *positions = index->data, count = tensor_count(index);
     void *indexed_data = indexed->data, *listed_data = listed->data;
     for (int64_t outer = 0; outer < lanes.outer; outer++)
         for (int64_t i = 0; i < count; i++)
-            transfer(way, offset_by(indexed_data, dtype, (outer * lanes.length + positions[i] - 1) * lanes.inner),
-                     offset_by(listed_data, dtype, (outer * count + i) * lanes.inner), dtype, lanes.inner);
+            add_elements(offset_by(indexed_data, dtype, (outer * lanes.length + positions[i] - 1) * lanes.inner),
+                         offset_by(listed_data, dtype, (outer * count + i) * lanes.inner), dtype, lanes.inner);
 }
 
 static Tensor *element_indices(const Tensor *tensor, int dimension, Tensor *index) {
@@ -163,6 +160,29 @@ static bool index_select_backward(const Node *node, Tensor *gradient, Tensor *gr
     return true;
 }
 
+static inline void read_slices(char *to, const char *from, const int64_t *positions, int64_t count, int64_t bytes) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * bytes, from + (positions[i] - 1) * bytes, (size_t)bytes);
+}
+
+/* listed[o, i, :] = indexed[o, index[i], :]. Small sizes are spelled out so that they compile to one move. */
+static void select_slices(const Tensor *indexed, Tensor *listed, int dimension, const Tensor *index) {
+    const Lanes lanes = lanes_along(&indexed->shape, dimension);
+    const int64_t count = tensor_count(index), bytes = lanes.inner * dtype_size(indexed->dtype);
+    for (int64_t outer = 0; outer < lanes.outer; outer++) {
+        char *to = (char *)listed->data + outer * count * bytes;
+        const char *from = (const char *)indexed->data + outer * lanes.length * bytes;
+        if (bytes == 4)
+            read_slices(to, from, index->data, count, 4);
+        else if (bytes == 8)
+            read_slices(to, from, index->data, count, 8);
+        else if (bytes == 16)
+            read_slices(to, from, index->data, count, 16);
+        else
+            read_slices(to, from, index->data, count, bytes);
+    }
+}
+
 Tensor *tensor_index_select(Tensor *tensor, int dimension, Tensor *index) {
     Shape shape;
     index = slice_indices(&shape, tensor, dimension, index);
@@ -170,7 +190,7 @@ Tensor *tensor_index_select(Tensor *tensor, int dimension, Tensor *index) {
     Tensor *result = packed ? tensor_empty(tensor->dtype, shape) : NULL;
     if (!result)
         return NULL;
-    transfer_slices(READ, packed, result, dimension, index);
+    select_slices(packed, result, dimension, index);
     return autograd_record(result, &(Operation){"index_select", index_select_backward, INPUTS(tensor, index),
                                                 .reads_inputs = true, .integers = {dimension}});
 }
@@ -188,7 +208,7 @@ Tensor *tensor_index_add(Tensor *tensor, int dimension, Tensor *index, Tensor *s
     Tensor *result = listed ? tensor_clone(tensor_detach(tensor)) : NULL;
     if (!result)
         return NULL;
-    transfer_slices(ACCUMULATE, result, listed, dimension, index);
+    add_slices(result, listed, dimension, index);
     return autograd_record(result, &(Operation){"index_add", index_add_backward, INPUTS(tensor, index, source),
                                                 .reads_inputs = true, .integers = {dimension}});
 }

@@ -10,7 +10,11 @@ local tensor = require "sojourn.tensor.native"
 local Tensor = tensor.methods
 tensor.metatable.__tostring = format
 
-local restore_grad = { __close = function(guard) tensor.set_grad_enabled(guard.before) end }
+--- What puts the tape's switch back, for each of its two settings.
+local RESTORE = {}
+for _, flag in ipairs { true, false } do
+  RESTORE[flag] = setmetatable({}, { __close = function() tensor.set_grad_enabled(flag) end })
+end
 
 --- Calls `body` with nothing recorded on the tape, and returns its results.
 ---@param body function
@@ -18,7 +22,7 @@ local restore_grad = { __close = function(guard) tensor.set_grad_enabled(guard.b
 ---@return any ...
 function tensor.no_grad(body, ...)
   if not body then return fail("tensor.no_grad: expected a function to call, got nothing") end
-  local _ <close> = setmetatable({ before = tensor.set_grad_enabled(false) }, restore_grad)
+  local _ <close> = RESTORE[tensor.set_grad_enabled(false)]
   return body(...)
 end
 

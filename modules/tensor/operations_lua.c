@@ -248,9 +248,14 @@ static int join(lua_State *L, bool new_dimension) {
         if (!shape_equal(&parts[i]->shape, &first))
             raise_error(L, "tensor %d must have shape %s, got %s", i + 1, SHAPE_TEXT(first),
                         SHAPE_TEXT(parts[i]->shape));
-        parts[i] = check_result(L, tensor_unsqueeze(parts[i], dimension));
+        if (dimension > 0 || first.rank == 0)
+            parts[i] = check_result(L, tensor_unsqueeze(parts[i], dimension));
     }
-    return push_tensor(L, tensor_concatenate(parts, count, dimension));
+    Tensor *joined = tensor_concatenate(parts, count, dimension);
+    if (new_dimension && dimension == 0 && first.rank > 0) /* one reshape spares a view of each part */
+        joined =
+            tensor_reshape(joined, shape_with_size(check_result(L, tensor_unsqueeze(parts[0], 0))->shape, 0, count));
+    return push_tensor(L, joined);
 }
 
 static int cat(lua_State *L) { return join(L, false); }

@@ -74,6 +74,7 @@ static int open_tensor(lua_State *L) {
         {"allocated_bytes", allocated_bytes},
         {NULL, NULL},
     };
+    lua_gc(L, LUA_GCGEN, 0, 0); /* as lua5.4 itself does; see credit_collector */
     bind_module(L, "tensor.", functions);
     bind_functions(L, "tensor.", tensor_creation_functions);
     bind_functions(L, "tensor.", tensor_operation_functions);

@@ -26,6 +26,7 @@ local PPO = sojourn.run.define {
     { "max_grad_norm", 0.5, "Positive", "gradients are clipped to this length" },
     { "normalize_observations", true, "boolean", "standardises them by running statistics" },
     { "normalize_rewards", true, "boolean", "brings their values to unit scale" },
+    validate_every = 50,
     ["eval.greedy"] = "auto",
   },
 }

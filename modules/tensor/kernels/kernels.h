@@ -33,6 +33,7 @@ typedef struct {
     const void *bias;      /* [columns], added to each row; not together with `accumulate` */
     Activation activation; /* applied last */
     const void *outputs; /* if set, multiplies by the activation's slope at these outputs instead; laid out as `out` */
+    const void *ahead;   /* if set, rows × columns elements that are needed soon, to fetch into the cache meanwhile */
 } Product;
 
 typedef void Elementwise(void *out, const void *in, int64_t count); /* `out` may be `in` */

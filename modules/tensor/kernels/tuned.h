@@ -4,6 +4,9 @@
 
 enum { BLOCK_ROWS = 6, BLOCK_COLUMNS = BLOCK_VECTORS * LANES };
 
+/* Independent sums that hide the latency of a multiply-add. A product of one or two rows gets them from its columns. */
+enum { CHAINS = 8 };
+
 /* out[i] = expression, of x = in[i] and y = other[i]. */
 #define MAP(out, in, other, count, expression) \
     do { \
@@ -103,6 +106,11 @@ INLINE Vector load_part(const float *from, Block block, int64_t v) {
     return block.ragged && v == block.vectors - 1 ? load_some(from + v * LANES, block.last) : load(from + v * LANES);
 }
 
+/* The commonest slope is applied to the sums in their registers. */
+INLINE bool slope_is_fused(const Product *p) {
+    return p->outputs && p->activation.kind == ACTIVATION_TANH && !p->accumulate;
+}
+
 INLINE void multiply_block(const Product *p, Block block) {
     const int64_t row_step = p->left.row_step, depth_step = p->left.column_step, right_step = p->right.row_step;
     const int64_t out_step = p->out_step;
@@ -110,17 +118,26 @@ INLINE void multiply_block(const Product *p, Block block) {
     const float *right = (const float *)p->right.data + block.column;
     float *out = (float *)p->out + block.row * out_step + block.column;
 
-    Vector sums[BLOCK_ROWS][BLOCK_VECTORS];
+    Vector sums[BLOCK_ROWS][CHAINS];
     UNROLLED for (int64_t v = 0; v < block.vectors; v++) {
         Vector start = p->bias ? load_part((const float *)p->bias + block.column, block, v) : splat(0);
         UNROLLED for (int i = 0; i < block.rows; i++) { sums[i][v] = start; }
     }
     for (int64_t k = p->depth; k > 0; k--, left += depth_step, right += right_step) {
-        Vector across[BLOCK_VECTORS];
+        Vector across[CHAINS];
         UNROLLED for (int64_t v = 0; v < block.vectors; v++) { across[v] = load_part(right, block, v); }
         UNROLLED for (int i = 0; i < block.rows; i++) {
             Vector down = splat(left[i * row_step]);
             UNROLLED for (int64_t v = 0; v < block.vectors; v++) { sums[i][v] += down * across[v]; }
+        }
+    }
+    if (slope_is_fused(p)) {
+        const float *outputs = (const float *)p->outputs + block.row * out_step + block.column;
+        UNROLLED for (int i = 0; i < block.rows; i++, outputs += out_step) {
+            UNROLLED for (int64_t v = 0; v < block.vectors; v++) {
+                Vector y = load_part(outputs, block, v);
+                sums[i][v] *= 1 - y * y;
+            }
         }
     }
     const bool accumulate = p->accumulate;
@@ -138,8 +155,13 @@ INLINE void multiply_block(const Product *p, Block block) {
 /* Rows from `row` to `end` of one strip of columns. */
 INLINE void multiply_strip(const Product *p, int64_t row, int64_t end, int64_t column, int vectors, bool ragged,
                            int last) {
-    for (; row + BLOCK_ROWS <= end; row += BLOCK_ROWS)
+    for (; row + BLOCK_ROWS <= end; row += BLOCK_ROWS) {
+        if (p->ahead && !ragged) { /* a block's share of it */
+            const float *share = (const float *)p->ahead + row * p->columns + column * BLOCK_ROWS;
+            UNROLLED for (int i = 0; i < BLOCK_ROWS * BLOCK_COLUMNS; i += 16) { __builtin_prefetch(share + i, 0, 2); }
+        }
         multiply_block(p, (Block){row, column, BLOCK_ROWS, vectors, last, ragged});
+    }
     if ((end - row) & 4) {
         multiply_block(p, (Block){row, column, 4, vectors, last, ragged});
         row += 4;
@@ -154,6 +176,10 @@ INLINE void multiply_strip(const Product *p, int64_t row, int64_t end, int64_t c
 
 static void multiply_rows(const Product *p, int64_t row, int64_t end) {
     int64_t column = 0;
+    for (; end - row == 1 && column + CHAINS * LANES <= p->columns; column += CHAINS * LANES)
+        multiply_block(p, (Block){row, column, 1, CHAINS, LANES, false});
+    for (; end - row == 2 && column + CHAINS / 2 * LANES <= p->columns; column += CHAINS / 2 * LANES)
+        multiply_block(p, (Block){row, column, 2, CHAINS / 2, LANES, false});
     for (; column + BLOCK_COLUMNS <= p->columns; column += BLOCK_COLUMNS)
         multiply_strip(p, row, end, column, BLOCK_VECTORS, false, LANES);
     int vectors = (int)divide_up(p->columns - column, LANES), last = (int)((p->columns - 1) % LANES) + 1;
@@ -227,7 +253,8 @@ static void product(const Product *p) {
     for (int64_t row = 0; row < p->rows; row += BAND) {
         int64_t rows = smaller(BAND, p->rows - row);
         multiply_rows(p, row, row + rows);
-        finish_part(p, row, rows, 0, p->columns);
+        if (!slope_is_fused(p))
+            finish_part(p, row, rows, 0, p->columns);
     }
 }
 

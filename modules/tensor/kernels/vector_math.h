@@ -5,13 +5,12 @@
 
 #include "tensor/kernels/vector.h"
 
-/* x P(x²) / Q(x²), a minimax fit on [0, 8.3]. Past 9, tanh rounds to 1. */
+/* x P(x²) / Q(x²), a minimax fit on [0, 8.3]. Past 9, tanh rounds to 1, which the last bounds see to. */
 INLINE Vector vector_tanh(Vector x) {
-    x = at_least(at_most(x, 9), -9);
-    Vector z = x * x;
-    Vector p = (((1.471120235e-08F * z + 2.155515408e-05F) * z + 3.552076065e-03F) * z + 1.342834726e-01F) * z + 1;
-    Vector q = (((8.321201033e-07F * z + 3.378650746e-04F) * z + 2.609109589e-02F) * z + 4.676167491e-01F) * z + 1;
-    return at_least(at_most(x * p / q, 1), -1);
+    Vector z = at_most(x * x, 81);
+    Vector p = (((0.0176791815F * z + 25.9038978F) * z + 4268.70598F) * z + 161375.109F) * z + 1201749.6F;
+    Vector q = (((z + 406.029218F) * z + 31354.964F) * z + 561958.24F) * z + 1201749.6F;
+    return at_least(at_most(p / q * x, 1), -1);
 }
 
 /* 2^n e^r with |r| ≤ ln(2) / 2, and Taylor's series for e^r. */
