@@ -96,6 +96,9 @@ function Spectrum:setup()
   local options = self.options
   self.env = self:make_env()
   local spaces, channels = self.env.spaces, self.env.model.channels
+  if self:make_env({ purpose = "test", copies = 1 }).model.channels ~= channels then
+    error(("spectrum: the network trains on %d channels, and cannot be scored on another number"):format(channels), 0)
+  end
   self.lr = schedules.from_options(options, "lr", options.lr / 5)
   self.epsilon = schedules.from_options(options, "epsilon")
   self.inverse_temperature = schedules.from_options(options, "inverse_temperature")
@@ -149,6 +152,7 @@ end
 function Spectrum:iterate(iteration)
   local options, episodes, total_loss = self.options, {}, 0
   local last = iteration * options.updates - 1
+  dqsa.set_inverse_temperature(self.policy, self.inverse_temperature(math.huge)) -- `weights=RUN` brings that run's
   for update = last - options.updates + 1, last do
     local rollout, loss = self:update(update)
     table.move(rollout.episodes, 1, #rollout.episodes, #episodes + 1, episodes)
