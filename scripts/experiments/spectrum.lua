@@ -34,7 +34,7 @@ local Spectrum = sojourn.run.define {
     { "final_epsilon", 0, "Fraction", "and in the end" },
     { "epsilon_schedule", "linear", SCHEDULE, "as for lr" },
     { "epsilon_span", 0.5, "Fraction", "as for lr" },
-    { "pin_best", nil, "Fraction", "once the best score is above this, users and targets take the best weights" },
+    { "pin_best", 1, "Fraction", "above this best score, users and target take the best weights; 1 for never" },
     { "curve_every", 5, "Natural", "iterations between logs of the throughput in each slot; 0 for none" },
     { "print_every", 0, "Natural", "iterations between lines of figures on stderr; 0 for none" },
     { "eval.slots", 75, "Count", "in a validation or test episode" },
@@ -83,8 +83,8 @@ end
 
 function Spectrum:configure()
   local options = self.options
-  if options.pin_best and options.validate_every == 0 then
-    error("spectrum: pin_best needs a best checkpoint, so validate_every must be above 0", 0)
+  if options.pin_best < 1 and options.validate_every == 0 then
+    error("spectrum: pin_best needs a best checkpoint, so validate_every must be above 0, or pin_best 1", 0)
   end
   if options["eval.users"] and (options.min_users or options["eval.min_users"]) then -- a range would take its place
     options["eval.min_users"], options["eval.max_users"] = options["eval.users"], options["eval.users"]
@@ -113,7 +113,7 @@ function Spectrum:setup()
     { inputs = #factors, actions = spaces.actions, hidden = options.hidden, head_hidden = options.head_hidden }
   self.central = dqsa.network(shape, self.rng:split("network"))
   self.target, self.user = self.central:clone(), self.central:clone()
-  self.best, self.record = options.pin_best and self.central:clone(), 0
+  self.best, self.record = options.pin_best < 1 and self.central:clone(), 0
   local clip = options.max_grad_norm < math.huge and options.max_grad_norm or nil
   self.optimizer = optim.Adam { parameters = self.central, max_grad_norm = clip }
 
@@ -132,7 +132,7 @@ end
 ---@return number loss
 function Spectrum:update(update)
   local options = self.options
-  local source = self.record > (options.pin_best or math.huge) and self.best or self.central
+  local source = self.record > options.pin_best and self.best or self.central
   self.user:copy_from(source)
   if update % options.target_every == 0 then self.target:copy_from(source) end
   self.optimizer.lr, self.explorer.epsilon = self.lr(update), self.epsilon(update)
