@@ -41,6 +41,8 @@ int push_simulator(lua_State *L, Simulator *simulator) {
 
 void require_envs(lua_State *L) { require_module(L, "sojourn.envs.native"); }
 
+Batch *check_batch(lua_State *L, int index) { return check_object(L, index, "the batch", &batch_type); }
+
 _Thread_local lua_State *batch_caller;
 
 static Batch *check_self(lua_State *L) {

@@ -70,11 +70,12 @@ local envs = {}
 ---@field objective "return"|"average"
 ---@field needs_memory? boolean
 ---@field total_steps integer Of all the copies together.
+---@field logged_steps? integer Those of them that a run has counted.
 ---@field definition envs.Definition
 ---@field model envs.Definition The first copy's instance, with what its `setup` made.
 ---@field given table The options as they were given.
 ---@field script? envs.Script The instances, if the env is written in Lua.
----@field package batch any
+---@field batch any The native batch, for the binding of an env written in C.
 local Env = class.define "envs.Env"
 
 local COMMON = options.declare({
@@ -248,6 +249,28 @@ function Env:baselines() return baselines.list(self) end
 ---@param parameters? table
 ---@return rl.Rule
 function Env:baseline(name, parameters) return baselines.policy(self, name, parameters) end
+
+--- For a snapshot that this env came later than.
+---@package
+function Env:__save()
+  local declaration, state = self.definition.declaration, next(self.batch:get_state()) and self:get_state()
+  return {
+    name = declaration.path or declaration.name,
+    given = self.given,
+    state = state,
+    total_steps = self.total_steps,
+    logged_steps = self.logged_steps,
+  }
+end
+
+---@package
+function Env:__load()
+  local saved = tables.merge(self)
+  self.state = nil
+  self:init(find(saved.name), saved.given)
+  self.total_steps = saved.total_steps
+  if saved.state then self:set_state(saved.state) end
+end
 
 ---@package
 function Env:__tostring()

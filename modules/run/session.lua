@@ -94,7 +94,7 @@ function Session:describe()
     local env = experiment.env or experiment:make_env()
     config.metric = config.metric or test.definition.declaration.metric
     config.env, config.spaces =
-      { name = env.definition, options = env.given },
+      settings.plain { name = env.definition, options = env.given },
       { groups = env.spaces.groups, low = env.spaces.low, high = env.spaces.high }
     for _, option in ipairs(settings.env_schema(env.definition)) do
       local key = settings.env_key(experiment.declaration, option.name)

@@ -57,17 +57,28 @@ local function validate(session, progress)
   return value, is_best
 end
 
+--- The steps that an env has made since it was last asked. A task switch may bring another env at any time.
+---@param env any
+---@return integer
+local function new_steps(env)
+  if type(env) ~= "table" or not env.total_steps then return 0 end
+  local before = env.logged_steps or 0
+  env.logged_steps = env.total_steps
+  return env.total_steps - before
+end
+
 --- One iteration, as a row of `metrics.csv`.
 ---@param session run.Session
 ---@param progress table
 ---@return table
 local function iterate(session, progress)
   local experiment, started = session.experiment, system.wall_seconds()
+  local env_before = experiment.env
   local row = experiment:iterate(progress.iteration + 1)
   row = tables.merge(
     types.check(row == nil and {} or row, "table", experiment.declaration.name .. ": what iterate() returns")
   )
-  local steps = row.total_steps or type(experiment.env) == "table" and experiment.env.total_steps or 0
+  local steps = row.total_steps or progress.total_steps + new_steps(env_before) + new_steps(experiment.env)
   row.steps_per_second = (steps - progress.total_steps) / math.max(system.wall_seconds() - started, 1e-9) // 1
   progress.iteration, progress.total_steps = progress.iteration + 1, steps
   row.iteration, row.total_steps = progress.iteration, steps

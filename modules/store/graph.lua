@@ -31,9 +31,10 @@ end
 
 --- Breadth first, so that each object gets its shortest path, such as "optimizer.steps".
 ---@param root table
+---@param contents_of? fun(object: table): table what to take for a table's contents
 ---@return any[] objects
 ---@return table<any, string> paths unique
-function graph.walk(root)
+function graph.walk(root, contents_of)
   local objects, paths, taken = { root }, { [root] = "" }, {}
   local function reach(object, parent, step)
     if not graph.is_object(object) or paths[object] then return end
@@ -43,14 +44,14 @@ function graph.walk(root)
   end
   for _, object in ipairs(objects) do
     if graph.kind(object) == "table" then
-      local linked = {}
-      for key, value in next, object do
+      local linked, contents = {}, contents_of and contents_of(object) or object
+      for key, value in next, contents do
         linked[key] = (graph.is_object(key) or graph.is_object(value)) or nil
       end
       for _, key in ipairs(tables.sorted_keys(linked)) do
         local step = graph.is_object(key) and "?" or tostring(key)
         reach(key, object, step)
-        reach(rawget(object, key), object, step)
+        reach(rawget(contents, key), object, step)
       end
       reach(getmetatable(object), object, "(metatable)")
     end

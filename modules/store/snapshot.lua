@@ -18,7 +18,9 @@ local store = {}
 --- `store.Snapshot(root)`, called once everything is set up, can save the state of `root` at any later time and
 --- restore it in a process that has set up the same. Objects that were there at the start are restored in place, so
 --- whatever refers to them stays right; later ones are made anew. Functions and their upvalues are not saved, nor are
---- the contents of an object whose class has `__constant = true`.
+--- the contents of an object whose class has `__constant = true`. A later object that holds more than data, such as
+--- an env, needs two metamethods: `__save(object)` returns plain contents, and `__load(object)` finds them in the
+--- object and rebuilds the rest.
 ---@class store.Snapshot
 ---@field package root table
 ---@field package origins table<any, string>
@@ -68,7 +70,12 @@ end
 ---@return table<string, Tensor> tensors
 ---@return table<string, string> metadata
 function Snapshot:capture(names)
-  local objects, paths = graph.walk(self.root)
+  local stand_ins = {}
+  local objects, paths = graph.walk(self.root, function(object)
+    local save = not self.origins[object] and (getmetatable(object) or {}).__save
+    stand_ins[object] = save and save(object) or nil
+    return stand_ins[object] or object
+  end)
   local numbers, nodes, tensors = {}, {}, {}
   for number, object in ipairs(objects) do
     numbers[object] = number
@@ -89,9 +96,11 @@ function Snapshot:capture(names)
     local node = { kind = kind, origin = self.origins[object] }
     if kind == "table" then
       node.entries, node.metatable = {}, numbers[getmetatable(object) or false]
-      for _, key in ipairs(tables.sorted_keys(object)) do
+      local contents = stand_ins[object] or object
+      node.rebuilt = stand_ins[object] and true
+      for _, key in ipairs(tables.sorted_keys(contents)) do
         table.insert(node.entries, encode_value(key, numbers))
-        table.insert(node.entries, encode_value(rawget(object, key), numbers))
+        table.insert(node.entries, encode_value(rawget(contents, key), numbers))
       end
     elseif kind == "tensor" then
       node.tensor, node.learns =
@@ -206,6 +215,9 @@ function Snapshot:restore(tensors, metadata)
   end
   for _, step in ipairs(tables.join(steps.stateful, steps.other)) do
     step()
+  end
+  for number, node in ipairs(nodes) do
+    if node.rebuilt then getmetatable(objects[number]).__load(objects[number]) end
   end
 end
 
