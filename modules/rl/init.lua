@@ -15,6 +15,8 @@ local rl = tables.gather("sojourn.rl", {
   "replay",
   "returns",
   "losses",
+  "episodes",
+  "advantage_baselines",
   "evaluation",
 })
 

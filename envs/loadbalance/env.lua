@@ -1,0 +1,134 @@
+--- A dispatcher sends each job, as it arrives, to one of several servers of different speeds.
+local Trace = require "sojourn.envs.loadbalance.trace"
+local envs = require "sojourn.envs"
+local fail = require "sojourn.core.fail"
+local native = require "sojourn.envs.loadbalance.native"
+local rules = require "sojourn.envs.loadbalance.rules"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+local TEN_RATES = { 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95, 1.05 }
+local EXAMPLE = { size_distribution = "uniform", mean_gap = 100, observation = "queued", ties = "arrival_first" }
+
+local LoadBalance = envs.define {
+  name = "loadbalance",
+  description = "send each arriving job to one of several servers of different speeds",
+  metric = { name = "time_in_system", direction = "lower", also = { "time_in_system_p99" } },
+  options = {
+    { "service_rates", TEN_RATES, "Positive[]", "the size that each server works off in a unit of time" },
+    { "jobs", 1000, "Count", "jobs in an episode" },
+    { "mean_gap", 55, "Positive", "the mean of the exponential time between arrivals, before rounding" },
+    { "size_distribution", "pareto", { "uniform", "pareto" }, "of the jobs' sizes" },
+    { "min_size", 100, "Positive", "of uniform sizes" },
+    { "max_size", 1000, "Positive", "of uniform sizes" },
+    { "pareto_shape", 1.5, "Positive", "the tail index of Pareto sizes" },
+    { "pareto_scale", 100, "Positive", "the least Pareto size" },
+    { "size_cap", nil, "Positive", "larger jobs are cut to this size" },
+    { "integer_time", nil, "boolean", "rounds gaps, sizes and durations down; on unless there is a trace" },
+    { "horizon", nil, "Positive", "the time at which an episode stops, with its jobs finished or not" },
+    { "ties", "departure_first", { "departure_first", "arrival_first" }, "the order of events at one instant" },
+    { "observation", "park", { "queued", "park", "backlog", "per_server" }, "what the dispatcher sees" },
+    { "reward", "time", { "time", "job" }, "whether a job's time is charged as it passes, or when it is sent" },
+    { "time_scale", nil, "Positive", "the unit of the observations backlog and per_server; about a service time" },
+    { "size_norm", nil, "Positive", "the unit of the observation queued; 1000, or twice a trace's mean size" },
+    { "trace", nil, "Path", "a CSV file of jobs, with the columns size and either arrival or gap" },
+    { "trace_part", nil, { "training", "validation", "test", "whole" }, "the jobs to play, if not the purpose's" },
+    { "validation_share", 0.1, "Fraction", "of a trace, just before the test's part" },
+    { "test_share", 0.2, "Fraction", "of a trace, at its end" },
+    { "decimal", nil, { ".", "," }, "the trace's decimal mark, where the file leaves it in doubt" },
+    { "date_order", nil, { "dmy", "mdy" }, "of the trace's dates, where the file leaves it in doubt" },
+  },
+  preset = "park",
+  presets = {
+    park = {},
+    example2 = tables.merge(EXAMPLE, { service_rates = { 2, 4 } }),
+    example10 = EXAMPLE,
+  },
+}
+LoadBalance.baselines = rules.baselines
+
+---@param options table
+local function check(options)
+  if #options.service_rates == 0 then fail("loadbalance: service_rates must name at least one server") end
+  if options.validation_share + options.test_share >= 1 then
+    fail("loadbalance: validation_share and test_share must sum to less than 1, to leave jobs for training")
+  end
+  if options.trace then return end
+  local least = options.size_distribution == "uniform" and "min_size" or "pareto_scale"
+  if least == "min_size" and options.min_size >= options.max_size then
+    fail("loadbalance: min_size must be below max_size, got %s and %s", options.min_size, options.max_size)
+  elseif options.integer_time and options[least] < 1 then
+    fail("loadbalance: %s must be at least 1 unless integer_time=false, got %s", least, options[least])
+  end
+end
+
+--- A Pareto mean is held to ten times the scale, since it grows without bound as the shape falls to 1.
+---@param options table
+---@return number
+local function typical_size(options)
+  local shape = math.max(options.pareto_shape, 10 / 9)
+  local mean = options.size_distribution == "pareto" and options.pareto_scale * shape / (shape - 1)
+    or (options.min_size + options.max_size) / 2
+  return math.min(mean, options.size_cap or mean)
+end
+
+--- The nearest of 1, 2, 5, 10, 20 and so on.
+---@param value number
+---@return number
+local function round_figure(value)
+  local power = 10.0 ^ math.floor(math.log(value, 10))
+  local leading = value / power
+  return power * (leading < 1.5 and 1 or leading < 3.5 and 2 or leading < 7.5 and 5 or 10)
+end
+
+function LoadBalance:setup()
+  local options = self.options
+  if options.integer_time == nil then options.integer_time = not options.trace end
+  check(options)
+  local size = typical_size(options)
+  if options.trace then
+    self.trace = Trace.load(options.trace, options)
+    self.part = self.trace:part(options.trace_part or options.purpose, options)
+    self.part.disjoint = options.purpose ~= "training"
+    -- The scales come from the training part alone, so that nothing of the test reaches the policy.
+    local _, sizes = self.trace:jobs_of(self.trace:part("training", options))
+    size = math.min(sizes:mean():item(), options.size_cap or math.huge)
+  end
+  local mean_rate = tensor.new(options.service_rates, "float64"):mean():item()
+  options.time_scale = options.time_scale or round_figure(size / mean_rate)
+  options.size_norm = options.size_norm or options.trace and round_figure(2 * size) or 1000
+  self.jobs = math.min(options.jobs, self.part and self.part.count or options.jobs)
+end
+
+---@return userdata
+function LoadBalance:simulator()
+  return native.simulator(tables.merge(self.options, { jobs = self.jobs }), self.trace and self.trace.jobs, self.part)
+end
+
+---@return envs.Spaces.options
+function LoadBalance.spaces() return {} end
+
+local LONGEST_BAR = 40
+
+---@param state table
+---@return string
+function LoadBalance:render(state)
+  local job = state.offered + 1
+  local now, rows = state.arrival[job], { { "server", "rate", "backlog", "jobs" } }
+  for server, rate in ipairs(self.options.service_rates) do
+    local count = state.count[server]
+    local bar = ("#"):rep(math.min(count, LONGEST_BAR)) .. (count > LONGEST_BAR and " " .. count or "")
+    local backlog = math.max(0, state.free_at[server] - now)
+    rows[#rows + 1] = { tostring(server), text.rounded(rate), text.rounded(backlog), bar }
+  end
+  return ("job %d of %d, of size %s, at time %s\n%s"):format(
+    job,
+    self.jobs,
+    text.rounded(state.size[job]),
+    text.rounded(now),
+    text.columns(rows, { true, true, true })
+  )
+end
+
+return LoadBalance

@@ -1,0 +1,112 @@
+--- Job traces from CSV, and their division into parts.
+local csv = require "sojourn.csv"
+local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+--- Consecutive jobs of a trace.
+---@class loadbalance.Part
+---@field first integer
+---@field count integer
+---@field origin number The time from which its episodes count.
+
+---@class loadbalance.Trace
+---@field path string
+---@field jobs Tensor [2, jobs]: the arrivals, then the sizes.
+local Trace = { __constant = true }
+Trace.__index = Trace
+
+local COLUMNS = {
+  { name = "size", type = "Positive" },
+  { name = "arrival", type = "time", optional = true },
+  { name = "gap", type = "NonNegative", optional = true },
+}
+local JOBS_IN_A_PIECE = 1 << 16
+
+--- Refuses a row that does not say, in the file's own way, when its job came.
+---@param row table
+---@param column "arrival"|"gap"
+---@param before number the arrival before
+---@param place string
+local function refuse(row, column, before, place)
+  if row.arrival and row.gap then fail("%s: expected either the column arrival or the column gap, got both", place) end
+  if not row[column] then fail("%s, column %s: expected a number, got nothing", place, column) end
+  local arrival = row.arrival or before + row.gap
+  if arrival - arrival ~= 0 or arrival < 0 then
+    fail("%s, column %s: expected a finite arrival time of at least 0, got %s", place, column, text.exact(arrival))
+  end
+  fail(
+    "%s, column arrival: %s is before the arrival above it, %s; sort the jobs by arrival",
+    place,
+    text.exact(arrival),
+    text.exact(before)
+  )
+end
+
+---@param path string
+---@param options { decimal: string?, date_order: string? }
+---@return Tensor
+local function read(path, options)
+  local pieces, arrivals, sizes, before, column = {}, {}, {}, 0.0, nil
+  local function keep_piece()
+    pieces[#pieces + 1], arrivals, sizes = tensor.new({ arrivals, sizes }, "float64"), {}, {}
+  end
+  for row, line in csv.rows(path, { columns = COLUMNS, decimal = options.decimal, date_order = options.date_order }) do
+    column = column
+      or row.arrival and "arrival"
+      or row.gap and "gap"
+      or fail("%s, line %d: expected a number in a column named arrival or gap, got neither", path, line)
+    local arrival = row[column] and (row.arrival or before + row.gap)
+    if row.arrival and row.gap or not (arrival and arrival >= before and arrival < math.huge) then
+      refuse(row, column, before, ("%s, line %d"):format(path, line))
+    end
+    if #sizes == JOBS_IN_A_PIECE then keep_piece() end
+    arrivals[#arrivals + 1], sizes[#sizes + 1], before = arrival, row.size, arrival
+  end
+  if not column then fail("%s has no jobs; expected a row for each, under the header", path) end
+  keep_piece()
+  return tensor.cat(pieces, 2)
+end
+
+-- A run makes many envs from one file. The latest trace is held even while no env has it.
+local loaded, held = setmetatable({}, { __mode = "v" }), {}
+
+--- The trace in a file, which is parsed again only if it has changed.
+---@param path Path
+---@param options { decimal: string?, date_order: string? }
+---@return loadbalance.Trace
+function Trace.load(path, options)
+  local key = ("%s %s %s %s"):format(files.digest(path), options.decimal, options.date_order, path)
+  held[1] = loaded[key] or setmetatable({ path = path, jobs = read(path, options) }, Trace)
+  loaded[key] = held[1]
+  return held[1]
+end
+
+--- The jobs for training come first, then those for validation, and the latest are for the test.
+---@param name "training"|"validation"|"test"|"whole"
+---@param shares { validation_share: number, test_share: number }
+---@return loadbalance.Part
+function Trace:part(name, shares)
+  local total, arrival = self.jobs:size(2), self.jobs:select(1, 1)
+  local test, validation = math.floor(total * shares.test_share), math.floor(total * shares.validation_share)
+  local training = total - test - validation
+  local first = name == "validation" and training + 1 or name == "test" and total - test + 1 or 1
+  local count = ({ training = training, validation = validation, test = test, whole = total })[name]
+  if count < 1 then
+    fail("%s has %d jobs, which leaves none for %s; see validation_share and test_share", self.path, total, name)
+  end
+  -- A trace of dates would otherwise keep its first job waiting for decades.
+  return { first = first, count = count, origin = arrival[math.max(1, first - 1)] }
+end
+
+--- Views, not copies.
+---@param part loadbalance.Part
+---@return Tensor arrival
+---@return Tensor size
+function Trace:jobs_of(part)
+  local jobs = self.jobs:narrow(2, part.first, part.count)
+  return jobs:select(1, 1), jobs:select(1, 2)
+end
+
+return Trace

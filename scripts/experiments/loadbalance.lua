@@ -1,0 +1,250 @@
+--- Load balancing by policy gradients with input-dependent baselines (Mao, Venkatakrishnan, Schwarzkopf and Alizadeh,
+--- 2019).
+local RewardRate = require "sojourn.agents.reward_rate"
+local Workers = require "sojourn.agents.gradient_workers"
+local charts = require "sojourn.envs.loadbalance.charts"
+local scoring = require "sojourn.envs.loadbalance.scoring"
+local sojourn = require "sojourn"
+local variance = require "sojourn.agents.gradient_variance"
+local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
+
+local LoadBalance = sojourn.run.define {
+  name = "loadbalance",
+  description = "dispatch jobs to unequal servers, by policy gradients with input-dependent baselines",
+  env = "loadbalance",
+  options = {
+    { "actor", nil, { "flat", "shared" }, "one MLP, or a scorer shared by the servers; shared if it sees per_server" },
+    { "hidden", { 16, 16 }, "Count[]", "the width of each hidden layer of the actor" },
+    { "workers", 16, "Count", "episodes in an iteration; a worker plays one and computes its gradient" },
+    { "rollout_steps", nil, "Count", "jobs in a training episode, if fewer than jobs" },
+    { "advantage_baseline", "rollout", variance.KINDS, "what is taken from a return to make an advantage" },
+    { "rollouts_per_input", 4, "Count", "workers that play the same jobs, under rollout and meta" },
+    { "fixed_inputs", 10, "Count", "inputs that multi trains on, each with its own critic" },
+    { "critic_hidden", { 64, 64 }, "Count[]", "the width of each hidden layer of a critic" },
+    { "critic_lr", 1e-3, "NonNegative", "Adam's learning rate for critics" },
+    { "adaptation_steps", 5, "Count", "gradient steps that adapt meta's critic to an input" },
+    { "adaptation_lr", 0.05, "NonNegative", "the size of those steps" },
+    { "gamma", 0.99, "Fraction", "the discount for each job" },
+    { "differential", false, "boolean", "takes from each reward what its time earns at the recent mean rate" },
+    { "reward_scale", nil, "Positive", "divides the rewards; 10000, or for a trace 20 times time_scale" },
+    { "normalize_advantages", "input", { "none", "input", "batch" }, "divides them by their deviation within this" },
+    { "lr", 1e-2, "NonNegative", "Adam's learning rate for the actor" },
+    { "final_lr", nil, "NonNegative", "where a linear schedule takes the rate; by default it stays" },
+    { "entropy_weight", 0, "NonNegative", "of the entropy bonus, at the start" },
+    { "final_entropy_weight", 0, "NonNegative", "where a linear schedule takes that weight" },
+    { "entropy_decay", nil, "Positive", "its fall in each iteration; by default it gets there as the run ends" },
+    { "eval.export_jobs", nil, "string[]", "policies whose every test job is written to jobs_POLICY.csv" },
+    recipe = "shared_scorer",
+    iterations = 1500,
+    validate_every = 100,
+    ["eval.greedy"] = true,
+  },
+  presets = { example2 = { iterations = 400 } },
+  recipes = {
+    shared_scorer = { observation = "per_server", reward = "job", rollout_steps = 500, final_lr = 0 },
+    flat_network = {
+      observation = "backlog",
+      reward = "job",
+      hidden = { 64, 64 },
+      rollout_steps = 250,
+      gamma = 0.98,
+      lr = 3e-3,
+      final_lr = 0,
+      entropy_weight = 0.03,
+      iterations = 3000,
+    },
+    original = {
+      observation = "queued",
+      reward = "time",
+      hidden = { 200, 128 },
+      critic_hidden = { 200, 128 },
+      advantage_baseline = "multi",
+      rollouts_per_input = 16,
+      gamma = 1,
+      normalize_advantages = "none",
+      lr = 1e-3,
+      entropy_weight = 1,
+      final_entropy_weight = 1e-4,
+      entropy_decay = 1e-3,
+      iterations = 10000,
+      ["eval.greedy"] = false,
+    },
+  },
+}
+
+local REWARD_RATE_STEPS = 100000
+
+function LoadBalance:configure()
+  local options, derived = self.options, self:make_env().options
+  -- Fixed here, so that scoring on another trace or cluster keeps the units that the policy learned in.
+  options.time_scale, options.size_norm = derived.time_scale, derived.size_norm
+  options.reward_scale = options.reward_scale or options.trace and 20 * options.time_scale or 1e4
+  options.actor = options.actor or options.observation == "per_server" and "shared" or "flat"
+  if options.actor == "shared" and options.observation ~= "per_server" then
+    error("actor=shared needs observation=per_server, got " .. options.observation, 0)
+  end
+  scoring.check_names(options["eval.export_jobs"])
+end
+
+--- From an observation to a logit for each server.
+---@return nn.Module
+function LoadBalance:actor()
+  local shape, shared = self.env.spaces.observation, self.options.actor == "shared"
+  local layers = nn.MLP {
+    inputs = shared and shape[2] or shape[1] * (shape[2] or 1),
+    hidden = self.options.hidden,
+    outputs = shared and 1 or self.env.spaces.actions,
+    activation = "leaky_relu",
+    negative_slope = 0.2,
+    init = "xavier",
+    rng = self.rng:split("actor"),
+  }
+  if shared then return nn.Sequential { layers, nn.Flatten() } end
+  return shape[2] and nn.Sequential { nn.Flatten(), layers } or layers
+end
+
+--- Park's observation is in raw units, far too large for a network. The others come scaled.
+---@return rl.Normalizer?
+function LoadBalance:normalizer()
+  if self.options.observation ~= "park" then return nil end
+  local normalizer, env = rl.Normalizer { shape = self.env.spaces.observation }, self:make_env { copies = 16 }
+  normalizer:update(rl.Collector(env, env:baseline("random_weighted")):collect(250).observations)
+  return normalizer
+end
+
+---@param kind string
+---@param env envs.Env
+---@param rollouts_per_input integer
+---@return rl.AdvantageBaseline
+function LoadBalance:make_baseline(kind, env, rollouts_per_input)
+  local options = self.options
+  return rl.AdvantageBaseline {
+    kind = kind,
+    copies = env.copies,
+    rollouts_per_input = rollouts_per_input,
+    fixed_inputs = options.fixed_inputs,
+    observation = env.spaces.observation,
+    normalizer = self.policy.normalizer,
+    episode_steps = env.model.jobs,
+    hidden = options.critic_hidden,
+    lr = options.critic_lr,
+    adaptation_steps = options.adaptation_steps,
+    adaptation_lr = options.adaptation_lr,
+    rng = self.rng:split("baseline"),
+  }
+end
+
+function LoadBalance:setup()
+  local options = self.options
+  self.env = self:make_env()
+  self.policy = rl.Policy { network = self:actor(), normalizer = self:normalizer(), rng = self.rng:split("actions") }
+  self.optimizer = optim.Adam { parameters = self.policy }
+  local jobs = math.min(options.jobs, options.rollout_steps or options.jobs)
+  local env = self:make_env { copies = options.workers, jobs = jobs }
+  self.workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("workers") }
+  self.advantage_baseline = self:make_baseline(options.advantage_baseline, env, options.rollouts_per_input)
+  self.reward_rate = options.differential and RewardRate.new(REWARD_RATE_STEPS) or nil
+
+  local first, final = options.entropy_weight, options.final_entropy_weight
+  local falling = options.entropy_decay and math.abs(first - final) / options.entropy_decay or options.iterations
+  self.entropy_weight = optim.linear { from = first, to = final, steps = falling }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
+end
+
+---@param batch rl.Episodes
+---@return Tensor returns
+---@return number? rate of the unscaled rewards, if the returns are differential
+function LoadBalance:returns(batch)
+  local rewards, rate = batch.rewards, nil
+  if self.reward_rate then
+    local durations = assert(batch.durations):clone()
+    -- Without a horizon the last step lasts until all jobs are done, so its time would pay for finishing late.
+    if not self.options.horizon then durations[#durations]:zero_() end
+    rate = self.reward_rate:update(rewards, durations)
+    rewards = rewards - durations * rate
+  end
+  return rl.discounted_sums(rewards / self.options.reward_scale, self.options.gamma), rate
+end
+
+--- Divides advantages by their deviation among the workers that played the same input, or among all.
+---@param advantages Tensor [steps, workers], 0 where a step does not count
+---@param batch rl.Episodes
+---@return Tensor
+function LoadBalance:normalize(advantages, batch)
+  local within = self.options.normalize_advantages
+  if within == "none" then return advantages end
+  local inputs = tensor.new(batch.inputs, "int64")
+  local together = inputs:unsqueeze(2):eq(inputs) | (within == "batch")
+  local function pooled(values) return (together * values:sum(1)):sum(2) end
+  local count = pooled(batch.active)
+  local spread = pooled(advantages:square()) / count - (pooled(advantages) / count):square()
+  -- One step has no deviation to measure.
+  return advantages / (tensor.where(count:gt(1), spread:maximum(0):sqrt(), 1) + 1e-8)
+end
+
+---@param iteration integer
+---@return table row
+function LoadBalance:iterate(iteration)
+  local workers, baseline, entropy_weight = self.workers, self.advantage_baseline, self.entropy_weight(iteration - 1)
+  workers:set_parameters(self.policy:get_flat_parameters())
+  local batch = workers:play(baseline:next_inputs(), iteration)
+  local returns, rate = self:returns(batch)
+  local advantages = baseline:advantages(batch, returns)
+  local total = Workers.sum(workers:gradients(batch, self:normalize(advantages, batch), entropy_weight))
+
+  self.optimizer.lr = self.lr(iteration - 1)
+  self.policy:set_flat_gradients(total.gradient)
+  self.optimizer:step()
+
+  local row, steps = rl.summarize(batch.episodes), batch.active:sum():item()
+  row.total_steps, row.lr, row.entropy_weight = workers.env.total_steps, self.optimizer.lr, entropy_weight
+  row.policy_loss = total.policy_loss / steps
+  row.entropy = -total.entropy_loss / steps * math.log(self.env.spaces.actions)
+  row.squared_advantage, row.reward_rate = advantages:square():sum():item() / steps, rate
+  return row
+end
+
+---@param scores run.Scoreboard
+---@param policy? rl.Policy
+function LoadBalance:score(scores, policy)
+  local options = self.options
+  if policy and options["eval.greedy"] == "auto" then
+    local drawn = self:validate(policy)
+    policy.greedy = true
+    policy.greedy = not scores:is_better(drawn or math.huge, self:validate(policy))
+    scores:note("By validation, the policy %s.", policy.greedy and "takes its likeliest action" or "draws its actions")
+  end
+  -- With nothing learned from a trace, none of it needs to be held out.
+  local part = not policy and options.trace and not (options.trace_part or options["eval.trace_part"]) and "whole" or nil
+  self.findings = scoring.score(scores, self:make_env { purpose = "test", trace_part = part }, policy, {
+    episodes = options["eval.episodes"],
+    export = options["eval.export_jobs"],
+    run = self.run,
+  })
+end
+
+function LoadBalance:report()
+  self.run:plot("time_in_system", charts.distribution(self.findings))
+  self.run:plot("routing", charts.routing(self.findings))
+end
+
+LoadBalance.tasks.variance = {
+  description = "the variance of the policy's gradient under each advantage baseline",
+  options = {
+    { "rollouts", 512, "Count", "episodes whose gradients are compared, for each baseline" },
+    { "rollouts_per_input", 8, "Count", "under rollout and meta" },
+    { "fitting_rollouts", 256, "Count", "other episodes, which the critics are fitted on" },
+    { "fitting_updates", 2000, "Count", "of each critic" },
+  },
+  run = function(self, options)
+    local measured, each = {}, options.rollouts_per_input
+    local env = self:make_env { reward = "time", copies = 2 * each }
+    for _, kind in ipairs(variance.KINDS) do
+      local workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("variance", kind) }
+      measured[kind] = variance.measure(workers, self:make_baseline(kind, env, each), options, self.options.reward_scale)
+    end
+    variance.write(self.run, measured)
+  end,
+}
+
+return LoadBalance
