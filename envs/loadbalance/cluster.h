@@ -18,10 +18,10 @@ typedef struct {
 /* Pointers into a copy's state, or into scratch memory. It is empty when all from `offered` on is 0. */
 typedef struct {
     const Servers *servers;
-    const double *arrival, *size; /* of each job */
-    int64_t *offered;             /* the jobs sent so far, and so the index of the one on offer */
-    double *finish;               /* of each job that has been sent */
-    int64_t *successor;           /* of each job, at its server */
+    const double *arrival, *size;  /* of each job */
+    int64_t *offered;              /* the jobs sent so far, and so the index of the one on offer */
+    double *finish;                /* of each job that has been sent */
+    int64_t *successor;            /* of each job, at its server */
     int64_t *count, *first, *last; /* each server's jobs that are present; the first is in service */
     double *queued, *free_at;      /* the total size of its waiting jobs, and when it will be idle */
 } Cluster;

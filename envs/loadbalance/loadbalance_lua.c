@@ -1,6 +1,8 @@
 /* sojourn.envs.loadbalance.native. Most functions take the batch of a load-balancing env first. */
 #include "core/modules_lua.h"
+#include "core/scope.h"
 #include "envs/batch_lua.h"
+#include "envs/loadbalance/rollout.h"
 #include "envs/loadbalance/schedule.h"
 #include "envs/loadbalance/simulator.h"
 #include "random/random_lua.h"
@@ -140,6 +142,46 @@ static int play(lua_State *L) {
     return 3;
 }
 
+enum { NETWORK = 3, OBSERVATION, LOGITS }; /* on the stack during `rollouts` */
+
+static Tensor *ask_network(void *context, Tensor *observation) {
+    lua_State *L = context;
+    if (lua_gettop(L) < OBSERVATION)
+        push_tensor(L, observation);
+    lua_settop(L, OBSERVATION);
+    lua_pushvalue(L, NETWORK);
+    lua_pushvalue(L, OBSERVATION);
+    lua_call(L, 1, 1);
+    return check_tensor(L, LOGITS, "the network's output");
+}
+
+/* (batch, streams, network). The streams are left as they were. */
+static int rollouts(lua_State *L) {
+    int64_t longest = check_problem(L)->workload.jobs;
+    Batch *batch = check_batch(L, 1);
+    if (check_list(L, 2, "the streams") != batch->rows)
+        raise_argument(L, 2, "the streams", "a list with one for each copy");
+    Stream *streams = scope_allocate(batch->rows, sizeof *streams);
+    if (!streams)
+        raise_failure(L);
+    for (int64_t copy = 0; copy < batch->rows; copy++) {
+        lua_rawgeti(L, 2, copy + 1);
+        streams[copy] = *check_stream(L, -1, "each copy's stream");
+        lua_pop(L, 1);
+    }
+    lua_settop(L, NETWORK);
+    Rollouts played;
+    check_status(L, rollouts_play(&played, batch, longest, streams, ask_network, L));
+    lua_newtable(L);
+    set_tensor_field(L, "observations", played.observations);
+    set_tensor_field(L, "actions", played.actions);
+    set_tensor_field(L, "rewards", played.rewards);
+    set_tensor_field(L, "durations", played.durations);
+    set_tensor_field(L, "steps", played.steps);
+    set_tensor_field(L, "time_in_system", played.time_in_system);
+    return 1;
+}
+
 static int quantiles(lua_State *L) {
     Tensor *values = to_tensor(L, 1, "the values", FLOAT64);
     return push_tensor(L, select_quantiles(values, to_tensor(L, 2, "the shares", FLOAT64)));
@@ -147,8 +189,8 @@ static int quantiles(lua_State *L) {
 
 static int open_loadbalance(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"simulator", simulator}, {"choose", choose}, {"views", views}, {"jobs", jobs},
-        {"play", play},           {"quantiles", quantiles}, {NULL, NULL},
+        {"simulator", simulator}, {"choose", choose},     {"views", views},         {"jobs", jobs},
+        {"play", play},           {"rollouts", rollouts}, {"quantiles", quantiles}, {NULL, NULL},
     };
     require_envs(L);
     return bind_module(L, NULL, functions);

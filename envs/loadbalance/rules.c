@@ -3,8 +3,8 @@
 #include <stddef.h>
 
 const char *const rule_names[RULE_COUNT + 1] = {
-    "random",     "random_weighted", "round_robin",  "power_of_two",      "jsq",         "sed",
-    "least_work", "sect",            "least_queued", "least_queued_time", "least_mixed", NULL,
+    "random", "random_weighted", "round_robin",       "power_of_two", "jsq", "sed", "least_work",
+    "sect",   "least_queued",    "least_queued_time", "least_mixed",  NULL,
 };
 
 static int64_t in_proportion_to_rates(const Servers *servers, Stream *stream) {

@@ -105,7 +105,11 @@ local function describe(scores, env, inputs)
   end
   if time > 0 then
     local warning = " No rule can keep up with that: check that service_rates are in size per unit of time."
-    scores:note("The jobs bring %s%% of the work that the servers can do.%s", text.rounded(100 * load, 3), load >= 1 and warning or "")
+    scores:note(
+      "The jobs bring %s%% of the work that the servers can do.%s",
+      text.rounded(100 * load, 3),
+      load >= 1 and warning or ""
+    )
   end
 end
 
@@ -131,11 +135,14 @@ function scoring.score(scores, env, policy, options)
   describe(scores, env, inputs)
   local learned = policy
     and schedules.actions(part and env:remake { copies = 1, jobs = part.count } or env, policy, inputs)
-  local function play(name, input) return schedules.play(env, input, name == "learned" and learned[input.number] or name) end
+  local function play(name, input)
+    return schedules.play(env, input, name == "learned" and learned[input.number] or name)
+  end
 
   local tails = {}
   for _, name in ipairs(tables.join(policy and { "learned" } or {}, rules.NAMES)) do
-    local export = tables.find(options.export or {}, name) and schedules.exporter(options.run:file("jobs_" .. name .. ".csv"))
+    local export = tables.find(options.export or {}, name)
+      and schedules.exporter(options.run:file("jobs_" .. name .. ".csv"))
     local times = tables.map(inputs, function(input)
       local schedule = play(name, input)
       if export then export(schedule) end
@@ -143,12 +150,14 @@ function scoring.score(scores, env, policy, options)
     end)
     scores:add(name, name == "learned" and "learned" or "baseline", figures_of(times, part ~= nil))
     local rank = name == "learned" and -math.huge or scores:find(name, "time_in_system").value or math.huge
-    tails[#tails + 1] = { policy = name, times = native.quantiles(joined(times), TAIL_SHARES), rank = rank, order = #tails }
+    tails[#tails + 1] =
+      { policy = name, times = native.quantiles(joined(times), TAIL_SHARES), rank = rank, order = #tails }
   end
 
   table.sort(tails, function(a, b) return a.rank < b.rank or a.rank == b.rank and a.order < b.order end)
   local leader = tails[1].policy
-  local sizes, counts = routing_of(tables.map(inputs, function(input) return play(leader, input) end), env.spaces.actions)
+  local sizes, counts =
+    routing_of(tables.map(inputs, function(input) return play(leader, input) end), env.spaces.actions)
   return {
     service_rates = env.options.service_rates,
     shares = TAIL_SHARES,

@@ -56,7 +56,12 @@ rl.AdvantageBaseline = Baseline
 local function check(options)
   local kind, each = options.kind, options.rollouts_per_input
   if kind == "rollout" and each < 2 or kind == "meta" and each % 2 == 1 then
-    fail("the baseline %s needs rollouts_per_input to be %s, got %d", kind, kind == "meta" and "even" or "2 or more", each)
+    fail(
+      "the baseline %s needs rollouts_per_input to be %s, got %d",
+      kind,
+      kind == "meta" and "even" or "2 or more",
+      each
+    )
   elseif options.copies % each ~= 0 then
     fail("rollouts_per_input must divide the number of rollouts, %d, got %d", options.copies, each)
   elseif not (options.observation or kind == "none" or kind == "rollout") then
@@ -184,7 +189,8 @@ local function apply(baseline, index, gradient)
 end
 
 function VALUES.state(baseline, batch, returns)
-  local values, gradient = consult(baseline, baseline.critics[1], samples_of(baseline, batch, returns, 1, #batch.inputs))
+  local values, gradient =
+    consult(baseline, baseline.critics[1], samples_of(baseline, batch, returns, 1, #batch.inputs))
   apply(baseline, 1, gradient)
   return values:reshape(returns.shape)
 end
@@ -282,7 +288,9 @@ function Baseline:fit(given)
     self:advantages(table.unpack(played[(update - 1) % #played + 1]))
   end
   for index, critic in ipairs(self.critics) do
-    if samples[index][1] then Critic.fit(critic --[[@as rl.EpisodeCritic]], samples[index], plan.updates, self.rng) end
+    if samples[index][1] then
+      Critic.fit(critic --[[@as rl.EpisodeCritic]], samples[index], plan.updates, self.rng)
+    end
   end
   self.frozen = true
 end

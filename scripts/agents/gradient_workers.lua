@@ -2,58 +2,39 @@
 ---
 --- A worker's draws depend on its number and the round alone, and a team holds a policy and an env of its own. So the
 --- workers can be shared out among teams that exchange only parameters, returns, advantages and gradients.
-local sojourn = require "sojourn"
-local rl, tensor = sojourn.rl, sojourn.tensor
+local rollouts = require "sojourn.envs.loadbalance.rollouts"
+local tensor = require("sojourn").tensor
 
 ---@class agents.GradientWorkers
----@field env envs.Env With a copy for each worker, and one choice a step.
+---@field env envs.Env Of load balancing, with a copy for each worker.
 ---@field policy rl.Policy
+---@field parameters Tensor[] The policy's.
 ---@field rng Stream
 ---@field first integer The number of this team's first worker.
 local Workers = {}
 Workers.__index = Workers
 
-local NOISE_STEPS, BELOW_ONE = 250, 1 - 2 ^ -24
-
 ---@param options { env: envs.Env, policy: rl.Policy, rng: Stream, first: integer? } the policy is copied
 ---@return agents.GradientWorkers
 function Workers.new(options)
   local team = { env = options.env, policy = options.policy:clone(), rng = options.rng, first = options.first or 1 }
+  team.parameters = team.policy:parameters()
   return setmetatable(team, Workers)
 end
 
 ---@param parameters Tensor flat
 function Workers:set_parameters(parameters) self.policy:set_flat_parameters(parameters) end
 
---- Gumbel noise, [steps, workers, actions]. The largest of logit plus noise is a draw from the softmax.
----@param streams Stream[] one for each worker
----@param actions integer
----@return Tensor
-local function gumbel_noise(streams, actions)
-  local draws = {}
-  for worker, stream in ipairs(streams) do
-    draws[worker] = stream:uniform { NOISE_STEPS, actions }
-  end
-  -- Tensor logarithms are several times faster than `stream:gumbel`. A float32 draw may have been rounded up to 1.
-  return -(-tensor.stack(draws, 2):clamp(0, BELOW_ONE):log()):log()
-end
-
 --- Each worker plays its input to the end, drawing its actions.
 ---@param inputs integer[]
 ---@param round integer keys the draws
 ---@return rl.Episodes
 function Workers:play(inputs, round)
-  local streams, noise, step = {}, nil, 0
+  local streams = {}
   for worker = 1, self.env.copies do
     streams[worker] = self.rng:split(round, self.first + worker - 1)
   end
-  local sampler = { reset = function() end }
-  function sampler.act(_, observation)
-    if step % NOISE_STEPS == 0 then noise = gumbel_noise(streams, self.env.spaces.actions) end
-    step = step % NOISE_STEPS + 1
-    return self.policy:forward(observation):add_(noise[step]):argmax(-1)
-  end
-  return tensor.no_grad(rl.collect_episodes, self.env, sampler, inputs)
+  return rollouts.play(self.env, self.policy, inputs, streams)
 end
 
 --- A worker's share of an update. Losses are sums over its steps.
@@ -76,10 +57,13 @@ function Workers:gradient(batch, advantages, worker, entropy_weight)
   local policy_loss = -(choice:log_prob(own(batch.actions)) * weights):sum()
   local entropy_loss = -choice:entropy():sum() / math.log(math.max(2, logits:size(-1)))
   local loss = entropy_weight > 0 and policy_loss + entropy_loss * entropy_weight or policy_loss
-  self.policy:zero_grad()
   loss:backward()
+  local pieces = {}
+  for index, parameter in ipairs(self.parameters) do
+    pieces[index], parameter.grad = parameter.grad:flatten(), nil
+  end
   return {
-    gradient = self.policy:get_flat_gradients(),
+    gradient = tensor.cat(pieces),
     policy_loss = policy_loss:item(),
     entropy_loss = entropy_loss:item(),
     squared_advantage = weights:square():mean():item(),

@@ -215,7 +215,8 @@ function LoadBalance:score(scores, policy)
     scores:note("By validation, the policy %s.", policy.greedy and "takes its likeliest action" or "draws its actions")
   end
   -- With nothing learned from a trace, none of it needs to be held out.
-  local part = not policy and options.trace and not (options.trace_part or options["eval.trace_part"]) and "whole" or nil
+  local part = not policy and options.trace and not (options.trace_part or options["eval.trace_part"]) and "whole"
+    or nil
   self.findings = scoring.score(scores, self:make_env { purpose = "test", trace_part = part }, policy, {
     episodes = options["eval.episodes"],
     export = options["eval.export_jobs"],
@@ -241,7 +242,8 @@ LoadBalance.tasks.variance = {
     local env = self:make_env { reward = "time", copies = 2 * each }
     for _, kind in ipairs(variance.KINDS) do
       local workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("variance", kind) }
-      measured[kind] = variance.measure(workers, self:make_baseline(kind, env, each), options, self.options.reward_scale)
+      measured[kind] =
+        variance.measure(workers, self:make_baseline(kind, env, each), options, self.options.reward_scale)
     end
     variance.write(self.run, measured)
   end,
