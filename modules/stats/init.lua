@@ -75,14 +75,44 @@ local function sorted(samples)
   return list
 end
 
+--- Equal samples give exactly their value, and so an interval of no width.
+---@param list number[]
+---@return number
+local function mean_of(list)
+  local sum, equal = 0.0, true
+  for _, sample in ipairs(list) do
+    sum, equal = sum + sample, equal and sample == list[1]
+  end
+  return equal and list[1] + 0.0 or sum / #list
+end
+
 ---@param samples stats.Samples
 ---@return number
-function stats.mean(samples)
-  local list, sum = as_list(samples), 0.0
+function stats.mean(samples) return mean_of(as_list(samples)) end
+
+--- The sum of the squared distances from the mean.
+---@param list number[]
+---@return number
+local function squares_of(list)
+  local mean, squares = mean_of(list), 0
   for _, sample in ipairs(list) do
-    sum = sum + sample
+    squares = squares + (sample - mean) ^ 2
   end
-  return sum / #list
+  return squares
+end
+
+--- An estimate with Student's interval, if its variance is a number.
+---@param value number
+---@param variance number of the estimate
+---@param freedom number
+---@param n integer
+---@param confidence? number
+---@return stats.Interval
+local function around(value, variance, freedom, n, confidence)
+  confidence = level(confidence)
+  if variance - variance ~= 0 or value - value ~= 0 then return interval(value, nil, nil, n) end
+  local half_width = variance > 0 and student.critical(confidence, freedom) * math.sqrt(variance) or 0
+  return interval(value, value - half_width, value + half_width, n)
 end
 
 --- The mean, with Student's interval.
@@ -91,13 +121,20 @@ end
 ---@return stats.Interval
 function stats.student(samples, confidence)
   local list = as_list(samples)
-  local mean, squares, n = stats.mean(list), 0, #list
-  if n < 2 or mean - mean ~= 0 then return interval(mean, nil, nil, n) end
-  for _, sample in ipairs(list) do
-    squares = squares + (sample - mean) ^ 2
-  end
-  local half_width = student.critical(level(confidence), n - 1) * math.sqrt(squares / (n - 1) / n)
-  return interval(mean, mean - half_width, mean + half_width, n)
+  return around(mean_of(list), squares_of(list) / (#list - 1) / #list, #list - 1, #list, confidence)
+end
+
+--- The mean of `a` less that of `b`, for samples that are not paired, with Welch's interval. `n` counts both.
+---@param a stats.Samples
+---@param b stats.Samples
+---@param confidence? number
+---@return stats.Interval
+function stats.welch(a, b, confidence)
+  local first, second = as_list(a), as_list(b)
+  local ours, theirs = squares_of(first) / (#first - 1) / #first, squares_of(second) / (#second - 1) / #second
+  local share = ours / (ours + theirs)
+  local freedom = 1 / (share ^ 2 / (#first - 1) + (1 - share) ^ 2 / (#second - 1))
+  return around(mean_of(first) - mean_of(second), ours + theirs, freedom, #first + #second, confidence)
 end
 
 --- The mean of `a[i] - b[i]`.
@@ -107,7 +144,8 @@ end
 ---@return stats.Interval
 function stats.paired(a, b, confidence)
   local first, second = as_pairs(a, b)
-  return stats.student(tables.map(first, function(value, index) return value - second[index] end), confidence)
+  local gaps = tables.map(first, function(value, index) return value - second[index] end)
+  return around(mean_of(gaps), squares_of(gaps) / (#gaps - 1) / #gaps, #gaps - 1, #gaps, confidence)
 end
 
 --- The ratio of the means of paired samples, with the delta method's interval.
@@ -154,7 +192,7 @@ function stats.quantile(samples, share)
   local list = sorted(samples)
   local position = 1 + types.check(share, "Fraction", "stats.quantile: the share") * (#list - 1)
   local below, above = list[math.floor(position)], list[math.ceil(position)]
-  return below == above and below or below + (above - below) * (position % 1)
+  return below == above and below or below * (1 - position % 1) + above * (position % 1)
 end
 
 --- The median, between the two order statistics that hold it with at least that confidence.
@@ -173,9 +211,21 @@ end
 --- The interquartile mean: the mean without the lowest and the highest quarter (Agarwal and others, 2021).
 ---@param samples stats.Samples
 ---@return number
-function stats.iqm(samples)
+function stats.iqm(samples) return stats.trimmed_mean(samples, 0.25).value end
+
+--- The mean without a share of the samples at each end, with the interval of Yuen (1974).
+---@param samples stats.Samples
+---@param share? Fraction below a half; a quarter unless given, which makes it the interquartile mean
+---@param confidence? number
+---@return stats.Interval
+function stats.trimmed_mean(samples, share, confidence)
   local list = sorted(samples)
-  return stats.mean(table.move(list, #list // 4 + 1, #list - #list // 4, 1, {}))
+  share = types.check(share or 0.25, "Fraction", "stats.trimmed_mean: the share")
+  if share >= 0.5 then fail("stats.trimmed_mean: the share must be below 0.5, got %s", share) end
+  local cut = math.floor(share * #list)
+  local kept = table.move(list, cut + 1, #list - cut, 1, {})
+  local winsorized = tables.map(list, function(sample) return math.min(kept[#kept], math.max(kept[1], sample)) end)
+  return around(mean_of(kept), squares_of(winsorized) / (#kept - 1) / #kept, #kept - 1, #list, confidence)
 end
 
 --- The chance that a sample of `a` is above one of `b`, a tie counting half.

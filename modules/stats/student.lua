@@ -1,45 +1,58 @@
 --- Student's t distribution.
 local student = {}
 
---- P(|T| ≤ √freedom × tan(angle)), by the finite series for whole degrees of freedom (Abramowitz and Stegun, 26.7.3-4).
----@param angle number
----@param freedom integer
+--- By Stirling's series, which from 20 on is exact to the last bit or two.
+---@param x number
 ---@return number
-local function central_probability(angle, freedom)
-  local cosine, odd = math.cos(angle), freedom % 2
-  local term, sum = cosine ^ odd, 0
-  for power = odd, freedom - 2, 2 do
-    sum, term = sum + term, term * cosine ^ 2 * (power + 1) / (power + 2)
-  end
-  return odd == 1 and (angle + math.sin(angle) * sum) * 2 / math.pi or math.sin(angle) * sum
+local function log_gamma(x)
+  if x < 20 then return log_gamma(x + 1) - math.log(x) end
+  local series = 1 / (12 * x) - 1 / (360 * x ^ 3) + 1 / (1260 * x ^ 5) - 1 / (1680 * x ^ 7)
+  return (x - 0.5) * math.log(x) - x + math.log(2 * math.pi) / 2 + series
 end
 
-local LONGEST_SERIES = 2000
+--- The regularised incomplete beta function, by its continued fraction (Abramowitz and Stegun, 26.5.8).
+---@param x number
+---@param rest number 1 - x, given apart so that it keeps its digits
+---@param a number
+---@param b number
+---@param log_beta number
+---@return number
+local function incomplete_beta(x, rest, a, b, log_beta)
+  if x > (a + 1) / (a + b + 2) then return 1 - incomplete_beta(rest, x, b, a, log_beta) end
+  local fraction, above, below = 1, 1, 0 -- Lentz's way, from the top down
+  for index = 1, 10000 do
+    local m = index // 2
+    local term = (index % 2 == 0 and m * (b - m) or -(a + m) * (a + b + m)) * x / ((a + index - 1) * (a + index))
+    above, below = 1 + term / above, 1 / (1 + term * below)
+    fraction = fraction * above * below
+    if math.abs(above * below - 1) < 1e-15 then break end
+  end
+  return math.exp(a * math.log(x) + b * math.log(rest) - log_beta) / (a * fraction)
+end
+
+---@type table<number, table<number, number>>
 local known = {}
 
 --- The t for which P(|T| ≤ t) = confidence.
 ---@param confidence number
----@param freedom integer
+---@param freedom number need not be whole
 ---@return number
 function student.critical(confidence, freedom)
-  if freedom > LONGEST_SERIES then -- out here it is linear in 1/freedom, to 1e-5
-    local near, far = student.critical(confidence, LONGEST_SERIES // 2), student.critical(confidence, LONGEST_SERIES)
-    return far + (far - near) * (1 - LONGEST_SERIES / freedom)
-  end
-  local key = confidence .. " " .. freedom
-  if not known[key] then
-    local low, high = 0, math.pi / 2
-    for _ = 1, 52 do
-      local middle = (low + high) / 2
-      if central_probability(middle, freedom) < confidence then
-        low = middle
-      else
-        high = middle
-      end
+  known[confidence] = known[confidence] or {}
+  if known[confidence][freedom] then return known[confidence][freedom] end
+  local log_beta = log_gamma(freedom / 2) + log_gamma(0.5) - log_gamma(freedom / 2 + 0.5)
+  local low, high = 0, math.pi / 2 -- t is √freedom times the tangent of this angle
+  for _ = 1, 60 do
+    local middle = (low + high) / 2
+    if incomplete_beta(math.sin(middle) ^ 2, math.cos(middle) ^ 2, 0.5, freedom / 2, log_beta) < confidence then
+      low = middle
+    else
+      high = middle
     end
-    known[key] = math.sqrt(freedom) * math.tan(high)
   end
-  return known[key]
+  local critical = math.sqrt(freedom) * math.tan(high)
+  known[confidence][freedom] = freedom % 1 == 0 and critical or nil
+  return critical
 end
 
 return student
