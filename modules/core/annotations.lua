@@ -21,6 +21,8 @@ local sources = require "sojourn.core.sources"
 
 local annotations = {}
 
+local INTERNAL = { private = true, protected = true, package = true, nodoc = true }
+
 --- Splits "type and then words". A type ends at a space that is outside brackets and follows no ":" or ",".
 ---@param source string
 ---@return string type
@@ -43,12 +45,12 @@ end
 local function read_tag(block, tag, rest)
   if tag == "class" then
     block.class, block.parent = rest:match("^([%w_.]+):?%s*([%w_.]*)")
-  elseif tag == "private" or tag == "package" or tag == "nodoc" then
+  elseif INTERNAL[tag] then
     block.hidden = true
   elseif tag == "return" then
     local kind, help = split_type(rest)
     table.insert(block.results, { type = kind, optional = false, help = (help:gsub("^# ", "")) })
-  elseif (tag == "field" or tag == "param") and not rest:find("^private ") and not rest:find("^package ") then
+  elseif (tag == "field" or tag == "param") and not INTERNAL[rest:match("^(%a+) ")] then
     local name, mark, typed = rest:match("^([^%s?]+)(%??) (.*)")
     local kind, help = split_type(typed)
     local item = { name = name, type = kind, optional = mark == "?", help = help }

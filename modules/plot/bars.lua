@@ -3,6 +3,7 @@ local Canvas = require "sojourn.plot.canvas"
 local Chart = require "sojourn.plot.chart"
 local class = require "sojourn.core.class"
 local scale = require "sojourn.plot.scale"
+local sketch = require "sojourn.plot.sketch"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -31,17 +32,31 @@ local WIDTH, PITCH = 440, 26
 local Bars = class.define("plot.Bars", Chart)
 Bars.columns = { "name", "value" }
 
+---@param entry table
+---@param number integer
+---@return table bar with `values`, their `total`, and the `spans` that they cover
+local function checked_bar(entry, number)
+  entry = tables.merge(entry)
+  -- NaN is no number to the checks, but a bar may well have no figure or no interval.
+  entry.value = entry.value ~= entry.value and { entry.value } or entry.value
+  entry.low, entry.high = entry.low == entry.low and entry.low or nil, entry.high == entry.high and entry.high or nil
+  local bar = resolve("plot.Bar", entry, "plot.bars: bar " .. number)
+  bar.values, bar.total, bar.spans = tensor.new(bar.value, "float64"):flatten():totable(), 0, {}
+  local ends = { [true] = 0, [false] = 0 } -- negative parts stack to the left
+  for part, value in ipairs(bar.values) do
+    bar.total = bar.total + value
+    if scale.shows(value) then
+      table.insert(bar.spans, { ends[value < 0], ends[value < 0] + value, part = part })
+      ends[value < 0] = ends[value < 0] + value
+    end
+  end
+  return bar
+end
+
 ---@package
 function Bars:init(given)
   self.options = resolve("plot.bars", given)
-  self.options.bars = tables.map(self.options.bars, function(entry, number)
-    local bar = resolve("plot.Bar", entry, "plot.bars: bar " .. number)
-    bar.values, bar.total = tensor.new(bar.value, "float64"):flatten():totable(), 0
-    for _, value in ipairs(bar.values) do
-      bar.total = bar.total + value
-    end
-    return bar
-  end)
+  self.options.bars = tables.map(self.options.bars, checked_bar)
 end
 
 ---@package
@@ -56,56 +71,84 @@ function Bars:rows()
   return rows
 end
 
----@package
-function Bars:svg()
-  local options, low, high = self.options, 0, 0
-  local keys = tables.join(options.parts or {})
+--- The axis, and the names that the colours stand for.
+---@param options table
+---@param settings table
+---@return plot.Scale
+---@return string[]
+local function layout_of(options, settings)
+  local values, keys = { { 0 } }, tables.join(options.parts or {})
   for _, bar in ipairs(options.bars) do
-    for _, value in ipairs(tables.filter({ bar.total, bar.low or 0, bar.high or 0 }, scale.shows)) do
-      low, high = math.min(low, value), math.max(high, value)
-    end
+    values[#values + 1] = tables.join({ bar.low or 0, bar.high or 0 }, tables.pluck(bar.spans, 2))
     if bar.group and not options.parts and not tables.find(keys, bar.group) then keys[#keys + 1] = bar.group end
   end
-  local across = scale.new(low, high, {})
-  local box = { left = 16 + Canvas.width_of(tables.pluck(options.bars, "name")), top = options.title and 38 or 14 }
-  box.right, box.bottom = box.left + WIDTH, box.top + PITCH * #options.bars
-  local canvas =
-    Canvas(box.right + 110 + Canvas.width_of(keys), math.max(box.bottom + 52, box.top + 18 * #keys + 8), options.title)
-  local function place(value) return box.left + WIDTH * math.min(1, math.max(0, across.share(value))) end
-  local function colour(index) return Canvas.COLOURS[((index or 1) - 1) % #Canvas.COLOURS + 1] end
+  local low, high = scale.extent(values)
+  return scale.new(low, low == high and 1 or high, settings), keys
+end
+
+---@package
+function Bars:svg()
+  local options, height = self.options, PITCH * #self.options.bars
+  local across, keys = layout_of(options, { length = WIDTH, measure = Canvas.width_of })
+  local canvas, totals = Canvas({ left = 0, right = WIDTH, top = 0, bottom = height }), {}
+  local function place(value) return WIDTH * across.share(value) end
 
   for _, tick in ipairs(across.ticks) do
-    canvas:path({ { { place(tick.value), box.top }, { place(tick.value), box.bottom } } }, { stroke = "#e4e4e4" })
-    canvas:text(place(tick.value), box.bottom + 12, tick.label, "middle")
+    local x = place(tick.value)
+    canvas:path({ { { x, 0 }, { x, height } } }, { stroke = tick.value == 0 and "#222" or "#e4e4e4" })
+    canvas:text(x, height + 12, tick.label, "middle")
   end
   for number, bar in ipairs(options.bars) do
-    local y, start = box.top + PITCH * (number - 0.5), 0
-    for index, value in ipairs(scale.shows(bar.total) and bar.values or {}) do
-      local from, to = place(start), place(start + value)
-      local fill = colour(options.parts and index or tables.find(keys, bar.group))
+    local y = PITCH * (number - 0.5)
+    for _, span in ipairs(bar.spans) do
+      local from, to = place(span[1]), place(span[2])
+      local fill = Canvas.colour((options.parts or #bar.values > 1) and span.part or tables.find(keys, bar.group) or 1)
       canvas:add("rect", { x = math.min(from, to), y = y - 9, width = math.abs(to - from), height = 18, fill = fill })
-      start = start + value
     end
-    if scale.shows(bar.low) and scale.shows(bar.high) then
+    if scale.shows(bar.low) and scale.shows(bar.high) and bar.low < bar.high then
       local from, to = place(bar.low), place(bar.high)
       canvas:path(
         { { { from, y }, { to, y } }, { { from, y - 4 }, { from, y + 4 } }, { { to, y - 4 }, { to, y + 4 } } },
         { stroke = "#222" }
       )
     end
-    canvas:text(box.left - 8, y, bar.name, "end")
-    canvas:text(box.right + 8, y, text.rounded(bar.total), "start")
+    totals[number] = text.rounded(bar.total)
+    canvas:text(-8, y, bar.name, "end")
+    canvas:text(WIDTH + 8, y, totals[number], "start")
   end
-  canvas:axis_labels(box, options.x_label)
+  canvas:axis_labels(options.x_label)
   canvas:legend(
-    box.right + 72,
-    box.top,
-    tables.map(keys, function(name, index) return { name = name, style = { fill = colour(index) } } end)
+    WIDTH + 16 + Canvas.width_of(totals),
+    tables.map(keys, function(name, index) return { name = name, style = { fill = Canvas.colour(index) } } end)
   )
-  return canvas:finish()
+  return canvas:finish(options.title)
+end
+
+---@package
+function Bars:sketch(settings)
+  local options = self.options
+  local width = math.max(10, settings.width - sketch.width_of(tables.pluck(options.bars, "name")) - 14)
+  local across, keys = layout_of(options, {})
+  local function place(value) return math.floor(width * across.share(value) + 0.5) end
+  local rows = tables.map(options.bars, function(bar)
+    local cells = {}
+    for _, span in ipairs(bar.spans) do
+      for column = place(math.min(span[1], span[2])) + 1, place(math.max(span[1], span[2])) do
+        cells[column] = sketch.block(span.part)
+      end
+    end
+    for column = 1, width do
+      cells[column] = cells[column] or " "
+    end
+    return { sketch.plain(bar.name), table.concat(cells), text.rounded(bar.total) }
+  end)
+  local legend = options.parts and sketch.legend(keys, sketch.block, settings.width) or {}
+  return tables.join(sketch.captions(options.title), { text.columns(rows) }, sketch.captions(options.x_label), legend)
 end
 
 --- Bars with intervals, plain or stacked.
+---
+---     print(sojourn.plot.bars { bars = { { name = "learned", value = 3 }, { name = "random", value = 9 } } })
 ---@param options plot.bars.options
 ---@return plot.Chart
 function plot.bars(options) return Bars(options) end

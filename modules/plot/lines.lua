@@ -4,8 +4,11 @@ local Chart = require "sojourn.plot.chart"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local scale = require "sojourn.plot.scale"
+local sketch = require "sojourn.plot.sketch"
+local strokes = require "sojourn.plot.strokes"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
 
 local resolve = require("sojourn.core.options").checker(...)
 
@@ -17,14 +20,21 @@ local WIDTH, HEIGHT = 520, 300 -- of the area inside the axes
 ---@class plot.Series.options
 ---@field y Tensor|any[] A value that is not finite leaves a gap.
 ---@field x? Tensor|any[] 1, 2, 3 and so on unless given.
----@field low? Tensor|any[] With `high`, a band around the line.
+---@field low? Tensor|any[] With `high`, a band around the line, or an interval at each point.
 ---@field high? Tensor|any[]
 ---@field name? string
 ---@field style? "line"|"dashed"|"points" Default: "line".
 
+---@class plot.Level.options
+---@field y number
+---@field name? string
+
 ---@class plot.lines.options
----@field series table[] Each with the fields of `plot.Series.options`.
----@field levels? table[] Horizontal lines, each `{ name = , y = }`. Default: {}.
+---@field series? table[] Each with the fields of `plot.Series.options`. Default: {}.
+---@field y? Tensor|string|any[] The values of a single series; or with `rows`, the name of a column, or several.
+---@field x? Tensor|string|any[] Likewise.
+---@field rows? table[] Such as those of `run:metrics()`. A row that lacks a value is passed over.
+---@field levels? table[] Horizontal lines, each with the fields of `plot.Level.options`. Default: {}.
 ---@field title? string
 ---@field x_label? string
 ---@field y_label? string
@@ -37,21 +47,64 @@ local WIDTH, HEIGHT = 520, 300 -- of the area inside the axes
 local Lines = class.define("plot.Lines", Chart)
 Lines.columns = { "series", "x", "y" }
 
----@package
-function Lines:init(given)
-  self.options = resolve("plot.lines", given)
-  self.options.series = tables.map(self.options.series, function(entry, number)
-    local series = resolve("plot.Series", entry, "plot.lines: series " .. number)
-    series.x = series.x or #series.y > 0 and tensor.range(1, #series.y) or {}
-    for _, field in ipairs { "x", "y", "low", "high" } do
-      local values = series[field] and tensor.new(series[field], "float64"):flatten():totable()
-      if values and #values ~= #series.y then
-        fail("plot.lines: series %d has %d values of y but %d of %s", number, #series.y, #values, field)
+--- The series that `y` and `rows` stand for.
+---@param options table
+---@return table[]
+local function short_series(options)
+  if not options.rows then return { options.y and { x = options.x, y = options.y } } end
+  local names, known = type(options.y) == "table" and options.y or { options.y }, {}
+  for _, row in ipairs(options.rows) do
+    for name, value in pairs(row) do
+      known[name] = known[name] or type(value) == "number" or nil
+    end
+  end
+  for _, name in ipairs(tables.join(names[1] and names or { "y" }, { options.x })) do
+    if not known[name] then
+      fail("plot.lines: no column %s holds numbers; %s", text.show(name), text.suggest(name, tables.sorted_keys(known)))
+    end
+  end
+  options.x_label, options.y_label = options.x_label or options.x, options.y_label or not names[2] and names[1] or nil
+  return tables.map(names, function(name)
+    local series = { name = names[2] and name, x = {}, y = {} }
+    for index, row in ipairs(options.rows) do
+      local x = not options.x and index or row[options.x]
+      if x and row[name] then
+        series.x[#series.x + 1], series.y[#series.y + 1] = x, row[name]
       end
-      series[field] = values
     end
     return series
   end)
+end
+
+---@param entry table
+---@param number integer
+---@return table series with plain lists of numbers
+local function checked_series(entry, number)
+  local place = "plot.lines: series " .. number
+  local series = resolve("plot.Series", entry, place)
+  for _, field in ipairs { "y", "x", "low", "high" } do
+    if type(series[field]) == "string" then fail("%s: %s names a column, which needs rows", place, field) end
+    series[field] = series[field] and tensor.new(series[field], "float64"):flatten():totable()
+    if series[field] and #series[field] ~= #series.y then
+      fail("%s has %d values of y but %d of %s", place, #series.y, #series[field], field)
+    end
+  end
+  series.x = series.x or tables.map(series.y, function(_, index) return index end)
+  return series
+end
+
+---@package
+function Lines:init(given)
+  local options = resolve("plot.lines", given)
+  options.series = tables.map(tables.join(short_series(options), options.series), checked_series)
+  options.levels = tables.map(
+    tables.filter(options.levels, function(level) return level.y == level.y end),
+    function(level, number) return resolve("plot.Level", level, "plot.lines: level " .. number) end
+  )
+  for _, limit in ipairs { "y_min", "y_max" } do
+    if not scale.shows(options[limit], options.log_y) then options[limit] = nil end
+  end
+  self.options = options
 end
 
 ---@package
@@ -69,143 +122,139 @@ function Lines:rows()
   return rows
 end
 
---- The least and greatest of the values that an axis can show.
----@param lists number[][]
----@param logarithmic? boolean
----@return number low
----@return number high
-local function extent(lists, logarithmic)
-  local low, high = math.huge, -math.huge
-  for _, values in ipairs(lists) do
-    for _, value in ipairs(values) do
-      if scale.shows(value, logarithmic) then
-        low, high = math.min(low, value), math.max(high, value)
-      end
-    end
+--- The two axes. `across` and `up` add to their settings.
+---@param options table
+---@return plot.Scale across
+---@return plot.Scale up
+local function axes_of(options, across, up)
+  local heights = { tables.pluck(options.levels, "y") }
+  for _, series in ipairs(options.series) do
+    heights = tables.join(heights, { series.y, series.low or {}, series.high or {} })
   end
-  return low, high
+  local left, right, whole = scale.extent(tables.pluck(options.series, "x"), options.log_x)
+  local low, high = scale.extent(heights, options.log_y)
+  return scale.new(left, right, tables.merge({ log = options.log_x, whole = whole }, across)),
+    scale.new(options.y_min or low, options.y_max or high, tables.merge({ log = options.log_y }, up))
 end
 
---- A series as strokes of pixels. Within one column of pixels only the extremes and the last point are kept, so
---- the file stays small however many points there are.
----@param xs number[]
----@param ys number[]
----@param place fun(x: number, y: number): number?, number?
----@return number[][][]
-local function strokes_of(xs, ys, place)
-  ---@type table, any, number?, any, any
-  local strokes, stroke, column, top, bottom = {}, nil, nil, 0, 0
-  for index, value in ipairs(ys) do
-    local x, y = place(xs[index], value)
-    if not x then
-      stroke, column = nil, nil
-    elseif x // 1 == column then
-      local crowded = stroke[#stroke].crowded
-      top, bottom = math.min(top, y), math.max(bottom, y)
-      local at = #stroke - (crowded and 2 or -1)
-      stroke[at], stroke[at + 1], stroke[at + 2] = { x, top }, { x, bottom }, { x, y, crowded = true }
-    else
-      if not stroke then
-        stroke = {}
-        strokes[#strokes + 1] = stroke
-      end
-      stroke[#stroke + 1], column, top, bottom = { x, y }, x // 1, y, y
-    end
+--- A function from values to a place in a box that starts at 0, 0 on the top left; or to nil.
+---@return plot.Place
+local function placing(options, across, up, width, height)
+  return function(x, y)
+    if not (scale.shows(x, options.log_x) and scale.shows(y, options.log_y)) then return nil end
+    return width * across.share(x), height * (1 - math.min(100, math.max(-100, up.share(y))))
   end
-  return strokes
+end
+
+---@param canvas plot.Canvas
+---@param series table
+---@param style table
+---@param place plot.Place
+local function draw_series(canvas, series, style, place)
+  local dots = { stroke = style.stroke, stroke_width = 5, stroke_linecap = "round" }
+  if series.style == "points" then return canvas:path(strokes.dots(series.x, series.y, place, HEIGHT), dots) end
+  local lines = strokes.lines(series.x, series.y, place)
+  canvas:path(lines, tables.merge(style, { stroke_linejoin = "round" }))
+  canvas:path(tables.filter(lines, function(line) return #line == 1 end), dots)
 end
 
 ---@param canvas plot.Canvas
 ---@param series table
 ---@param colour string
----@param place fun(x: number, y: number): number?, number?
----@return table style
-local function draw_series(canvas, series, colour, place)
-  if series.low and series.high then
-    local outline = tables.join(table.unpack(strokes_of(series.x, series.high, place)))
-    local lower = tables.join(table.unpack(strokes_of(series.x, series.low, place)))
-    for index = #lower, 1, -1 do
-      outline[#outline + 1] = lower[index]
-    end
-    canvas:path({ outline }, { fill = colour, opacity = 0.2 })
-  end
-  local dots, drawn = {}, {}
-  local function dot(x, y)
-    local cell = x and x // 3 * 4096 + y // 3
-    if cell and not drawn[cell] then
-      dots[#dots + 1], drawn[cell] = { { x, y }, { x, y } }, true
-    end
-  end
-  local style = { stroke = colour, stroke_width = 1.8, stroke_dasharray = series.style == "dashed" and "6 3" or nil }
-  if series.style == "points" then
-    for index, y in ipairs(series.y) do
-      dot(place(series.x[index], y))
-    end
+---@param place plot.Place
+local function draw_intervals(canvas, series, colour, place)
+  local spans = strokes.spans(series, place, 2 * HEIGHT)
+  if series.style == "points" or #series.y == 1 then
+    canvas:path(strokes.uprights(spans), { stroke = colour, stroke_width = 1.4 })
   else
-    local strokes = strokes_of(series.x, series.y, place)
-    canvas:path(strokes, tables.merge(style, { stroke_linejoin = "round" }))
-    for _, stroke in ipairs(strokes) do
-      dot(#stroke == 1 and stroke[1][1], stroke[1][2])
-    end
+    canvas:path(strokes.bands(spans), { fill = colour, opacity = 0.2 })
   end
-  canvas:path(dots, { stroke = colour, stroke_width = 5, stroke_linecap = "round" })
-  return series.style == "points" and { fill = colour } or style
+end
+
+--- Dashes tell lines apart where the colours have run out.
+---@param entry table a series or a level
+---@param number integer
+---@return table
+local function style_of(entry, number)
+  local dashed, again = entry.style == "dashed" or not entry.style, number > #Canvas.COLOURS
+  return {
+    stroke = Canvas.colour(number),
+    stroke_width = entry.style and 1.8 or 1.4,
+    stroke_dasharray = again and (dashed and "8 3 2 3" or "2 2") or dashed and "6 3" or nil,
+  }
+end
+
+---@param canvas plot.Canvas
+---@param across plot.Scale
+---@param up plot.Scale
+local function draw_axes(canvas, across, up)
+  for _, tick in ipairs(up.ticks) do
+    local y = HEIGHT * (1 - up.share(tick.value))
+    canvas:path({ { { 0, y }, { WIDTH, y } } }, { stroke = "#e4e4e4" })
+    canvas:text(-6, y, tick.label, "end")
+  end
+  for _, tick in ipairs(across.ticks) do
+    local x = WIDTH * across.share(tick.value)
+    canvas:path({ { { x, HEIGHT }, { x, HEIGHT + 4 } } }, { stroke = "#222" })
+    canvas:text(x, HEIGHT + 16, tick.label, "middle")
+  end
+  canvas:path({ { { 0, 0 }, { 0, HEIGHT }, { WIDTH, HEIGHT } } }, { stroke = "#222" })
 end
 
 ---@package
 function Lines:svg()
-  local options, heights = self.options, { tables.pluck(self.options.levels, "y") }
-  for _, series in ipairs(options.series) do
-    heights = tables.join(heights, { series.y, series.low, series.high })
-  end
-  local left, right = extent(tables.pluck(options.series, "x"), options.log_x)
-  local low, high = extent(heights, options.log_y)
-  local across = scale.new(left, right, { log = options.log_x, margin = 0.01 })
-  local up = scale.new(options.y_min or low, options.y_max or high, { log = options.log_y, margin = 0.04 })
+  local options, keys = self.options, {}
+  local across, up = axes_of(options, { margin = 0.015, length = WIDTH, measure = Canvas.width_of }, { margin = 0.04 })
+  local place = placing(options, across, up, WIDTH, HEIGHT)
+  local canvas = Canvas({ left = 0, right = WIDTH, top = 0, bottom = HEIGHT })
+  draw_axes(canvas, across, up)
+  canvas:axis_labels(options.x_label, options.y_label)
 
-  local names = tables.map(tables.join(options.series, options.levels), function(entry) return entry.name or "" end)
-  local box = { left = 36 + Canvas.width_of(tables.pluck(up.ticks, "label")), top = options.title and 38 or 14 }
-  box.right, box.bottom = box.left + WIDTH, box.top + HEIGHT
-  local canvas =
-    Canvas(box.right + 44 + Canvas.width_of(names), math.max(box.bottom + 52, box.top + 18 * #names + 8), options.title)
-  local function height_of(y) return box.bottom - HEIGHT * math.min(1, math.max(0, up.share(y))) end
-  local function place(x, y)
-    if not (scale.shows(x, options.log_x) and scale.shows(y, options.log_y)) then return nil end
-    return box.left + WIDTH * across.share(x), height_of(y)
-  end
-  local function rule(y, style) canvas:path({ { { box.left, height_of(y) }, { box.right, height_of(y) } } }, style) end
-
-  for _, tick in ipairs(up.ticks) do
-    rule(tick.value, { stroke = "#e4e4e4" })
-    canvas:text(box.left - 6, height_of(tick.value), tick.label, "end")
-  end
-  for _, tick in ipairs(across.ticks) do
-    local x = box.left + WIDTH * across.share(tick.value)
-    canvas:path({ { { x, box.bottom }, { x, box.bottom + 4 } } }, { stroke = "#222" })
-    canvas:text(x, box.bottom + 15, tick.label, "middle")
-  end
-  canvas:path({ { { box.left, box.top }, { box.left, box.bottom }, { box.right, box.bottom } } }, { stroke = "#222" })
-  canvas:axis_labels(box, options.x_label, options.y_label)
-
-  local keys = {}
-  for number, entry in ipairs(tables.join(options.series, options.levels)) do
-    local colour = Canvas.COLOURS[(number - 1) % #Canvas.COLOURS + 1]
-    local style =
-      { stroke = colour, stroke_width = 1.4, stroke_dasharray = number > #Canvas.COLOURS and "2 3" or "6 3" }
-    if number <= #options.series then
-      style = draw_series(canvas, entry, colour, place)
-    elseif scale.shows(entry.y, options.log_y) and math.abs(up.share(entry.y) - 0.5) <= 0.5 then
-      rule(entry.y, style)
-    else
-      entry = {}
+  canvas:clipped(function()
+    for number, series in ipairs(options.series) do
+      if series.low and series.high then draw_intervals(canvas, series, Canvas.colour(number), place) end
     end
-    keys[#keys + 1] = entry.name and { name = entry.name, style = style } or nil
+    for number, entry in ipairs(tables.join(options.series, options.levels)) do
+      local style, name = style_of(entry, number), entry.name
+      local y = scale.shows(entry.y, options.log_y) and HEIGHT * (1 - up.share(entry.y))
+      if number <= #options.series then
+        draw_series(canvas, entry, style, place)
+      elseif y and y >= 0 and y <= HEIGHT then
+        canvas:path({ { { 0, y }, { WIDTH, y } } }, style)
+      else
+        name = name and ("%s (%s, off the scale)"):format(name, text.rounded(entry.y))
+      end
+      keys[#keys + 1] = name and { name = name, style = entry.style == "points" and { fill = style.stroke } or style }
+    end
+  end)
+  canvas:legend(WIDTH + 14, keys)
+  return canvas:finish(options.title)
+end
+
+---@package
+function Lines:sketch(settings)
+  local options, columns = self.options, math.max(16, settings.width - 12)
+  local across, up = axes_of(
+    options,
+    { length = columns - 8, measure = sketch.width_of },
+    { ticks = settings.height // 3 + 1 }
+  )
+  local grid = sketch.Grid(columns, settings.height, settings.colour, #options.series + #options.levels)
+  local place = placing(options, across, up, grid.width - 1, grid.height - 1)
+  for number, level in ipairs(options.levels) do
+    local y = scale.shows(level.y, options.log_y) and (grid.height - 1) * (1 - up.share(level.y))
+    if y then grid:draw({ { { 0, y }, { grid.width - 1, y } } }, #options.series + number) end
   end
-  canvas:legend(box.right + 12, box.top, keys)
-  return canvas:finish()
+  for number, series in ipairs(options.series) do
+    local trace = series.style == "points" and strokes.dots or strokes.lines
+    grid:draw(trace(series.x, series.y, place, grid.height, 1), number)
+  end
+  return grid:framed(across, up, options, tables.join(options.series, options.levels))
 end
 
 --- Lines, bands and points.
+---
+---     print(sojourn.plot.lines { y = { 1, 4, 9, 16 }, y_label = "jobs" })
 ---@param options plot.lines.options
 ---@return plot.Chart
 function plot.lines(options) return Lines(options) end

@@ -4,6 +4,7 @@ local Chart = require "sojourn.plot.chart"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local scale = require "sojourn.plot.scale"
+local sketch = require "sojourn.plot.sketch"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -14,6 +15,8 @@ local resolve = require("sojourn.core.options").checker(...)
 local plot = {}
 
 local WIDTH, HEIGHT, LARGEST_CELL, SHADES = 560, 340, 32, 64
+local MOST_CELLS = 12000 -- more are drawn in blocks, which keeps the file small
+local MOST_ARROWS = 50 -- along one side
 local BLANK = "#dddddd"
 
 --- Points along viridis (van der Walt and Smith), which is even in lightness.
@@ -61,8 +64,8 @@ function Map:init(name, given)
     fail(
       "%s: the directions must have shape [%d, %d, 2], got %s",
       name,
-      #values,
-      #values[1],
+      values:size(1),
+      values:size(2),
       text.show(directions.shape)
     )
   end
@@ -97,10 +100,9 @@ local function ticks_of(count, names, pixels_each, is_across)
     labels[index] = type(name) == "number" and text.rounded(name) or tostring(name)
   end
   local ticks, needed = {}, is_across and Canvas.width_of(labels) + 10 or 16
-  local stride = tables.filter(
-    { 1, 2, 5, 10, 20, 50, 100, 200, 500, count },
-    function(step) return step * pixels_each >= needed or step == count end
-  )[1]
+  local power = 10 ^ math.floor(math.log(math.max(1, needed / pixels_each), 10))
+  local stride = tables.filter({ 1, 2, 5, 10 }, function(step) return step * power * pixels_each >= needed end)[1]
+  stride = math.min(count, math.floor(stride * power))
   for position = names and 1 or stride, count, stride do
     ticks[#ticks + 1] = { position = position, label = labels[position] }
   end
@@ -111,12 +113,12 @@ end
 ---@param options table
 ---@param centre fun(row: number, column: number): number[]
 local function draw_arrows(canvas, options, centre)
-  local strokes = {}
+  local strokes, stride = {}, math.ceil(math.max(#options.directions, #options.directions[1]) / MOST_ARROWS)
   for y, line in ipairs(options.directions) do
     for x, direction in ipairs(line) do
-      local down, along = direction[1] * 0.35, direction[2] * 0.35
+      local down, along = direction[1] * 0.35 * stride, direction[2] * 0.35 * stride
       local tip = centre(y + down, x + along)
-      if scale.shows(down + along) then
+      if scale.shows(down + along) and y % stride == stride // 2 and x % stride == stride // 2 then
         strokes[#strokes + 1] = { centre(y - down, x - along), tip }
         strokes[#strokes + 1] = {
           centre(y + (down + along) * 0.45, x + (along - down) * 0.45),
@@ -143,87 +145,165 @@ local function draw_colour_bar(canvas, colours, x, top, height, label)
   for _, tick in ipairs(colours.ticks) do
     canvas:text(x + 19, top + height * (1 - colours.share(tick.value)), tick.label, "start")
   end
-  if label then canvas:text(-top - height / 2, canvas.width - 14, label, "middle", { transform = "rotate(-90)" }) end
+  canvas:hold(x, top, x + 14, top + height)
+  local beside = x + 32 + Canvas.width_of(tables.pluck(colours.ticks, "label"))
+  if label then canvas:upright_text(beside, top + height / 2, label) end
+end
+
+--- The values in blocks of `tall` by `wide` cells: the mean of each, or its first cell if they are categories.
+---@param options table
+---@param tall integer
+---@param wide integer
+---@return number[][]
+local function blocks_of(options, tall, wide)
+  local values, blocks = options.values, {}
+  for top = 1, #values, tall do
+    local line = {}
+    for left = 1, #values[1], wide do
+      local sum, count = 0, 0
+      for y = top, math.min(#values, top + tall - 1) do
+        for x = left, math.min(#values[1], left + wide - 1) do
+          local value = values[y][x]
+          sum, count = sum + (value - value == 0 and value or 0), count + (value - value == 0 and 1 or 0)
+        end
+      end
+      line[#line + 1] = options.categories and values[top][left] or sum / count
+    end
+    blocks[#blocks + 1] = line
+  end
+  return blocks
+end
+
+---@param options table
+---@return plot.Scale
+local function colour_scale(options)
+  local low, high = scale.extent(options.values)
+  local function chosen(limit, found) return scale.shows(limit) and limit or found end
+  return scale.new(chosen(options.low, low), chosen(options.high, high), { ticks = 4 })
+end
+
+---@param canvas plot.Canvas
+---@param options table
+---@param centre fun(row: number, column: number): number[]
+---@param fill_of fun(value: number): string
+local function draw_cells(canvas, options, centre, fill_of)
+  local rows, columns = #options.values, #options.values[1]
+  local tall = math.ceil(rows / math.max(math.sqrt(MOST_CELLS), math.min(HEIGHT, MOST_CELLS / columns)))
+  local wide = math.ceil(columns / math.min(WIDTH, MOST_CELLS / math.ceil(rows / tall)))
+  local runs = {} -- by colour: neighbours of one colour are one stroke
+  for y, line in ipairs(blocks_of(options, tall, wide)) do
+    local start, fills, middle = 0, tables.map(line, fill_of), (y - 0.5) * tall + 0.5
+    for x, fill in ipairs(fills) do
+      if fills[x + 1] ~= fill then
+        runs[fill] = runs[fill] or {}
+        table.insert(runs[fill], { centre(middle, start * wide + 0.5), centre(middle, x * wide + 0.5) })
+        start = x
+      end
+    end
+  end
+  local thickness = math.abs(centre(tall, 1)[2] - centre(0, 1)[2]) + 0.2
+  for _, fill in ipairs(tables.sorted_keys(runs)) do
+    canvas:path(runs[fill], { stroke = fill, stroke_width = thickness, shape_rendering = "crispEdges" })
+  end
 end
 
 ---@package
 function Map:svg()
-  local options = self.options
+  local options, colours = self.options, colour_scale(self.options)
   local rows, columns = #options.values, #options.values[1]
   local width, height = math.min(LARGEST_CELL, WIDTH / columns), math.min(LARGEST_CELL, HEIGHT / rows)
   if math.max(rows / columns, columns / rows) <= 3 then
     width = math.min(width, height)
     height = width
   end
-  local low, high = math.huge, -math.huge
-  for _, line in ipairs(options.values) do
-    for _, value in ipairs(tables.filter(line, scale.shows)) do
-      low, high = math.min(low, value), math.max(high, value)
-    end
-  end
-  local colours = scale.new(options.low or low, options.high or high, { ticks = 4 })
   local function fill_of(value)
     if not options.categories then return scale.shows(value) and shade(colours.share(value)) or BLANK end
-    return options.categories[value] and Canvas.COLOURS[(value - 1) % #Canvas.COLOURS + 1] or BLANK
+    return options.categories[value] and Canvas.colour(value) or BLANK
   end
-
-  local y_ticks, keys =
-    ticks_of(rows, options.y_ticks, height), options.categories or tables.pluck(colours.ticks, "label")
-  local box = { left = 36 + Canvas.width_of(tables.pluck(y_ticks, "label")), top = options.title and 38 or 14 }
-  box.right, box.bottom = box.left + columns * width, box.top + rows * height
-  local key_height = options.categories and 18 * #keys or math.max(120, rows * height)
-  local canvas = Canvas(
-    math.max(box.right + 70 + Canvas.width_of(keys), 1.25 * Canvas.width_of { options.title }),
-    math.max(box.bottom + 52, box.top + key_height + 12),
-    options.title
-  )
+  local box = { left = 0, top = 0, right = columns * width, bottom = rows * height }
   local function centre(row, column)
-    local y = options.origin == "top" and box.top + (row - 0.5) * height or box.bottom - (row - 0.5) * height
-    return { box.left + (column - 0.5) * width, y }
+    return { (column - 0.5) * width, options.origin == "top" and (row - 0.5) * height or (rows - row + 0.5) * height }
   end
 
-  local runs = {} -- by colour: neighbours of one colour are one stroke, which keeps the file small
-  for y, line in ipairs(options.values) do
-    local start = 1
-    for x, value in ipairs(line) do
-      local fill = fill_of(value)
-      if x == columns or fill_of(line[x + 1]) ~= fill then
-        runs[fill] = runs[fill] or {}
-        table.insert(runs[fill], { centre(y, start - 0.5), centre(y, x + 0.5) })
-        start = x + 1
-      end
-    end
-  end
-  for _, fill in ipairs(tables.sorted_keys(runs)) do
-    canvas:path(runs[fill], { stroke = fill, stroke_width = height + 0.2, shape_rendering = "crispEdges" })
-  end
-  if options.directions then draw_arrows(canvas, options, centre) end
-
-  for _, tick in ipairs(y_ticks) do
-    canvas:text(box.left - 6, centre(tick.position, 1)[2], tick.label, "end")
+  local canvas = Canvas(box)
+  canvas:clipped(function()
+    draw_cells(canvas, options, centre, fill_of)
+    if options.directions then draw_arrows(canvas, options, centre) end
+  end)
+  for _, tick in ipairs(ticks_of(rows, options.y_ticks, height)) do
+    canvas:text(-6, centre(tick.position, 1)[2], tick.label, "end")
   end
   for _, tick in ipairs(ticks_of(columns, options.x_ticks, width, true)) do
-    canvas:text(centre(1, tick.position)[1], box.bottom + 12, tick.label, "middle")
+    canvas:text(centre(1, tick.position)[1], box.bottom + 14, tick.label, "middle")
   end
-  canvas:axis_labels(box, options.x_label, options.y_label)
+  canvas:axis_labels(options.x_label, options.y_label)
+  local beside = canvas:right_edge() + 12 -- of a label that is wider than the map, too
   if options.categories then
-    canvas:legend(
-      box.right + 8,
-      box.top,
-      tables.map(keys, function(name, index) return { name = name, style = { fill = fill_of(index) } } end)
-    )
+    local function key_of(name, index) return { name = name, style = { fill = fill_of(index) } } end
+    canvas:legend(beside - 8, tables.map(options.categories, key_of))
   else
-    draw_colour_bar(canvas, colours, box.right + 16, box.top, key_height, options.value_label)
+    draw_colour_bar(canvas, colours, beside, 0, math.max(120, box.bottom), options.value_label)
   end
-  return canvas:finish()
+  return canvas:finish(options.title)
+end
+
+local ARROWS = { "→", "↘", "↓", "↙", "←", "↖", "↑", "↗" }
+local TONES = { "··", "░░", "▒▒", "▓▓", "██" }
+
+---@param direction number[] along the rows and the columns
+---@param origin "top"|"bottom"
+---@return string?
+local function arrow_of(direction, origin)
+  local down, along = direction[1] * (origin == "top" and 1 or -1), direction[2]
+  if not scale.shows(down + along) then return nil end
+  local eighths = math.floor(math.atan(down, along) / math.pi * 4 + 0.5)
+  return (down == 0 and along == 0 and "•" or ARROWS[eighths % 8 + 1]) .. " "
+end
+
+---@package
+function Map:sketch(settings)
+  local options, colours, lines = self.options, colour_scale(self.options), {}
+  local tall, wide = math.ceil(#options.values / 40), math.ceil(#options.values[1] / math.max(1, settings.width // 2))
+  local function cell_of(value, arrow)
+    local known = options.categories and options.categories[value] or not options.categories and scale.shows(value)
+    if not known then return arrow or "  " end
+    local share = math.min(1, math.max(0, colours.share(value)))
+    if settings.colour then
+      return sketch.painted(arrow or "  ", options.categories and Canvas.colour(value) or shade(share), true)
+    end
+    return arrow
+      or options.categories and sketch.block(value):rep(2)
+      or TONES[math.min(#TONES, share * #TONES // 1 + 1)]
+  end
+  for y, line in ipairs(blocks_of(options, tall, wide)) do
+    local cells = tables.map(line, function(value, x)
+      local direction = options.directions and options.directions[(y - 1) * tall + 1][(x - 1) * wide + 1]
+      return cell_of(value, direction and arrow_of(direction, options.origin))
+    end)
+    table.insert(lines, options.origin == "top" and y or 1, table.concat(cells))
+  end
+  local keys = options.categories or tables.pluck(colours.ticks, "label")
+  local function key_of(index) return cell_of(options.categories and index or colours.ticks[index].value) end
+  local axes = (options.y_label or options.x_label)
+    and ("%s by %s"):format(options.y_label or "row", options.x_label or "column")
+  return tables.join(
+    sketch.captions(options.title),
+    lines,
+    sketch.captions(axes or nil),
+    sketch.legend(keys, key_of, settings.width)
+  )
 end
 
 --- A matrix as coloured cells.
+---
+---     print(sojourn.plot.heatmap { values = { { 1, 2, 3 }, { 4, 5, 6 } }, value_label = "cost" })
 ---@param options plot.heatmap.options
 ---@return plot.Chart
 function plot.heatmap(options) return Map("plot.heatmap", options) end
 
 --- A heat map with an arrow in each cell.
+---
+---     print(sojourn.plot.arrows { values = { { 1, 2 } }, directions = { { { 0, 1 }, { -1, 0 } } } })
 ---@param options plot.arrows.options
 ---@return plot.Chart
 function plot.arrows(options) return Map("plot.arrows", options) end

@@ -15,6 +15,24 @@ function scale.shows(value, logarithmic)
   return type(value) == "number" and value - value == 0 and (value > 0 or not logarithmic)
 end
 
+--- The least and greatest of the values that an axis can show. With none, `low` is above `high`.
+---@param lists number[][]
+---@param logarithmic? boolean
+---@return number low
+---@return number high
+---@return boolean whole whether all are integers
+function scale.extent(lists, logarithmic)
+  local low, high, whole = math.huge, -math.huge, true
+  for _, values in ipairs(lists) do
+    for _, value in ipairs(values) do
+      if value - value == 0 and (value > 0 or not logarithmic) then
+        low, high, whole = value < low and value or low, value > high and value or high, whole and value % 1 == 0
+      end
+    end
+  end
+  return low, high, whole
+end
+
 local SUFFIXES = { { 1e12, "T" }, { 1e9, "G" }, { 1e6, "M" }, { 1e3, "k" } }
 
 ---@param value number
@@ -22,15 +40,16 @@ local SUFFIXES = { { 1e12, "T" }, { 1e9, "G" }, { 1e6, "M" }, { 1e3, "k" } }
 ---@return string
 local function label_of(value, largest)
   for _, suffix in ipairs(value ~= 0 and largest >= 1e4 and largest < 1e15 and SUFFIXES or {}) do
-    if largest >= suffix[1] then return text.rounded(value / suffix[1], 10) .. suffix[2] end
+    if largest >= suffix[1] then return text.rounded(value / suffix[1], 11) .. suffix[2] end
   end
-  return text.rounded(value + 0.0, 10)
+  return (text.rounded(value + 0.0, 11):gsub("e%+?(%-?)0*", "e%1"))
 end
 
 --- The multiples of a round step that lie from `low` to `high`.
+---@param whole? boolean whether to keep to integers
 ---@return number[]
-local function round_values(low, high, wanted)
-  local rough = (high - low) / wanted
+local function round_values(low, high, wanted, whole)
+  local rough = math.max(high / wanted - low / wanted, whole and 1 or 1e-300)
   local power = 10 ^ math.floor(math.log(rough, 10))
   local step = power * (rough / power > 7 and 10 or rough / power > 3 and 5 or rough / power > 1.4 and 2 or 1)
   local values = {}
@@ -40,37 +59,58 @@ local function round_values(low, high, wanted)
   return values
 end
 
---- An axis that holds `low` to `high`, and `margin` of its length more at each end.
+--- Powers of ten, with 2 and 5 times each if they are few.
+---@param first number the logarithm of the lower end
+---@return number[]
+local function powers(first, last, wanted)
+  local values, stride = {}, math.ceil((last - first) / (wanted + 2))
+  for power = math.floor(first) // stride * stride, math.ceil(last), stride do
+    for _, multiple in ipairs(last - first < wanted / 2 and { 1, 2, 5 } or { 1 }) do
+      local position = power + math.log(multiple, 10)
+      local value, inside = multiple * 10 ^ power, position >= first - 1e-9 and position <= last + 1e-9
+      values[#values + 1] = inside and scale.shows(value, true) and value or nil
+    end
+  end
+  return values
+end
+
+--- An axis that holds `low` to `high`, and `margin` of its length more at each end. Given the `length` of the axis
+--- and a way to `measure` labels, it has no more ticks than fit.
 ---@param low number
 ---@param high number
----@param settings { log: boolean?, margin: number?, ticks: integer? }
+---@param settings { log: boolean?, whole: boolean?, margin: number?, ticks: integer?, length: number?, measure: any }
 ---@return plot.Scale
 function scale.new(low, high, settings)
   local warp = settings.log and function(value) return math.log(value, 10) end or function(value) return value end
-  if low > high then
-    low, high = 1, 1
-  end -- nothing to show
+  if low > high then -- nothing to show
+    low = scale.shows(low) and low or scale.shows(high) and high or 1
+    high = low
+  end
   local first, last = warp(low), warp(high)
   local flat = last - first <= 1e-9 * math.abs(last)
-  local margin = flat and (last == 0 and 1 or math.abs(last) / 10) or (last - first) * (settings.margin or 0)
-  first, last = first - margin, last + margin
-
-  local ticks, wanted = {}, settings.ticks or 6
-  local function add(value, largest) ticks[#ticks + 1] = { value = value, label = label_of(value, largest) } end
-  if settings.log and last - first > 1 then
-    for power = math.floor(first), math.ceil(last), math.ceil((last - first) / (wanted + 2)) do
-      for _, multiple in ipairs(last - first < 3 and { 1, 2, 5 } or { 1 }) do
-        local value = multiple * 10 ^ power
-        if warp(value) >= first and warp(value) <= last then add(value, value) end
-      end
-    end
-  else
-    low, high = settings.log and 10 ^ first or first, settings.log and 10 ^ last or last
-    for _, value in ipairs(round_values(low, high, wanted)) do
-      add(value, math.max(math.abs(low), math.abs(high)))
-    end
+  local margin = flat and ((last == 0 or settings.log) and 1 or math.abs(last) / 10)
+    or (last / 2 - first / 2) * 2 * (settings.margin or 0)
+  if scale.shows(first - margin) and scale.shows(last + margin) then
+    first, last = first - margin, last + margin
   end
-  return { ticks = ticks, share = function(value) return (warp(value) - first) / (last - first) end }
+  local function share(value) return (warp(value) / 2 - first / 2) / (last / 2 - first / 2) end -- halves never overflow
+
+  low, high = settings.log and 10 ^ first or first, settings.log and 10 ^ last or last
+  local ticks, by_powers = {}, settings.log and last - first > 1
+  for wanted = settings.ticks or 6, 1, -1 do
+    local fits, values =
+      true, by_powers and powers(first, last, wanted) or round_values(low, high, wanted, settings.whole)
+    ticks = {}
+    for index, value in ipairs(values) do
+      local label = label_of(value, by_powers and value or math.max(math.abs(low), math.abs(high)))
+      local before = settings.measure and ticks[index - 1]
+      local room = before and (share(value) - share(before.value)) * settings.length
+      fits = fits and not (before and room < 1.2 * settings.measure { label, before.label })
+      ticks[index] = { value = value, label = label }
+    end
+    if fits then break end
+  end
+  return { ticks = ticks, share = share }
 end
 
 return scale

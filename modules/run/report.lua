@@ -15,7 +15,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25em 1.2em .25em 0; border-bottom: 1px solid #e4e4e4; white-space: nowrap }
 tr.learned { font-weight: bold }
 figure { margin: 1.5em 0 }
-svg { max-width: 100%; height: auto }]]
+figure > svg { max-width: 100%; height: auto }]]
 
 ---@param metric run.Metric.options
 ---@return string
