@@ -92,6 +92,19 @@ Capped *capped_new(const Network *network, int32_t cap) {
     return NULL;
 }
 
+Tensor *capped_positions(const Capped *capped, Tensor *states) {
+    const int classes = capped->network->classes;
+    const int32_t *within = count_states(classes, capped->cap), *jobs = network_read_states(capped->network, states);
+    Tensor *positions = within && jobs ? tensor_empty(INT64, SHAPE(states->shape.size[0])) : NULL;
+    for (int64_t row = 0; positions && row < states->shape.size[0]; row++, jobs += classes) {
+        int64_t total = 0;
+        for (int i = 0; i < classes; i++)
+            total += jobs[i];
+        ((int64_t *)positions->data)[row] = total > capped->cap ? 0 : rank_of(capped, within, jobs) + 1;
+    }
+    return positions;
+}
+
 static const double *read_costs(const Capped *capped, Tensor *costs) {
     if (!tensor_check_shape(costs, "the costs", SHAPE(capped->count)) || !(costs = tensor_packed(costs, FLOAT64)))
         return NULL;

@@ -17,6 +17,9 @@ typedef struct {
 Capped *capped_new(const Network *network, int32_t cap);
 void capped_free(void *capped);
 
+/* The position of each of `states` [rows, classes], from 1; or 0 for one beyond the cap. */
+Tensor *capped_positions(const Capped *capped, Tensor *states);
+
 /* The long-run mean of `costs` [count] under `probabilities` [count, activities] lies within `bounds`, which are at
  * most `tolerance` apart. Starts from the present values. */
 bool capped_evaluate(Capped *capped, Tensor *probabilities, Tensor *costs, double tolerance, double bounds[2]);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/arithmetic.h"
 #include "core/memory.h"
 #include "core/scope.h"
 #include "tensor/operations.h"
@@ -87,13 +88,26 @@ Network *network_new(Tensor *holding_costs, Tensor *activities, Tensor *events) 
     return NULL;
 }
 
+/* Policies see states as float32, so this is the common case. Returns whether each was a count. */
+VECTORISED static bool read_counts(int32_t *restrict jobs, const float *restrict values, int64_t count) {
+    int32_t faults = 0;
+    for (int64_t i = 0; i < count; i++) {
+        jobs[i] = (int32_t)((values[i] >= 0) & (values[i] <= (float)MAX_JOBS) ? values[i] : 0);
+        faults |= (float)jobs[i] != values[i];
+    }
+    return !faults;
+}
+
 int32_t *network_read_states(const Network *network, Tensor *states) {
     if (states->shape.rank != 2 || tensor_last_size(states) != network->classes)
         return fail_null("states must have shape [rows, %d], got %s", network->classes, SHAPE_TEXT(states->shape));
-    states = tensor_as_indices(states, "counts of jobs", 0, MAX_JOBS);
-    int64_t count = states ? tensor_count(states) : 0;
-    int32_t *jobs = states ? scope_allocate(count, sizeof *jobs) : NULL;
-    for (int64_t i = 0; jobs && i < count; i++)
+    int64_t count = tensor_count(states);
+    int32_t *jobs = scope_allocate(count, sizeof *jobs);
+    if (!jobs || (states->dtype == FLOAT32 && tensor_is_contiguous(states) && read_counts(jobs, states->data, count)))
+        return jobs;
+    if (!(states = tensor_as_indices(states, "counts of jobs", 0, MAX_JOBS)))
+        return NULL;
+    for (int64_t i = 0; i < count; i++)
         jobs[i] = (int32_t)((const int64_t *)states->data)[i];
     return jobs;
 }

@@ -47,6 +47,9 @@ static inline const Event *network_draw(const Network *network, Stream *stream) 
     return &network->events[(uint32_t)bits <= network->events[drawn].keep ? drawn : alias];
 }
 
+/* From 0 up to 1, to compare with a policy's probabilities. */
+static inline float draw_choice(Stream *stream) { return (float)(int32_t)(stream_bits(stream) >> 40) * 0x1p-24F; }
+
 static inline bool activity_is_possible(const Activity *activity, const int32_t *jobs) {
     return jobs[activity->served] >= activity->minimum;
 }

@@ -1,14 +1,18 @@
 /* sojourn.envs.queueing.native */
 #include <inttypes.h>
+#include <string.h>
 
+#include "core/arithmetic.h"
 #include "core/memory.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
 #include "envs/batch_lua.h"
 #include "envs/queueing/capped.h"
+#include "envs/queueing/play.h"
 #include "envs/queueing/rollout.h"
 #include "envs/queueing/simulator.h"
 #include "random/random_lua.h"
+#include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
 static const ObjectType network_type = {"sojourn.queueing.Chain", "a network's chain", memory_free};
@@ -78,25 +82,48 @@ static void push_outcome(lua_State *L, const Rollout *rollout) {
         set_tensor_field(L, "states", states);
         set_tensor_field(L, "probabilities", probabilities);
         set_tensor_field(L, "visits", visits);
+        int64_t skip = rollout->settings.skip, decisions = divide_up(visits->shape.size[0] - 1, skip);
+        if (skip > 1)
+            set_tensor_field(
+                L, "actions",
+                tensor_from(INT64, SHAPE(decisions, rollout->copies, rollout->network->stations), rollout->actions));
     }
 }
 
-/* (self, starts, event streams, choice streams, policy(states, mask) -> probabilities, figures?, length, by_moves,
- * records). The streams move on only if it succeeds. */
+/* The arguments of `roll_out` and `play`, after the chain and the starts. Streams move on only in a call that
+ * succeeds. */
+enum { EVENTS = 3, CHOICES, POLICY, SETTINGS };
+
+static Stream *copy_streams(lua_State *L, int list, const Tensor *starts) {
+    int64_t runs = starts->shape.rank > 0 ? starts->shape.size[0] : 0;
+    if (check_list(L, list, "the streams") != runs)
+        raise_error(L, "expected streams for %" PRId64 " runs", runs);
+    Stream *streams = scope_allocate(runs, sizeof *streams);
+    if (!streams)
+        raise_failure(L);
+    for (int64_t i = 0; i < runs; i++)
+        streams[i] = *stream_at(L, list, i);
+    return streams;
+}
+
+static bool flag_field(lua_State *L, const char *key) {
+    return optional_boolean(L, push_field(L, SETTINGS, key), key, false);
+}
+
+/* The policy is a function from states and their mask to probabilities and, if it likes, figures. */
 static int roll_out(lua_State *L) {
-    enum { EVENTS = 3, CHOICES, POLICY };
     const Network *network = check_network(L);
-    RolloutSettings settings = {check_integer(L, 6, "the length", 1, MAX_JOBS), optional_boolean(L, 7, "moves", false),
-                                optional_boolean(L, 8, "record", false)};
-    Rollout *rollout = rollout_new(network, check_states(L), settings);
+    RolloutSettings settings = {check_integer_field(L, SETTINGS, "length", 1, MAX_JOBS), flag_field(L, "by_moves"),
+                                flag_field(L, "records"), check_integer_field(L, SETTINGS, "skip", 1, MAX_JOBS),
+                                check_integer_field(L, SETTINGS, "cycles", 0, MAX_JOBS)};
+    Tensor *starts = check_states(L);
+    const Stream *events = copy_streams(L, EVENTS, starts), *choices = copy_streams(L, CHOICES, starts);
+    Rollout *rollout = rollout_new(network, starts, settings);
     if (!rollout)
         raise_failure(L);
-    if (check_list(L, EVENTS, "the streams") != rollout->copies ||
-        check_list(L, CHOICES, "the streams") != rollout->copies)
-        raise_error(L, "expected streams for %" PRId64 " runs", rollout->copies);
     for (int64_t i = 0; i < rollout->copies; i++) {
-        rollout->runs[i].events = *stream_at(L, EVENTS, i);
-        rollout->runs[i].choices = *stream_at(L, CHOICES, i);
+        rollout->runs[i].events = events[i];
+        rollout->runs[i].choices = choices[i];
     }
     for (int64_t rows = 1; rows > 0;) {
         const int32_t *states = NULL;
@@ -110,6 +137,52 @@ static int roll_out(lua_State *L) {
         *stream_at(L, CHOICES, i) = rollout->runs[i].choices;
     }
     return 1;
+}
+
+/* From a table with the tensors `first` and `second`. */
+static Shallow *check_shallow(lua_State *L, int index, const Network *network, int64_t outputs) {
+    Tensor *first = check_tensor(L, push_field(L, index, "first"), "the first layer");
+    Tensor *second = check_tensor(L, push_field(L, index, "second"), "the second layer");
+    Shallow *shallow = shallow_new(network, first, second, outputs);
+    if (!shallow)
+        raise_failure(L);
+    return shallow;
+}
+
+/* The policy is a shallow function with a `choice`. */
+static int play_runs(lua_State *L) {
+    static const char *const choices[] = {"softmax", "proportional", "greedy", "nonpreemptive", "oldest", NULL};
+    const Network *network = check_network(L);
+    PlaySettings settings = {check_choice(L, push_field(L, POLICY, "choice"), "the choice", choices),
+                             check_integer_field(L, SETTINGS, "length", 1, MAX_JOBS),
+                             check_integer_field(L, SETTINGS, "segments", 1, MAX_JOBS),
+                             flag_field(L, "by_moves"),
+                             check_integer_field(L, SETTINGS, "every", 0, MAX_JOBS),
+                             flag_field(L, "measures")};
+    Tensor *starts = check_states(L);
+    Played played = {copy_streams(L, EVENTS, starts), copy_streams(L, CHOICES, starts)};
+    const Shallow *shallow = check_shallow(L, POLICY, network, network->activity_count);
+    check_status(L, play(network, shallow, settings, starts, &played));
+    lua_newtable(L);
+    set_tensor_field(L, "jobs", played.jobs);
+    set_tensor_field(L, "steps", played.steps);
+    set_tensor_field(L, "states", played.states);
+    set_tensor_field(L, "probabilities", played.probabilities);
+    set_tensor_field(L, "moments", played.moments);
+    for (int64_t i = 0; i < starts->shape.size[0]; i++) {
+        *stream_at(L, EVENTS, i) = played.events[i];
+        *stream_at(L, CHOICES, i) = played.choices[i];
+    }
+    return 1;
+}
+
+static int drifts(lua_State *L) {
+    const Network *network = check_network(L);
+    Tensor *states = check_states(L), *results[3];
+    check_status(L, shallow_drifts(network, check_shallow(L, 3, network, 1), states, results));
+    for (int i = 0; i < 3; i++)
+        push_tensor(L, results[i]);
+    return 3;
 }
 
 static int new_capped(lua_State *L) {
@@ -128,6 +201,20 @@ static int capped_states(lua_State *L) {
 static int capped_values(lua_State *L) {
     const Capped *capped = check_capped(L);
     return push_tensor(L, tensor_from(FLOAT64, SHAPE(capped->count), capped->values));
+}
+
+static int set_values(lua_State *L) {
+    Capped *capped = check_capped(L);
+    Tensor *values = check_tensor(L, 2, "the values");
+    check_status(L, tensor_check_shape(values, "the values", SHAPE(capped->count)));
+    memcpy(capped->values, check_result(L, tensor_packed(values, FLOAT64))->data,
+           (size_t)capped->count * sizeof(double));
+    return 0;
+}
+
+static int positions(lua_State *L) {
+    const Capped *capped = check_capped(L);
+    return push_tensor(L, capped_positions(capped, check_states(L)));
 }
 
 static int push_bounds(lua_State *L, const double bounds[2]) {
@@ -155,12 +242,14 @@ static int improve(lua_State *L) {
 static int open_queueing(lua_State *L) {
     static const luaL_Reg functions[] = {{"chain", new_network}, {NULL, NULL}};
     static const luaL_Reg network_methods[] = {
-        {"simulator", simulator}, {"mask", mask},         {"neighbours", neighbours},
-        {"roll_out", roll_out},   {"capped", new_capped}, {NULL, NULL},
+        {"simulator", simulator}, {"mask", mask},     {"neighbours", neighbours}, {"roll_out", roll_out},
+        {"play", play_runs},      {"drifts", drifts}, {"capped", new_capped},     {NULL, NULL},
     };
     static const luaL_Reg capped_methods[] = {
         {"states", capped_states},
         {"values", capped_values},
+        {"set_values", set_values},
+        {"positions", positions},
         {"evaluate", evaluate},
         {"improve", improve},
         {NULL, NULL},

@@ -19,6 +19,8 @@ enum {
     QUESTION_ROWS = 256,
 };
 
+static const float ROUNDING = 1e-4F; /* probabilities that add up to this near 1 leave no chance of idling */
+
 static void release_rollout(void *object) {
     Rollout *rollout = object;
     memory_free(rollout->probabilities);
@@ -39,10 +41,83 @@ Rollout *rollout_new(const Network *network, Tensor *starts, RolloutSettings set
     if (!shape_check(&record) || !(rollout->visits = scope_allocate(shape_count(&record), sizeof(int32_t))) ||
         !(rollout->runs = scope_allocate(copies, sizeof(Run))) || !(rollout->set = state_set_new(copy, 4096)))
         return NULL;
-    for (int64_t i = 0; i < copies; i++)
-        rollout->runs[i] =
-            (Run){.fingerprint = state_fingerprint(network, jobs + i * network->classes), .state = UNKNOWN_STATE};
+    int64_t decisions = settings.records && settings.skip > 1 ? divide_up(settings.length, settings.skip) : 0;
+    if (!(rollout->picks = scope_allocate(copies * network->stations, sizeof(int32_t))) ||
+        !(rollout->actions = scope_allocate_zeros(decisions * copies * network->stations, sizeof(int64_t))))
+        return NULL;
+    for (int64_t i = 0; i < copies; i++) {
+        uint64_t fingerprint = state_fingerprint(network, jobs + i * network->classes);
+        /* What comes before the first visit to the empty state is no cycle. */
+        rollout->runs[i] = (Run){.fingerprint = fingerprint, .state = UNKNOWN_STATE, .cycles = -(fingerprint != 0)};
+    }
     return rollout;
+}
+
+static bool has_ended(const Rollout *rollout, const Run *run) {
+    return run->done == rollout->settings.length ||
+           (rollout->settings.cycles > 0 && run->cycles == rollout->settings.cycles);
+}
+
+static void add_figures(const Rollout *rollout, int64_t index, int32_t state, int64_t steps) {
+    const int64_t count = rollout->figure_count;
+    for (int64_t i = 0; i < count; i++)
+        rollout->sums[index * count + i] += (double)steps * rollout->figures[state * count + i];
+}
+
+static void decide(const Rollout *rollout, int64_t index, Run *run) {
+    const Network *network = rollout->network;
+    const float *chance = rollout->probabilities + (int64_t)run->state * (1 + network->activity_count) + 1;
+    const int64_t row = run->done / rollout->settings.skip * rollout->copies + index;
+    for (int station = 0; station < network->stations; station++) {
+        int pick = OUTSIDE, first = network->first_activity[station];
+        float left = draw_choice(&run->choices);
+        for (int i = first; i < network->first_activity[station + 1] && left >= 0; i++) {
+            pick = chance[i] > 0 ? i : pick;
+            left -= chance[i];
+        }
+        pick = left < ROUNDING ? pick : OUTSIDE;
+        rollout->picks[index * network->stations + station] = pick;
+        if (rollout->settings.records && rollout->settings.skip > 1)
+            rollout->actions[row * network->stations + station] = pick == OUTSIDE ? 0 : pick - first + 1;
+    }
+}
+
+/* After the step of a decision, a station whose pick has nothing to serve takes its first possible activity. */
+static bool is_served(const Rollout *rollout, int64_t index, int activity, bool fresh) {
+    const Network *network = rollout->network;
+    const int32_t *jobs = rollout->jobs + index * network->classes;
+    int station = network->activities[activity].station, pick = rollout->picks[index * network->stations + station];
+    if (fresh || (pick != OUTSIDE && activity_is_possible(&network->activities[pick], jobs)))
+        return pick == activity;
+    for (pick = network->first_activity[station]; pick < activity; pick++)
+        if (activity_is_possible(&network->activities[pick], jobs))
+            return false;
+    return activity_is_possible(&network->activities[activity], jobs);
+}
+
+/* As `advance_run`, for runs that hold their picks or count cycles. */
+static void advance_run_by_decisions(const Rollout *rollout, int64_t index) {
+    const RolloutSettings settings = rollout->settings;
+    Run run = rollout->runs[index];
+    for (int64_t limit = run.steps + STEPS_BETWEEN_CHECKS; run.state != UNKNOWN_STATE;) {
+        if (settings.records)
+            rollout->visits[index * (settings.length + 1) + run.done] = run.state;
+        if (has_ended(rollout, &run) || run.steps == limit)
+            break;
+        bool fresh = run.done % settings.skip == 0;
+        if (fresh)
+            decide(rollout, index, &run);
+        add_figures(rollout, index, run.state, 1);
+        const Event *event = network_draw(rollout->network, &run.events);
+        if (event->activity == OUTSIDE || is_served(rollout, index, event->activity, fresh)) {
+            event_apply(event, rollout->jobs + index * rollout->network->classes, 1);
+            run.fingerprint += event->shift;
+            run.state = state_set_find(rollout->set, run.fingerprint);
+        }
+        run.steps = ++run.done;
+        run.cycles += run.fingerprint == 0 && run.done % settings.skip == 0;
+    }
+    rollout->runs[index] = run;
 }
 
 /* Steps one run until it ends, meets a new state, or has had its turn. */
@@ -50,7 +125,7 @@ static void advance_run(const Rollout *rollout, int64_t index) {
     const Network *network = rollout->network;
     const StateSet set = *rollout->set;
     const RolloutSettings settings = rollout->settings;
-    const int64_t width = 1 + network->activity_count, figure_count = rollout->figure_count;
+    const int64_t width = 1 + network->activity_count;
     int32_t *jobs = rollout->jobs + index * network->classes;
     int32_t *visits = settings.records ? rollout->visits + index * (settings.length + 1) : NULL;
     Run run = rollout->runs[index];
@@ -64,16 +139,13 @@ static void advance_run(const Rollout *rollout, int64_t index) {
         while (!moves && run.done < settings.length && run.steps < limit) {
             /* Only the station of the drawn event matters, and only whether it picks that activity. */
             event = network_draw(network, &run.events);
-            moves = ((float)(int32_t)(stream_bits(&run.choices) >> 40) * 0x1p-24F < chance[event->activity]) &
-                    (event->shift != 0);
+            moves = draw_choice(&run.choices) < chance[event->activity];
             run.steps++;
             run.done += moves | !settings.by_moves;
             if (visits)
                 visits[run.done] = run.state;
         }
-        for (int64_t i = 0; i < figure_count; i++)
-            rollout->sums[index * figure_count + i] +=
-                (double)(run.steps - arrived) * rollout->figures[run.state * figure_count + i];
+        add_figures(rollout, index, run.state, run.steps - arrived);
         if (!moves)
             break;
         event_apply(event, jobs, 1);
@@ -86,8 +158,9 @@ static void advance_run(const Rollout *rollout, int64_t index) {
 static void advance_runs(void *context, int64_t task, int thread) {
     (void)thread;
     const Rollout *rollout = context;
+    bool by_decisions = rollout->settings.skip > 1 || rollout->settings.cycles > 0;
     for (int64_t i = task * TASK_RUNS; i < smaller(rollout->copies, (task + 1) * TASK_RUNS); i++)
-        advance_run(rollout, i);
+        (by_decisions ? advance_run_by_decisions : advance_run)(rollout, i);
 }
 
 static bool admit_new_states(Rollout *rollout) {
@@ -122,7 +195,7 @@ bool rollout_advance(Rollout *rollout, const int32_t **states, int64_t *rows) {
         unfinished = false;
         for (int64_t i = 0; i < rollout->copies; i++) {
             steps += rollout->runs[i].steps;
-            unfinished |= rollout->runs[i].done < rollout->settings.length;
+            unfinished |= !has_ended(rollout, &rollout->runs[i]);
         }
         rollout->recent_steps = steps;
         if (!interrupt_check() || !admit_new_states(rollout))
@@ -182,8 +255,10 @@ bool rollout_supply(Rollout *rollout, Tensor *probabilities, Tensor *figures) {
 }
 
 bool rollout_record(const Rollout *rollout, Tensor **states, Tensor **probabilities, Tensor **visits) {
-    const int64_t times = rollout->settings.length + 1, known = rollout->set->count;
-    const int64_t width = rollout->network->activity_count;
+    const int64_t known = rollout->set->count, width = rollout->network->activity_count;
+    int64_t times = 1;
+    for (int64_t i = 0; i < rollout->copies; i++)
+        times = larger(times, rollout->runs[i].done + 1);
     Tensor *visited = tensor_empty(INT64, SHAPE(known));
     int32_t *renumbered = scope_allocate_zeros(known, sizeof *renumbered), count = 0;
     *visits = tensor_empty(INT64, SHAPE(times, rollout->copies));
@@ -192,7 +267,7 @@ bool rollout_record(const Rollout *rollout, Tensor **states, Tensor **probabilit
     int64_t *position = (*visits)->data, *original = visited->data;
     for (int64_t time = 0; time < times; time++) {
         for (int64_t i = 0; i < rollout->copies; i++) {
-            int32_t state = rollout->visits[i * times + time];
+            int32_t state = rollout->visits[i * (rollout->settings.length + 1) + smaller(time, rollout->runs[i].done)];
             if (!renumbered[state]) {
                 original[count] = state + 1;
                 renumbered[state] = ++count;

@@ -8,15 +8,17 @@
 
 typedef struct {
     int64_t length;
-    bool by_moves; /* `length` and the record count only the steps that change the state */
+    bool by_moves; /* `length` and the record count only the steps on which a job moves */
     bool records;
+    int64_t skip;   /* the steps for which the stations hold their picks */
+    int64_t cycles; /* unless 0, a run also ends after this many, from one decision in the empty state to the next */
 } RolloutSettings;
 
 typedef struct {
     Stream events, choices; /* apart, so that every policy meets the same events */
     uint64_t fingerprint;
     int32_t state; /* its number, once the set has it */
-    int64_t done, steps;
+    int64_t done, steps, cycles;
 } Run;
 
 typedef struct {
@@ -30,6 +32,8 @@ typedef struct {
     float *probabilities; /* [room, 1 + activities]: first a 1, for arrivals */
     double *figures;      /* [room, figure_count] */
     double *sums;         /* [copies, figure_count] */
+    int32_t *picks;       /* [copies, stations]: the activities being held, or OUTSIDE */
+    int64_t *actions;     /* [decisions, copies, stations], recorded where picks are held for several steps */
     int32_t *visits;      /* [copies, length + 1] */
 } Rollout;
 
@@ -42,5 +46,6 @@ bool rollout_advance(Rollout *rollout, const int32_t **states, int64_t *rows);
 /* `figures` is [rows, count] or NULL: any functions of the state, to be summed over each run's steps. */
 bool rollout_supply(Rollout *rollout, Tensor *probabilities, Tensor *figures);
 
-/* The record: the distinct states visited, their probabilities, and [length + 1, copies] positions among those. */
+/* The record: the distinct states visited, their probabilities, and [times, copies] positions among those. A run
+ * that ended before the others stays where it was. */
 bool rollout_record(const Rollout *rollout, Tensor **states, Tensor **probabilities, Tensor **visits);

@@ -1,0 +1,191 @@
+--- Reads a user's network, from a list of rows or a file of them, and finds its loads.
+local csv = require "sojourn.csv"
+local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
+local layout = require "sojourn.csv.layout"
+local scripts = require "sojourn.core.scripts"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
+
+--- A station serving a class, which it can while the class has at least `minimum` jobs.
+---@alias queueing.Activity { station: integer, class: integer, rate: number, minimum: integer }
+
+--- `routing[k]` is the chance that a job becomes class k after its service.
+---@alias queueing.Class { name: string, arrival_rate: number, holding_cost: number, routing: table<integer, number> }
+
+---@class queueing.Description
+---@field classes queueing.Class[]
+---@field stations string[]
+---@field activities queueing.Activity[]
+---@field loads? number[] Given where a class has several stations.
+---@field cap? integer
+
+local description = {}
+
+local MAX_CLASSES, ROUNDING = 256, 1e-9
+local COLUMNS = {
+  { name = "class", type = "string" },
+  { name = "station", type = "string" },
+  { name = "arrival_rate", type = "NonNegative", optional = true },
+  { name = "service_rate", type = "Positive" },
+  { name = "holding_cost", type = "NonNegative", optional = true },
+}
+
+--- Runs a user's Lua file. Options come from run folders too, and code that is stored in one is never run.
+---@param path string
+---@return any
+function description.load_script(path)
+  local folder = files.kind(path) and files.absolute(path) or ""
+  while folder ~= "" do
+    folder = folder:match("^(.*)/")
+    if files.kind(folder .. "/config.json") and files.kind(folder .. "/checkpoints") then
+      fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", path)
+    end
+  end
+  return (scripts.load(path))
+end
+
+--- Rows with a function that says where a row, or one of its cells, came from.
+---@alias queueing.Place fun(row: integer, column?: string): string
+
+---@param path string
+---@param decimal? string
+---@return table[] rows
+---@return queueing.Place
+local function rows_of_csv(path, decimal)
+  local routing = { pattern = "^to_", type = "Fraction", optional = true }
+  local rows, found, lines = csv.read(path, { columns = tables.join(COLUMNS, { routing }), decimal = decimal })
+  local header = tables.map(select(2, csv.read(path, { decimal = decimal or "." })), layout.plain_name)
+  -- Other columns are ignored, so a misspelled optional one would silently take its default.
+  local absent = tables.filter(tables.pluck(COLUMNS, "name"), function(name) return not tables.find(found, name) end)
+  for position, name in ipairs(header) do
+    local meant = not tables.find(found, name) and text.suggest(name, absent):match("^did you mean.*")
+    if meant then fail("%s, column %d: unknown column %s; %s", path, position, name, meant) end
+  end
+  return rows,
+    function(row, column)
+      local position = tables.find(header, column)
+      return ("%s, line %d%s"):format(
+        path,
+        lines[row],
+        position and (", column %d (%s)"):format(position, column) or ""
+      )
+    end
+end
+
+---@param list any
+---@param name string
+---@return table[] rows
+---@return queueing.Place
+local function rows_of_list(list, name)
+  local function place(row, column) return ("%s, row %d%s"):format(name, row, column and ", " .. column or "") end
+  local function checked(given, index)
+    local row, known = {}, tables.pluck(COLUMNS, "name")
+    for _, key in ipairs(tables.sorted_keys(given)) do
+      if tostring(key):find("^to_") then
+        row[key] = types.check(given[key], "Fraction", place(index, key))
+      elseif not tables.find(known, key) then
+        fail("%s: unknown field %s; %s", place(index), text.show(key), text.suggest(key, known))
+      end
+    end
+    for _, column in ipairs(COLUMNS) do
+      local value, is_name = given[column.name], column.type == "string"
+      if value ~= nil or not column.optional then
+        value = types.check(value, is_name and "string|integer" or column.type, place(index, column.name))
+        row[column.name] = is_name and tostring(value) or value
+      end
+    end
+    return row
+  end
+  return tables.map(types.check(list, "table[]", name), checked), place
+end
+
+--- How a class is spelled in the name of a `to_` column.
+---@param name string
+---@return string
+local function column_of(name) return layout.plain_name("to_" .. name) end
+
+---@param row table
+---@param numbers table<string, integer> of the classes, by their columns
+---@param place fun(column?: string): string
+---@return table<integer, number>
+local function routing_of(row, numbers, place)
+  local routing, total = {}, 0
+  for _, column in ipairs(tables.sorted_keys(row)) do
+    if column:find("^to_") and row[column] > 0 then
+      local target = numbers[layout.plain_name(column)]
+        or fail("%s: there is no such class; %s", place(column), text.suggest(column, tables.sorted_keys(numbers)))
+      routing[target], total = (routing[target] or 0) + row[column], total + row[column]
+      if total > 1 + ROUNDING then
+        fail("%s: the chances of routing must add up to at most 1, got %s", place(column), text.rounded(total, 10))
+      end
+    end
+  end
+  return routing
+end
+
+--- The chance that a job leaves after its service.
+---@param class queueing.Class
+---@return number
+function description.exit_chance(class)
+  local chance = 1
+  for _, target in ipairs(tables.sorted_keys(class.routing)) do
+    chance = chance - class.routing[target]
+  end
+  return chance > ROUNDING and chance or 0
+end
+
+--- The first class whose jobs can never leave, if there is one.
+---@param classes queueing.Class[]
+---@return integer?
+local function first_trap(classes)
+  local leaves = tables.map(classes, function(class) return description.exit_chance(class) > 0 end)
+  for _ = 1, #classes do
+    for index, class in ipairs(classes) do
+      for target in pairs(class.routing) do
+        leaves[index] = leaves[index] or leaves[target]
+      end
+    end
+  end
+  return tables.find(leaves, false)
+end
+
+--- The network in a CSV file, in a Lua file or in a list, with a row for each class.
+---@param source string|table[]
+---@param decimal? string
+---@return queueing.Description
+function description.read(source, decimal)
+  local name, rows, place = type(source) == "string" and source or "the network", nil, nil
+  if type(source) == "string" and not scripts.is_path(source) then
+    rows, place = rows_of_csv(source, decimal)
+  else
+    rows, place = rows_of_list(type(source) == "string" and description.load_script(source) or source, name)
+  end
+  if #rows == 0 or #rows > MAX_CLASSES then fail("%s: expected 1 to %d classes, got %d", name, MAX_CLASSES, #rows) end
+
+  local network, numbers, arrivals = { classes = {}, stations = {}, activities = {} }, {}, 0
+  for index, row in ipairs(rows) do
+    if numbers[column_of(row.class)] then fail("%s: the class %s comes twice", place(index, "class"), row.class) end
+    numbers[column_of(row.class)], arrivals = index, arrivals + (row.arrival_rate or 0)
+  end
+  if arrivals == 0 then fail("%s: no job ever arrives; give some class an arrival_rate above 0", name) end
+  for index, row in ipairs(rows) do
+    local station = tables.find(network.stations, row.station) or #network.stations + 1
+    network.stations[station] = row.station
+    network.activities[index] = { station = station, class = index, rate = row.service_rate, minimum = 1 }
+    network.classes[index] = {
+      name = row.class,
+      arrival_rate = row.arrival_rate or 0,
+      holding_cost = row.holding_cost or 1,
+      routing = routing_of(row, numbers, function(column) return place(index, column) end),
+    }
+  end
+  local trap = first_trap(network.classes)
+  if trap then
+    fail("%s: jobs of class %s can never leave; some route must add up to less than 1", place(trap), rows[trap].class)
+  end
+  return network
+end
+
+return description

@@ -1,0 +1,91 @@
+local envs = require "sojourn.envs"
+local fail = require "sojourn.core.fail"
+local presets = require "sojourn.envs.queueing.presets"
+local queueing = require "sojourn.envs.queueing"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+
+local names = {}
+for name in pairs(presets) do
+  names[name] = {}
+end
+
+local Queueing = envs.define {
+  name = "queueing",
+  description = "pick the class that each station of a queueing network serves; by default on crisscross_IH",
+  objective = "average",
+  metric = { name = "cost", direction = "lower", exact = "exact_cost" },
+  presets = names,
+  options = {
+    { "network", nil, "Path|table", "a CSV or Lua file with a row for each class, in place of a preset" },
+    { "decimal", nil, { ".", "," }, "the decimal mark, where a CSV file leaves it in doubt" },
+    { "baselines", nil, "string[]", "the rules to compare with, such as [lbfs,cmu_nonpreemptive]; by default all" },
+    { "priority", nil, "(string|integer)[]", "classes from the most urgent, for the rule priority" },
+    { "cap", nil, "Count", "the most jobs in an exact solve, by default enough for the answer to settle" },
+    { "idling", false, "boolean", "whether the exact optimum may leave a station idle while it has jobs" },
+  },
+}
+
+function Queueing:setup()
+  local options = self.options
+  self.network = queueing.Network { preset = options.preset, network = options.network, decimal = options.decimal }
+  if options.priority then queueing.rule(self.network, "priority", options.priority) end
+  for position, name in ipairs(options.baselines or {}) do
+    queueing.rule(self.network, name, options.priority)
+    if tables.find(options.baselines, name) < position then fail("baselines: %s comes twice", name) end
+  end
+end
+
+---@return userdata
+function Queueing:simulator() return self.network.chain:simulator() end
+
+---@return envs.Spaces.options
+function Queueing:spaces()
+  local options = self.options
+  local steps = math.ceil(math.min(math.max(10 * self.network.relaxation_steps, 1000), 20000))
+  steps = options.max_steps or options.max_time and math.ceil(options.max_time) or steps
+  return { max_steps = steps, warmup = steps // 5 }
+end
+
+---@param state table
+---@return string
+function Queueing:render(state)
+  local network = self.network
+  return text.columns(tables.map(network.activities, function(activity)
+    local jobs = state.jobs[activity.class]
+    return {
+      "station " .. network.stations[activity.station],
+      "class " .. network.classes[activity.class].name,
+      ("%s %d"):format(("#"):rep(math.min(jobs, 50)), jobs),
+    }
+  end))
+end
+
+Queueing.baselines.random = false -- which is `uniform` here
+
+for _, name in ipairs {
+  "priority",
+  "fbfs",
+  "lbfs",
+  "cmu",
+  "maxweight",
+  "maxpressure",
+  "proportional",
+  "uniform",
+  "threshold11",
+} do
+  Queueing.baselines[name] = {
+    applies = function(env)
+      return tables.find(env.options.baselines or queueing.rule_names(env.model.network, env.options.priority), name)
+    end,
+    policy = function(env) return queueing.rule(env.model.network, name, env.options.priority) end,
+  }
+end
+
+Queueing.baselines.optimal = {
+  role = "bound",
+  applies = function(env) return env.options.cap and queueing.choose_cap(env.model.network, env.options.cap) end,
+  policy = function(env) return queueing.Exact(env.model.network, { cap = env.options.cap }):optimal_rule() end,
+}
+
+return Queueing

@@ -1,0 +1,173 @@
+--- A policy's long-run cost by simulation, or the finding that it has none.
+local Runs = require("sojourn.envs.queueing.runs").Runs
+local controls = require "sojourn.envs.queueing.controls"
+local fail = require "sojourn.core.fail"
+local from_seed = require "sojourn.random.from_seed"
+local shallow = require "sojourn.envs.queueing.shallow"
+local stats = require "sojourn.stats"
+local tensor = require "sojourn.tensor"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.envs.queueing
+local queueing = {}
+
+local SEGMENTS, WARMUP_SEGMENTS, BATCHES = 18, 2, 50
+local CYCLE_GROUPS, MAX_STEPS_OF_A_CYCLE = 256, 1e4
+
+--- A user's cost is computed on this many states of each segment, where the simulator cannot sum it.
+local SNAPSHOTS = 512
+
+--- Jobs that grow in proportion to time are 2.7 times as many in the last quarter of a run as in the second. At a
+--- load of exactly 1 they grow as its root, which gives 1.6. Growth counts only well above the typical number.
+local UNSTABLE_GROWTH, UNSTABLE_LEVEL, HOPELESS_LEVEL = 1.35, 3, 1000
+
+--- Means over each segment of each run. Nil stands for a queue that outgrew all bounds.
+---@alias queueing.Segments { costs: Tensor, jobs: Tensor, controls: Tensor? }
+
+---@param runs queueing.Runs
+---@param weights queueing.Shallow
+---@param plan { length: integer, segments: integer, matrix: Tensor? }
+---@return queueing.Segments?
+local function play_segments(runs, weights, plan)
+  local network, count = runs.network, #runs.jobs
+  local every = network.cost_function and math.max(1, plan.length // SNAPSHOTS) or 0
+  local length = every > 0 and plan.length // every * every or plan.length
+  local played = runs:play(weights, { length = length, segments = plan.segments, every = every, measures = true })
+  if played.steps:eq(0):any():item() then return nil end
+  local moments = played.moments / length
+  local jobs = moments:select(3, 1):narrow(3, 2, #network.classes)
+  local costs = jobs:matmul(network.holding_costs:to("float64"))
+  if every > 0 then
+    local states = played.states:narrow(1, 1, #played.states - 1):reshape(-1, #network.classes)
+    costs = network:costs(states):to("float64"):reshape(plan.segments, -1, count):mean(2):transpose()
+  end
+  return { costs = costs, jobs = jobs:sum(3), controls = plan.matrix and moments:flatten(3):matmul(plan.matrix) }
+end
+
+---@param runs queueing.Runs
+---@param policy rl.Policy|rl.Rule
+---@param plan { length: integer, segments: integer, matrix: Tensor?, skip: integer }
+---@return queueing.Segments?
+local function ask_segments(runs, policy, plan)
+  local network, parts = runs.network, {}
+  local function figures_of(states, probabilities)
+    local figures = tensor.stack({ network:costs(states), states:sum(2) }, 2):to("float64")
+    if not plan.matrix then return figures end
+    local ones = tensor.ones({ #states, 1 }, "float64")
+    local picks, jobs =
+      tensor.cat({ ones, probabilities:to("float64") }, 2), tensor.cat({ ones, states:to("float64") }, 2)
+    return tensor.cat({ figures, (picks:unsqueeze(3) * jobs:unsqueeze(2)):flatten(2):matmul(plan.matrix) }, 2)
+  end
+  local length = math.max(1, plan.length // plan.skip) * plan.skip
+  for segment = 1, plan.segments do
+    parts[segment] = runs:ask(policy, { length = length, skip = plan.skip, cycles = 0 }, figures_of).sums / length
+    if runs.jobs:sum(2):max():item() > HOPELESS_LEVEL * (1 + network.typical_jobs) then return nil end
+  end
+  local means = tensor.stack(parts, 2)
+  return {
+    costs = means:select(3, 1),
+    jobs = means:select(3, 2),
+    controls = plan.matrix and means:narrow(3, 3, plan.matrix:size(2)),
+  }
+end
+
+--- The segments of some runs, or nil if the policy is unstable.
+---@param runs queueing.Runs
+---@param policy rl.Policy|rl.Rule
+---@param plan { length: integer, segments: integer, matrix: Tensor?, skip: integer }
+---@return queueing.Segments?
+local function stable_segments(runs, policy, plan)
+  local network = runs.network
+  if network:is_overloaded() then return nil end
+  local weights = plan.skip == 1 and shallow.of_policy(network, policy)
+  local segments
+  if weights then
+    segments = play_segments(runs, weights, plan)
+  else
+    segments = ask_segments(runs, policy, plan)
+  end
+  if not segments then return nil end
+  local quarter = plan.segments // 4
+  local early = segments.jobs:narrow(2, quarter + 1, quarter):mean():item()
+  local late = segments.jobs:narrow(2, plan.segments - quarter + 1, quarter):mean():item()
+  if late > UNSTABLE_GROWTH * early and late > UNSTABLE_LEVEL * (1 + network.typical_jobs) then return nil end
+  return segments
+end
+
+--- The length of a run that is long beside the time in which the network forgets its start.
+---@param network queueing.Network
+---@return integer
+function queueing.settled_steps(network) return math.ceil(math.min(math.max(300 * network.relaxation_steps, 2e5), 4e6)) end
+
+---@class queueing.estimate.options
+---@field rng? Seed Policies that are given the same one meet the same events. Default: 1.
+---@field runs? Count Default: 32.
+---@field steps? Count Of each run, with its warm-up. By default `settled_steps`.
+---@field warmup? NonNegative The steps that are left out, by default a ninth.
+---@field skip? Count The steps for which the stations hold their picks. Default: 1.
+---@field controls? boolean Whether to use control variates, where they apply. Default: true.
+
+--- Independent estimates of the long-run cost, one from each run; or nil if the jobs keep growing.
+---@param network queueing.Network
+---@param policy rl.Policy|rl.Rule
+---@param given? queueing.estimate.options
+---@return Tensor?
+function queueing.estimate(network, policy, given)
+  local options = resolve("queueing.estimate", given)
+  local length = math.ceil((options.steps or queueing.settled_steps(network)) / SEGMENTS)
+  local dropped = options.warmup and math.ceil(options.warmup / length) or WARMUP_SEGMENTS
+  if dropped >= SEGMENTS then fail("warmup must be at most %d, got %s", (SEGMENTS - 1) * length, options.warmup) end
+  local segments = stable_segments(Runs(network, from_seed(options.rng), options.runs), policy, {
+    length = length,
+    segments = SEGMENTS,
+    skip = options.skip,
+    matrix = options.controls and options.skip == 1 and controls.matrix(network) or nil,
+  })
+  local function kept(means) return means and means:narrow(2, dropped + 1, SEGMENTS - dropped) end
+  return segments and controls.apply(kept(segments.costs), kept(segments.controls))
+end
+
+---@class queueing.batch_means.options
+---@field rng? Seed Default: 1.
+---@field arrivals? Count The expected number in the run. Default: 5e6.
+---@field skip? Count Default: 1.
+
+--- The long-run cost from 50 batches of one run that starts empty; or nil if the jobs keep growing.
+---@param network queueing.Network
+---@param policy rl.Policy|rl.Rule
+---@param given? queueing.batch_means.options
+---@return stats.Interval?
+function queueing.batch_means(network, policy, given)
+  local options = resolve("queueing.batch_means", given)
+  local length = math.ceil(options.arrivals / network.arrival_chance / BATCHES)
+  local plan = { length = length, segments = BATCHES, skip = options.skip }
+  local segments = stable_segments(Runs(network, from_seed(options.rng), 1), policy, plan)
+  return segments and stats.student(segments.costs)
+end
+
+---@class queueing.regenerative.options
+---@field rng? Seed Default: 1.
+---@field cycles? Count Default: 1e6.
+---@field skip? Count Default: 1.
+
+--- The long-run cost from cycles between visits to the empty state; or nil if they average over 10,000 steps. The
+--- interval is over sums of cycles, which are as independent as single ones.
+---@param network queueing.Network
+---@param policy rl.Policy|rl.Rule
+---@param given? queueing.regenerative.options
+---@return stats.Interval?
+function queueing.regenerative(network, policy, given)
+  local options = resolve("queueing.regenerative", given)
+  local groups = math.min(options.cycles, CYCLE_GROUPS)
+  local cycles = math.ceil(options.cycles / groups)
+  local limit = math.min(math.max(cycles, 100) * MAX_STEPS_OF_A_CYCLE, 1e7 + 100 * cycles, 1 << 30)
+  local outcome = Runs(network, from_seed(options.rng), groups):ask(
+    policy,
+    { length = limit, skip = options.skip, cycles = cycles },
+    function(states) return network:costs(states):unsqueeze(2) end
+  )
+  return outcome.steps:lt(limit):all():item() and stats.regenerative(outcome.sums, outcome.steps) or nil
+end
+
+return queueing

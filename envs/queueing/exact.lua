@@ -1,0 +1,168 @@
+--- Exact costs, on the states with at most `cap` jobs. An arrival at the cap is lost.
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local rl = require "sojourn.rl"
+local rule = require("sojourn.envs.queueing.rules").rule
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.envs.queueing
+local queueing = {}
+
+local LOWEST_CAP, HIGHEST_CAP, NEGLIGIBLE = 20, 5000, 5e-5
+local MAX_STATES, MAX_STATES_ON_REQUEST = 1e6, 2e7
+local ROWS_AT_ONCE, MAX_IMPROVEMENTS = 1 << 15, 200
+
+--- Costs are known to within this share of the mean cost over all the states.
+local TOLERANCE = 1e-7
+
+--- The least cap that the jobs seldom pass under `proportional`, where each station's are geometric and independent.
+---@param network queueing.Network
+---@return integer
+local function settled_cap(network)
+  local convolved, below = {}, 0
+  for cap = 0, HIGHEST_CAP do
+    local chance = cap == 0 and 1 or 0
+    for station, load in ipairs(network.loads) do
+      chance = (1 - load) * chance + load * (convolved[station] or 0)
+      convolved[station] = chance
+    end
+    below = below + chance
+    if cap >= LOWEST_CAP and below > 1 - NEGLIGIBLE then return cap end
+  end
+  return HIGHEST_CAP
+end
+
+--- The cap to solve a network at; or nil, and why it is not to be solved.
+---@param network queueing.Network
+---@param wanted? Count
+---@return integer? cap
+---@return string? reason
+function queueing.choose_cap(network, wanted)
+  if network:is_overloaded() then return nil, "no policy is stable" end
+  local cap, states = wanted or network.description.cap or settled_cap(network), 1
+  for classes = 1, #network.classes do
+    states = states * (cap + classes) / classes
+  end
+  if states <= (wanted and MAX_STATES_ON_REQUEST or MAX_STATES) then return cap end
+  return nil,
+    ("%d classes at cap=%d make %.2g states, and the limit is %s"):format(
+      #network.classes,
+      cap,
+      states,
+      wanted and ("%.2g"):format(MAX_STATES_ON_REQUEST) or ("%.2g unless cap is given"):format(MAX_STATES)
+    )
+end
+
+---@class queueing.Exact.options
+---@field cap? Count By default one at which the answer has settled.
+---@field idling? boolean Whether the optimal policy may leave a station idle while it has jobs. Default: false.
+
+--- `queueing.Exact(network, options)` solves nothing until it is asked, and nothing twice.
+---@class queueing.Exact
+---@field network queueing.Network
+---@field cap integer
+---@field idling boolean
+---@field package capped any
+---@field package costs Tensor
+---@field package tolerance number
+---@field package solved { probabilities: Tensor, cost: number }[]
+---@field package best? { probabilities: Tensor, cost: number }
+---@overload fun(network: queueing.Network, options?: queueing.Exact.options): queueing.Exact
+local Exact = class.define "queueing.Exact"
+queueing.Exact, Exact.__constant = Exact, true
+
+---@package
+function Exact:init(network, given)
+  local options = resolve("queueing.Exact", given)
+  local cap, reason = queueing.choose_cap(network, options.cap)
+  self.network, self.idling, self.solved = network, options.idling, {}
+  self.cap = cap or fail("the network cannot be solved exactly: %s", reason)
+end
+
+--- Every state [count, classes].
+---@return Tensor
+function Exact:states()
+  if not self.capped then
+    local capped = self.network.chain:capped(self.cap)
+    self.costs = self.network:costs(capped:states()):to("float64")
+    self.capped, self.tolerance = capped, TOLERANCE * math.max(self.costs:abs():mean():item(), 1e-30)
+  end
+  return self.capped:states()
+end
+
+--- A policy's probabilities in every state.
+---@param policy rl.Policy|rl.Rule
+---@return Tensor
+function Exact:probabilities(policy)
+  local states, parts = self:states(), {}
+  for first = 1, #states, ROWS_AT_ONCE do
+    local rows = states:narrow(1, first, math.min(ROWS_AT_ONCE, #states - first + 1))
+    parts[#parts + 1] = self.network:probabilities(policy, rows)
+  end
+  return tensor.cat(parts)
+end
+
+--- The long-run cost of a policy that depends on the state alone.
+---@param policy rl.Policy|rl.Rule
+---@return number
+function Exact:cost(policy)
+  local probabilities = self:probabilities(policy)
+  local known = tables.filter(self.solved, function(each) return each.probabilities:equal(probabilities) end)[1]
+  if known then return known.cost end
+  self.capped:set_values(self.costs * 0) -- so that the last digits do not depend on what was solved before
+  local low, high = self.capped:evaluate(probabilities, self.costs, self.tolerance)
+  if policy.shallow then table.insert(self.solved, { probabilities = probabilities, cost = (low + high) / 2 }) end
+  return (low + high) / 2
+end
+
+--- Policy iteration (Howard, 1960). Each policy is evaluated only as closely as the next improvement needs.
+---@param exact queueing.Exact
+---@return { probabilities: Tensor, cost: number }
+local function solve(exact)
+  local probabilities = exact:probabilities(rule(exact.network, "proportional"))
+  local capped, costs, low, high = exact.capped, exact.costs, 0, exact.costs:abs():mean():item()
+  capped:set_values(costs * 0)
+  for _ = 1, MAX_IMPROVEMENTS do
+    capped:evaluate(probabilities, costs, math.max(exact.tolerance / 2, (high - low) / 20))
+    probabilities, low, high = capped:improve(costs, exact.idling)
+    if high - low <= exact.tolerance then return { probabilities = probabilities, cost = (low + high) / 2 } end
+  end
+  return fail("the exact solve did not settle: the optimum is between %s and %s", text.rounded(low), text.rounded(high))
+end
+
+--- The least long-run cost.
+---@return number
+function Exact:optimum()
+  self.best = self.best or solve(self)
+  return self.best.cost
+end
+
+--- The optimal picks in some states, as probabilities, and which of the states are within the cap.
+---@param states Tensor
+---@return Tensor probabilities
+---@return Tensor inside
+function Exact:optimal_picks(states)
+  self:optimum()
+  local positions = self.capped:positions(states)
+  return self.best.probabilities:index_select(1, positions:maximum(1)), positions:gt(0)
+end
+
+--- The optimal policy, as a rule for the unbounded network. Near the cap it gains by losing arrivals, so from three
+--- quarters of the cap on this rule scales a state down to that size.
+---@return rl.Rule
+function Exact:optimal_rule()
+  local function probabilities(_, states)
+    local shrink = (math.max(1, 0.75 * self.cap - 2 * #self.network.classes) / states:sum(2, true)):minimum(1)
+    local picks, inside = self:optimal_picks((states * shrink):floor():maximum(states:minimum(2)))
+    if inside:all():item() then return picks end
+    local fallback = self.network:probabilities(rule(self.network, "proportional"), states)
+    return tensor.where(inside:unsqueeze(2), picks, fallback)
+  end
+  return rl.Rule { spaces = self.network.spaces, probabilities = probabilities }
+end
+
+return queueing

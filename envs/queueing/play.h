@@ -1,0 +1,27 @@
+/* Runs of the chain under a policy that scores the activities with a shallow function. Nothing is cached and nothing
+ * is asked of the caller, which suits networks whose states seldom repeat, and rules that remember. */
+#pragma once
+
+#include "envs/queueing/shallow.h"
+
+typedef enum { CHOICE_SOFTMAX, CHOICE_PROPORTIONAL, CHOICE_GREEDY, CHOICE_NONPREEMPTIVE, CHOICE_OLDEST } Choice;
+
+typedef struct {
+    Choice choice;    /* CHOICE_PROPORTIONAL is a softmax of the score plus ln x. CHOICE_OLDEST needs no score. */
+    int64_t length;   /* of each segment */
+    int64_t segments; /* in each run */
+    bool by_moves;    /* `length` and `every` count only the steps on which a job moves */
+    int64_t every;    /* records the state this often, or never if 0 */
+    bool measures;    /* sums the moments */
+} PlaySettings;
+
+typedef struct {
+    Stream *events, *choices;       /* [runs], set by the caller */
+    Tensor *jobs, *steps;           /* [runs, classes] and [runs], at the end. No steps mark a queue that overflowed. */
+    Tensor *states, *probabilities; /* [1 + length × segments / every, runs, ...] */
+
+    /* [runs, segments, 1 + activities, 1 + classes]: the sum over the steps of (1, probabilities) times (1, jobs). */
+    Tensor *moments;
+} Played;
+
+bool play(const Network *network, const Shallow *shallow, PlaySettings settings, Tensor *starts, Played *played);

@@ -1,0 +1,93 @@
+#include "envs/queueing/shallow.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/arithmetic.h"
+#include "core/interrupt.h"
+#include "core/pool.h"
+#include "core/scope.h"
+#include "tensor/operations.h"
+
+enum { TASK_ROWS = 1024 };
+
+Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int64_t outputs) {
+    const int64_t width = tensor_last_size(second), rows = 2 * (int64_t)network->classes + 1;
+    if (!tensor_check_shape(second, "the second layer", SHAPE(outputs, width)) ||
+        !tensor_check_shape(first, "the first layer", SHAPE(rows, width + outputs)))
+        return NULL;
+    const int64_t hidden = round_up(width, EIGHT), units = hidden + round_up(outputs, EIGHT);
+    if (units > MAX_UNITS)
+        return fail_null("expected at most %d units, got %" PRId64, MAX_UNITS, units);
+    Shallow *shallow = scope_allocate(1, sizeof *shallow);
+    float *padded = scope_allocate_zeros(rows * units + outputs * hidden + EIGHT, sizeof *padded);
+    if (!shallow || !padded || !(first = tensor_packed(first, FLOAT32)) || !(second = tensor_packed(second, FLOAT32)))
+        return NULL;
+    padded += -(uintptr_t)padded % sizeof(Eight) / sizeof *padded; /* no load then spans two cache lines */
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t i = 0; i < width + outputs; i++)
+            padded[row * units + (i < width ? i : hidden + i - width)] =
+                ((const float *)first->data)[row * (width + outputs) + i];
+    for (int64_t i = 0; i < outputs * width; i++)
+        padded[rows * units + i / width * hidden + i % width] = ((const float *)second->data)[i];
+    *shallow = (Shallow){network->classes, hidden / EIGHT, units / EIGHT, (const Eight *)padded,
+                         (const Eight *)(padded + rows * units)};
+    for (int count = 0; count < TABULATED_COUNTS; count++)
+        shallow->logarithms[count] = log1pf((float)count);
+    return shallow;
+}
+
+typedef struct {
+    const Network *network;
+    const Shallow *shallow;
+    const int32_t *states;
+    int64_t rows;
+    float *values, *arrivals, *services;
+} Drifts;
+
+INLINED float value_after(const Shallow *shallow, const Eight *sums, Change from, Change to) {
+    Eight total = {0};
+    for (int64_t i = 0; i < shallow->hidden; i++) {
+        Eight sum = sums[i] + CHANGE_AT(from, i) + CHANGE_AT(to, i);
+        total += RELU(sum) * sum * shallow->second[i];
+    }
+    Eight linear = sums[shallow->hidden] + CHANGE_AT(from, shallow->hidden) + CHANGE_AT(to, shallow->hidden);
+    return add_eight(&total) + linear[0];
+}
+
+VECTORISED static void drifts_of_rows(void *context, int64_t task, int thread) {
+    (void)thread;
+    const Drifts *drifts = context;
+    const Network *network = drifts->network;
+    const Shallow *shallow = drifts->shallow;
+    _Alignas(sizeof(Eight)) Eight sums[MAX_UNITS / EIGHT];
+    for (int64_t row = task * TASK_ROWS; row < smaller(drifts->rows, (task + 1) * TASK_ROWS); row++) {
+        const int32_t *jobs = drifts->states + row * network->classes;
+        const Change none = shallow_change(shallow, OUTSIDE, jobs, 0);
+        shallow_sums(shallow, jobs, sums);
+        const float value = drifts->values[row] = value_after(shallow, sums, none, none);
+        for (const Event *event = network->events; event < network->events + network->event_count; event++) {
+            if (event->from == event->to || !event_is_possible(network, event, jobs))
+                continue;
+            float next = value_after(shallow, sums, shallow_change(shallow, event->from, jobs, -1),
+                                     shallow_change(shallow, event->to, jobs, 1));
+            *(event->activity == OUTSIDE ? &drifts->arrivals[row]
+                                         : &drifts->services[row * network->activity_count + event->activity]) +=
+                (float)event->probability * (next - value);
+        }
+    }
+}
+
+bool shallow_drifts(const Network *network, const Shallow *shallow, Tensor *states, Tensor *results[3]) {
+    const int32_t *jobs = network_read_states(network, states);
+    if (!jobs)
+        return false;
+    const int64_t rows = states->shape.size[0], tasks = divide_up(rows, TASK_ROWS);
+    if (!(results[0] = tensor_empty(FLOAT32, SHAPE(rows))) || !(results[1] = tensor_zeros(FLOAT32, SHAPE(rows))) ||
+        !(results[2] = tensor_zeros(FLOAT32, SHAPE(rows, network->activity_count))))
+        return false;
+    Drifts drifts = {network, shallow, jobs, rows, results[0]->data, results[1]->data, results[2]->data};
+    pool_run(drifts_of_rows, &drifts, tasks,
+             pool_width(tasks, 6.0 * EIGHT * (double)(rows * shallow->units * network->event_count)));
+    return interrupt_check();
+}
