@@ -1,0 +1,153 @@
+local files = require "sojourn.core.files"
+local sojourn = require "sojourn"
+local support = require "tests.support"
+local store, tensor = sojourn.store, sojourn.tensor
+
+local SAMPLES = {
+  single = tensor.new { { 1.5, 2 }, { 3, 4 } }:transpose(),
+  double = tensor.new(0.1, "float64"),
+  whole = tensor.new({ (1 << 53) + 1 }, "int64"),
+  flags = tensor.new { true, false, true },
+  empty = tensor.zeros { 0, 3 },
+}
+
+local function same(expected, actual)
+  assert.same({ expected.dtype, expected.shape, expected:tobytes() }, { actual.dtype, actual.shape, actual:tobytes() })
+end
+
+describe("a safetensors file", function()
+  local function load(header, data) return store.load(support.file("x.safetensors", ("<s8"):pack(header) .. (data or ""))) end
+
+  it("holds every dtype and its metadata", function()
+    local path = support.folder() .. "/all.safetensors"
+    store.save(path, SAMPLES, { note = 'é"' })
+    local tensors, metadata = store.load(path)
+    for name, values in pairs(SAMPLES) do
+      same(values, tensors[name])
+    end
+    assert.same({ note = 'é"' }, metadata)
+  end)
+
+  it("is written as the format says", function()
+    local path = support.folder() .. "/one.safetensors"
+    store.save(path, { w = tensor.new { 1 } })
+    assert.equal(("<s8f"):pack('{"w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}}  ', 1), files.read(path))
+    assert.same({ -2 }, load('{"w":{"dtype":"I32","shape":[1],"data_offsets":[0,4]}}', ("<i4"):pack(-2)).w:totable())
+  end)
+
+  it("is refused if it is cut off or inconsistent", function()
+    local entry = '{"w":{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}}'
+    support.fails('it ends within tensor "w"', load, entry:format("F32", 2, 0, 8), "1234")
+    support.fails("bytes follow", load, entry:format("F32", 1, 0, 4), "12345")
+    support.fails("takes 8 bytes", load, entry:format("F32", 2, 0, 4), "1234")
+    support.fails("starts at byte 4", load, entry:format("F32", 1, 4, 8), "12345678")
+    support.fails("has the shape", load, entry:format("F32", "1.0", 0, 4), "1234")
+    support.fails("has the shape", load, entry:format("F32", "4294967296,4294967296", 0, 0))
+    support.fails('"F16"', load, entry:format("F16", 1, 0, 2), "12")
+    support.fails("no JSON object", load, "[1,2]")
+    support.fails("header is missing", store.load, support.file("x.safetensors", "abc"))
+  end)
+
+  it("stays whole if writing the next one fails", function()
+    local outcome = support.shell [[
+      sojourn -e 'local s = require "sojourn"; s.store.save("w", { w = s.tensor.ones(2) })'
+      ulimit -f 8
+      sojourn -e 'local s = require "sojourn"; s.store.save("w", { w = s.tensor.zeros(1e5) })']]
+    assert.matches("cannot write w: File too large", outcome.stderr)
+    assert.same({ 1, 1 }, store.load(outcome.folder .. "/w").w:totable())
+    assert.same({ "w" }, files.list(outcome.folder))
+  end)
+end)
+
+describe("a .npy file", function()
+  local function load(header, data) return store.load_npy(support.file("x.npy", "\x93NUMPY\1\0" .. ("<s2"):pack(header) .. data)) end
+
+  it("holds every dtype, with its data aligned", function()
+    local path = support.folder() .. "/x.npy"
+    for _, values in pairs(SAMPLES) do
+      store.save_npy(path, values)
+      same(values, store.load_npy(path))
+      assert.equal(0, (#files.read(path) - #values:tobytes()) % 64)
+    end
+    store.save_npy(path, tensor.zeros(6))
+    assert.truthy(files.read(path):find("{'descr': '<f4', 'fortran_order': False, 'shape': (6,), }", 1, true))
+  end)
+
+  it("is read in any order of keys, bytes and elements", function()
+    local values = load("{'shape': (2, 3), 'fortran_order': True, 'descr': '>i4'}", (">i4i4i4i4i4i4"):pack(1, 4, 2, 5, 3, 6))
+    assert.same({ { 1, 2, 3 }, { 4, 5, 6 } }, values:totable())
+    support.fails('of type "O"', load, "{'descr': '|O', 'fortran_order': False, 'shape': (1,)}", "")
+    support.fails("takes 8 bytes, but there are 4", load, "{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}", "1234")
+  end)
+end)
+
+describe("a snapshot", function()
+  local Queue = {}
+  Queue.__index = Queue
+
+  local function set_up()
+    local root = { weight = tensor.zeros(2), rng = sojourn.random.new(1), queue = setmetatable({}, Queue), gone = 1 }
+    local weight = root.weight
+    function root.total() return weight:sum():item() end
+    return root, store.Snapshot(root)
+  end
+
+  local function carried_over(change)
+    local path, before, snapshot = support.folder() .. "/state.safetensors", set_up()
+    change(before)
+    snapshot:save(path)
+    local after, other = set_up()
+    other:load(path)
+    return after, before
+  end
+
+  it("restores in place what was there, so that closures see it", function()
+    local after, before = carried_over(function(root)
+      root.weight:fill_(3)
+      root.rng:uniform()
+      root.gone = nil
+    end)
+    assert.same({ 6, before.rng:uniform() }, { after.total(), after.rng:uniform(), after.gone })
+  end)
+
+  it("keeps any plain data exactly", function()
+    local data = { (1 << 53) + 1, 0.1 + 0.2, 2.0, math.huge, -math.huge, false, "é\0\xFF", [2.5] = {}, [true] = "yes" }
+    local after = carried_over(function(root) root.data, root.missing = data, 0 / 0 end)
+    assert.same(data, after.data)
+    assert.same({ "integer", "float" }, { math.type(after.data[1]), math.type(after.data[3]) })
+    assert.is_true(after.missing ~= after.missing)
+  end)
+
+  it("keeps shared references, cycles, classes and long chains", function()
+    local after = carried_over(function(root)
+      local job = { size = tensor.ones(1) }
+      root.queue[1], root.waiting, job.owner = job, setmetatable({ [job] = true }, Queue), root
+      for _ = 1, 3000 do
+        root.chain = { root.chain }
+      end
+    end)
+    assert.is_true(after.waiting[after.queue[1]] and after.queue[1].owner == after and getmetatable(after.waiting) == Queue)
+    local length, link = 0, after.chain
+    while link do
+      length, link = length + 1, link[1]
+    end
+    assert.equal(3000, length)
+  end)
+
+  it("names what it cannot save", function()
+    support.fails("queue.later is a function that was not there after setup", carried_over, function(root)
+      root.queue.later = function() end
+    end)
+  end)
+
+  it("changes nothing if a tensor does not fit", function()
+    local path, before, snapshot = support.folder() .. "/state.safetensors", set_up()
+    before.gone = 2
+    snapshot:save(path)
+    local after = set_up()
+    after.weight = tensor.zeros(3)
+    local other = store.Snapshot(after)
+    support.fails("tensor weight must be float32 [3], got float32 [2]", other.load, other, path)
+    assert.equal(1, after.gone)
+  end)
+end)
