@@ -19,7 +19,8 @@ local baselines = {}
 ---@class envs.Baseline.options
 ---@field act? function From one copy and the parameters to its action. Within it `self.rng` is the rule's own stream.
 ---@field policy? function In place of `act`: from the env and the parameters to a policy for the whole batch.
----@field grid? table<string, any[]> Values for each parameter. The best combination is found on validation inputs.
+---@field grid? table<string, any[]>|function Values for each parameter, or a function from the env to those. The best
+--- combination is found on validation inputs.
 ---@field role? "baseline"|"bound" A bound is an optimum or an oracle, not a rival. Default: "baseline".
 ---@field applies? function From the env to whether the rule makes sense with its options.
 
@@ -40,6 +41,7 @@ local function entry_of(env, name)
   end
   entry = resolve("envs.Baseline", type(entry) == "function" and { act = entry } or entry, place)
   if not (entry.policy or entry.act and env.script) then fail("%s needs the function act or policy", place) end
+  if type(entry.grid) == "function" then entry.grid = entry.grid(env) end
   return entry
 end
 

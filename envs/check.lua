@@ -9,7 +9,7 @@ local tables = require "sojourn.core.tables"
 ---@class sojourn.envs
 local envs = {}
 
-local COPIES, STEPS, LONGEST_EPISODE = 3, 300, 200000
+local COPIES, STEPS, LONGEST_EPISODE = 3, 300, 50000
 
 --- What to do about an error, by words in its message.
 local REMEDIES = {

@@ -32,7 +32,8 @@ end
 ---@return boolean
 function class.extends(candidate, ancestor)
   while type(candidate) == "table" and candidate ~= ancestor do
-    candidate = (getmetatable(candidate) or {}).__index
+    local metatable = getmetatable(candidate)
+    candidate = metatable and metatable.__index
   end
   return candidate == ancestor
 end

@@ -93,8 +93,12 @@ end
 ---@return table
 function options.resolve(schema, given, place)
   given = types.check(given == nil and {} or given, "table", place .. ": the options")
-  for _, name in ipairs(tables.sorted_keys(given)) do
-    options.expect(schema, name, place)
+  for name in pairs(given) do
+    if not options.find(schema, name) then -- report the same one in every process
+      for _, each in ipairs(tables.sorted_keys(given)) do
+        options.expect(schema, each, place)
+      end
+    end
   end
   local resolved = {}
   for _, option in ipairs(schema) do

@@ -108,8 +108,11 @@ end
 ---@return boolean
 function tables.equal(a, b)
   if a == b or type(a) ~= "table" or type(b) ~= "table" then return a == b end
-  for key in pairs(tables.merge(a, b)) do
-    if not tables.equal(a[key], b[key]) then return false end
+  for key, value in pairs(a) do
+    if not tables.equal(value, b[key]) then return false end
+  end
+  for key in pairs(b) do
+    if a[key] == nil then return false end
   end
   return true
 end

@@ -25,7 +25,7 @@ nn.Module = Module
 
 ---@param value any
 ---@return boolean
-local function is_module(value) return class.is_instance(value, Module) end
+local function is_module(value) return type(value) == "table" and class.is_instance(value, Module) end
 
 ---@package
 function Module:init() end
@@ -94,18 +94,25 @@ end
 ---@return self
 function Module:load_state_dict(given)
   local own, names = self:state_dict()
-  for _, name in ipairs(tables.sorted_keys(types.check(given, "table", "load_state_dict: the tensors"))) do
+  for name in pairs(types.check(given, "table", "load_state_dict: the tensors")) do
     if not own[name] then fail("load_state_dict: unknown tensor %s; %s", name, text.suggest(name, names)) end
   end
   for _, name in ipairs(names) do
-    local shape = types.check(given[name], "Tensor", "load_state_dict: " .. name).shape
+    local shape = tensor.is_tensor(given[name]) and given[name].shape
     if not tables.equal(shape, own[name].shape) then
-      fail("load_state_dict: %s must have shape %s, got %s", name, text.show(own[name].shape), text.show(shape))
+      fail(
+        "load_state_dict: %s must have shape %s, got %s",
+        name,
+        text.show(own[name].shape),
+        text.show(shape or given[name])
+      )
     end
   end
-  for _, name in ipairs(names) do
-    own[name]:detach():copy_(given[name]:detach())
-  end
+  tensor.no_grad(function()
+    for _, name in ipairs(names) do
+      own[name]:copy_(given[name])
+    end
+  end)
   return self
 end
 

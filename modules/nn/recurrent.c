@@ -30,6 +30,7 @@ typedef struct {
     DType dtype;
     bool lstm, large;
     int64_t steps, rows, size, width, block_rows;
+    int64_t saved_steps; /* off the tape one step's room serves them all, and stays in the cache */
     Tensor *operands[RECURRENT_OPERANDS], *saved; /* packed */
     Matrix right;
     void *output, *of_hidden, *of_cell, *of_projected, *of_recalled; /* going back, `output` is its gradient */
@@ -42,10 +43,11 @@ static void *at(const Pass *pass, const void *data, int64_t width, int64_t step,
 
 static Row saved_row(const Pass *pass, int64_t step, int64_t row) {
     const void *saved = pass->saved->data;
+    step = pass->saved_steps == 1 ? 0 : step;
     return (Row){.size = pass->size,
                  .gates = at(pass, saved, 4 * pass->size, step, row),
-                 .hidden_before = at(pass, saved, pass->size, SAVED_HIDDEN * pass->steps + step, row),
-                 .cell_before = at(pass, saved, pass->size, SAVED_CELL * pass->steps + step, row)};
+                 .hidden_before = at(pass, saved, pass->size, SAVED_HIDDEN * pass->saved_steps + step, row),
+                 .cell_before = at(pass, saved, pass->size, SAVED_CELL * pass->saved_steps + step, row)};
 }
 
 static bool starts(const Pass *pass, int64_t step, int64_t row) {
@@ -141,12 +143,15 @@ static bool prepare(Pass *pass, Tensor *const operands[]) {
     *pass = (Pass){.dtype = operands[RECURRENT_WEIGHT]->dtype,
                    .lstm = operands[RECURRENT_CELL] != NULL,
                    .steps = shape->size[0],
+                   .saved_steps = shape->size[0],
                    .rows = shape->size[1],
                    .width = shape->size[2],
                    .size = operands[RECURRENT_WEIGHT]->shape.size[1]};
     int64_t halves = 2 * larger(1, divide_up(pass->rows, 2 * (int64_t)MAX_BLOCK_ROWS));
     pass->block_rows = pass->rows <= MIN_BLOCK_ROWS ? MIN_BLOCK_ROWS : divide_up(pass->rows, halves);
     pass->large = product_is_large(pass->dtype, smaller(pass->rows, pass->block_rows), pass->size, pass->width);
+    if (!pass->large && pool_threads() == 1) /* our own kernels give a row the same bits in a block of any size */
+        pass->block_rows = MAX_BLOCK_ROWS;
     for (int i = 0; i < RECURRENT_OPERANDS; i++)
         if (operands[i] &&
             !(pass->operands[i] = tensor_packed(operands[i], i == RECURRENT_STARTS ? BOOL : pass->dtype)))
@@ -204,7 +209,8 @@ Tensor *recurrent_forward(Tensor *const operands[RECURRENT_OPERANDS]) {
     if (!check_shapes(operands) || !prepare(&pass, operands))
         return NULL;
     Tensor *output = tensor_empty(pass.dtype, SHAPE(pass.steps + pass.lstm, pass.rows, pass.size));
-    pass.saved = tensor_empty(pass.dtype, SHAPE(SAVED_SLICES, pass.steps * pass.rows, pass.size));
+    pass.saved_steps = autograd_tracks(operands, RECURRENT_OPERANDS) ? pass.steps : 1;
+    pass.saved = tensor_empty(pass.dtype, SHAPE(SAVED_SLICES, pass.saved_steps * pass.rows, pass.size));
     pass.right = dense_right_operand(pass.operands[RECURRENT_WEIGHT], pass.steps * pass.rows, pass.large);
     if (!output || !pass.saved || !pass.right.data)
         return NULL;

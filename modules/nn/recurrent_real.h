@@ -7,9 +7,9 @@ VECTORISED static void TYPED(lstm_step)(const Kernels *kernels, const Row *row) 
     real *input = gates, *forget = gates + size, *candidate = gates + 2 * size, *output = gates + 3 * size;
     for (int64_t i = 0; i < 4 * size; i++)
         gates[i] += projected[i];
-    kernels->sigmoid(input, input, 2 * size);
+    kernels->gate(input, input, 2 * size);
     kernels->tanh(candidate, candidate, size);
-    kernels->sigmoid(output, output, size);
+    kernels->gate(output, output, size);
     for (int64_t i = 0; i < size; i++)
         cell[i] = forget[i] * before[i] + input[i] * candidate[i];
     kernels->tanh(hidden, cell, size);
@@ -25,7 +25,7 @@ VECTORISED static void TYPED(gru_step)(const Kernels *kernels, const Row *row) {
     real *reset = gates, *update = gates + size, *recalled = gates + 2 * size, *candidate = gates + 3 * size;
     for (int64_t i = 0; i < 2 * size; i++)
         gates[i] += projected[i];
-    kernels->sigmoid(gates, gates, 2 * size);
+    kernels->gate(gates, gates, 2 * size);
     for (int64_t i = 0; i < size; i++)
         candidate[i] = projected[2 * size + i] + reset[i] * recalled[i];
     kernels->tanh(candidate, candidate, size);

@@ -35,8 +35,8 @@ local COMMON = options.declare({
   {
     "checkpoint_every",
     nil,
-    "Count",
-    "iterations between the checkpoints that are kept, by default a tenth of the run",
+    "Natural",
+    "iterations between the checkpoints that are kept, by default a tenth of the run; 0 keeps the first and last",
   },
   { "validate_every", 20, "Natural", "iterations between validations, which choose the best checkpoint; 0 for none" },
   { "validation_episodes", 100, "Count", "episodes for each validation, and for tuning a baseline" },

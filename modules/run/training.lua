@@ -110,7 +110,8 @@ local function loop(session, progress, elapsed)
     row.elapsed_seconds = (elapsed + now - started) * 1000 // 1 / 1000
     folder:log(row)
 
-    if row.iteration % keep_every == 0 or row.iteration == last then names[#names + 1] = row.iteration end
+    local is_kept = keep_every > 0 and row.iteration % keep_every == 0 or row.iteration == last
+    if is_kept then names[#names + 1] = row.iteration end
     local affordable = saving < SAVING_SECONDS + SAVING_SHARE * (now - started) or now - began > GRACE_SECONDS / 2
     if names[1] or stopping or affordable then
       save(session, progress, names)

@@ -29,7 +29,10 @@ describe("a batch", function()
       seen[step] = { observation[1][1], (info.final_observation or observation)[1][1], truncated[1] }
       assert.same({ 1, false }, { reward[1], terminated[1] })
       for _, episode in ipairs(info.episodes or {}) do
-        assert.same({ 3, 3, episode.copy + 2 * (step // 3 - 1) }, { episode.steps, episode.total_reward, episode.input })
+        assert.same(
+          { 3, 3, episode.copy + 2 * (step // 3 - 1) },
+          { episode.steps, episode.total_reward, episode.input }
+        )
       end
     end
     assert.same({ { 2, 2, false }, { 0, 3, true }, { 1, 1, false } }, { table.unpack(seen, 2, 4) })
@@ -58,17 +61,21 @@ describe("a batch", function()
     grouped:step { { 2, 3 } }
     assert.same({ 2, 3 }, grouped:get_state().last_action[1])
     fails("group 1 must be from 1 to 2", grouped.step, grouped, { { 3, 3 } })
-    local rollout = rl.Collector(real, rl.Rule { spaces = real.spaces, act = function() return { { 3 } } end }):collect(1)
+    local rollout = rl.Collector(real, rl.Rule { spaces = real.spaces, act = function() return { { 3 } } end })
+      :collect(1)
     assert.same({ 2, 3 }, { real:get_state().last_action[1][1], rollout.actions:item() })
   end)
 
   it("stops at a reward that is not a number, and says where", function()
     local env = counter { limit = 9, nan_at = 7 }
-    assert.matches("counter, episode 1, step 7: the reward is %-?nan", fails("reward", function()
-      for _ = 1, 9 do
-        env:step { 1 }
-      end
-    end))
+    assert.matches(
+      "counter, episode 1, step 7: the reward is %-?nan",
+      fails("reward", function()
+        for _ = 1, 9 do
+          env:step { 1 }
+        end
+      end)
+    )
   end)
 
   it("refuses a state with no legal action, unless the episode is over", function()
@@ -96,7 +103,12 @@ describe("a batch", function()
     local first, replayed = starts {}, starts({}, { 3, 3, 1 })
     assert.same({ first[3], first[3], first[1] }, replayed)
     assert.same(first[1], starts({ copies = 1 })[1])
-    for _, other in ipairs { first[2], starts({ seed = 2 })[1], starts({ purpose = "test" })[1], starts({}, { 4, 5, 6 })[1] } do
+    for _, other in ipairs {
+      first[2],
+      starts({ seed = 2 })[1],
+      starts({ purpose = "test" })[1],
+      starts({}, { 4, 5, 6 })[1],
+    } do
       assert.not_same(first[1], other)
     end
   end)
@@ -122,11 +134,14 @@ describe("a batch", function()
   end)
 
   it("gives each agent its own row, whatever their order", function()
-    local env = envs.make(sketch {
-      spaces = function() return { observation = 1, actions = 2, agents = 2, max_steps = 5 } end,
-      observe = function() return { { 0 }, { 0 } } end,
-      step = function(_, actions) return { actions[1] - actions[2] / 4, actions[2] - actions[1] / 4 }, false end,
-    }, nil)
+    local env = envs.make(
+      sketch {
+        spaces = function() return { observation = 1, actions = 2, agents = 2, max_steps = 5 } end,
+        observe = function() return { { 0 }, { 0 } } end,
+        step = function(_, actions) return { actions[1] - actions[2] / 4, actions[2] - actions[1] / 4 }, false end,
+      },
+      nil
+    )
     env = env:remake { copies = 2 }
     env:reset()
     assert.same({ 0.5, 1.75, 1.75, 0.5 }, select(2, env:step { 1, 2, 2, 1 }):totable())
@@ -159,7 +174,8 @@ describe("envs.check", function()
   it("passes a sound env", function() assert.is_true(envs.check(support.fixture("envs/relay.lua"))) end)
 
   it("finds wrong sizes, at the method's line", function()
-    local problem = finds("observe() must return 1 number, as spaces() declares, got 2", { observe = function() return { 1, 2 } end })
+    local problem =
+      finds("observe() must return 1 number, as spaces() declares, got 2", { observe = function() return { 1, 2 } end })
     assert.matches("^tests/envs/env_spec.lua:%d+:", problem)
     finds("mask() must return 2 booleans", { mask = function() return { true } end })
     finds("step() must return the reward first", { step = function() end })

@@ -33,8 +33,10 @@ describe("the example", function()
   end)
 
   it("of a task switch resumes on either side of the switch", function()
-    local options = tables.merge(BRIEFLY, { iterations = 6, copies = 2, rollout_steps = 8, hidden = { 4 }, checkpoint_every = 1 })
-    local unbroken, other = support.train(example("task_switch.lua"), options), support.train(example("task_switch.lua"), options)
+    local options =
+      tables.merge(BRIEFLY, { iterations = 6, copies = 2, rollout_steps = 8, hidden = { 4 }, checkpoint_every = 1 })
+    local unbroken, other =
+      support.train(example("task_switch.lua"), options), support.train(example("task_switch.lua"), options)
     assert.same({ 0.8, 0.8, 0.8, 1.1, 1.1, 1.1 }, tables.pluck(unbroken:metrics(), "call_rate"))
     assert.same({ 16, 32, 48, 64, 80, 96 }, tables.pluck(unbroken:metrics(), "total_steps"))
     for _, checkpoint in ipairs { 2, 5 } do

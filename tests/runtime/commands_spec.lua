@@ -11,7 +11,8 @@ describe("a script", function()
   end)
 
   it("fails with the user's line, and none of ours", function()
-    local script = support.file("s.lua", 'local function make()\n  require("sojourn").nn.Linear { input = 1 }\nend\nmake()')
+    local script =
+      support.file("s.lua", 'local function make()\n  require("sojourn").nn.Linear { input = 1 }\nend\nmake()')
     local outcome = support.command { script }
     assert.equal(1, outcome.status)
     local expected = 'sojourn: %s:2: nn.Linear: unknown option "input"; did you mean inputs?\n  called from %s:4\n'
@@ -30,9 +31,16 @@ end)
 
 describe("a command", function()
   it("prints results on stdout and progress on stderr, into numbered folders", function()
-    local outcome = support.shell(("sojourn run ppo %s && sojourn baselines ppo --env bandit --env.arms=2 && sojourn resume iterations=3 && sojourn eval runs/1-ppo"):format(QUICK))
+    local outcome = support.shell(
+      ("sojourn run ppo %s && sojourn baselines ppo --env bandit --env.arms=2 && sojourn resume iterations=3 && sojourn eval runs/1-ppo"):format(
+        QUICK
+      )
+    )
     assert.equal(0, outcome.status, outcome.stderr)
-    assert.matches("one training seed.*run folder: runs/1%-ppo\n.*runs/2%-ppo\n.*runs/1%-ppo\n.*runs/1%-ppo/1%-eval\n$", outcome.stdout)
+    assert.matches(
+      "one training seed.*run folder: runs/1%-ppo\n.*runs/2%-ppo\n.*runs/1%-ppo\n.*runs/1%-ppo/1%-eval\n$",
+      outcome.stdout
+    )
     assert.matches("^2/2 .*\ngoing on from iteration 2 of runs/1%-ppo\n3/3 ", outcome.stderr)
   end)
 
@@ -73,11 +81,15 @@ describe("a command", function()
 
   it("exits with 1 when a run fails on its way", function()
     local env = support.fixture("envs/counter.lua")
-    assert.equal(1, support.command({ "run", "ppo", "env=" .. env, "env.limit=9", "env.nan_at=7", "rollout_steps=3" }).status)
+    assert.equal(
+      1,
+      support.command({ "run", "ppo", "env=" .. env, "env.limit=9", "env.nan_at=7", "rollout_steps=3" }).status
+    )
   end)
 
   it("writes new files that work, and overwrites none", function()
-    local outcome = support.shell([[sojourn new env shop && sojourn new experiment learner && sojourn new experiment copy from=dqn &&
+    local outcome =
+      support.shell([[sojourn new env shop && sojourn new experiment learner && sojourn new experiment copy from=dqn &&
       sojourn -e 'assert(require("sojourn").envs.check "shop.lua")' &&
       sojourn run learner.lua env=shop.lua iterations=1 copies=2 eval.episodes=3 validation_episodes=2 &&
       sojourn run copy.lua ]] .. QUICK .. " && sojourn new env shop")

@@ -17,7 +17,8 @@ local SIGNALLING = [[
   return Signalling
 ]]
 
-local OPTIONS = "env=memory copies=4 rollout_steps=7 hidden=[4] iterations=6 checkpoint_every=2 validate_every=2 eval.episodes=10 out=run"
+local OPTIONS =
+  "env=memory copies=4 rollout_steps=7 hidden=[4] iterations=6 checkpoint_every=2 validate_every=2 eval.episodes=10 out=run"
 
 describe("a run", function()
   local script, unbroken
@@ -35,7 +36,10 @@ describe("a run", function()
     it(("that meets %s resumes to the bits of an unbroken one"):format(case[1]), function()
       local stopped = support.shell(("%s sojourn run %s %s; exit $?"):format(case[1], script, OPTIONS))
       assert.equal(case.status, stopped.status, stopped.stderr)
-      assert.matches("going on from iteration " .. case.from, support.shell("sojourn resume run", stopped.folder).stderr)
+      assert.matches(
+        "going on from iteration " .. case.from,
+        support.shell("sojourn resume run", stopped.folder).stderr
+      )
       support.same_run(unbroken, sojourn.run.open(stopped.folder .. "/run"))
     end)
   end
@@ -46,7 +50,9 @@ describe("Ctrl-C", function()
     return support.command {
       "-e",
       [[local sojourn = require "sojourn"
-        local function soon() os.execute(("(sleep 0.1; kill -INT %d) &"):format(sojourn.system.process_id())) end]] .. "\n" .. body,
+        local function soon() os.execute(("(sleep 0.1; kill -INT %d) &"):format(sojourn.system.process_id())) end]]
+        .. "\n"
+        .. body,
     }
   end
 

@@ -5,7 +5,17 @@ local tables = require "sojourn.core.tables"
 
 local SMALL = {
   ppo = { copies = 16, rollout_steps = 32, hidden = { 16 }, lr = 1e-2, iterations = 12 },
-  dqn = { copies = 8, rollout_steps = 32, updates = 24, batch_size = 64, hidden = { 16 }, lr = 1e-2, iterations = 12, exploration_steps = 1500, target_every = 250 },
+  dqn = {
+    copies = 8,
+    rollout_steps = 32,
+    updates = 24,
+    batch_size = 64,
+    hidden = { 16 },
+    lr = 1e-2,
+    iterations = 12,
+    exploration_steps = 1500,
+    target_every = 250,
+  },
 }
 local SCORING = { validation_episodes = 30, ["eval.episodes"] = 100, ["eval.checkpoint"] = "latest" }
 
@@ -21,14 +31,22 @@ end
 for _, agent in ipairs { "ppo", "dqn" } do
   describe(agent, function()
     for _, env in ipairs { "bandit", "mask", "time_limit", "duration", "memory" } do
-      it("solves " .. env, function()
-        assert_optimal(support.train(agent, options(agent, { env = env, iterations = env == "memory" and 25 or nil })))
-      end)
+      it(
+        "solves " .. env,
+        function()
+          assert_optimal(
+            support.train(agent, options(agent, { env = env, iterations = env == "memory" and 25 or nil }))
+          )
+        end
+      )
     end
 
-    it("solves duration by discounting time", function()
-      assert_optimal(support.train(agent, options(agent, { env = "duration", discount = "time", gamma = 0.9 })))
-    end)
+    it(
+      "solves duration by discounting time",
+      function()
+        assert_optimal(support.train(agent, options(agent, { env = "duration", discount = "time", gamma = 0.9 })))
+      end
+    )
 
     it("cannot solve memory without it", function()
       local finished = support.train(agent, options(agent, { env = "memory", memory = "none" }))
@@ -36,12 +54,14 @@ for _, agent in ipairs { "ppo", "dqn" } do
     end)
 
     it("handles masks, memory, durations and several agents together", function()
-      local changes = { env = support.fixture("envs/relay.lua"), memory = "gru", gamma = 0.8, iterations = 30, copies = 8 }
+      local changes =
+        { env = support.fixture("envs/relay.lua"), memory = "gru", gamma = 0.8, iterations = 30, copies = 8 }
       assert_optimal(support.train(agent, options(agent, changes)))
     end)
 
     it("repeats and resumes with all of those in a Lua env", function()
-      local changes = { env = support.fixture("envs/relay.lua"), memory = "lstm", iterations = 4, rollout_steps = 17, copies = 3 }
+      local changes =
+        { env = support.fixture("envs/relay.lua"), memory = "lstm", iterations = 4, rollout_steps = 17, copies = 3 }
       changes.replay_capacity = agent == "dqn" and 400 or nil
       support.repeats_and_resumes(agent, options(agent, changes))
     end)
@@ -59,19 +79,31 @@ describe("ppo", function()
   end
 
   it("learns a choice in each group", function()
-    assert.equal(0, aim("groups", { 3, 4 }, function(action) return math.abs(action[1] - 2) + math.abs(action[2] - 4) end))
+    assert.equal(
+      0,
+      aim("groups", { 3, 4 }, function(action) return math.abs(action[1] - 2) + math.abs(action[2] - 4) end)
+    )
   end)
 
   it("learns real actions far from unit scale", function()
-    assert.is_true(aim("reals", { low = { 0 }, high = { 1000 } }, function(action) return math.abs(action[1] - 800) end) > -25)
+    assert.is_true(
+      aim("reals", { low = { 0 }, high = { 1000 } }, function(action) return math.abs(action[1] - 800) end) > -25
+    )
   end)
 
   it("stays finite with a minibatch of one", function()
-    local finished = support.train("ppo", options("ppo", { copies = 1, rollout_steps = 5, minibatches = 4, iterations = 3 }))
+    local finished =
+      support.train("ppo", options("ppo", { copies = 1, rollout_steps = 5, minibatches = 4, iterations = 3 }))
     assert.is_true(finished:policy():get_flat_parameters():isfinite():all():item())
   end)
 
-  it("repeats and resumes on a C env with real actions", function()
-    support.repeats_and_resumes("ppo", options("ppo", { env = "pendulum", iterations = 4, copies = 40, hidden = { 64, 64 }, ["eval.episodes"] = 5 }))
-  end)
+  it(
+    "repeats and resumes on a C env with real actions",
+    function()
+      support.repeats_and_resumes(
+        "ppo",
+        options("ppo", { env = "pendulum", iterations = 4, copies = 40, hidden = { 64, 64 }, ["eval.episodes"] = 5 })
+      )
+    end
+  )
 end)

@@ -9,7 +9,9 @@ local STEP = 1e-6
 return function(compute, inputs, what)
   local output = compute(table.unpack(inputs))
   local weights = sojourn.random.new(7):normal(output.shape, "float64")
-  local function total() return tensor.no_grad(function() return (compute(table.unpack(inputs)) * weights):sum():item() end) end
+  local function total()
+    return tensor.no_grad(function() return (compute(table.unpack(inputs)) * weights):sum():item() end)
+  end
   for _, input in ipairs(inputs) do
     input.grad = nil
   end

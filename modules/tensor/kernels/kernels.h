@@ -55,6 +55,7 @@ typedef struct {
     void (*add_rows)(void *sums, const void *in, int64_t rows, int64_t columns);
 
     Elementwise *tanh, *sigmoid, *exp, *log;
+    Elementwise *gate; /* a quicker sigmoid, whose error is small beside 1 but not beside a value near 0 */
 } Kernels;
 
 extern const Kernels kernels_plain_float32, kernels_plain_float64, kernels_portable, kernels_avx2, kernels_avx512;

@@ -91,6 +91,7 @@ const Kernels TYPED(kernels_plain) = {
     .add_rows = TYPED(add_rows),
     .tanh = TYPED(each_tanh),
     .sigmoid = TYPED(each_sigmoid),
+    .gate = TYPED(each_sigmoid),
     .exp = TYPED(each_exp),
     .log = TYPED(each_log),
 };

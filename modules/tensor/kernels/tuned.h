@@ -31,6 +31,7 @@ enum { CHAINS = 8 };
 
 ELEMENTWISE(each_tanh, vector_tanh)
 ELEMENTWISE(each_sigmoid, vector_sigmoid)
+ELEMENTWISE(each_gate, vector_gate)
 ELEMENTWISE(each_exp, vector_exp)
 ELEMENTWISE(each_log, vector_log)
 
@@ -302,6 +303,7 @@ const Kernels KERNELS = {
     .add_rows = add_rows,
     .tanh = each_tanh,
     .sigmoid = each_sigmoid,
+    .gate = each_gate,
     .exp = each_exp,
     .log = each_log,
 };

@@ -43,3 +43,5 @@ INLINE Vector vector_log(Vector x) {
 }
 
 INLINE Vector vector_sigmoid(Vector x) { return 1 / (1 + vector_exp(at_most(-x, 87))); }
+
+INLINE Vector vector_gate(Vector x) { return 0.5F * vector_tanh(0.5F * x) + 0.5F; }

@@ -33,14 +33,21 @@ describe("options", function()
   end)
 
   it("take their types from their defaults", function()
-    support.fails('here: sizes must be a list, each item a number, got "many"', options.resolve, schema, { sizes = "many" }, "here")
+    support.fails(
+      'here: sizes must be a list, each item a number, got "many"',
+      options.resolve,
+      schema,
+      { sizes = "many" },
+      "here"
+    )
     support.fails("did you mean verbose?", options.resolve, schema, { vrebose = true }, "here")
     support.fails("expected one of rate, sizes, verbose", options.resolve, schema, { colour = 1 }, "here")
   end)
 end)
 
 describe("text for a page", function()
-  it("has no markup and no broken bytes", function()
-    assert.equal("&lt;a b=&quot;&amp;&#39;&quot;&gt;\u{FFFD}é", text.escape("<a b=\"&'\">\xFFé"))
-  end)
+  it(
+    "has no markup and no broken bytes",
+    function() assert.equal("&lt;a b=&quot;&amp;&#39;&quot;&gt;\u{FFFD}é", text.escape('<a b="&\'">\xFFé')) end
+  )
 end)

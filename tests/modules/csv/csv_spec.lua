@@ -6,7 +6,12 @@ local csv = sojourn.csv
 local function read(contents, options) return csv.read(support.file("data.csv", contents), options) end
 
 local function utf16(source, order)
-  return (("\u{FEFF}" .. source):gsub(utf8.charpattern, function(character) return (order .. "I2"):pack(utf8.codepoint(character)) end))
+  return (
+    ("\u{FEFF}" .. source):gsub(
+      utf8.charpattern,
+      function(character) return (order .. "I2"):pack(utf8.codepoint(character)) end
+    )
+  )
 end
 
 local COLUMNS = { { name = "name", type = "string" }, { name = "service_rate", type = "Positive" } }
@@ -30,9 +35,15 @@ describe("reading CSV", function()
     ["a sep= line"] = "sep=|\n" .. CLEAN:gsub(",", "|"),
     ["other columns and names"] = "Service Rate,note,NAME\n50%,x,café\n1.2e3,,b\n",
   } do
-    it("takes a file with " .. kind, function()
-      assert.same({ { name = "café", service_rate = 0.5 }, { name = "b", service_rate = 1200 } }, (read(contents, { columns = COLUMNS })))
-    end)
+    it(
+      "takes a file with " .. kind,
+      function()
+        assert.same(
+          { { name = "café", service_rate = 0.5 }, { name = "b", service_rate = 1200 } },
+          (read(contents, { columns = COLUMNS }))
+        )
+      end
+    )
   end
 
   it("finds which columns are numbers", function()
@@ -45,7 +56,13 @@ describe("reading CSV", function()
 
   it("reads dates as Unix seconds", function()
     local options = { columns = { { name = "at", type = "time" } } }
-    for _, cell in ipairs { "1709251199", "2024-02-29T23:59:59Z", "2024-03-01 00:59:59+01:00", "29.02.2024 23:59:59", "2/29/2024 11:59:59 PM" } do
+    for _, cell in ipairs {
+      "1709251199",
+      "2024-02-29T23:59:59Z",
+      "2024-03-01 00:59:59+01:00",
+      "29.02.2024 23:59:59",
+      "2/29/2024 11:59:59 PM",
+    } do
       assert.equal(1709251199, read("at\n" .. cell, options)[1].at, cell)
     end
     support.fails("expected a number or a date", read, "at\n2023-02-29", options)
@@ -54,14 +71,19 @@ describe("reading CSV", function()
   end)
 
   it("asks, and does not guess, where a number is in doubt", function()
-    support.fails('line 2, column 2 (b): 1,234 may be 1234 or 1.234; say which with decimal', read, "a;b\n1;1,234\n")
+    support.fails("line 2, column 2 (b): 1,234 may be 1234 or 1.234; say which with decimal", read, "a;b\n1;1,234\n")
     assert.equal(1.234, read("a;b\n1;1,234\n", { decimal = "," })[1].b)
     assert.equal(1234, read("a;b\n1;1,234\n", { decimal = "." })[1].b)
   end)
 
   it("names the line and the column of a fault", function()
     local options = { columns = COLUMNS }
-    support.fails("data.csv, line 4, column 2 (service_rate): expected a number above 0, got \"-1\"", read, 'name,service_rate\n"a\nb",1\nc,-1', options)
+    support.fails(
+      'data.csv, line 4, column 2 (service_rate): expected a number above 0, got "-1"',
+      read,
+      'name,service_rate\n"a\nb",1\nc,-1',
+      options
+    )
     support.fails("line 1: expected a column named service_rate", read, "name,rate\na,1\n", options)
     support.fails("line 3: expected 2 cells, got 3", read, "a,b\n1,2\n1,2,3\n4,5\n")
     support.fails("line 2, column 2: a stray quote", read, 'a,b\n1,"2"x\n')
@@ -72,7 +94,8 @@ describe("reading CSV", function()
   end)
 
   it("streams a file of many pieces, with lines that span them", function()
-    local path, count, last = support.file("long.csv", "n,words\n" .. ('1,"two\nlines of some length"\n'):rep(20000) .. "x,y\n"), 0, nil
+    local path, count, last =
+      support.file("long.csv", "n,words\n" .. ('1,"two\nlines of some length"\n'):rep(20000) .. "x,y\n"), 0, nil
     support.fails("line 40002, column 1", function()
       for row, line in csv.rows(path, { columns = { { name = "n", type = "integer" } } }) do
         count, last = count + row.n, line

@@ -24,9 +24,10 @@ describe("a categorical distribution", function()
     support.fails("row 1 has no legal action", nothing_legal.sample, nothing_legal, rng)
   end)
 
-  it("stays finite on extreme logits", function()
-    assert.same({ 0, -1000 }, nn.Categorical({ 1000, 0 }).log_probs:totable())
-  end)
+  it(
+    "stays finite on extreme logits",
+    function() assert.same({ 0, -1000 }, nn.Categorical({ 1000, 0 }).log_probs:totable()) end
+  )
 
   it("samples by its probabilities", function()
     local logits = tensor.new({ 0.2, 0.5, 0.3 }):log():expand(20000, 3)
@@ -43,7 +44,11 @@ describe("a categorical distribution", function()
   end)
 
   it("makes a choice in each group, and none in an empty one", function()
-    local choice = nn.Categorical({ { 0, 0, 5, 5, 0, math.log(3) } }, { { true, true, false, false, true, true } }, { 2, 2, 2 })
+    local choice = nn.Categorical(
+      { { 0, 0, 5, 5, 0, math.log(3) } },
+      { { true, true, false, false, true, true } },
+      { 2, 2, 2 }
+    )
     assert.equal(0, choice:sample(rng)[1][2])
     near({ math.log(0.5 * 0.75) }, choice:log_prob { { 1, 0, 2 } }, 1e-6)
     near({ math.log(2) - 0.25 * math.log(0.25) - 0.75 * math.log(0.75) }, choice:entropy(), 1e-6)
@@ -81,10 +86,14 @@ describe("a loss", function()
     near((0.125 + 2.5) / 2, nn.huber_loss({ 0.5, -3 }, { 0, 0 }))
     near(-math.log(0.75), nn.cross_entropy({ { 0, math.log(3) } }, { 2 }), 1e-6)
     local input = tensor.new({ 0.5, -3, 2 }, "float64"):requires_grad_()
-    check_gradients(function(x) return nn.huber_loss(x, { 0, 0, 0 }, { 1, 2, 0 }) + nn.mse_loss(x, { 1, 1, 1 }) end, { input })
+    check_gradients(
+      function(x) return nn.huber_loss(x, { 0, 0, 0 }, { 1, 2, 0 }) + nn.mse_loss(x, { 1, 1, 1 }) end,
+      { input }
+    )
   end)
 
-  it("refuses to broadcast", function()
-    support.fails("one shape, got [2, 1] and [2]", nn.mse_loss, { { 1 }, { 2 } }, { 1, 2 })
-  end)
+  it(
+    "refuses to broadcast",
+    function() support.fails("one shape, got [2, 1] and [2]", nn.mse_loss, { { 1 }, { 2 } }, { 1, 2 }) end
+  )
 end)

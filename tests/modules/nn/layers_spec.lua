@@ -20,8 +20,14 @@ for dtype, tolerance in pairs(reference.TOLERANCES) do
           sizes[#sizes + 1] = #case.param[2 * #sizes .. ".bias"]
         end
         local x, outputs = case["in"].x:requires_grad_(), table.remove(sizes)
-        local network =
-          nn.MLP { inputs = x:size(2), hidden = sizes, outputs = outputs, activation = activation, dtype = dtype, rng = 1 }
+        local network = nn.MLP {
+          inputs = x:size(2),
+          hidden = sizes,
+          outputs = outputs,
+          activation = activation,
+          dtype = dtype,
+          rng = 1,
+        }
         local y = network:load_state_dict(case.param)(x)
         y:backward(case.dout.y)
         near(case.out.y, y, tolerance)
@@ -33,10 +39,12 @@ for dtype, tolerance in pairs(reference.TOLERANCES) do
       it(name .. " is matched", function()
         local case = reference.load(name, dtype)
         local given = case["in"]
-        local inputs = { x = given.x:requires_grad_(), h0 = given.h0:requires_grad_(), c0 = given.c0 and given.c0:requires_grad_() }
+        local inputs =
+          { x = given.x:requires_grad_(), h0 = given.h0:requires_grad_(), c0 = given.c0 and given.c0:requires_grad_() }
         local network = (given.c0 and nn.LSTM or nn.GRU) { inputs = 3, hidden = 4, dtype = dtype, rng = 1 }
         network:load_state_dict(case.param)
-        local y, state = network(given.x, { hidden = given.h0[1], cell = given.c0 and given.c0[1] }, given.episode_start)
+        local y, state =
+          network(given.x, { hidden = given.h0[1], cell = given.c0 and given.c0[1] }, given.episode_start)
         local total = 0
         for key, output in pairs { y = y, hn = state.hidden:unsqueeze(1), cn = state.cell and state.cell:unsqueeze(1) } do
           near(case.out[key], output, tolerance, key)
@@ -64,12 +72,17 @@ describe("a layer", function()
     },
   }
   for _, name in ipairs { "sigmoid", "leaky_relu", "squared_relu" } do
-    layers[name] = nn.MLP(options { inputs = 3, hidden = { 4 }, outputs = 2, activation = name, output_activation = name })
+    layers[name] =
+      nn.MLP(options { inputs = 3, hidden = { 4 }, outputs = 2, activation = name, output_activation = name })
   end
   for _, name in ipairs(tables.sorted_keys(layers)) do
     it("has the gradients of finite differences: " .. name, function()
-      local input, starts = rng:normal({ 3, 2, 3 }, "float64"):requires_grad_(), { { false, false }, { true, false }, { false, false } }
-      check_gradients(function() return (layers[name](input, nil, starts)) end, tables.join({ input }, (layers[name]:parameters())))
+      local input, starts =
+        rng:normal({ 3, 2, 3 }, "float64"):requires_grad_(), { { false, false }, { true, false }, { false, false } }
+      check_gradients(
+        function() return (layers[name](input, nil, starts)) end,
+        tables.join({ input }, (layers[name]:parameters()))
+      )
     end)
   end
 
@@ -82,9 +95,10 @@ describe("a layer", function()
     support.fails("from 1 to 3", embedding, { 0 })
   end)
 
-  it("normalises each row", function()
-    near({ { -math.sqrt(1.5), 0, math.sqrt(1.5) } }, nn.LayerNorm { size = 3 } { { 10, 20, 30 } }, 1e-5)
-  end)
+  it(
+    "normalises each row",
+    function() near({ { -math.sqrt(1.5), 0, math.sqrt(1.5) } }, nn.LayerNorm { size = 3 } { { 10, 20, 30 } }, 1e-5) end
+  )
 
   it("starts orthogonal if asked", function()
     local tall = nn.Linear({ inputs = 5, outputs = 9, init = "orthogonal", gain = 2, rng = 1 }).weight
@@ -114,8 +128,16 @@ describe("a layer", function()
   end)
 
   it("names what is wrong with its options and its input", function()
-    support.fails('nn.MLP: unknown option "hiden"; did you mean hidden?', nn.MLP, { inputs = 1, outputs = 1, hiden = {}, rng = 1 })
-    support.fails("nn.Linear: inputs must be an integer of at least 1, got 0", nn.Linear, { inputs = 0, outputs = 1, rng = 1 })
+    support.fails(
+      'nn.MLP: unknown option "hiden"; did you mean hidden?',
+      nn.MLP,
+      { inputs = 1, outputs = 1, hiden = {}, rng = 1 }
+    )
+    support.fails(
+      "nn.Linear: inputs must be an integer of at least 1, got 0",
+      nn.Linear,
+      { inputs = 0, outputs = 1, rng = 1 }
+    )
     support.fails("the option rng is missing", nn.LSTM, { inputs = 1, hidden = 1 })
     support.fails("must have shape [..., 3], got [1, 2]", layers.sigmoid, { { 1, 2 } })
     support.fails("nn.GRU: the input must have shape", layers.GRU, { 1, 2, 3 })

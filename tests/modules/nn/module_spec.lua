@@ -5,7 +5,10 @@ local nn, tensor = sojourn.nn, sojourn.tensor
 
 local function network(seed)
   local rng = sojourn.random.new(seed)
-  return nn.Sequential { nn.MLP { inputs = 2, hidden = { 3 }, outputs = 2, rng = rng }, nn.GRU { inputs = 2, hidden = 1, rng = rng } }
+  return nn.Sequential {
+    nn.MLP { inputs = 2, hidden = { 3 }, outputs = 2, rng = rng },
+    nn.GRU { inputs = 2, hidden = 1, rng = rng },
+  }
 end
 
 local INPUT = { { 1, 2 } }

@@ -5,7 +5,12 @@ local optim, tensor, near = sojourn.optim, sojourn.tensor, support.near
 
 for dtype, tolerance in pairs(reference.TOLERANCES) do
   describe("in " .. dtype .. ", PyTorch's", function()
-    for name, Optimizer in pairs { sgd_momentum = optim.SGD, rmsprop = optim.RMSProp, adam = optim.Adam, adamw = optim.AdamW } do
+    for name, Optimizer in pairs {
+      sgd_momentum = optim.SGD,
+      rmsprop = optim.RMSProp,
+      adam = optim.Adam,
+      adamw = optim.AdamW,
+    } do
       it(name .. " is matched", function()
         local case = reference.load(name, dtype)
         local options, parameter = case.config, case["in"].param:requires_grad_()
@@ -58,7 +63,8 @@ describe("a schedule", function()
     local halving = optim.geometric { from = 1, factor = 0.5, to = 0.2 }
     near({ 0.1, 0.01, 0.25, 0.2 }, { curve(1), curve(9), halving(2), halving(3) })
     local points = { { 10, 1 }, { 20, 3 } }
-    local joined, stepped = optim.piecewise { points = points }, optim.piecewise { points = points, interpolate = false }
+    local joined, stepped =
+      optim.piecewise { points = points }, optim.piecewise { points = points, interpolate = false }
     near({ 1, 2, 3, 1, 3, 7 }, { joined(0), joined(15), joined(99), stepped(19), stepped(20), optim.constant(7)(3) })
     support.fails("rising step", optim.piecewise, { points = { { 2, 1 }, { 1, 1 } } })
   end)

@@ -4,7 +4,9 @@ local sojourn = require "sojourn"
 local support = require "tests.support"
 local nn, rl, tensor, near = sojourn.nn, sojourn.rl, sojourn.tensor, support.near
 
-local function column(values) return tensor.new(values, type(values[1]) == "boolean" and "bool" or "float64"):unsqueeze(2) end
+local function column(values)
+  return tensor.new(values, type(values[1]) == "boolean" and "bool" or "float64"):unsqueeze(2)
+end
 
 describe("advantages", function()
   local function advantages(terminated, truncated)
@@ -19,9 +21,15 @@ describe("advantages", function()
     }):flatten():totable()
   end
 
-  it("look past a time limit, but not past a termination", function()
-    assert.same({ { 1, 2 }, { -1, 2 }, { -1, 2 } }, { advantages(false, true), advantages(true, false), advantages(true, true) })
-  end)
+  it(
+    "look past a time limit, but not past a termination",
+    function()
+      assert.same(
+        { { 1, 2 }, { -1, 2 }, { -1, 2 } },
+        { advantages(false, true), advantages(true, false), advantages(true, true) }
+      )
+    end
+  )
 
   for dtype, tolerance in pairs(reference.TOLERANCES) do
     it("match the reference in " .. dtype, function()
@@ -41,14 +49,27 @@ describe("advantages", function()
   end
 
   it("are standardised without dividing by 0, and without the padding", function()
-    assert.same({ { 0, 0, 0 }, { 0 } }, { rl.standardize(tensor.new { 2, 2, 2 }):totable(), rl.standardize(tensor.new { 5 }):totable() })
-    near({ -1, 0, 1 }, rl.standardize(tensor.new { 1, 2, 3, 99 }, tensor.new { true, true, true, false }):narrow(1, 1, 3), 1e-6)
+    assert.same(
+      { { 0, 0, 0 }, { 0 } },
+      { rl.standardize(tensor.new { 2, 2, 2 }):totable(), rl.standardize(tensor.new { 5 }):totable() }
+    )
+    near(
+      { -1, 0, 1 },
+      rl.standardize(tensor.new { 1, 2, 3, 99 }, tensor.new { true, true, true, false }):narrow(1, 1, 3),
+      1e-6
+    )
   end)
 end)
 
 describe("targets", function()
   local function n_step(n, ended, discounts)
-    local steps = { rewards = column { 1, 1, 1 }, next_values = column { 10, 20, 5 }, ended = column(ended), discounts = column(discounts), n = n }
+    local steps = {
+      rewards = column { 1, 1, 1 },
+      next_values = column { 10, 20, 5 },
+      ended = column(ended),
+      discounts = column(discounts),
+      n = n,
+    }
     return rl.n_step_returns(steps):flatten()
   end
 
@@ -84,7 +105,8 @@ describe("PPO's loss", function()
         for input in pairs(case.grad) do
           given[input]:requires_grad_()
         end
-        local choice = given.logits and nn.Categorical(given.logits, given.mask) or nn.Gaussian(given.mean, given.log_std)
+        local choice = given.logits and nn.Categorical(given.logits, given.mask)
+          or nn.Gaussian(given.mean, given.log_std)
         found.log_prob = choice:log_prob(given.logits and given.action + 1 or given.action)
         local ratios = (found.log_prob - given.old_log_prob):exp()
         found.normalized_advantage = rl.standardize(given.advantage)
@@ -104,7 +126,8 @@ describe("PPO's loss", function()
   end
 
   it("has the gradients of finite differences on both sides of the clip", function()
-    local ratios, advantages = tensor.new({ 0.5, 1.1, 1.5, 0.5, 1.1, 1.5 }, "float64"), tensor.new { 1, 2, 3, -1, -2, -3 }
+    local ratios, advantages =
+      tensor.new({ 0.5, 1.1, 1.5, 0.5, 1.1, 1.5 }, "float64"), tensor.new { 1, 2, 3, -1, -2, -3 }
     check_gradients(function(x) return rl.clipped_loss(x, advantages, 0.2) end, { ratios:requires_grad_() })
   end)
 end)

@@ -43,7 +43,12 @@ describe("a rollout", function()
 
   it("is dealt into minibatches that hold each sample once an epoch", function()
     local values, seen, sizes = tensor.range(1, 65):reshape(13, 5), {}, {}
-    for part in rl.minibatches({ a = values, b = values:unsqueeze(3) * 2 }, { count = 2, epochs = 2, rng = sojourn.random.new(1) }) do
+    for part in
+      rl.minibatches(
+        { a = values, b = values:unsqueeze(3) * 2 },
+        { count = 2, epochs = 2, rng = sojourn.random.new(1) }
+      )
+    do
       assert.is_true(part.b:equal(part.a:unsqueeze(2) * 2))
       seen[#seen + 1], sizes[#sizes + 1] = part.a, #part.a
     end

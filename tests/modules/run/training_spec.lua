@@ -4,7 +4,15 @@ local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 local run, fails = sojourn.run, support.fails
 
-local SMALL = { env = "bandit", copies = 4, rollout_steps = 8, hidden = { 4 }, iterations = 4, validation_episodes = 8, ["eval.episodes"] = 20 }
+local SMALL = {
+  env = "bandit",
+  copies = 4,
+  rollout_steps = 8,
+  hidden = { 4 },
+  iterations = 4,
+  validation_episodes = 8,
+  ["eval.episodes"] = 20,
+}
 
 local function small(changes) return support.train("ppo", tables.merge(SMALL, changes)) end
 
@@ -19,13 +27,19 @@ describe("a run folder", function()
 
   it("holds what the manual says", function()
     local listing = table.concat(files.list(finished.path), " "):gsub("tfevents%S+", "tfevents")
-    assert.equal("checkpoints comparison.csv config.json events.out.tfevents metrics.csv notes.txt plots report.html results.csv", listing)
+    assert.equal(
+      "checkpoints comparison.csv config.json events.out.tfevents metrics.csv notes.txt plots report.html results.csv",
+      listing
+    )
     assert.same({ 0, 2, 4, "best", "latest" }, finished:checkpoints())
     assert.same({ 32, 64, 96, 128 }, tables.pluck(finished:metrics(), "total_steps"))
     assert.matches("^policy,role,metric,value,low,high,n,status\n", files.read(finished:file("results.csv")))
     assert.matches("^policy,reference,metric,statistic,value,low,high,n\n", files.read(finished:file("comparison.csv")))
     local config = run.open(finished.path).config
-    assert.same({ 1, sojourn.version, 0.99, 4 }, { config.format_version, config.version, config.options.gamma, config.options["env.arms"] })
+    assert.same(
+      { 1, sojourn.version, 0.99, 4 },
+      { config.format_version, config.version, config.options.gamma, config.options["env.arms"] }
+    )
   end)
 
   it("has events in TensorBoard's format", function()
@@ -57,14 +71,17 @@ describe("a run folder", function()
   it("gives its options and its weights to a new run", function()
     local copy = support.train("ppo", { config = finished.path })
     support.same_run(finished, copy)
-    local continued = support.train("ppo", { config = finished.path, weights = finished.path, checkpoint = 2, iterations = 0 })
+    local continued =
+      support.train("ppo", { config = finished.path, weights = finished.path, checkpoint = 2, iterations = 0 })
     assert.equal(weights(finished, 2), weights(continued))
     fails("tensor critic.0.bias must have shape [5], got [4]", small, { weights = finished.path, hidden = { 5 } })
   end)
 
   it("keeps the normalizer with the policy", function()
     local observation = sojourn.tensor.eye(4)
-    local line = ("print(require('sojourn').run.open(%q):policy():probabilities(require('sojourn').tensor.eye(4)))"):format(finished.path)
+    local line = ("print(require('sojourn').run.open(%q):policy():probabilities(require('sojourn').tensor.eye(4)))"):format(
+      finished.path
+    )
     local policy = finished:policy()
     assert.is_true(policy.normalizer.count:item() > 0 and policy.normalizer.scale:gt(1.5):all():item())
     assert.equal(tostring(policy:probabilities(observation)) .. "\n", support.command({ "-e", line }).stdout)
@@ -118,7 +135,10 @@ describe("training", function()
     for _, which in ipairs { "latest", 4 } do
       files.write(damaged:checkpoint(which), files.read(damaged:checkpoint(which)):sub(1, -9))
     end
-    assert.matches("ends within tensor .*going on from checkpoint 2", support.command({ "resume", damaged.path }).stderr)
+    assert.matches(
+      "ends within tensor .*going on from checkpoint 2",
+      support.command({ "resume", damaged.path }).stderr
+    )
     support.same_run(whole, damaged)
   end)
 
@@ -163,7 +183,10 @@ describe("training", function()
       assert.is_nil(seen.training[luck] or seen.validation[luck])
     end
     assert.truthy(next(seen.test) and next(seen.validation))
-    assert.equal(support.result(finished, "random", "return").value, support.result(finished, "learned", "return").value)
+    assert.equal(
+      support.result(finished, "random", "return").value,
+      support.result(finished, "learned", "return").value
+    )
   end)
 end)
 
@@ -194,7 +217,15 @@ describe("an experiment of one's own", function()
   it("layers its options: preset, recipe, then what is given", function()
     local script = support.file("mine.lua", SOURCE)
     local function rate(given) return support.train(script, given).config.options.rate end
-    assert.same({ 1, 3, 2, 4 }, { rate {}, rate { preset = "steep" }, rate { preset = "steep", recipe = "unchanged" }, rate { preset = "steep", rate = "4" } })
+    assert.same(
+      { 1, 3, 2, 4 },
+      {
+        rate {},
+        rate { preset = "steep" },
+        rate { preset = "steep", recipe = "unchanged" },
+        rate { preset = "steep", rate = "4" },
+      }
+    )
   end)
 
   it("resumes with the options that it changed, and runs a task in a checkpoint's state", function()

@@ -16,7 +16,9 @@ local function same(expected, actual)
 end
 
 describe("a safetensors file", function()
-  local function load(header, data) return store.load(support.file("x.safetensors", ("<s8"):pack(header) .. (data or ""))) end
+  local function load(header, data)
+    return store.load(support.file("x.safetensors", ("<s8"):pack(header) .. (data or "")))
+  end
 
   it("holds every dtype and its metadata", function()
     local path = support.folder() .. "/all.safetensors"
@@ -60,7 +62,9 @@ describe("a safetensors file", function()
 end)
 
 describe("a .npy file", function()
-  local function load(header, data) return store.load_npy(support.file("x.npy", "\x93NUMPY\1\0" .. ("<s2"):pack(header) .. data)) end
+  local function load(header, data)
+    return store.load_npy(support.file("x.npy", "\x93NUMPY\1\0" .. ("<s2"):pack(header) .. data))
+  end
 
   it("holds every dtype, with its data aligned", function()
     local path = support.folder() .. "/x.npy"
@@ -74,10 +78,16 @@ describe("a .npy file", function()
   end)
 
   it("is read in any order of keys, bytes and elements", function()
-    local values = load("{'shape': (2, 3), 'fortran_order': True, 'descr': '>i4'}", (">i4i4i4i4i4i4"):pack(1, 4, 2, 5, 3, 6))
+    local values =
+      load("{'shape': (2, 3), 'fortran_order': True, 'descr': '>i4'}", (">i4i4i4i4i4i4"):pack(1, 4, 2, 5, 3, 6))
     assert.same({ { 1, 2, 3 }, { 4, 5, 6 } }, values:totable())
     support.fails('of type "O"', load, "{'descr': '|O', 'fortran_order': False, 'shape': (1,)}", "")
-    support.fails("takes 8 bytes, but there are 4", load, "{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}", "1234")
+    support.fails(
+      "takes 8 bytes, but there are 4",
+      load,
+      "{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}",
+      "1234"
+    )
   end)
 end)
 
@@ -112,7 +122,9 @@ describe("a snapshot", function()
 
   it("keeps any plain data exactly", function()
     local data = { (1 << 53) + 1, 0.1 + 0.2, 2.0, math.huge, -math.huge, false, "é\0\xFF", [2.5] = {}, [true] = "yes" }
-    local after = carried_over(function(root) root.data, root.missing = data, 0 / 0 end)
+    local after = carried_over(function(root)
+      root.data, root.missing = data, 0 / 0
+    end)
     assert.same(data, after.data)
     assert.same({ "integer", "float" }, { math.type(after.data[1]), math.type(after.data[3]) })
     assert.is_true(after.missing ~= after.missing)
@@ -126,7 +138,9 @@ describe("a snapshot", function()
         root.chain = { root.chain }
       end
     end)
-    assert.is_true(after.waiting[after.queue[1]] and after.queue[1].owner == after and getmetatable(after.waiting) == Queue)
+    assert.is_true(
+      after.waiting[after.queue[1]] and after.queue[1].owner == after and getmetatable(after.waiting) == Queue
+    )
     local length, link = 0, after.chain
     while link do
       length, link = length + 1, link[1]

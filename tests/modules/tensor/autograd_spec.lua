@@ -55,9 +55,10 @@ local WITHOUT_GRADIENT = [[size dim numel is_contiguous item totable tobytes get
 
 describe("the gradient", function()
   for _, name in ipairs(tables.sorted_keys(CASES)) do
-    it("of " .. name .. " matches finite differences", function()
-      check_gradients(CASES[name], { leaf { 3, 4 }, leaf({ 4 }, 0.3) }, name)
-    end)
+    it(
+      "of " .. name .. " matches finite differences",
+      function() check_gradients(CASES[name], { leaf { 3, 4 }, leaf({ 4 }, 0.3) }, name) end
+    )
   end
 
   it("is checked for every method that has one", function()

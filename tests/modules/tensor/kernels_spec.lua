@@ -26,9 +26,11 @@ describe("the kernels", function()
     local activations = { "tanh", "sigmoid", "squared_relu", "leaky_relu", "relu", "none" }
     local function size() return sizes[rng:integer(#sizes)] end
     for round = 1, 60 do
-      local options = { inputs = size(), hidden = { size(), size() }, outputs = size(), bias = round % 5 > 0, rng = rng }
+      local options =
+        { inputs = size(), hidden = { size(), size() }, outputs = size(), bias = round % 5 > 0, rng = rng }
       options.activation, options.output_activation = activations[round % 6 + 1], activations[round // 6 % 6 + 1]
-      local network, input = nn.MLP(options), rng:normal({ round == 1 and 300 or size(), options.inputs }):requires_grad_()
+      local network, input =
+        nn.MLP(options), rng:normal({ round == 1 and 300 or size(), options.inputs }):requires_grad_()
       tensor.kernels("plain")
       local expected = outcome(network, input)
       for _, name in ipairs(available) do
