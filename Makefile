@@ -3,6 +3,7 @@
 # make demo     runs the queueing experiment
 # make test     runs the tests (ONLY=tests/modules/nn for some)
 # make sanitize runs them under AddressSanitizer and UndefinedBehaviorSanitizer
+# make races    runs the tests of worker threads under ThreadSanitizer
 # make lint     checks format, style and types (tools/setup.sh install lint installs the tools)
 # make bench    runs the benchmarks (ONLY=network for one)
 # make format   formats the sources; needs a StyLua built for Lua 5.4 (npm: @johnnymorganz/stylua-bin)
@@ -34,7 +35,7 @@ KERNELS := $(BUILD)/objects/modules/tensor/kernels
 $(KERNELS)/avx2.o: INSTRUCTIONS := -ffp-contract=fast -mavx2 -mfma
 $(KERNELS)/avx512.o: INSTRUCTIONS := -ffp-contract=fast -mavx512f -mavx512dq -mfma
 
-.PHONY: all setup dependencies demo test sanitize lint bench format docs clean always
+.PHONY: all setup dependencies demo test sanitize races lint bench format docs clean always
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/sojourn
@@ -77,6 +78,12 @@ test: $(BUILD)/sojourn
 sanitize: $(filter setup,$(MAKECMDGOALS))
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized \
 		CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+# ThreadSanitizer cannot start under some kernels' address randomisation; a container may forbid turning that off.
+races: $(filter setup,$(MAKECMDGOALS))
+	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/races CFLAGS='-O1 -g -fsanitize=thread'
+	@TSAN_OPTIONS=halt_on_error=1 $$(setarch -R true 2>/dev/null && echo setarch -R) \
+		$(BUILD)/races/sojourn tests/run.lua $(or $(ONLY),tests/modules/parallel)
 
 lint: $(BUILD)/sojourn
 	@tools/setup.sh check lint

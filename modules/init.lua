@@ -12,6 +12,7 @@
 ---@field store sojourn.store Tensor files and snapshots.
 ---@field run sojourn.run Experiments and run folders.
 ---@field plot sojourn.plot Charts.
+---@field parallel sojourn.parallel Worker threads that share tensors.
 ---@field system sojourn.system Clocks and threads.
 local sojourn = {}
 

@@ -28,6 +28,8 @@ static int open_sources(lua_State *L) {
 NATIVE_MODULE("sojourn.core.sources", open_sources)
 
 int luaopen_sojourn(lua_State *L) {
+    lua_pushcfunction(L, luaopen_sojourn); /* sojourn.parallel opens its workers' states with it */
+    lua_setfield(L, LUA_REGISTRYINDEX, "sojourn.open");
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     for (const Source *source = embedded_sources; source->module; source++) {
         lua_pushlightuserdata(L, (void *)source);

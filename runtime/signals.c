@@ -3,24 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include <lauxlib.h>
-
 #include "core/interrupt.h"
-
-/* The main thread, or the coroutine that is running: a hook belongs to one of them. */
-static lua_State *volatile running;
-
-static void raise_interrupt(lua_State *L, lua_Debug *frame) {
-    (void)frame;
-    lua_sethook(L, NULL, 0, 0);
-    if (!interrupt_pending())
-        return; /* a C loop has raised it already */
-    interrupt_delivered();
-    lua_pushliteral(L, "interrupted");
-    lua_error(L);
-}
-
-static void set_hook(lua_State *L) { lua_sethook(L, raise_interrupt, LUA_MASKCOUNT, 1); }
+#include "core/interrupt_lua.h"
 
 static void on_signal(int signal) {
     /* The way out of code that never looks, such as LAPACK, or of a script that swallows every error. */
@@ -32,46 +16,11 @@ static void on_signal(int signal) {
             _exit(128 + signal);
     }
     if (signal == SIGALRM ? interrupt_expire() : interrupt_signal(signal))
-        set_hook(running);
-}
-
-/* Calls upvalue 1 while the coroutine, upvalue 2 or else the first argument, counts as the one running. */
-static int call_tracked(lua_State *L) {
-    lua_State *coroutine = lua_tothread(L, lua_isthread(L, lua_upvalueindex(2)) ? lua_upvalueindex(2) : 1);
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_insert(L, 1);
-    running = coroutine ? coroutine : L;
-    int status = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
-    running = L;
-    if (interrupt_pending())
-        set_hook(L);
-    return status == LUA_OK ? lua_gettop(L) : lua_error(L);
-}
-
-static int wrap_tracked(lua_State *L) {
-    luaL_checktype(L, 1, LUA_TFUNCTION);
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_pushvalue(L, 1);
-    lua_call(L, 1, 1);
-    lua_getupvalue(L, -1, 1); /* the standard wrapper's coroutine */
-    lua_pushcclosure(L, call_tracked, 2);
-    return 1;
-}
-
-static void track_coroutines(lua_State *L) {
-    lua_getglobal(L, "coroutine");
-    lua_getfield(L, -1, "resume");
-    lua_pushcclosure(L, call_tracked, 1);
-    lua_setfield(L, -2, "resume");
-    lua_getfield(L, -1, "wrap");
-    lua_pushcclosure(L, wrap_tracked, 1);
-    lua_setfield(L, -2, "wrap");
-    lua_pop(L, 1);
+        interrupt_hook();
 }
 
 void signals_install(lua_State *L) {
-    running = L;
-    track_coroutines(L);
+    interrupt_watch(L);
     struct sigaction action = {.sa_handler = on_signal}; /* no SA_RESTART: a waiting read must end too */
     sigfillset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);

@@ -1,6 +1,7 @@
 /* The request to stop. The host's signal handler makes it, and long C loops look for it. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* Notes a signal. Returns whether to stop now, or to wait for the grace period. Safe inside a handler. */
@@ -11,6 +12,9 @@ bool interrupt_expire(void);
 
 /* Lets the running code go on for `seconds` after a signal, so that it can stop at a better place. */
 void interrupt_set_grace(unsigned seconds);
+
+/* From now on this thread stops when `flag` is set, and not on a signal. The thread that started it passes those on. */
+void interrupt_listen_to(atomic_bool *flag);
 
 /* Whether loops should stop now. */
 bool interrupt_pending(void);
