@@ -1,0 +1,111 @@
+--- The networks that turn an observation into a row of heads. Every head starts at 0.
+local sojourn = require "sojourn"
+local nn, tensor = sojourn.nn, sojourn.tensor
+
+local networks = {}
+
+--- One policy, termination and mixed value for all the options, which takes an option's potential as an input. They
+--- meet in a hidden layer: added before a linear head, a potential would shift every state's logits alike.
+local EmbeddingHead = nn.define "options.EmbeddingHead"
+networks.EmbeddingHead = EmbeddingHead
+
+---@param given { inputs: integer, states: integer, layout: options.Heads, rng: Stream }
+function EmbeddingHead:init(given)
+  local size, rng = given.inputs, given.rng
+  self.values = nn.Linear { inputs = size, outputs = given.layout.choices, gain = 0, rng = rng }
+  self.from_state = nn.Linear { inputs = size, outputs = size, init = "xavier", rng = rng }
+  self.from_potential = nn.Linear { inputs = given.states, outputs = size, init = "xavier", bias = false, rng = rng }
+  self.shared = nn.Linear { inputs = size, outputs = 6, gain = 0, rng = rng }
+  self.potentials = tensor.zeros { given.layout.options, given.states }
+end
+
+---@param input Tensor
+---@return Tensor
+function EmbeddingHead:forward(input)
+  local directions = self.from_potential:forward(self.potentials * math.sqrt(self.options.states))
+  local each = self.shared:forward((self.from_state:forward(input):unsqueeze(-2) + directions):relu())
+  return tensor.cat(
+    { self.values:forward(input), each:narrow(-1, 1, 4):flatten(-2), each:select(-1, 5), each:select(-1, 6) },
+    -1
+  )
+end
+
+---@param first integer
+---@param count integer
+---@return nn.Module
+function networks.columns(first, count)
+  local positions = tensor.range(first, first + count - 1)
+  return nn.Select { columns = positions:totable() }
+end
+
+--- With the `lstm` trunk, the input has the previous action after the observation, one-hot. The previous reward would
+--- always be 0, since a reward ends the episode.
+---@param settings table
+---@param layout options.Heads
+---@param world gridworld.World
+---@param rng Stream
+---@return nn.Sequential
+function networks.new(settings, layout, world, rng)
+  local inputs, hidden = world:observations(world.goals[1]):size(2), settings.hidden
+  if settings.trunk == "table" then
+    return nn.Sequential {
+      nn.Linear { inputs = inputs, outputs = layout.width, bias = false, gain = 0, dtype = "float64", rng = rng },
+    }
+  end
+  local size = hidden[#hidden]
+  ---@type nn.Module[]
+  local modules = {
+    nn.MLP {
+      inputs = inputs,
+      hidden = { table.unpack(hidden, 1, #hidden - 1) },
+      outputs = size,
+      activation = "relu",
+      output_activation = "relu",
+      init = "xavier",
+      rng = rng,
+    },
+  }
+  if settings.trunk == "lstm" then
+    local lstm = nn.LSTM { inputs = size + 4, hidden = size, rng = rng }
+    local bound = math.sqrt(6 / (2 * size + 4 + 4 * size)) -- Glorot's, for the two weights as one matrix
+    for _, weight in ipairs { lstm.weight_ih_l0, lstm.weight_hh_l0 } do
+      weight:detach():copy_(rng:uniform(-bound, bound, weight.shape))
+    end
+    lstm.bias_hh_l0:detach():zero_()
+    lstm.bias_ih_l0:detach():zero_():narrow(1, size + 1, size):fill_(1) -- the forget gate
+    local features = nn.Sequential { networks.columns(1, inputs), modules[1] }
+    modules = { nn.Concat { features, networks.columns(inputs + 1, 4) }, lstm }
+  end
+  modules[#modules + 1] = settings.head == "embedding"
+      and EmbeddingHead { inputs = size, states = world.map.states, layout = layout, rng = rng }
+    or nn.Linear { inputs = size, outputs = layout.width, gain = 0, rng = rng }
+  return nn.Sequential(modules)
+end
+
+--- The potentials that an embedding head reads, if the network has one.
+---@param network nn.Sequential
+---@return Tensor?
+function networks.potentials(network) return network.options[#network.options].potentials end
+
+local NO_ACTION_OR_ONE = tensor.cat { tensor.zeros { 1, 4 }, tensor.eye(4) }
+
+--- The input of a network with memory.
+---@param observations Tensor [rows, size]
+---@param actions integer[] the one before each, or 0 at the start of an episode
+---@return Tensor
+function networks.with_actions(observations, actions)
+  return tensor.cat({ observations, NO_ACTION_OR_ONE:index_select(1, tensor.new(actions, "int64") + 1) }, 2)
+end
+
+--- The row of each state. A network with memory sees each as the first of an episode.
+---@param network nn.Module
+---@param observations Tensor
+---@return number[][]
+function networks.rows(network, observations)
+  if network:is_recurrent() then
+    observations = networks.with_actions(observations, tensor.zeros(#observations):totable())
+  end
+  return tensor.no_grad(network.forward, network, observations):totable()
+end
+
+return networks

@@ -1,0 +1,127 @@
+--- Pictures of control agents.
+local heads = require "sojourn.agents.options.heads"
+local networks = require "sojourn.agents.options.networks"
+local sojourn = require "sojourn"
+local plot, tensor = sojourn.plot, sojourn.tensor
+
+local pictures = {}
+
+local MOVES = { "up", "right", "down", "left" }
+
+--- The name of each option and primitive.
+---@param layout? options.Heads
+---@return string[]
+local function option_names(layout)
+  if not (layout and layout.terminations) then return { "the flat policy" } end
+  local names = {}
+  for option = 1, layout.choices do
+    names[option] = MOVES[option - layout.options] or ("option %d"):format(option)
+  end
+  return names
+end
+
+---@param layout options.Heads
+---@param row number[]
+---@param option integer
+---@return integer
+local function likeliest_move(layout, row, option)
+  return tensor.new(heads.probabilities(layout, row, option), "float64"):argmax():item()
+end
+
+---@param agent options.Agent
+---@return number[][] rows of each state, on the present goal
+local function rows_of(agent)
+  local world = agent.world
+  return networks.rows(agent.network, world:observations(world.goals[world:goal_index(math.max(1, agent.episodes))]))
+end
+
+--- The mean length over the workers against the episode, with the switches marked.
+---@param agent options.Agent
+---@param log table[]
+---@return plot.Chart
+function pictures.lengths(agent, log)
+  local sums, counts, lengths, switches = {}, {}, {}, { name = "the goal moves", style = "points", x = {}, y = {} }
+  for _, row in ipairs(log) do
+    sums[row.episode], counts[row.episode] = (sums[row.episode] or 0) + row.length, (counts[row.episode] or 0) + 1
+  end
+  for episode, sum in ipairs(sums) do
+    lengths[episode] = sum / counts[episode]
+    if episode > 1 and agent.world:goal_index(episode) > agent.world:goal_index(episode - 1) then
+      table.insert(switches.x, episode)
+      table.insert(switches.y, lengths[episode])
+    end
+  end
+  return plot.lines {
+    title = "Episode length while learning",
+    x_label = "episode",
+    y_label = "steps",
+    log_y = true,
+    series = { { name = "learned", y = lengths }, switches.x[1] and switches },
+  }
+end
+
+--- The best option in each cell, with its likeliest move.
+---@param agent options.Agent
+---@return plot.Chart
+function pictures.greedy(agent)
+  local layout, colours, moves = agent.layout, {}, {}
+  for state, row in ipairs(rows_of(agent)) do
+    local option = heads.best_options(layout, row)[1]
+    colours[state], moves[state] = layout.terminations and option or row[1], likeliest_move(layout, row, option)
+  end
+  return agent.world.map:picture {
+    title = layout.terminations and "The best option and its likeliest move" or "The likeliest move",
+    values = colours,
+    policy = moves,
+    categories = layout.terminations and option_names(layout),
+    value_label = "value",
+  }
+end
+
+--- A learned option's likeliest move in each cell, shaded by its chance to end there.
+---@param agent options.Agent
+---@param option integer
+---@return plot.Chart
+function pictures.learned_option(agent, option)
+  local chances, moves = {}, {}
+  for state, row in ipairs(rows_of(agent)) do
+    chances[state], moves[state] =
+      heads.termination(agent.layout, row, option), likeliest_move(agent.layout, row, option)
+  end
+  return agent.world.map:picture {
+    title = ("Learned option %d"):format(option),
+    values = chances,
+    policy = moves,
+    value_label = "chance of terminating",
+    low = 0,
+    high = 1,
+  }
+end
+
+--- Plays an episode. A cell has the option and the move of its last visit, and `steps` has them all.
+---@param env envs.Env of one copy
+---@param policy any
+---@return plot.Chart
+---@return table[] steps
+function pictures.trajectory(env, policy)
+  local map, names, steps, moves = env.model.world.map, option_names(policy.layout), {}, {}
+  local visited, elsewhere = {}, #names + 1
+  local observation, info = env:reset()
+  names[elsewhere], names[elsewhere + 1], visited[env.model.goal] = "not visited", "goal", elsewhere + 1
+  repeat
+    local state, actions = env.model.state, policy:act(observation, info)
+    visited[state], moves[state] = policy.running and policy.running[1] or 1, actions[1]
+    local cell = map.cells[state]
+    steps[#steps + 1] =
+      { step = #steps + 1, row = cell[1], column = cell[2], option = visited[state], action = actions[1] }
+    local _
+    observation, _, _, _, info = env:step(actions)
+  until info.episodes
+  for state = 1, map.states do
+    visited[state] = visited[state] or elsewhere
+  end
+  local title = ("One episode, of %d steps"):format(#steps)
+  return map:picture { title = title, values = visited, policy = moves, categories = names }, steps
+end
+
+return pictures

@@ -1,0 +1,157 @@
+--- What `sojourn task RUN NAME` can do with a run of `options`.
+local gridworld = require "sojourn.envs.gridworld"
+local pictures = require "sojourn.agents.options.pictures"
+local sojourn = require "sojourn"
+local successors = require "sojourn.agents.options.successors"
+local plot = sojourn.plot
+
+local tasks = {}
+
+--- Pictures are shown in the order of their names.
+---@param format string
+---@param number integer
+---@return string
+local function numbered(format, number) return format:format(("%03d"):format(number)) end
+
+--- The run's eigenvectors: from what it learned, or the exact ones if it was given those.
+---@param experiment run.Experiment
+---@return options.Spectrum
+local function spectrum_of(experiment)
+  if experiment.successors then return experiment.successors:decompose() end
+  local values, vectors = experiment.env.model.world.map:eigenvectors(experiment.options.gamma)
+  return { values = values, vectors = vectors }
+end
+
+--- The options of the first `count` directions, or of as many as there are.
+---@param experiment run.Experiment
+---@param spectrum options.Spectrum
+---@param count integer
+---@return gridworld.Option[]
+local function solve_options(experiment, spectrum, count)
+  local skipped, options = experiment.options.first_eigenoption, {}
+  count = math.min(count, math.max(1, 2 * (#spectrum.vectors - skipped)))
+  for index, potential in ipairs(gridworld.potentials(spectrum.vectors, count, skipped):totable()) do
+    options[index] = experiment.env.model.world.map:eigenoption(potential)
+  end
+  return options
+end
+
+---@param experiment run.Experiment
+---@param name string
+---@param agents table<string, boolean> those that it applies to
+---@param lacking string
+local function refuse_others(experiment, name, agents, lacking)
+  local agent = experiment.options.agent
+  if not agents[agent] then
+    error(("the task %s does not apply to %s, which has no %s"):format(name, agent, lacking), 0)
+  end
+end
+
+local WITH_SUCCESSORS = { sr = true, dsf = true, eoc = true }
+
+---@param experiment run.Experiment
+---@param count integer
+local function draw_matrices(experiment, count)
+  local run, map, learned = experiment.run, experiment.env.model.world.map, experiment.successors
+  local function draw(name, title, values, across)
+    local reach = across == "feature" and values:abs():max():item() or nil
+    local chart =
+      { title = title, values = values, x_label = across, y_label = "state", high = reach, low = reach and -reach }
+    run:plot(name, plot.heatmap(chart))
+  end
+  if learned and learned.tabulate then
+    local features, successor_features = learned:tabulate()
+    draw("features", "Features", features, "feature")
+    draw("sr_matrix", "Successor features", successor_features, "feature")
+    return
+  end
+  local matrix = learned and learned.matrix or map:successor_matrix(experiment.options.gamma)
+  draw("sr_matrix", "Successor representation", matrix, "later state")
+  for drawn = 1, math.min(count, map.states) do
+    local state = (drawn - 1) * map.states // math.min(count, map.states) + 1 -- spread over the map
+    local title = ("Successors of row %d, column %d"):format(table.unpack(map.cells[state]))
+    run:plot(
+      numbered("sr_state_%s", state),
+      map:picture { title = title, values = matrix[state], value_label = "visits" }
+    )
+  end
+end
+
+tasks.build_sr_matrix = {
+  description = "draws the successor representation, its eigenvectors and their options",
+  options = { { "count", 16, "Count", "states and eigenvectors to draw" } },
+  run = function(experiment, given)
+    refuse_others(experiment, "build_sr_matrix", WITH_SUCCESSORS, "successor representation")
+    local run, map, spectrum = experiment.run, experiment.env.model.world.map, spectrum_of(experiment)
+    draw_matrices(experiment, given.count)
+    local skipped = spectrum.features and 1 or 0 -- centring has removed the constant
+    local values = spectrum.values:narrow(1, 1 + skipped, #spectrum.values - skipped)
+    local series = { { x = sojourn.tensor.range(1 + skipped, #spectrum.values), y = values, style = "points" } }
+    local kind = (spectrum.features or experiment.options.directions == "online") and "singular value" or "eigenvalue"
+    run:plot("eigenvalues", plot.lines { title = "Spectrum", x_label = "eigenvector", y_label = kind, series = series })
+    for index = 1, math.min(given.count, #spectrum.vectors) do
+      local chart = map:picture { title = "Eigenvector " .. index, values = spectrum.vectors[index], signed = true }
+      run:plot(numbered("eigenvector_%s", index), chart)
+    end
+    local drawn = math.max(1, given.count - experiment.options.first_eigenoption)
+    for index, option in ipairs(solve_options(experiment, spectrum, 2 * drawn)) do
+      local title = "Eigenoption " .. index
+      run:plot(numbered("option_%s_value", index), map:picture { title = title .. ": value", values = option.values })
+      local chart = { title = title .. ": policy", values = option.potential, policy = option.policy, signed = true }
+      run:plot(numbered("option_%s_policy", index), map:picture(chart))
+    end
+    if experiment.successors then
+      local scores = sojourn.run.Scoreboard(run.config.metric)
+      successors.score(scores, experiment.successors, map)
+      run:record(scores)
+    end
+  end,
+}
+
+tasks.option = {
+  description = "draws the greedy option of each direction, and diffusion time against the number of eigenoptions",
+  options = {
+    { "count", 16, "Count", "directions to draw" },
+    { "diffusion_options", 64, "Count", "the most options to compute the diffusion time for" },
+  },
+  run = function(experiment, given)
+    refuse_others(experiment, "option", WITH_SUCCESSORS, "directions")
+    local run, map, spectrum = experiment.run, experiment.env.model.world.map, spectrum_of(experiment)
+    for index, option in ipairs(solve_options(experiment, spectrum, given.count)) do
+      local policy = map:greedy_option(option.potential).policy
+      local chart = { title = "Greedy option " .. index, values = option.potential, policy = policy, signed = true }
+      run:plot(numbered("option_%s", index), map:picture(chart))
+    end
+    local times = map:diffusion_times(solve_options(experiment, spectrum, given.diffusion_options))
+    sojourn.csv.write(run:file("diffusion.csv"), times, { columns = { "options", "moves", "decisions" } })
+    local series = { { name = "moves", x = {}, y = {} }, { name = "decisions", x = {}, y = {} } }
+    for _, line in ipairs(series) do
+      for index, time in ipairs(times) do
+        line.x[index], line.y[index] = time.options, time[line.name]
+      end
+    end
+    local chart =
+      { title = "Diffusion time", x_label = "eigenoptions", y_label = "mean between two states", log_y = true }
+    chart.series, chart.levels = series, { { name = "no options", y = times[1].moves } }
+    run:plot("diffusion", plot.lines(chart))
+  end,
+}
+
+tasks.eigenoption = {
+  description = "draws the options that oc or eoc has learned",
+  run = function(experiment)
+    refuse_others(experiment, "eigenoption", { oc = true, eoc = true }, "learned options")
+    local run, agent = experiment.run, experiment.agent
+    run:plot("greedy_option", pictures.greedy(agent))
+    for option = 1, agent.layout.options do
+      run:plot(numbered("option_%s", option), pictures.learned_option(agent, option))
+      if agent.directions then
+        local chart =
+          { title = "Potential of option " .. option, values = agent.directions.potentials[option], signed = true }
+        run:plot(numbered("option_%s_potential", option), agent.world.map:picture(chart))
+      end
+    end
+  end,
+}
+
+return tasks
