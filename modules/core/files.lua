@@ -90,6 +90,15 @@ function files.absolute(path) return checked("find", path, native.absolute(path)
 ---@return string
 function files.digest(path) return checked("read", path, native.digest(path)) end
 
+--- Text that changes with a file's contents, as the key of a cache. A large file is not read: it cannot be written
+--- and parsed within one tick of the clock that dates it.
+---@param path string
+---@return string
+function files.stamp(path)
+  local bytes, written = native.stamp(path)
+  return bytes and bytes > 1 << 20 and bytes .. " " .. written or files.digest(path)
+end
+
 --- Holds a folder until the result is closed or the process ends.
 ---@param path string
 ---@return { close: fun(self) }|false # false if another holds it

@@ -26,6 +26,17 @@ static int kind(lua_State *L) {
     return 1;
 }
 
+/* The size in bytes, and text that changes when the file is written. */
+static int stamp(lua_State *L) {
+    struct stat status;
+    if (stat(check_string(L, 1, "the path"), &status) != 0)
+        return push_outcome(L, false);
+    lua_pushinteger(L, status.st_size);
+    lua_pushfstring(L, "%I %I %I", (lua_Integer)status.st_ino, (lua_Integer)status.st_ctim.tv_sec,
+                    (lua_Integer)status.st_ctim.tv_nsec);
+    return 2;
+}
+
 static int make_folder(lua_State *L) { return push_outcome(L, mkdir(check_string(L, 1, "the path"), 0777) == 0); }
 
 static void close_folder(void *folder) { closedir(folder); }
@@ -124,8 +135,9 @@ static int unlock(lua_State *L) {
 static int open_files(lua_State *L) {
     static const luaL_Reg lock_methods[] = {{"close", unlock}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
-        {"kind", kind},       {"make_folder", make_folder}, {"list", list}, {"absolute", absolute},
-        {"replace", replace}, {"digest", digest},           {"lock", lock}, {NULL, NULL},
+        {"kind", kind},     {"stamp", stamp},       {"make_folder", make_folder},
+        {"list", list},     {"absolute", absolute}, {"replace", replace},
+        {"digest", digest}, {"lock", lock},         {NULL, NULL},
     };
     define_type(L, &lock_type, NULL, lock_methods, NULL);
     return bind_module(L, NULL, functions);

@@ -115,10 +115,11 @@ function options.resolve(schema, given, place)
   return resolved
 end
 
+--- The options that a LuaCATS class declares.
 ---@param module string
 ---@param name string
 ---@return options.Option[]
-local function annotated_schema(module, name)
+function options.annotated(module, name)
   local block = annotations.class(module, name)
   local own = tables.map(block.fields, function(field)
     local default = field.help:match("Default: (.*)%.$")
@@ -130,7 +131,7 @@ local function annotated_schema(module, name)
       default = default and assert(load("return " .. default, name, "t", {}))(),
     }
   end)
-  return options.join(block.parent ~= "" and annotated_schema(module, block.parent) or {}, own)
+  return options.join(block.parent ~= "" and options.annotated(module, block.parent) or {}, own)
 end
 
 --- Returns a function that resolves the options of "nn.Linear" by the module's class "nn.Linear.options". A field's
@@ -140,7 +141,7 @@ end
 function options.checker(module)
   local schemas = {}
   return function(name, given, place)
-    schemas[name] = schemas[name] or annotated_schema(module, name .. ".options")
+    schemas[name] = schemas[name] or options.annotated(module, name .. ".options")
     return options.resolve(schemas[name], given, place or name)
   end
 end

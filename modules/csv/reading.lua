@@ -117,7 +117,11 @@ local function converter(column, habits)
   local kind = types.get(column.type ~= "time" and column.type or "number")
   local read = column.type == "time" and cells.time or cells.number
   local description = column.type == "time" and "a number or a date" or kind.description
+  local is_plain = column.type ~= "string" and not habits.doubts_points and habits.decimal ~= ","
   return function(cell)
+    local plain = is_plain and tonumber(cell) -- most cells of most files, which need none of what follows
+    plain = plain and not (cell:find("x", 1, true) or cell:find("X", 1, true)) and kind.accept(plain)
+    if plain then return plain end
     if cell:find("^[%s\xC2]") or cell:find("[%s\xA0]$") then cell = cells.trim(cell) end
     if cell == "" or column.type ~= "string" and MISSING[cell] then
       return nil,

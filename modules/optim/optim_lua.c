@@ -23,6 +23,7 @@ static int step(lua_State *L) {
         .rule = (Rule)check_choice(L, push_field(L, 2, "rule"), "the rule", rules),
         .lr = check_number_field(L, 1, "lr"),
         .eps = check_number_field(L, 2, "eps"),
+        .root_eps = check_number_field(L, 2, "root_eps"),
         .first_decay = check_number_field(L, 2, "first_decay"),
         .second_decay = check_number_field(L, 2, "second_decay"),
         .penalty = check_number_field(L, 2, "penalty"),

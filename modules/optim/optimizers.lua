@@ -63,7 +63,8 @@ local function define(name, schema, settings_of)
   local defined = class.define(name, Optimizer)
   function defined:init(given)
     local options = resolve(schema, given, name)
-    local unused = { eps = 0, first_decay = 0, second_decay = 0, shrinkage = 0, penalty = options.weight_decay }
+    local unused =
+      { eps = 0, root_eps = 0, first_decay = 0, second_decay = 0, shrinkage = 0, penalty = options.weight_decay }
     local function zeros_like(parameter) return tensor.zeros(parameter.shape, parameter.dtype) end
     self.lr, self.max_grad_norm = options.lr, options.max_grad_norm
     self.settings = tables.merge(unused, settings_of(options))
@@ -71,6 +72,9 @@ local function define(name, schema, settings_of)
     if #self.parameters == 0 then fail("%s: there are no parameters to optimize", name) end
     self.first_moments = tables.map(self.parameters, zeros_like)
     self.second_moments = tables.map(self.parameters, zeros_like)
+    for _, moment in ipairs(self.second_moments) do
+      moment:fill_(options.initial_mean_square or 0)
+    end
     self.steps = tensor.zeros(#self.parameters, "int64")
   end
   return defined
@@ -116,16 +120,15 @@ optim.SGD = define(
 ---@field lr? NonNegative Default: 1e-2.
 ---@field alpha? Fraction The decay of the mean square. Default: 0.99.
 ---@field eps? Positive Default: 1e-8.
+---@field eps_in_root? boolean Adds `eps` to the mean square and not to its root, as A3C does. Default: false.
+---@field initial_mean_square? NonNegative Default: 0.
 
 ---@class optim.RMSProp: optim.Optimizer
 ---@overload fun(options: optim.RMSProp.options): optim.RMSProp
-optim.RMSProp = define(
-  "optim.RMSProp",
-  "optim.RMSProp",
-  function(options)
-    return { rule = "rmsprop", first_decay = options.momentum, second_decay = options.alpha, eps = options.eps }
-  end
-)
+optim.RMSProp = define("optim.RMSProp", "optim.RMSProp", function(options)
+  local eps = options.eps_in_root and "root_eps" or "eps"
+  return { rule = "rmsprop", first_decay = options.momentum, second_decay = options.alpha, [eps] = options.eps }
+end)
 
 ---@class optim.Adam.options: optim.Optimizer.options
 ---@field betas? Fraction[] The decays of the two moments. Default: { 0.9, 0.999 }.

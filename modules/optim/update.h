@@ -8,6 +8,7 @@ typedef enum { RULE_SGD, RULE_RMSPROP, RULE_ADAM } Rule;
 typedef struct {
     Rule rule;
     double lr, eps;
+    double root_eps;                  /* RMSProp adds it under the root */
     double first_decay, second_decay; /* of the two moments: momentum or β₁, and alpha or β₂ */
     double penalty, shrinkage;        /* weight decay: added to the gradient, or applied to the parameter */
 } Settings;

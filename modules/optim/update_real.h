@@ -35,10 +35,11 @@ VECTORISED static void TYPED(update)(Tensor *parameter, void *firsts, void *seco
             value[i] -= lr * first[i];
         }
     } else if (settings->rule == RULE_RMSPROP) {
+        const real root_eps = (real)settings->root_eps;
         for (int64_t i = 0; i < count; i++) {
             real slope = gradient[i] + penalty * value[i];
             second[i] = TYPED(flushed)(keep_second * second[i] + take_second * slope * slope);
-            first[i] = TYPED(flushed)(keep_first * first[i] + slope / (sqrt(second[i]) + eps));
+            first[i] = TYPED(flushed)(keep_first * first[i] + slope / (sqrt(second[i] + root_eps) + eps));
             value[i] -= lr * first[i];
         }
     } else {

@@ -217,15 +217,12 @@ describe("an experiment of one's own", function()
   it("layers its options: preset, recipe, then what is given", function()
     local script = support.file("mine.lua", SOURCE)
     local function rate(given) return support.train(script, given).config.options.rate end
-    assert.same(
-      { 1, 3, 2, 4 },
-      {
-        rate {},
-        rate { preset = "steep" },
-        rate { preset = "steep", recipe = "unchanged" },
-        rate { preset = "steep", rate = "4" },
-      }
-    )
+    assert.same({ 1, 3, 2, 4 }, {
+      rate {},
+      rate { preset = "steep" },
+      rate { preset = "steep", recipe = "unchanged" },
+      rate { preset = "steep", rate = "4" },
+    })
   end)
 
   it("resumes with the options that it changed, and runs a task in a checkpoint's state", function()
