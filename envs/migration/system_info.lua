@@ -1,0 +1,110 @@
+--- One episode's positions and draws as a CSV file, with a row for each slot.
+local cached = require "sojourn.envs.migration.cache"
+local csv = require "sojourn.csv"
+local fail = require "sojourn.core.fail"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+
+local system_info = {}
+
+--- In the order of a record's columns. The workloads `w1`, `w2` and so on follow.
+local DRAWS = { "x", "y", "data_mb", "cycles_g", "image_mb", "move_coef" }
+
+local COLUMNS = {
+  { name = "t", aliases = { "slot" }, type = "Natural" },
+  { name = "x", type = "number" },
+  { name = "y", type = "number" },
+  { name = "data_mb", type = "NonNegative" },
+  { name = "cycles_g", type = "NonNegative" },
+  { name = "image_mb", type = "NonNegative" },
+  { name = "move_coef", type = "NonNegative" },
+  { name = "action", type = "Natural", optional = true },
+  { pattern = "^w%d+$", type = "NonNegative" },
+}
+
+---@param servers integer
+---@return string[]
+local function workload_names(servers)
+  return tables.map(tensor.range(1, servers):totable(), function(server) return "w" .. server end)
+end
+
+---@param path string
+---@param present string[]
+---@param workloads string[]
+local function check_workloads(path, present, workloads)
+  local found = tables.filter(present, function(name) return name:find("^w%d+$") end)
+  if tables.find(found, "w0") then fail("%s has a column w0; slots, actions and the w columns count from 1", path) end
+  if #found ~= #workloads then
+    fail("%s has %d w columns, and cols times rows is %d; set cols and rows to fit it", path, #found, #workloads)
+  end
+  for _, name in ipairs(workloads) do
+    if not tables.find(found, name) then fail("%s: expected a column named %s", path, name) end
+  end
+end
+
+---@class migration.Replay
+---@field record Tensor [slots, draws + servers]
+---@field actions? Tensor [slots]
+---@field means migration.Means over the file
+
+---@param path string
+---@param decimal? "."|","
+---@param servers integer
+---@return migration.Replay
+local function read(path, decimal, servers)
+  local rows, present, lines = csv.read(path, { columns = COLUMNS, decimal = decimal })
+  local workloads = workload_names(servers)
+  check_workloads(path, present, workloads)
+  if #rows == 0 then fail("%s has no rows; expected one for each slot", path) end
+  local names, has_actions = tables.join(DRAWS, workloads), tables.filter(rows, function(row) return row.action end)[1]
+
+  local record = tensor.zeros({ #rows, #names }, "float64")
+  for slot, row in ipairs(rows) do
+    local place = ("%s, line %d"):format(path, lines[slot])
+    if row.t ~= slot then fail("%s: t must count the rows from 1, so expected %d, got %d", place, slot, row.t) end
+    if (row.x - row.x) + (row.y - row.y) ~= 0 then
+      fail("%s: x and y must be finite, got %s and %s", place, row.x, row.y)
+    end
+    if has_actions and not (row.action and row.action >= 1 and row.action <= servers) then
+      fail("%s: action must be from 1 to %d, got %s", place, servers, row.action or "nothing")
+    end
+    record[slot]:copy_(tensor.new(tables.map(names, function(name) return row[name] end), "float64"))
+  end
+  local means = record:mean(1)
+  return {
+    record = record,
+    actions = has_actions and tensor.new(tables.pluck(rows, "action"), "int64"),
+    means = {
+      image_mb = means[tables.find(DRAWS, "image_mb")],
+      move_coef = means[tables.find(DRAWS, "move_coef")],
+      workloads = means:narrow(1, #DRAWS + 1, servers),
+    },
+  }
+end
+
+---@param options table the env's
+---@param servers integer
+---@return migration.Replay
+function system_info.read(options, servers)
+  local path, decimal = options.system_info, options.decimal
+  return cached(path, { servers = servers, decimal = decimal }, function() return read(path, decimal, servers) end)
+end
+
+--- A record as the rows of such a file.
+---@param record Tensor [slots, draws + servers]
+---@return table[] rows
+---@return string[] columns
+function system_info.rows(record)
+  local workloads = workload_names(record:size(2) - #DRAWS)
+  local names = tables.join(DRAWS, workloads)
+  local rows = tables.map(record:totable(), function(values, slot)
+    local row = { t = slot }
+    for index, name in ipairs(names) do
+      row[name] = values[index]
+    end
+    return row
+  end)
+  return rows, tables.join({ "t" }, DRAWS, { "action" }, workloads)
+end
+
+return system_info
