@@ -114,12 +114,12 @@ local function means_of(settings)
 end
 
 --- Where an observation has the user's `cell`, the present `host` and the user's `data`, and which of its columns are
---- `quantities` that the paper's network reads, or the `coordinates` of the cell and the host.
+--- `quantities` that the paper's network reads, or `derived` from the cell, the host and the clock.
 ---@param observation "partial"|"full"
 ---@param servers integer
 ---@return table
 local function layout_of(observation, servers)
-  if observation == "partial" then return { cell = 1, host = 5, data = 3, quantities = { 2, 3, 4 }, coordinates = { 6, 7, 8, 9 } } end
+  if observation == "partial" then return { cell = 1, host = 5, data = 3, quantities = { 2, 3, 4 }, derived = { 6, 7, 8, 9, 10 } } end
   return { cell = 1, host = 2, data = 2 * servers + 5, quantities = tensor.range(3, 3 * servers + 5):totable() }
 end
 

@@ -80,7 +80,7 @@ static bool observe_partly(Simulator *simulator, const Copy *copy, const View *v
     write_floats(view->observation, seen, COUNT_OF(seen));
     for (int i = 0; i < COUNT_OF(places); i++)
         view->observation[COUNT_OF(seen) + i] = (float)(places[i] + 1);
-    view->observation[PARTIAL_OBSERVATION - 1] = (float)(world->slots - slot.index) / (float)world->slots;
+    view->observation[PARTIAL_OBSERVATION - 1] = 1 / (float)(world->slots - slot.index); /* the last few matter */
     return true;
 }
 

@@ -30,7 +30,7 @@ end
 local function quantities(env, options)
   local layout = env.model.layout
   local columns = { table.unpack(layout.quantities) }
-  for _, column in ipairs(options.coordinates and layout.coordinates or {}) do
+  for _, column in ipairs(options.derived_inputs and layout.derived or {}) do
     columns[#columns + 1] = column
   end
   local chosen = nn.Select { columns = columns }
