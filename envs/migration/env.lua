@@ -119,7 +119,9 @@ end
 ---@param servers integer
 ---@return table
 local function layout_of(observation, servers)
-  if observation == "partial" then return { cell = 1, host = 5, data = 3, quantities = { 2, 3, 4 }, derived = { 6, 7, 8, 9, 10 } } end
+  if observation == "partial" then
+    return { cell = 1, host = 5, data = 3, quantities = { 2, 3, 4 }, derived = { 6, 7, 8, 9, 10 } }
+  end
   return { cell = 1, host = 2, data = 2 * servers + 5, quantities = tensor.range(3, 3 * servers + 5):totable() }
 end
 

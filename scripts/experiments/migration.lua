@@ -15,7 +15,12 @@ local Migration = sojourn.run.define {
     { "hidden", { 64, 64 }, "Count[]", "the width of each layer of the trunk; the present host joins at the last" },
     { "critic_hidden", { 64 }, "Count[]", "the width of each hidden layer of the critic's head" },
     { "embedding_size", 16, "Count", "numbers that stand for a cell or a host" },
-    { "derived_inputs", true, "boolean", "the network also reads columns, rows and the time left, if they are observed" },
+    {
+      "derived_inputs",
+      true,
+      "boolean",
+      "the network also reads columns, rows and the time left, if they are observed",
+    },
     { "memory", "lstm", { "none", "lstm", "gru" }, "makes the trunk's last layer recurrent" },
     { "init", "uniform", { "uniform", "xavier" }, "the starting weights: PyTorch's, or those of the paper's code" },
     { "separate_critic", false, "boolean", "gives the critic a trunk and an optimizer of its own" },

@@ -104,7 +104,7 @@ describe("the migration env", function()
       local seen = env:set_state { x = case[1], y = case[2], host = 11 }[1]:totable()
       assert.same({ case[3], case[4] }, { seen[1], seen[2] })
       assert.same({ 11, (case[3] - 1) % 8 + 1, (case[3] - 1) // 8 + 1, 3, 2 }, { table.unpack(seen, 5, 9) })
-assert.near(1 / 100, seen[10], 1e-9)
+      assert.near(1 / 100, seen[10], 1e-9)
     end
   end)
 
