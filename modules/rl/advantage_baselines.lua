@@ -42,7 +42,7 @@ local rl = {}
 ---     local batch = sojourn.rl.collect_episodes(env, env:baseline "random", baseline:next_inputs())
 ---     print(baseline:advantages(batch, sojourn.rl.discounted_sums(batch.rewards, 0.99)).shape)
 ---@class rl.AdvantageBaseline: nn.Module
----@field critics nn.Module[]
+---@field package critics rl.EpisodeCritic[]
 ---@field frozen boolean Whether `advantages` leaves the critics as they are. It starts false.
 ---@field inputs_used integer Fresh inputs are numbered on from this.
 ---@field package rng Stream
@@ -166,7 +166,7 @@ end
 
 --- A critic's values for some consecutive copies, and unless it is frozen the gradient of their summed squared error.
 ---@param baseline rl.AdvantageBaseline
----@param critic nn.Module
+---@param critic rl.EpisodeCritic
 ---@param samples rl.CriticSamples
 ---@return Tensor values
 ---@return Tensor? gradient
@@ -268,28 +268,32 @@ end
 
 ---@class rl.AdvantageBaseline.fit.options
 ---@field play function From a list of inputs to their `rl.Episodes` and returns.
----@field batches? Count How many to play. Default: 16.
----@field updates? Count Of each critic, on minibatches; `meta` makes a tenth as many, on whole batches. Default: 2000.
+---@field batches? Count How many to play for `state` and `multi`. Default: 16.
+---@field updates? Count Of each of their critics, on minibatches. `meta` makes a fifth as many, each on a new batch, since
+--- it would learn a few inputs by heart. Default: 2000.
 
 --- Fits the critics to a policy that stays as it is, and then freezes them.
 ---@param given rl.AdvantageBaseline.fit.options
 function Baseline:fit(given)
   local plan, kind = resolve("rl.AdvantageBaseline.fit", given), self.options.kind
-  local played, samples = {}, tables.map(self.critics, function() return {} end)
-  for index = 1, self.critics[1] and plan.batches or 0 do
-    local batch, returns = plan.play(self:next_inputs())
-    played[index] = kind == "meta" and { batch, returns } or nil
-    for copy, input in ipairs(kind ~= "meta" and batch.inputs or {}) do
-      table.insert(samples[kind == "multi" and input or 1], samples_of(self, batch, returns, copy, 1))
-    end
-  end
   self.frozen = false
-  for update = 1, kind == "meta" and math.ceil(plan.updates / 10) or 0 do
-    self:advantages(table.unpack(played[(update - 1) % #played + 1]))
-  end
-  for index, critic in ipairs(self.critics) do
-    if samples[index][1] then
-      Critic.fit(critic --[[@as rl.EpisodeCritic]], samples[index], plan.updates, self.rng)
+  if kind == "meta" then
+    local updates = math.ceil(plan.updates / 5)
+    for update = 1, updates do
+      self.optimizers[1].lr = Critic.FIT_LR * (1 - (update - 1) / updates)
+      self:advantages(plan.play(self:next_inputs()))
+    end
+    self.optimizers[1].lr = self.options.lr
+  elseif self.critics[1] then
+    local samples = tables.map(self.critics, function() return {} end)
+    for _ = 1, plan.batches do
+      local batch, returns = plan.play(self:next_inputs())
+      for copy, input in ipairs(batch.inputs) do
+        table.insert(samples[kind == "multi" and input or 1], samples_of(self, batch, returns, copy, 1))
+      end
+    end
+    for index, critic in ipairs(self.critics) do
+      if samples[index][1] then critic:fit(samples[index], plan.updates, self.rng) end
     end
   end
   self.frozen = true

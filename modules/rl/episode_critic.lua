@@ -17,7 +17,8 @@ local tensor = require "sojourn.tensor"
 ---@overload fun(options: table): rl.EpisodeCritic
 local Critic = nn.define "rl.EpisodeCritic"
 
-local FIT_LR, FIT_BATCH_SIZE = 5e-3, 256
+Critic.FIT_LR = 5e-3
+local FIT_BATCH_SIZE = 256
 
 function Critic:init(options)
   self.network = nn.MLP {
@@ -32,7 +33,7 @@ function Critic:init(options)
   self.unit = tensor.new { 0, 1 }
 end
 
-function Critic:forward(features) return self.network(features):squeeze(-1) * self.unit[2] + self.unit[1] end
+function Critic:forward(features) return self.network:forward(features):squeeze(-1) * self.unit[2] + self.unit[1] end
 
 --- Takes the mean and the deviation of some returns as its unit.
 ---@param samples rl.CriticSamples
@@ -47,7 +48,7 @@ end
 ---@return Tensor
 function Critic:loss(samples)
   local targets = (samples.returns - self.unit[1]) / self.unit[2]
-  return nn.mse_loss(self.network(samples.features):squeeze(-1), targets, samples.active)
+  return nn.mse_loss(self.network:forward(samples.features):squeeze(-1), targets, samples.active)
 end
 
 --- Learns the samples' returns, by Adam on minibatches at a falling rate.
@@ -62,7 +63,7 @@ function Critic:fit(parts, updates, rng)
   self:standardize(samples)
   local optimizer = optim.Adam { parameters = self }
   for update = 1, updates do
-    optimizer.lr = FIT_LR * (1 - (update - 1) / updates)
+    optimizer.lr = Critic.FIT_LR * (1 - (update - 1) / updates)
     local minibatch, chosen = {}, rng:integer(1, #samples.returns, { FIT_BATCH_SIZE })
     for name, values in pairs(samples) do
       minibatch[name] = values:index_select(1, chosen)
