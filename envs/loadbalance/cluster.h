@@ -11,11 +11,12 @@
 typedef struct {
     int64_t servers;
     const double *rates;
-    bool integer_time;  /* durations are rounded down */
-    bool arrival_first; /* a job that finishes at the instant of an arrival is still seen */
+    const int64_t *by_speed; /* the servers from the fastest on, counted from 1; equals keep their order */
+    bool integer_time;       /* durations are rounded down */
+    bool arrival_first;      /* a job that finishes at the instant of an arrival is still seen */
 } Servers;
 
-/* Pointers into a copy's state, or into scratch memory. It is empty when all from `offered` on is 0. */
+/* Pointers into a copy's state, or into scratch memory. */
 typedef struct {
     const Servers *servers;
     const double *arrival, *size;  /* of each job */
@@ -24,12 +25,19 @@ typedef struct {
     int64_t *successor;            /* of each job, at its server */
     int64_t *count, *first, *last; /* each server's jobs that are present; the first is in service */
     double *queued, *free_at;      /* the total size of its waiting jobs, and when it will be idle */
+    double *departure;             /* when its job in service finishes; infinite if it has none */
 } Cluster;
+
+/* Makes an empty cluster of one whose arrays from `offered` on are zeroed. */
+void cluster_start(const Cluster *cluster);
+
+/* For values that are not negative. Unless the build assumes SSE4.1, `floor` is a call. */
+static inline double round_down(double value) { return value < 0x1p52 ? (double)(int64_t)value : value; }
 
 /* One division: multiplying by the inverse of the rate rounds differently. */
 static inline double service_time(const Servers *servers, int64_t server, double size) {
     double duration = size / servers->rates[server];
-    return servers->integer_time ? floor(duration) : duration;
+    return servers->integer_time ? round_down(duration) : duration;
 }
 
 static inline double cluster_now(const Cluster *cluster) { return cluster->arrival[*cluster->offered]; }
@@ -42,8 +50,8 @@ static inline double cluster_backlog(const Cluster *cluster, int64_t server, dou
 
 /* The size of the waiting jobs plus the time left to the one in service, which is how Park measures load. */
 static inline double cluster_mixed(const Cluster *cluster, int64_t server, double now) {
-    double left = cluster->finish[cluster->first[server]] - now;
-    return cluster->queued[server] + (cluster->count[server] > 0 ? left : 0);
+    double departure = cluster->departure[server];
+    return cluster->queued[server] + (departure < INFINITY ? departure - now : 0);
 }
 
 /* Sends the job on offer to a server, and returns when it starts. */

@@ -44,9 +44,11 @@ static int simulator(lua_State *L) {
     Tensor *rates = packed(L, to_tensor(L, push_field(L, 1, "service_rates"), "service_rates", FLOAT64));
     if (tensor_count(rates) == 0)
         raise_error(L, "service_rates must name at least one server");
+    check_status(L, tensor_check_shape(rates, "service_rates", SHAPE(tensor_count(rates))));
+    Tensor *by_speed = check_result(L, tensor_sorting_order(rates, true));
     bool integer_time = flag_field(L, "integer_time");
     Problem problem = {
-        .servers = {tensor_count(rates), rates->data, integer_time, choice_field(L, "ties", ties)},
+        .servers = {tensor_count(rates), rates->data, by_speed->data, integer_time, choice_field(L, "ties", ties)},
         .workload = {.jobs = check_integer_field(L, 1, "jobs", 1, MAX_ELEMENTS),
                      .integer_time = integer_time,
                      .pareto = choice_field(L, "size_distribution", sizes),
@@ -62,6 +64,7 @@ static int simulator(lua_State *L) {
         .time_scale = check_number_field(L, 1, "time_scale"),
         .size_norm = check_number_field(L, 1, "size_norm"),
         .rates = rates,
+        .by_speed = by_speed,
     };
     if (!lua_isnil(L, 2))
         read_trace(L, &problem);

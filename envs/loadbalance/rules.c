@@ -48,14 +48,14 @@ static inline double score_of(Rule rule, const Cluster *cluster, int64_t server,
 }
 
 /* Equal scores go to the fastest server, and then to the first. */
-static int64_t least_score(Rule rule, const Cluster *cluster) {
-    const double *rates = cluster->servers->rates;
+static inline int64_t least_score(Rule rule, const Cluster *cluster) {
+    const int64_t *by_speed = cluster->servers->by_speed;
     double now = cluster_now(cluster), least = INFINITY;
-    int64_t best = 0;
-    for (int64_t server = 0; server < cluster->servers->servers; server++) {
+    int64_t best = by_speed[0] - 1;
+    for (int64_t rank = 0; rank < cluster->servers->servers; rank++) {
+        int64_t server = by_speed[rank] - 1;
         double score = score_of(rule, cluster, server, now);
-        bool better = (score < least) | ((score == least) & (rates[server] > rates[best]));
-        best = better ? server : best;
+        best += (score < least) * (server - best);
         least = score < least ? score : least;
     }
     return best;
@@ -71,6 +71,10 @@ int64_t rule_choose(Rule rule, const Cluster *cluster, Stream *stream) {
         return *cluster->offered % cluster->servers->servers;
     case RULE_POWER_OF_TWO:
         return shorter_of_two(cluster, stream);
+    case RULE_LEAST_WORK: /* the usual ones get loops of their own */
+        return least_score(RULE_LEAST_WORK, cluster);
+    case RULE_JSQ:
+        return least_score(RULE_JSQ, cluster);
     default:
         return least_score(rule, cluster);
     }

@@ -28,7 +28,7 @@ bool schedule_play(Schedule *schedule, const Servers *servers, Rule rule, Stream
     schedule->start = tensor_empty(FLOAT64, SHAPE(jobs));
     schedule->finish = tensor_zeros(FLOAT64, SHAPE(jobs));
     int64_t offered = 0, *integers = scope_allocate_zeros(3 * count + jobs, sizeof(int64_t));
-    double *reals = scope_allocate_zeros(2 * count, sizeof(double));
+    double *reals = scope_allocate_zeros(3 * count, sizeof(double));
     if (!schedule->action || !schedule->start || !schedule->finish || !integers || !reals)
         return false;
     const Cluster cluster = {.servers = servers,
@@ -41,13 +41,15 @@ bool schedule_play(Schedule *schedule, const Servers *servers, Rule rule, Stream
                              .last = integers + 2 * count,
                              .successor = integers + 3 * count,
                              .queued = reals,
-                             .free_at = reals + count};
+                             .free_at = reals + count,
+                             .departure = reals + 2 * count};
+    cluster_start(&cluster);
     int64_t *action = schedule->action->data;
     double *start = schedule->start->data;
     for (int64_t job = 0; job < jobs; job++) {
         if (job % JOBS_BETWEEN_CHECKS == 0 && !interrupt_check())
             return false;
-        if (chooses && job > 0)
+        if (chooses && rule_reads_queues(rule) && job > 0)
             cluster_advance(&cluster, cluster.arrival[job - 1], cluster.arrival[job]);
         if (chooses)
             action[job] = rule_choose(rule, &cluster, stream) + 1;

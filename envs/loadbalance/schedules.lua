@@ -28,8 +28,9 @@ local schedules = {}
 ---@param origin number
 ---@return loadbalance.Input
 local function before_horizon(env, number, arrival, size, origin)
-  local horizon = env.options.horizon or math.huge
-  local count = env.options.horizon and (arrival - origin):lt(horizon):sum():item() or #arrival
+  local horizon = env.options.horizon
+  if not horizon then return { number = number, arrival = arrival, size = size, horizon = math.huge } end
+  local count = (arrival - origin):lt(horizon):sum():item()
   if count == 0 then env:remake({ copies = 1 }):reset { inputs = { number } } end -- which says what is wrong
   return {
     number = number,

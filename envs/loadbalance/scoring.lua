@@ -134,7 +134,8 @@ function scoring.score(scores, env, policy, options)
   end
   describe(scores, env, inputs)
   local learned = policy
-    and schedules.actions(part and env:remake { copies = 1, jobs = part.count } or env, policy, inputs)
+      and schedules.actions(part and env:remake { copies = 1, jobs = part.count } or env, policy, inputs)
+    or {}
   local function play(name, input)
     return schedules.play(env, input, name == "learned" and learned[input.number] or name)
   end

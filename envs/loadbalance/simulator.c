@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "core/arithmetic.h"
 #include "core/memory.h"
 #include "tensor/operations.h"
 
@@ -12,7 +13,8 @@ static const double MOST_QUEUED = 20, LARGEST_SIZE = 10, PARK_LIMIT = 500000;
 typedef struct {
     Simulator simulator;
     Problem problem;
-    size_t offered, total_time, count, first, last, queued, free_at, arrival, size, finish, successor; /* offsets */
+    size_t offered, total_time, count, first, last, queued, free_at, departure, arrival, size, finish,
+        successor; /* offsets */
     double mean_rate;
     float *speeds;     /* ln(rate / mean rate) of each server */
     float *logarithms; /* scratch, so that an observation's are taken in one vectorised call */
@@ -31,7 +33,8 @@ Cluster loadbalance_cluster(const Simulator *simulator, const Copy *copy) {
                      .first = copy_field(copy, balancer->first),
                      .last = copy_field(copy, balancer->last),
                      .queued = copy_field(copy, balancer->queued),
-                     .free_at = copy_field(copy, balancer->free_at)};
+                     .free_at = copy_field(copy, balancer->free_at),
+                     .departure = copy_field(copy, balancer->departure)};
 }
 
 static bool has_offer(const Problem *problem, const Cluster *cluster) {
@@ -41,6 +44,8 @@ static bool has_offer(const Problem *problem, const Cluster *cluster) {
 static bool reset(Simulator *simulator, Copy *copy) {
     const Balancer *balancer = (Balancer *)simulator;
     const Problem *problem = &balancer->problem;
+    const Cluster cluster = loadbalance_cluster(simulator, copy);
+    cluster_start(&cluster);
     double *arrival = copy_field(copy, balancer->arrival);
     if (!workload_draw(&problem->workload, copy->key, copy->input, arrival, copy_field(copy, balancer->size)))
         return false;
@@ -115,7 +120,7 @@ static void observe_per_server(const Balancer *balancer, const Cluster *cluster,
     }
 }
 
-static bool observe(Simulator *simulator, const Copy *copy, const View *view) {
+VECTORISED static bool observe(Simulator *simulator, const Copy *copy, const View *view) {
     const Balancer *balancer = (Balancer *)simulator;
     const Problem *problem = &balancer->problem;
     const Cluster cluster = loadbalance_cluster(simulator, copy);
@@ -172,6 +177,7 @@ static bool check(Simulator *simulator, const Copy *copy) {
 static void release(void *simulator) {
     Balancer *balancer = simulator;
     tensor_assign(&balancer->problem.rates, NULL);
+    tensor_assign(&balancer->problem.by_speed, NULL);
     tensor_assign(&balancer->problem.trace, NULL);
     memory_free(balancer);
 }
@@ -189,6 +195,7 @@ static void declare_state(Balancer *balancer, int64_t servers, int64_t jobs) {
     balancer->last = simulator_declare(simulator, "last", FIELD_INTEGERS, servers);
     balancer->queued = simulator_declare(simulator, "queued", FIELD_REALS, servers);
     balancer->free_at = simulator_declare(simulator, "free_at", FIELD_REALS, servers);
+    balancer->departure = simulator_declare(simulator, "departure", FIELD_REALS, servers);
     balancer->arrival = simulator_declare(simulator, "arrival", FIELD_REALS, jobs);
     balancer->size = simulator_declare(simulator, "size", FIELD_REALS, jobs);
     balancer->finish = simulator_declare(simulator, "finish", FIELD_REALS, jobs);
@@ -219,8 +226,8 @@ Simulator *loadbalance_simulator(const Problem *problem) {
         .logarithms = balancer->storage + servers,
     };
     tensor_keep(problem->rates);
-    if (problem->trace)
-        tensor_keep(problem->trace);
+    tensor_keep(problem->by_speed);
+    tensor_keep(problem->trace);
     for (int64_t server = 0; server < servers; server++)
         balancer->mean_rate += problem->servers.rates[server] / (double)servers;
     for (int64_t server = 0; server < servers; server++)

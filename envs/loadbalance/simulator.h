@@ -12,10 +12,10 @@ typedef struct {
     Servers servers;
     Workload workload;
     Observation observation;
-    bool job_reward;              /* a job's whole cost is charged when it is sent */
-    double horizon;               /* may be infinite */
-    double time_scale, size_norm; /* the units of the observations */
-    Tensor *rates, *trace;        /* what `servers` and `workload` point into; `trace` may be NULL */
+    bool job_reward;                  /* a job's whole cost is charged when it is sent */
+    double horizon;                   /* may be infinite */
+    double time_scale, size_norm;     /* the units of the observations */
+    Tensor *rates, *by_speed, *trace; /* what `servers` and `workload` point into; `trace` may be NULL */
 } Problem;
 
 /* It keeps the problem's tensors. */

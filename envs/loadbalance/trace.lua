@@ -77,7 +77,7 @@ local loaded, held = setmetatable({}, { __mode = "v" }), {}
 ---@param options { decimal: string?, date_order: string? }
 ---@return loadbalance.Trace
 function Trace.load(path, options)
-  local key = ("%s %s %s %s"):format(files.digest(path), options.decimal, options.date_order, path)
+  local key = ("%s %s %s %s"):format(files.stamp(path), options.decimal, options.date_order, path)
   held[1] = loaded[key] or setmetatable({ path = path, jobs = read(path, options) }, Trace)
   loaded[key] = held[1]
   return held[1]

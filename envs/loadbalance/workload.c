@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/failure.h"
+#include "envs/loadbalance/cluster.h"
 #include "random/stream.h"
 
 static void cut_window(const Workload *workload, uint64_t key, int64_t input, double *arrival, double *size) {
@@ -17,7 +18,9 @@ static void cut_window(const Workload *workload, uint64_t key, int64_t input, do
     }
 }
 
-static double rounded(const Workload *workload, double value) { return workload->integer_time ? floor(value) : value; }
+static double rounded(const Workload *workload, double value) {
+    return workload->integer_time ? round_down(value) : value;
+}
 
 static double draw_size(const Workload *workload, Stream *stream) {
     double chance = stream_uniform(stream);

@@ -83,7 +83,7 @@ function Baseline:init(given)
     self.optimizers[index] = optim.Adam { parameters = self.critics[index], lr = options.lr }
   end
   if kind == "meta" then
-    local critic = self.critics[1]:clone()
+    local critic = self.critics[1]:clone() --[[@as rl.EpisodeCritic]]
     -- Unclipped, a heavy-tailed input makes the adaptation diverge.
     local optimizer = optim.SGD { parameters = critic, lr = options.adaptation_lr, max_grad_norm = 1 }
     self.adaptation = { critic = critic, optimizer = optimizer }
@@ -172,7 +172,7 @@ end
 ---@return Tensor? gradient
 local function consult(baseline, critic, samples)
   if baseline.frozen then return tensor.no_grad(critic.forward, critic, samples.features) end
-  local values = critic(samples.features)
+  local values = critic(samples.features) --[[@as Tensor]]
   critic:zero_grad()
   local loss = ((values - samples.returns):square() * samples.active):sum()
   loss:backward()
@@ -269,8 +269,8 @@ end
 ---@class rl.AdvantageBaseline.fit.options
 ---@field play function From a list of inputs to their `rl.Episodes` and returns.
 ---@field batches? Count How many to play for `state` and `multi`. Default: 16.
----@field updates? Count Of each of their critics, on minibatches. `meta` makes a fifth as many, each on a new batch, since
---- it would learn a few inputs by heart. Default: 2000.
+---@field updates? Count Of each of their critics, on minibatches. `meta` makes a fifth as many, each on a new
+--- batch, since it would learn a few inputs by heart. Default: 2000.
 
 --- Fits the critics to a policy that stays as it is, and then freezes them.
 ---@param given rl.AdvantageBaseline.fit.options

@@ -33,7 +33,15 @@ function Critic:init(options)
   self.unit = tensor.new { 0, 1 }
 end
 
-function Critic:forward(features) return self.network:forward(features):squeeze(-1) * self.unit[2] + self.unit[1] end
+---@param critic rl.EpisodeCritic
+---@param features Tensor
+---@return Tensor
+local function output_of(critic, features)
+  local output = critic.network(features) --[[@as Tensor]]
+  return output:squeeze(-1)
+end
+
+function Critic:forward(features) return output_of(self, features) * self.unit[2] + self.unit[1] end
 
 --- Takes the mean and the deviation of some returns as its unit.
 ---@param samples rl.CriticSamples
@@ -48,7 +56,7 @@ end
 ---@return Tensor
 function Critic:loss(samples)
   local targets = (samples.returns - self.unit[1]) / self.unit[2]
-  return nn.mse_loss(self.network:forward(samples.features):squeeze(-1), targets, samples.active)
+  return nn.mse_loss(output_of(self, samples.features), targets, samples.active)
 end
 
 --- Learns the samples' returns, by Adam on minibatches at a falling rate.

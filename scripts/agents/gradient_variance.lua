@@ -25,7 +25,8 @@ function variance.measure(workers, baseline, options, reward_scale)
     local batch = workers:play(inputs, round)
     return batch, rl.discounted_sums(batch.rewards / reward_scale, 1)
   end
-  baseline:fit { play = play, batches = math.ceil(options.fitting_rollouts / copies), updates = options.fitting_updates }
+  local batches = math.ceil(options.fitting_rollouts / copies)
+  baseline:fit { play = play, batches = batches, updates = options.fitting_updates }
 
   local sum, squares = tensor.zeros(workers.policy:parameter_count(), "float64"), 0
   local count, squared_advantage = 0, 0

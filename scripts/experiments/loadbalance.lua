@@ -234,8 +234,8 @@ LoadBalance.tasks.variance = {
   options = {
     { "rollouts", 512, "Count", "episodes whose gradients are compared, for each baseline" },
     { "rollouts_per_input", 8, "Count", "under rollout and meta" },
-    { "fitting_rollouts", 256, "Count", "other episodes, which the critics are fitted on" },
-    { "fitting_updates", 2000, "Count", "of each critic" },
+    { "fitting_rollouts", 256, "Count", "other episodes, which state and multi are fitted on" },
+    { "fitting_updates", 2000, "Count", "of each critic; meta makes a fifth as many, each on new episodes" },
   },
   run = function(self, options)
     local measured, each = {}, options.rollouts_per_input
