@@ -19,10 +19,10 @@ end
 local trained = {}
 measure.header("preset", "learned", "`least_work`", "ratio", "median ratio", "p99 ratio", "CPU-seconds")
 for _, preset in ipairs { "park", "example2", "example10" } do
-  trained[preset] = tables.map(
-    { 1, 2, 3 },
-    function(seed) return measure.command { "run", "loadbalance", "preset=" .. preset, "seed=" .. seed, "threads=1" } end
-  )
+  trained[preset] = {}
+  for seed = 1, 3 do
+    trained[preset][seed] = measure.command { "run", "loadbalance", "preset=" .. preset, "seed=" .. seed, "threads=1" }
+  end
   local function over_seeds(figure, ...)
     local arguments = { ... }
     return tables.map(trained[preset], function(outcome) return figure(outcome.run, table.unpack(arguments)) end)
