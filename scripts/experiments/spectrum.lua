@@ -126,6 +126,15 @@ function Spectrum:setup()
   self.packets = tensor.zeros(spaces.max_steps, "float64") -- by slot, since the curve was last logged
 end
 
+--- The episodes as the learner sees them.
+---@param rollout rl.Rollout
+---@return rl.Steps
+function Spectrum:prepare(rollout)
+  local episodes = rl.prepare(rollout, { gamma = self.options.gamma, normalizer = self.normalizer })
+  episodes.rewards = episodes.rewards / self.reward_unit
+  return episodes
+end
+
 --- Plays an episode in each copy and learns from those alone: older ones were played against other opponents.
 ---@param update integer counted from 0
 ---@return rl.Rollout
@@ -140,9 +149,7 @@ function Spectrum:update(update)
 
   self.collector.policy = self.explorer.epsilon > 0 and self.explorer or self.users -- spares the unused draws
   local rollout = self.collector:collect(self.env.spaces.max_steps)
-  local episodes = rl.prepare(rollout, { gamma = options.gamma, normalizer = self.normalizer })
-  episodes.rewards = episodes.rewards / self.reward_unit
-  local loss = dqsa.loss(self.central, self.target, episodes, options.n_step)
+  local loss = dqsa.loss(self.central, self.target, self:prepare(rollout), options.n_step)
   self.optimizer:minimize(loss)
   return rollout, loss:item()
 end
