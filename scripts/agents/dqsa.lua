@@ -36,57 +36,70 @@ function dqsa.scaling(factors)
 end
 
 --- A policy that draws each action with a chance in proportion to exp(inverse temperature × value). It must draw: users
---- that all took the best action would stay alike, and never get a packet through.
----@param network nn.Module
+--- that all took the best action would stay alike, and never get a packet through. What all actions share cancels in
+--- the softmax, so the policy does without the value head.
+---@param network nn.Module from `dqsa.network`, whose weights the policy shares
 ---@param spaces envs.Spaces
 ---@param normalizer? nn.Module
 ---@param rng Stream
 ---@return rl.Policy
 function dqsa.policy(network, spaces, normalizer, rng)
-  local logits = nn.Sequential { network, dqsa.scaling(tensor.ones(spaces.actions)) }
+  local memory, advantages = network["0"], network["1"]["1"]
+  local logits = nn.Sequential { memory, advantages, dqsa.scaling(tensor.ones(spaces.actions)) }
   return rl.Policy { network = logits, normalizer = normalizer, spaces = spaces, rng = rng }
 end
 
 ---@param policy rl.Policy from `dqsa.policy`, or its checkpoint
 ---@param inverse_temperature number
 function dqsa.set_inverse_temperature(policy, inverse_temperature)
-  local weight = policy.network["1"].weight
+  local weight = policy.network["2"].weight
   weight:detach():copy_(tensor.eye(#weight) * inverse_temperature)
 end
 
---- The rows of the users that took part. Within an episode nobody comes or goes.
----@param episodes rl.Steps
----@return table
-local function present_users(episodes)
-  if not episodes.active then return episodes end
-  local rows, kept = episodes.active[1]:nonzero():flatten(), {}
-  for _, name in ipairs { "observations", "next_observations", "actions", "rewards", "discounts", "ended" } do
-    kept[name] = episodes[name]:index_select(2, rows)
+--- The users' distinct experiences, and how many users had each. Once users have settled, most share theirs with others
+--- in the batch, and the network need only run over it once. Absent users count for nothing.
+---@param history Tensor [slots + 1, rows, inputs], which holds the actions too
+---@param rewards Tensor [slots, rows]
+---@param present? Tensor [rows]
+---@return integer[] rows
+---@return integer[] counts
+local function distinct_rows(history, rewards, present)
+  local seen, paid, total = history:transpose(1, 2):tobytes(), rewards:transpose(1, 2):tobytes(), rewards:size(2)
+  local function part(bytes, row) return bytes:sub((row - 1) * #bytes // total + 1, row * #bytes // total) end
+  local rows, counts, places = {}, {}, {}
+  for _, row in ipairs((present and present:nonzero():flatten() or tensor.range(1, total)):totable()) do
+    local experience = part(seen, row) .. part(paid, row)
+    local place = places[experience] or #rows + 1
+    places[experience], rows[place], counts[place] = place, row, (counts[place] or 0) + 1
   end
-  return kept
+  return rows, counts
 end
 
---- The squared error of double Q-learning over whole episodes, each row one user's from its first slot to its last.
+--- The mean squared error of double Q-learning over whole episodes: a row is one user's, from first slot to last.
 ---@param central nn.Module
 ---@param target nn.Module
 ---@param episodes rl.Steps
 ---@param n_step Count
 ---@return Tensor loss
----@return Tensor targets [slots, rows]
+---@return Tensor targets [slots, distinct rows]
 function dqsa.loss(central, target, episodes, n_step)
-  episodes = present_users(episodes)
   local slots = #episodes.actions
   -- The last slot is cut off, not final, so the observation after it has a value too.
   local history = tensor.cat { episodes.observations, episodes.next_observations:narrow(1, slots, 1) }
+  local rows, counts = distinct_rows(history, episodes.rewards, episodes.active and episodes.active[1])
+  local function distinct(values) return values:index_select(2, rows) end
+  history = distinct(history)
+
   local values, judged = central(history), tensor.no_grad(target.forward, target, history)
   local targets = rl.n_step_returns {
-    rewards = episodes.rewards,
-    discounts = episodes.discounts,
-    ended = episodes.ended,
+    rewards = distinct(episodes.rewards),
+    discounts = distinct(episodes.discounts),
+    ended = distinct(episodes.ended),
     next_values = rl.greedy_values(values:detach(), nil, judged):narrow(1, 2, slots),
     n = n_step,
   }
-  return nn.mse_loss(rl.chosen_values(values:narrow(1, 1, slots), episodes.actions), targets), targets
+  local taken = rl.chosen_values(values:narrow(1, 1, slots), distinct(episodes.actions))
+  return nn.mse_loss(taken, targets, tensor.new(counts):expand(taken.shape)), targets
 end
 
 return dqsa

@@ -74,6 +74,23 @@ describe("the DQSA update", function()
     support.near(loss_with({ users = 2 }, {}), loss_with({ min_users = 2, max_users = 4 }, { 2, 3 }))
   end)
 
+  it("counts users with the same experience as often as they occur", function()
+    local central, target = small_network("float64", 1), small_network("float64", 2)
+    local env = envs.make("spectrum", { channels = 2, slots = 2, copies = 40, mode = "ack" })
+    local episodes = rl.prepare(rl.Collector(env, env:baseline("aloha")):collect(2), { gamma = 0.5 })
+    local total = 0
+    for row = 1, env.rows do
+      local alone = {}
+      for name, values in pairs(episodes) do
+        alone[name] = tensor.is_tensor(values) and values:narrow(2, row, 1) or nil
+      end
+      total = total + dqsa.loss(central, target, alone, 1):item()
+    end
+    local loss, targets = dqsa.loss(central, target, episodes, 1)
+    assert.is_true(targets:size(2) < env.rows)
+    support.near(total / env.rows, loss:item())
+  end)
+
   it("starts with Glorot's weights and an open forget gate", function()
     local network = dqsa.network({ inputs = 4, actions = 2, hidden = 100, head_hidden = 10 }, random.new(1))
     assert.equal(44353 - 300, network:parameter_count()) -- the original's, less its peepholes
@@ -86,11 +103,20 @@ describe("the DQSA update", function()
 end)
 
 describe("the DQSA exploration", function()
+  it("is the softmax of the whole network's values", function()
+    local network, observation = small_network(), random.new(3):uniform { 5, 6 }
+    local policy = dqsa.policy(network, { actions = 3 }, nil, random.new(1))
+    dqsa.set_inverse_temperature(policy, 4)
+    local weights = (network(observation):detach() * 4):exp()
+    support.near(weights / weights:sum(2, true), policy:probabilities(observation), 1e-6)
+  end)
+
   it("gives the reference probabilities, whose inverse gives the reference actions", function()
     for _, row in ipairs(reference.rows("explore")) do
       local values = reference.numbers(row.q)
       local spaces = { actions = #values }
-      local policy = dqsa.policy(nn.Activation { name = "none" }, spaces, nil, random.new(1))
+      local same = nn.Activation { name = "none" }
+      local policy = dqsa.policy(nn.Sequential { same, nn.Concat { same, same } }, spaces, nil, random.new(1))
       dqsa.set_inverse_temperature(policy, row.beta)
       local explorer = rl.EpsilonGreedy(policy, spaces, 2)
       explorer.epsilon = row.alpha

@@ -67,7 +67,7 @@ describe("the spectrum experiment", function()
 
   it("scores at the final temperature, or at the one given", function()
     local run = train { final_inverse_temperature = 7 }
-    assert.same({ { 7, 0 }, { 0, 7 } }, run:policy(0).network["1"].weight:totable())
+    assert.same({ { 7, 0 }, { 0, 7 } }, run:policy(0).network["2"].weight:totable())
     local flat = sojourn.run.evaluate(run.path, { inverse_temperature = 0, quiet = true })
     assert.equal(score(flat, "random", "log_utility"), score(flat, "learned", "log_utility"))
   end)
@@ -120,7 +120,7 @@ describe("the spectrum experiment", function()
     local source = train {}
     local run = train { weights = source.path, checkpoint = 4, final_inverse_temperature = 7 }
     assert.equal(weight(source, 4, "central"), weight(run, 0, "central"))
-    assert.equal(7, run:policy("latest").network["1"].weight:get(1, 1))
+    assert.equal(7, run:policy("latest").network["2"].weight:get(1, 1))
   end)
 
   it("has the original's learning rates in its recipe", function()
