@@ -13,6 +13,11 @@ local loaded = {}
 ---@return boolean
 function scripts.is_path(name) return type(name) == "string" and name:find("%.lua$") ~= nil end
 
+--- Whether a name stands for a shared library of the user's, which holds an env written in C.
+---@param name any
+---@return boolean
+function scripts.is_library(name) return type(name) == "string" and name:find("%.so$") ~= nil end
+
 --- Runs a file, unless it has run with the same text before, and returns its result. It can `require` its neighbours.
 ---@param path string
 ---@return any result

@@ -34,7 +34,7 @@ end
 ---@return number? with_point
 ---@return number? with_comma
 local function readings(cell)
-  cell = cell:gsub("^\u{2212}", "-"):gsub("\u{202F}", " "):gsub("\u{2019}", "'")
+  cell = cell:gsub("^\u{2212}", "-"):gsub("\u{A0}", " "):gsub("\u{202F}", " "):gsub("\u{2019}", "'")
   return with_mark(cell, "."), with_mark(cell, ",")
 end
 

@@ -3,6 +3,7 @@ local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.optim.native"
 local nn = require "sojourn.nn"
+local ranks = require "sojourn.parallel.ranks.native"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -45,12 +46,14 @@ end
 ---@field lr? NonNegative Default: 1e-3.
 ---@field weight_decay? NonNegative Default: 0.
 ---@field max_grad_norm? Positive Clips the gradients to this joint length before each step.
+---@field across_ranks? boolean Whether each step first averages the gradients over the MPI ranks. Default: false.
 
 --- Set `optimizer.lr` at any time to change the rate.
 ---@class optim.Optimizer
 ---@field lr number
 ---@field parameters Tensor[]
 ---@field package max_grad_norm? number
+---@field package across_ranks boolean
 ---@field package settings table
 local Optimizer = class.define "optim.Optimizer"
 
@@ -66,7 +69,7 @@ local function define(name, schema, settings_of)
     local unused =
       { eps = 0, root_eps = 0, first_decay = 0, second_decay = 0, shrinkage = 0, penalty = options.weight_decay }
     local function zeros_like(parameter) return tensor.zeros(parameter.shape, parameter.dtype) end
-    self.lr, self.max_grad_norm = options.lr, options.max_grad_norm
+    self.lr, self.max_grad_norm, self.across_ranks = options.lr, options.max_grad_norm, options.across_ranks
     self.settings = tables.merge(unused, settings_of(options))
     self.parameters = parameters_of(options.parameters, name)
     if #self.parameters == 0 then fail("%s: there are no parameters to optimize", name) end
@@ -85,6 +88,7 @@ function Optimizer:zero_grad() native.zero_grad(self.parameters) end
 --- Updates each parameter that has a gradient.
 ---@return number? norm of the gradients before clipping, if they are clipped
 function Optimizer:step()
+  if self.across_ranks then ranks.average_gradients(self.parameters) end
   local norm = self.max_grad_norm and native.clip_grad_norm(self.parameters, self.max_grad_norm)
   native.step(self, self.settings)
   return norm

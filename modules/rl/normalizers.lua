@@ -2,6 +2,7 @@
 local Collector = require("sojourn.rl.rollout").Collector
 local native = require "sojourn.rl.native"
 local nn = require "sojourn.nn"
+local parallel = require "sojourn.parallel.ranks"
 local random_policy = require("sojourn.rl.rules").random_policy
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -37,6 +38,15 @@ function Normalizer:init(given)
   self.scale = tensor.ones(shape)
 end
 
+--- Sets `shift` and `scale` from the statistics.
+---@param normalizer rl.Normalizer
+local function refresh(normalizer)
+  -- What has not varied beyond rounding is measured against its own size.
+  local size, deviation = normalizer.mean:abs(), normalizer.variance:sqrt()
+  normalizer.shift:copy_(normalizer.mean)
+  normalizer.scale:copy_(1 / tensor.where(deviation:gt(size * 1e-6 + 1e-30), deviation, size:maximum(1)))
+end
+
 --- Merges a batch into the statistics (Chan, Golub and LeVeque, 1979).
 ---@param samples Operand with any leading dimensions
 ---@param kept? Tensor booleans over those dimensions: the samples that count
@@ -51,11 +61,19 @@ function Normalizer:update(samples, kept)
   self.variance:copy_(self.variance * (1 - share) + variance * share + gap:square() * (share * (1 - share)))
   self.mean:add_(gap, share)
   self.count:add_(#rows)
+  refresh(self)
+end
 
-  -- What has not varied beyond rounding is measured against its own size.
-  local size, deviation = self.mean:abs(), self.variance:sqrt()
-  self.shift:copy_(self.mean)
-  self.scale:copy_(1 / tensor.where(deviation:gt(size * 1e-6 + 1e-30), deviation, size:maximum(1)))
+--- Pools the statistics over the MPI ranks, which must have been the same before each rank's latest `update`.
+function Normalizer:synchronize()
+  if parallel.size() == 1 then return end
+  local count = parallel.all_reduce(self.count, "mean")
+  local weight = count:item() > 0 and self.count / count or 1
+  local mean = parallel.all_reduce(self.mean * weight, "mean")
+  self.variance:copy_(parallel.all_reduce((self.variance + (self.mean - mean):square()) * weight, "mean"))
+  self.mean:copy_(mean)
+  self.count:copy_(count)
+  refresh(self)
 end
 
 ---@package
@@ -122,6 +140,12 @@ function RewardScaler:update(rewards, discounts, ended)
   self.carried = returns:select(1, steps) * factors:select(1, steps)
   self.returns:update(returns)
   return returns
+end
+
+--- Pools the statistics over the MPI ranks.
+function RewardScaler:synchronize()
+  self.sums:copy_(parallel.all_reduce(self.sums, "mean"))
+  self.returns:synchronize()
 end
 
 ---@package

@@ -28,21 +28,21 @@ local rl = {}
 ---@field state? table The policy's memory before the first step.
 ---@field episodes envs.Episode[] Those that ended.
 
---- `rl.Collector(env, policy)` resets the env, and then plays on from one `collect` to the next.
+--- `rl.Collector(env, policy, options)` resets the env with those options, and then plays on from one `collect` to the next.
 ---@class rl.Collector
 ---@field env envs.Env
 ---@field policy rl.Policy|rl.Rule|rl.EpsilonGreedy
 ---@field observation Tensor
 ---@field info envs.Info
----@overload fun(env: envs.Env, policy: table): rl.Collector
+---@overload fun(env: envs.Env, policy: table, options?: envs.reset.options): rl.Collector
 local Collector = class.define "rl.Collector"
 rl.Collector = Collector
 
 ---@package
-function Collector:init(env, policy)
+function Collector:init(env, policy, options)
   self.env = types.check(env, "envs.Env", "rl.Collector: the env")
   self.policy = types.check(policy, "table", "rl.Collector: the policy")
-  self:reset()
+  self:reset(options)
 end
 
 --- Starts new episodes in every copy.

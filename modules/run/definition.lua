@@ -21,6 +21,7 @@ local run = {}
 ---@field options? table Each as `name = default`, or as `{ name, default, type, help }`. Default: {}.
 ---@field presets? table<string, table> Options that go with a preset, such as its `recipe`. Default: {}.
 ---@field recipes? table<string, table> Named settings of the learner. Default: {}.
+---@field shares_training? boolean Whether it can share one training among MPI ranks: see `run.Experiment:share`.
 ---@field metric? table The headline figure: see `run.Metric.options`. By default it is the env's.
 
 ---@type table<string, run.Experiment>

@@ -3,6 +3,7 @@ local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local rl = require "sojourn.rl"
 local settings = require "sojourn.run.settings"
+local sharing = require "sojourn.run.sharing"
 local sojourn = require "sojourn"
 local tables = require "sojourn.core.tables"
 
@@ -27,6 +28,23 @@ local tables = require "sojourn.core.tables"
 ---@field declaration table
 ---@field [string] any
 local Experiment = class.define "run.Experiment"
+
+--- This rank's share of some things, such as copies or workers. Outside `mpirun` that is all of them.
+---@param count Count
+---@param what string how an error names them
+---@return integer count
+---@return integer first the number of its first
+function Experiment:share(count, what)
+  local rank, size = sharing.rank, self.run.config.ranks or 1
+  if count < size then fail("%s must be at least the number of ranks, %d, got %d", what, size, count) end
+  local before = (rank - 1) * count // size
+  return rank * count // size - before, before + 1
+end
+
+--- A stream of that name which no other rank has.
+---@param name string
+---@return Stream
+function Experiment:own_stream(name) return sharing.leads and self.rng:split(name) or self.rng:split(name, sharing.rank) end
 
 --- The experiment's env, with its options, its seed and its `copies`. For the purposes `validation` and `test`, the
 --- `eval.` options apply too, and there are as many copies as suit the number of episodes.

@@ -113,7 +113,7 @@ function run.evaluate(path, given)
   end
   if scoring["eval.checkpoint"] then checkpoint = source:checkpoint(scoring["eval.checkpoint"]) end
 
-  local session <close> = Session(definition, tables.merge(stored, scoring), controls, "eval")
+  local session <close> = Session(definition, tables.merge(stored, scoring), controls, "eval", config.ranks)
   local policy = checkpoints.policy(checkpoint)
   if policy then
     session.experiment.env = config.env and source:make_env { copies = 1 }
@@ -179,7 +179,8 @@ function run.task(path, name, given)
   end
 
   local planned = { iterations = source.config.planned_iterations }
-  local session <close> = Session(definition, tables.merge(source.config.options, planned, changes), controls, "task")
+  local session <close> =
+    Session(definition, tables.merge(source.config.options, planned, changes), controls, "task", source.config.ranks)
   session:set_up()
   session:restore(checkpoint)
   session:describe()

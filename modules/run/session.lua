@@ -11,6 +11,7 @@ local nn = require "sojourn.nn"
 local random = require "sojourn.random"
 local rl = require "sojourn.rl"
 local settings = require "sojourn.run.settings"
+local sharing = require "sojourn.run.sharing"
 local store = require "sojourn.store"
 local system = require "sojourn.system"
 local tables = require "sojourn.core.tables"
@@ -23,7 +24,7 @@ local tables = require "sojourn.core.tables"
 ---@field snapshot store.Snapshot
 ---@field private settled table the options as they were after setup
 ---@field private threads_before integer
----@overload fun(definition: run.Experiment, given: table, controls: table, command: string): run.Session
+---@overload fun(definition: run.Experiment, given: table, controls: table, command: string, ranks?: integer): run.Session
 local Session = class.define "run.Session"
 
 --- Whether a session of this process has got as far as writing. An error before that is one of usage or input.
@@ -32,12 +33,12 @@ Session.accepted = false
 --- The options are no part of a snapshot, since `resume` and `task` may change some.
 local Options = { __constant = true }
 
-function Session:init(definition, given, controls, command)
+function Session:init(definition, given, controls, command, ranks)
   local values, read, schema = settings.resolve(definition, given)
   local declaration = definition.declaration
   self.schema, self.controls = schema, controls
   self.run = folders.Run { command = command, experiment = declaration.name, script = declaration.path, given = read }
-  self.run.quiet = controls.quiet
+  self.run.quiet, self.run.config.ranks = controls.quiet or not sharing.leads, ranks ~= 1 and ranks or nil
   self.experiment = setmetatable(
     { options = setmetatable(store.copy(values), Options), rng = random.new(values.seed), run = self.run },
     definition
@@ -45,7 +46,7 @@ function Session:init(definition, given, controls, command)
   if definition.configure then self.experiment:configure() end
   self.run.config.options = tables.merge(self.experiment.options)
   self.threads_before = system.threads()
-  system.threads(controls.threads)
+  system.threads(controls.threads or sharing.size > 1 and 1 or nil) -- ranks may share a machine
 end
 
 function Session:__close()
@@ -133,7 +134,7 @@ end
 ---@param path string
 ---@return table progress
 function Session:restore(path)
-  local progress = checkpoints.restore(path, self.snapshot)
+  local progress = checkpoints.restore(path, sharing.own_part(self.snapshot))
   for name, value in pairs(progress.options or {}) do
     self.experiment.options[name] = value
   end

@@ -174,7 +174,8 @@ end
 ---@param value any
 ---@return boolean
 function settings.names_file(option, value)
-  local may = tostring(option.type):find("Path") or option.name == "env" and scripts.is_path(value)
+  local may = tostring(option.type):find("Path")
+    or option.name == "env" and (scripts.is_path(value) or scripts.is_library(value))
   return may and type(value) == "string" and files.kind(value) ~= nil or false
 end
 

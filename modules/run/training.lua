@@ -9,6 +9,7 @@ local files = require "sojourn.core.files"
 local folders = require "sojourn.run.folder"
 local inputs = require "sojourn.run.inputs"
 local settings = require "sojourn.run.settings"
+local sharing = require "sojourn.run.sharing"
 local store = require "sojourn.store"
 local system = require "sojourn.system"
 local tables = require "sojourn.core.tables"
@@ -29,8 +30,8 @@ local SAVING_SECONDS, SAVING_SHARE = 0.02, 0.005
 ---@param progress table
 ---@param names (string|integer)[]
 local function save(session, progress, names)
-  local tensors, metadata = session:capture(progress)
-  for _, name in ipairs(tables.join(names, { "latest" })) do
+  local tensors, metadata = sharing.join_states(session:capture(progress))
+  for _, name in ipairs(sharing.leads and tables.join(names, { "latest" }) or {}) do
     store.save(session.run:file(("checkpoints/%s.safetensors"):format(name)), tensors, metadata)
   end
 end
@@ -78,42 +79,57 @@ local function iterate(session, progress)
   row = tables.merge(
     types.check(row == nil and {} or row, "table", experiment.declaration.name .. ": what iterate() returns")
   )
-  local steps = row.total_steps or progress.total_steps + new_steps(env_before) + new_steps(experiment.env)
+  local counted = sharing.total(row.total_steps or new_steps(env_before) + new_steps(experiment.env))
+  local steps = row.total_steps and counted or progress.total_steps + counted
+  row = sharing.mean_row(row)
   row.steps_per_second = (steps - progress.total_steps) / math.max(system.wall_seconds() - started, 1e-9) // 1
   progress.iteration, progress.total_steps = progress.iteration + 1, steps
   row.iteration, row.total_steps = progress.iteration, steps
   return row
 end
 
+--- Validates if that is due, and returns the names of the checkpoints to keep of this iteration.
+---@param session run.Session
+---@param progress table
+---@param row table gets the validation's figure
+---@return (string|integer)[]
+local function review(session, progress, row)
+  local config, names = session.run.config, {}
+  local function is_due(interval) return interval > 0 and row.iteration % interval == 0 end
+  local is_last, on_schedule = row.iteration == config.options.iterations, is_due(config.options.validate_every)
+  if on_schedule or is_last then
+    local value, is_best = validate(session, progress)
+    if on_schedule and value then row["validation_" .. config.metric.name] = value end
+    names[1] = is_best and "best" or nil
+  end
+  if is_last or is_due(config.options.checkpoint_every or (config.planned_iterations + 9) // 10) then
+    names[#names + 1] = row.iteration
+  end
+  return names
+end
+
 ---@param session run.Session
 ---@param progress table `iteration`, `total_steps` and the best validation so far
----@param elapsed number seconds spent before
-local function loop(session, progress, elapsed)
-  local folder, options = session.run, session.run.config.options
-  local last, metric = options.iterations, folder.config.metric and folder.config.metric.name
-  local keep_every = options.checkpoint_every or math.max(1, (folder.config.planned_iterations + 9) // 10)
+local function loop(session, progress)
+  local folder = session.run
+  local last, metric = folder.config.options.iterations, folder.config.metric and folder.config.metric.name
+  local before = sharing.leads and folder:rewind(progress.iteration) or {}
+  local elapsed = before[1] and before[#before].elapsed_seconds or 0
   local bar <close> = Progress(last, progress.iteration)
   local started, saving, remark = system.wall_seconds(), 0, nil
   system.set_interrupt_grace(GRACE_SECONDS)
 
   while progress.iteration < last do
     local began = system.wall_seconds()
-    local row, names = iterate(session, progress), {}
-    local on_schedule = options.validate_every > 0 and row.iteration % options.validate_every == 0
-    if on_schedule or row.iteration == last then
-      local value, is_best = validate(session, progress)
-      if on_schedule and value then row["validation_" .. metric] = value end
-      names[1] = is_best and "best" or nil
-    end
-    local now, stopping = system.wall_seconds(), system.received_signal()
+    local row = iterate(session, progress)
+    local names = sharing.leads and review(session, progress, row) or {}
+    local now, stopping = system.wall_seconds(), sharing.total(system.received_signal() or 0) > 0
     if stopping then system.settle_interrupt() end
     row.elapsed_seconds = (elapsed + now - started) * 1000 // 1 / 1000
-    folder:log(row)
+    if sharing.leads then folder:log(row) end
 
-    local is_kept = keep_every > 0 and row.iteration % keep_every == 0 or row.iteration == last
-    if is_kept then names[#names + 1] = row.iteration end
     local affordable = saving < SAVING_SECONDS + SAVING_SHARE * (now - started) or now - began > GRACE_SECONDS / 2
-    if names[1] or stopping or affordable then
+    if sharing.from_leader(names[1] or stopping or affordable) then
       save(session, progress, names)
       saving = saving + system.wall_seconds() - now
     end
@@ -129,21 +145,21 @@ end
 ---@param progress table
 ---@return run.Run
 local function train_and_score(session, progress)
-  local folder, finished = session.run, false
+  local folder = session.run
   local _ <close> = setmetatable({}, {
     __close = function(_, failure)
-      if failure == "interrupted" and not finished then folder:say("to go on: sojourn resume %s", folder.path) end
+      if failure == "interrupted" then folder:say("to go on: sojourn resume %s", folder.path) end
     end,
   })
-  local before = folder:rewind(progress.iteration)
-  loop(session, progress, before[1] and before[#before].elapsed_seconds or 0)
-
-  if folder.config.options["eval.checkpoint"] == "best" and progress.best_iteration then
-    folder:say("scoring the best checkpoint, of iteration %d", progress.best_iteration)
-    session:restore(folder:checkpoint("best"))
+  loop(session, progress)
+  if sharing.leads then
+    if folder.config.options["eval.checkpoint"] == "best" and progress.best_iteration then
+      folder:say("scoring the best checkpoint, of iteration %d", progress.best_iteration)
+      session:restore(folder:checkpoint("best"))
+    end
+    session:conclude(session:policy_to_score())
   end
-  session:conclude(session:policy_to_score())
-  finished = true
+  folder.path = sharing.from_leader(folder.path) -- which also lets no rank return before the results are there
   return folder
 end
 
@@ -156,9 +172,10 @@ function run.train(experiment, given)
   local name = definition.declaration.name
   given = settings.flatten(given)
   local controls, sources = settings.take(given, settings.CONTROLS, name), settings.take(given, settings.SOURCES, name)
-  folders.Run.check_free(controls.out)
+  sharing.check(definition.declaration)
+  if sharing.leads then folders.Run.check_free(controls.out) end
   local session <close> =
-    Session(definition, Session.starting_options(definition, given, sources.config), controls, "run")
+    Session(definition, Session.starting_options(definition, given, sources.config), controls, "run", sharing.size)
   local weights, config = Session.weights_path(sources), session.run.config
   session:set_up()
   if weights then checkpoints.load_weights(weights, session.experiment) end
@@ -167,9 +184,13 @@ function run.train(experiment, given)
 
   local progress = { iteration = 0, total_steps = 0 }
   session:capture(progress) -- state that cannot be saved is refused before there is a folder
-  session:begin("runs", name)
-  inputs.keep_scripts(session.run)
-  files.make_folder(session.run:file("checkpoints"))
+  sharing.total(0) -- and so is a setup that fails on another rank
+  Session.accepted = not sharing.leads
+  if sharing.leads then
+    session:begin("runs", name)
+    inputs.keep_scripts(session.run)
+    files.make_folder(session.run:file("checkpoints"))
+  end
   save(session, progress, { 0 })
   return train_and_score(session, progress)
 end
@@ -220,7 +241,11 @@ function run.resume(path, given)
   if controls.out or sources.config or sources.weights then
     fail("resume takes no out, config or weights: it goes on in the run's own folder")
   end
-  folder:hold()
+  if (stored.ranks or 1) ~= sharing.size then
+    local how = stored.ranks and ("under `mpirun -n %d`"):format(stored.ranks) or "without mpirun"
+    fail("%s goes on only as it began, %s; weights=%s starts a new run from it", folder.path, how, folder.path)
+  end
+  if sharing.leads then folder:hold() end
   inputs.verify(folder)
 
   local definition = Session.definition_of(folder)
@@ -238,7 +263,7 @@ function run.resume(path, given)
     end
   end
   local session <close> =
-    Session(definition, tables.merge(wanted, { iterations = stored.planned_iterations }), controls, "run")
+    Session(definition, tables.merge(wanted, { iterations = stored.planned_iterations }), controls, "run", stored.ranks)
   session:set_up()
   session:describe()
   local progress = sources.checkpoint and session:restore(folder:checkpoint(sources.checkpoint))
@@ -254,7 +279,8 @@ function run.resume(path, given)
 
   session.run.path, session.run.config = folder.path, tables.merge(stored, { options = wanted })
   Session.accepted = true
-  session.run:save_config()
+  sharing.total(0) -- every rank has read the folder before the leader writes to it
+  if sharing.leads then session.run:save_config() end
   session.run:say("going on from iteration %d of %s", progress.iteration, folder.path)
   return train_and_score(session, progress)
 end

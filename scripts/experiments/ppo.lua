@@ -1,10 +1,12 @@
 --- Proximal policy optimisation (Schulman and others, 2017), with separate networks for the actor and the critic.
+local ranks = require "sojourn.parallel.ranks"
 local sojourn = require "sojourn"
 local nn, optim, rl = sojourn.nn, sojourn.optim, sojourn.rl
 
 local PPO = sojourn.run.define {
   name = "ppo",
   description = "proximal policy optimisation, on any env",
+  shares_training = true,
   options = {
     { "env", "cartpole", "string", "a name from `sojourn list`, or a Lua file" },
     { "copies", 64, "Count", "copies of the env" },
@@ -56,22 +58,28 @@ end
 
 function PPO:setup()
   local options = self.options
-  self.env = self:make_env()
+  self.env = self:make_env { copies = self:share(options.copies, "copies") }
   local spaces = self.env.spaces
   self.policy = rl.Policy {
     network = self:network("actor", spaces.actions),
     normalizer = options.normalize_observations and rl.Normalizer { shape = spaces.observation } or nil,
     spaces = spaces,
-    rng = self.rng:split("actions"),
+    rng = self:own_stream("actions"),
   }
   self.critic = self:network("critic", 1)
   self.reward_scaler = options.normalize_rewards and rl.RewardScaler() or nil
-  self.optimizer =
-    optim.Adam { parameters = { self.policy, self.critic }, eps = 1e-5, max_grad_norm = options.max_grad_norm }
+  self.optimizer = optim.Adam {
+    parameters = { self.policy, self.critic },
+    eps = 1e-5,
+    max_grad_norm = options.max_grad_norm,
+    across_ranks = true,
+  }
   self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
-  self.shuffling = self.rng:split("minibatches")
+  self.shuffling = self:own_stream("minibatches")
   if self.policy.normalizer then rl.calibrate(self.policy.normalizer, self:make_env(), options.rollout_steps) end
-  self.collector = rl.Collector(self.env, self.policy)
+  -- Under MPI each rank plays episodes of its own, from a number that no other will reach.
+  local inputs = sojourn.tensor.range(1, self.env.copies) + ((ranks.rank() - 1) << 36)
+  self.collector = rl.Collector(self.env, self.policy, { inputs = inputs })
 end
 
 --- What the updates need of a rollout.
@@ -87,6 +95,7 @@ function PPO:prepare(rollout)
   })
   if self.reward_scaler then
     self.reward_scaler:update(steps.rewards, steps.discounts, steps.ended)
+    self.reward_scaler:synchronize()
     steps.rewards = self.reward_scaler(steps.rewards, steps.discounts)
   end
   local values, next_values
@@ -137,12 +146,14 @@ end
 function PPO:iterate(iteration)
   local options = self.options
   local rollout = self.collector:collect(options.rollout_steps)
-  local plan = {
-    count = options.minibatches,
-    epochs = options.epochs,
-    sequences = self.policy:is_recurrent(),
-    rng = self.shuffling,
-  }
+  local sequences = self.policy:is_recurrent()
+  -- Every rank must make as many updates as the one with the fewest samples can.
+  local samples = options.copies
+    // ranks.size()
+    * self.env.spaces.agents
+    * (sequences and 1 or options.rollout_steps)
+  local count = math.min(options.minibatches, samples)
+  local plan = { count = count, epochs = options.epochs, sequences = sequences, rng = self.shuffling }
   local terms, last
   self.optimizer.lr = self.lr(iteration - 1)
   for batch in rl.minibatches(self:prepare(rollout), plan) do
@@ -152,7 +163,10 @@ function PPO:iterate(iteration)
     last = batch
   end
   -- Only now, so that the updates saw the observations as the policy did when it acted.
-  if self.policy.normalizer then self.policy.normalizer:update(rollout.observations, rollout.active) end
+  if self.policy.normalizer then
+    self.policy.normalizer:update(rollout.observations, rollout.active)
+    self.policy.normalizer:synchronize()
+  end
 
   local row = rl.summarize(rollout.episodes, self.env.objective)
   row.approx_kl, row.clip_fraction = rl.policy_change(terms.ratios, options.clip, last.active)

@@ -60,6 +60,19 @@ function support.command(words, folder)
   return support.shell("sojourn " .. table.concat(tables.map(words, quoted), " "), folder)
 end
 
+local MPIRUN = "env HWLOC_COMPONENTS=-gl timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none"
+  .. " --mca plm isolated --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"
+
+--- The start of a shell line that runs the rest on some ranks. mpirun listens on every interface, so it gets a network
+--- of its own wherever one can be made. Open MPI does not free all that it allocates, so leaks are not looked for.
+function support.mpirun(ranks)
+  if not support.isolation then
+    local isolation = [[unshare -n sh -c 'ip link set lo up && exec "$@"' - ]]
+    support.isolation = support.shell(isolation .. "true").status == 0 and isolation or ""
+  end
+  return ("ASAN_OPTIONS=detect_leaks=0 %s%s -n %d "):format(support.isolation, MPIRUN, ranks)
+end
+
 --- Trains in this process, quietly and into a scratch folder.
 function support.train(experiment, options)
   return sojourn.run.train(experiment, tables.merge({ out = support.folder(), quiet = true, threads = 1 }, options))

@@ -29,6 +29,7 @@ describe("reading CSV", function()
     tabs = CLEAN:gsub(",", "\t"),
     ["semicolons and decimal commas"] = "name;service_rate\ncafé;0,5\nb;1.200\n",
     ["quoted numbers with thousands"] = 'name,service_rate\n"café","0.5"\nb,"1,200"\n',
+    ["thousands apart"] = "name,service_rate\ncafé,0.5\nb,1\u{A0}200\n",
     spaces = "name , service_rate\n café , 0.5\nb,\u{A0}1200\n",
     ["empty rows"] = "\nname,service_rate\n,\ncafé,0.5\n\nb,1200\n,\n",
     ["a title"] = "Rates, measured\n\nname,service_rate\ncafé,0.5\nb,1200\n",

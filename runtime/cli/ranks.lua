@@ -1,0 +1,42 @@
+--- A command under `mpirun`.
+local native = require "sojourn.parallel.ranks.native"
+local system = require "sojourn.system"
+
+local ranks = {}
+
+local RANK, SIZE = native.identity()
+local SHARED = { run = true, resume = true, sweep = true }
+
+--- A fault in the command line is the same on every rank. The others wait this long, so that it is told once.
+local SECONDS_FOR_THE_FIRST = 2
+
+--- Runs a script or a shared command on every rank, and any other command on the first alone.
+---@param command? string nil for a script
+---@param action fun(): integer?
+---@return integer? status
+function ranks.perform(command, action)
+  local status = (RANK == 1 or not command or SHARED[command]) and action() or nil
+  native.finish()
+  return status
+end
+
+--- Says why this rank has failed, and ends them all.
+---@param message string
+---@param status integer
+---@param is_common boolean whether the first rank is likely to fail in the same way
+---@return boolean told false if this process is no rank after all
+function ranks.give_up(message, status, is_common)
+  if SIZE == 1 then return false end
+  local patience = system.wall_seconds() + (is_common and RANK > 1 and SECONDS_FOR_THE_FIRST or 0)
+  while system.wall_seconds() < patience and not system.received_signal() do
+    os.execute("sleep 0.1")
+  end
+  -- When one rank fails, mpirun signals the rest. They have nothing to add.
+  if RANK == 1 or not system.received_signal() then
+    io.stderr:write(("sojourn: rank %d of %d: %s\n"):format(RANK, SIZE, message))
+  end
+  native.abort(status)
+  return true
+end
+
+return ranks
