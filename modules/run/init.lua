@@ -6,6 +6,9 @@ local tables = require "sojourn.core.tables"
 ---     print(finished:verdict())
 ---     local policy = sojourn.run.open(finished.path):policy()
 ---@class sojourn.run
-local run = tables.gather("sojourn.run", { "definition", "folder", "scoreboard", "progress", "training", "scoring" })
+local run = tables.gather(
+  "sojourn.run",
+  { "definition", "folder", "scoreboard", "progress", "training", "scoring", "sweep", "compare" }
+)
 
 return run

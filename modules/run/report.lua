@@ -1,143 +1,149 @@
---- `report.html`: one page that needs no network, drawn from the files of a run folder.
+--- A run's `report.html`, drawn from the files of its folder, even while it trains.
 local files = require "sojourn.core.files"
+local logs = require "sojourn.run.logs"
+local page = require "sojourn.run.page"
 local plot = require "sojourn.plot"
+local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local verdict = require "sojourn.run.verdict"
 
 local report = {}
 
-local STYLE = [[
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 860px; margin: 2em auto; padding: 0 1em }
-.verdict { font-size: 1.15em; border-left: 4px solid #0072b2; padding-left: 1em }
-.scroll { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { text-align: left; padding: .25em 1.2em .25em 0; border-bottom: 1px solid #e4e4e4; white-space: nowrap }
-tr.learned { font-weight: bold }
-figure { margin: 1.5em 0 }
-figure > svg { max-width: 100%; height: auto }]]
-
----@param metric run.Metric.options
----@return string
-local function axis_label(metric)
-  return ("%s (%s%s is better)"):format(metric.name, metric.unit and metric.unit .. ", " or "", metric.direction)
-end
+local MOST_LEVELS, MOST_COLUMNS = 4, 6
 
 --- The headline metric of each policy, as bars.
----@param run run.Run
+---@param results run.Result[]
+---@param metric run.Metric.options
 ---@return plot.Chart?
-local function results_chart(run)
-  local results, metric, bars = run:results(), run.config.metric, {}
+local function results_chart(results, metric)
+  local bars = {}
   for _, entry in ipairs(verdict.ranking(results, metric)) do
-    local own =
-      tables.filter(results, function(row) return row.policy == entry.policy and row.value == entry.value end)[1]
+    local own = tables.filter(results, function(row)
+      local is_headline = row.metric == metric.name or row.metric == metric.exact
+      return is_headline and row.policy == entry.policy and row.value == entry.value
+    end)[1]
     bars[#bars + 1] = entry.value
+      and own
       and { name = entry.policy, group = entry.role, value = entry.value, low = own.low, high = own.high }
   end
-  return bars[1] and plot.bars { title = "Test scores", x_label = axis_label(metric), bars = bars }
+  return bars[1] and plot.bars { title = "Test scores", x_label = page.axis_label(metric), bars = bars }
 end
 
---- The headline metric over training, with the other policies as levels.
----@param run run.Run
----@return plot.Chart?
-local function learning_chart(run)
-  local rows, metric, series = run:metrics(), run.config.metric, {}
-  for _, source in ipairs { { "training", metric.name }, { "validation", "validation_" .. metric.name } } do
-    local logged = tables.filter(rows, function(row) return math.type(row[source[2]]) end)
-    series[#series + 1] = logged[1]
-      and { name = source[1], x = tables.pluck(logged, "iteration"), y = tables.pluck(logged, source[2]) }
-  end
-  local levels = {}
-  for _, entry in ipairs(verdict.ranking(run:results(), metric)) do
-    levels[#levels + 1] = entry.role ~= "learned"
-        and entry.value
-        and #levels < 6
-        and { name = entry.policy, y = entry.value }
-      or nil
-  end
-  return series[1]
-    and plot.lines {
-      title = "Learning curve",
-      x_label = "iteration",
-      y_label = axis_label(metric),
-      series = series,
-      levels = levels,
-    }
-end
-
-local SAFE_TAGS = { svg = true, title = true, rect = true, path = true, text = true }
-
---- Whether a picture holds only what `sojourn.plot` draws. A folder may come from anyone, and SVG can hold scripts.
----@param picture string
+--- Whether values span so much that a linear axis would flatten most of them.
+---@param values number[]
 ---@return boolean
-local function is_plain(picture)
-  local rest = picture:gsub("</?(%a+)([^<>]*)>", function(tag, attributes)
-    local plain = SAFE_TAGS[tag] and attributes:gsub(' [%w-]+="[^"]*"', ""):find("^/?$")
-    return plain and not attributes:lower():find(' on%a*="') and not attributes:lower():find("url%(") and "" or nil
-  end)
-  return not rest:find("<", 1, true) and not picture:lower():find(' style="')
+function report.needs_log_axis(values)
+  local low, high = stats.quantile(values, 0), stats.quantile(values, 1)
+  return low > 0 and high > 10 * stats.quantile(values, 0.5)
 end
 
----@param rows string[][] the first is the header
----@return string
-local function html_table(rows)
-  return '<div class="scroll"><table>\n'
-    .. table.concat(tables.map(rows, function(row, index)
-      local tag = index == 1 and "th" or "td"
-      local cells = tables.map(row, function(cell) return ("<%s>%s</%s>"):format(tag, text.escape(cell), tag) end)
-      return ("<tr%s>%s</tr>\n"):format(row[1] == "learned" and ' class="learned"' or "", table.concat(cells))
-    end))
-    .. "</table></div>"
-end
-
----@param lines string[]
----@return string
-local function paragraphs(lines)
-  return table.concat(tables.map(lines, function(line) return "<p>" .. text.escape(line) .. "</p>" end), "\n")
+--- The headline metric over training, with the best other policies as levels. A level far from the curve would
+--- flatten it, and so is named in the legend alone.
+---@param columns table<string, number[]>
+---@param results run.Result[]
+---@param metric run.Metric.options
+---@return plot.Chart?
+local function learning_chart(columns, results, metric)
+  local series, levels = {}, {}
+  for _, source in ipairs { { "training", metric.name }, { "validation", "validation_" .. metric.name } } do
+    local logged = logs.series(columns, "iteration", source[2])
+    series[#series + 1] = logged and tables.merge(logged, { name = source[1] })
+  end
+  if not series[1] then return nil end
+  local values = tables.join(table.unpack(tables.pluck(series, "y")))
+  local low, high = stats.quantile(values, 0), stats.quantile(values, 1)
+  local reach = math.max(3 * (high - low), math.abs(high), math.abs(low))
+  local top, bottom = high, low
+  for _, entry in ipairs(verdict.ranking(results, metric)) do
+    if entry.role ~= "learned" and entry.value and #levels < MOST_LEVELS then
+      levels[#levels + 1] = { name = entry.policy, y = entry.value }
+      if #levels <= 2 or entry.value >= low - reach and entry.value <= high + reach then
+        top, bottom = math.max(top, entry.value), math.min(bottom, entry.value)
+      end
+    end
+  end
+  return plot.lines {
+    title = "Learning curve",
+    x_label = "iteration",
+    y_label = page.axis_label(metric),
+    series = series,
+    levels = levels,
+    log_y = report.needs_log_axis(tables.join(values, { bottom })),
+    y_min = bottom,
+    y_max = top,
+  }
 end
 
 ---@param run run.Run
----@return string
+---@return string[]
 local function figures(run)
   local folder, first = run:file("plots"), { "results.svg", "learning.svg" }
   local names = files.kind(folder) and files.list(folder) or {}
   local others = tables.filter(names, function(name) return name:find("%.svg$") and not tables.find(first, name) end)
-  return table.concat(tables.map(tables.join(first, others), function(name)
-    local picture = tables.find(names, name) and files.read(folder .. "/" .. name)
-    return picture and is_plain(picture) and "<figure>" .. picture .. "</figure>\n" or ""
-  end))
+  return tables.map(
+    tables.join(first, others),
+    function(name) return tables.find(names, name) and page.figure(files.read(folder .. "/" .. name)) or "" end
+  )
+end
+
+--- The table of scores, in parts that each fit the page.
+---@param cells string[][]
+---@return string
+local function scores_table(cells)
+  local parts = {}
+  for first = 3, #cells[1], MOST_COLUMNS - 2 do
+    local rows = tables.map(cells, function(row)
+      local own = table.move(row, first, first + MOST_COLUMNS - 3, 1, {})
+      return table.concat(own) ~= "" and tables.join({ row[1], row[2] }, own) or {}
+    end)
+    local shown = page.table(tables.filter(rows, next), function(row) return row[2] == "learned" end)
+    parts[#parts + 1] = first == 3 and shown or page.folded(table.concat(rows[1], ", ", 3), shown)
+  end
+  return table.concat(parts, "\n")
+end
+
+--- What stands in place of the verdict while a run has not been scored, or has trained on since.
+---@param run run.Run
+---@param columns table<string, number[]>
+---@param scored boolean
+---@return string[]
+local function state_of(run, columns, scored)
+  local planned, metric = run.config.command == "run" and run.config.options.iterations, run.config.metric
+  local done = columns.iteration and columns.iteration[#columns.iteration] or 0
+  if not (math.type(planned) and done < planned) then return { not scored and "There are no scores." or nil } end
+  local latest = metric and logs.series(columns, "iteration", metric.name)
+  return {
+    ("This run is at iteration %s of %s. %s"):format(
+      done,
+      planned,
+      scored and "The scores are from before it was lengthened." or "It is scored when it ends."
+    ),
+    latest and ("Its latest %s in training is %s."):format(metric.name, text.rounded(latest.y[#latest.y])) or nil,
+  }
 end
 
 --- Draws the standard plots, and then the page with every plot in the folder.
 ---@param run run.Run
 function report.write(run)
-  local config, results = run.config, run:results()
-  for name, draw in pairs(config.metric and { results = results_chart, learning = learning_chart } or {}) do
-    local chart = draw(run)
-    if chart then run:plot(name, chart) end
+  local config, results, columns = run.config, run:results(), logs.metrics(run:file("metrics.csv"))
+  local metric, scored = config.metric, config.metric and results[1] ~= nil
+  local charts = metric
+    and { results = results_chart(results, metric), learning = learning_chart(columns, results, metric) }
+  for name, chart in pairs(charts or {}) do
+    run:plot(name, chart)
   end
-  local settings = tables.map(tables.sorted_keys(config.options), function(name)
-    local value = config.options[name]
-    return { name, type(value) == "string" and value or text.show(value) }
-  end)
-  local title =
-    text.escape(config.experiment .. (config.options.preset and ", " .. tostring(config.options.preset) or ""))
-  files.write(
+  local problem = config.options.preset or type(config.options.env) == "string" and config.options.env
+  page.write(
     run:file("report.html"),
-    table.concat({
-      '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
-      '<meta name="viewport" content="width=device-width, initial-scale=1">',
-      ("<title>%s</title>\n<style>\n%s\n</style>\n<h1>%s</h1>"):format(title, STYLE, title),
-      '<div class="verdict">'
-        .. paragraphs(results[1] and run:sentences() or { "There are no scores yet." })
-        .. "</div>",
-      results[1] and html_table(verdict.cells(results, config.metric)) .. "\n<p>Intervals are at 95%.</p>" or "",
-      paragraphs(run:notes()),
+    config.experiment .. (problem and ", " .. select(2, files.split(tostring(problem))) or ""),
+    tables.join(state_of(run, columns, scored), scored and run:sentences() or {}),
+    tables.join(
+      scored and { scores_table(verdict.cells(results, metric)), page.paragraphs { "Intervals are at 95%." } } or {},
+      { page.paragraphs(run:notes()) },
       figures(run),
-      "<h2>Options</h2>",
-      html_table(tables.join({ { "option", "value" } }, settings)),
-      ("<p>Sojourn %s</p>\n</html>\n"):format(text.escape(config.version)),
-    }, "\n")
+      { page.heading("Options"), page.options(config.options) }
+    )
   )
 end
 

@@ -1,16 +1,24 @@
 --- The commands that run experiments. Each is a function of `sojourn.run`.
 local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
 local help = require "sojourn.cli.help"
 local run = require "sojourn.run"
+local settings = require "sojourn.run.settings"
 local words = require "sojourn.cli.words"
 
 local commands = {}
+
+local FAILED = 1
+
+---@param path? string
+---@return boolean
+local function is_sweep(path) return path ~= nil and files.kind(path .. "/sweep.json") ~= nil end
 
 --- A command with from `least` to `most` plain words. `describe` answers `--help` once the first is there.
 ---@param name string
 ---@param least integer
 ---@param most integer
----@param act fun(plain: string[], options: table): run.Run
+---@param act fun(plain: string[], options: table): any what to print
 ---@param describe? fun(first: string, options: table)
 local function define(name, least, most, act, describe)
   commands[name] = function(given)
@@ -18,18 +26,37 @@ local function define(name, least, most, act, describe)
     if wants_help and plain[1] and describe then return describe(plain[1], options) end
     if wants_help then return help.help { name } end
     if #plain < least then fail("usage: sojourn %s", help.usage(name)) end
-    print(act(plain, options))
+    local result = act(plain, options)
+    io.stdout:write(tostring(result), "\n")
+    return name ~= "report" and getmetatable(result).__name == "run.Sweep" and result.failures[1] and FAILED or nil
   end
 end
 
 define("run", 1, 1, function(plain, options) return run.train(plain[1], options) end, help.experiment)
 define("baselines", 1, 1, function(plain, options) return run.baselines(plain[1], options) end, help.experiment)
-define("resume", 0, 1, function(plain, options) return run.resume(plain[1], options) end)
+define(
+  "resume",
+  0,
+  1,
+  function(plain, options) return (is_sweep(plain[1]) and run.resume_sweep or run.resume)(plain[1], options) end
+)
 define("eval", 1, 1, function(plain, options) return run.evaluate(plain[1], options) end)
 define("task", 2, 2, function(plain, options) return run.task(plain[1], plain[2], options) end, help.tasks)
+define("sweep", 1, 1, function(plain, options) return run.sweep(plain[1], options) end)
+
+define("compare", 1, math.maxinteger, function(plain, options)
+  local format = settings.take(options, help.FORMAT, "compare").format
+  local comparison = run.compare(plain, options)
+  if not comparison.path then comparison:save() end
+  if format == "text" then return comparison end
+  io.stderr:write("comparison folder: ", comparison.path, "\n")
+  return (comparison:table(format):gsub("\n$", ""))
+end)
+
 define("report", 1, 1, function(plain, options)
   if next(options) then fail("report takes no options, got %s", next(options)) end
-  local opened = run.open(plain[1])
+  if files.kind(plain[1] .. "/compare.json") then return run.compare_again(plain[1]) end
+  local opened = is_sweep(plain[1]) and run.open_sweep(plain[1]) or run.open(plain[1])
   opened:report()
   return opened
 end)

@@ -1,5 +1,6 @@
 --- What the command line says about itself, the experiments and the envs.
 local fail = require "sojourn.core.fail"
+local options = require "sojourn.core.options"
 local sojourn = require "sojourn"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -12,12 +13,17 @@ local USAGE = {
   { "list", "experiments, envs, presets and recipes" },
   { "run EXPERIMENT [key=value ...]", "train, then score the policy beside the baselines" },
   { "baselines EXPERIMENT [key=value ...]", "score the baselines alone" },
-  { "resume [RUN] [key=value ...]", "go on from the last checkpoint (default: the latest run)" },
+  { "resume [RUN] [key=value ...]", "go on with a run (default: the latest) or a sweep" },
   { "eval RUN [key=value ...]", "score saved weights, on changed env options if given" },
   { "task RUN NAME [key=value ...]", "any other task that the experiment declares" },
-  { "report RUN", "draw report.html again" },
+  { "sweep EXPERIMENT seed=1..10 lr=1e-3,3e-3", "a run for each combination, jobs=N at a time, and the winner" },
+  { "compare FOLDER ... [key=value ...]", "table and plots across runs or sweeps" },
+  { "report FOLDER", "draw report.html again, for a run, a sweep or a comparison" },
   { "new env|experiment NAME [from=ppo]", "a working file to start from, or a copy of a shipped one" },
 }
+
+help.FORMAT =
+  options.declare({ { "format", "text", { "text", "csv", "markdown", "latex" }, "Of the table." } }, "compare")
 
 ---@param command string
 ---@return string[][]
@@ -28,17 +34,6 @@ end
 ---@param command string
 ---@return string
 function help.usage(command) return entries(command)[1][1] end
-
----@param words string[] may name one command
-function help.help(words)
-  local chosen = entries(words[1] or "-")
-  print(
-    text.columns(
-      tables.map(chosen[1] and chosen or USAGE, function(entry) return { "sojourn " .. entry[1], entry[2] } end)
-    )
-  )
-  print("\nEXPERIMENT is a name from `sojourn list`, or a Lua file. `sojourn run EXPERIMENT --help` lists its options.")
-end
 
 --- Words on lines of a readable length.
 ---@param indent string
@@ -86,9 +81,12 @@ function help.list(words)
   end
 end
 
+--- A line or more for each option, with its value.
 ---@param schema options.Option[]
 ---@param values table
-local function print_options(schema, values)
+---@return string
+function help.option_lines(schema, values)
+  local lines = {}
   for _, option in ipairs(schema) do
     local value, words = values[option.name], {}
     local shown = value == nil and "" or "=" .. (type(value) == "string" and value or text.show(value):gsub(", ", ","))
@@ -98,8 +96,37 @@ local function print_options(schema, values)
     for word in (option.help .. choices):gmatch("%S+") do
       words[#words + 1] = word
     end
-    print((wrapped(("  %-32s"):format(option.name .. shown), words):gsub("%s+$", "")))
+    lines[#lines + 1] = wrapped(("  %-32s"):format(option.name .. shown), words):gsub("%s+$", "")
   end
+  return table.concat(lines, "\n")
+end
+
+---@param schema options.Option[]
+---@param values table
+local function print_options(schema, values)
+  if schema[1] then print(help.option_lines(schema, values)) end
+end
+
+local SWEEP_FORMS = [[
+An option of the experiment takes several values as a,b,c or [32],[64,64], or a range: 1..10, 0..1:0.25,
+1e-4..1e-2:x10. With trials=N it may be drawn: uniform:0.9..1, log_uniform:1e-4..1e-2, choice:a,b,c.
+One that has the same name as an option above is run.KEY.]]
+
+---@param words string[] may name one command
+function help.help(words)
+  local chosen = entries(words[1] or "-")
+  print(
+    text.columns(
+      tables.map(chosen[1] and chosen or USAGE, function(entry) return { "sojourn " .. entry[1], entry[2] } end)
+    )
+  )
+  if words[1] == "sweep" or words[1] == "compare" then
+    local own = options.annotated("sojourn.run." .. words[1], ("run.%s.options"):format(words[1]))
+    print()
+    print_options(tables.join(own, words[1] == "compare" and help.FORMAT or {}), { format = "text" })
+    return words[1] == "sweep" and print("\n" .. SWEEP_FORMS) or nil
+  end
+  print("\nEXPERIMENT is a name from `sojourn list`, or a Lua file. `sojourn run EXPERIMENT --help` lists its options.")
 end
 
 --- Lists an experiment's options, with the values that they have beside those given.
@@ -122,7 +149,7 @@ function help.tasks(path)
   if not next(tasks) then print("This experiment has no tasks.") end
   for _, name in ipairs(tables.sorted_keys(tasks)) do
     print(("sojourn task %s %s\n%s"):format(path, name, tasks[name].description))
-    print_options(tasks[name].schema, require("sojourn.core.options").resolve(tasks[name].schema, {}, name))
+    print_options(tasks[name].schema, options.resolve(tasks[name].schema, {}, name))
   end
 end
 

@@ -12,6 +12,8 @@ local COMMANDS = {
   resume = "sojourn.cli.experiments",
   eval = "sojourn.cli.experiments",
   task = "sojourn.cli.experiments",
+  sweep = "sojourn.cli.experiments",
+  compare = "sojourn.cli.experiments",
   report = "sojourn.cli.experiments",
   new = "sojourn.cli.new",
 }

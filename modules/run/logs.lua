@@ -1,0 +1,79 @@
+--- Reads the CSV files of a run quickly, and while they are being written.
+local csv = require "sojourn.csv"
+local files = require "sojourn.core.files"
+local native = require "sojourn.csv.native"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+
+local logs = {}
+
+--- The header and the whole lines, as lists of text; or nil unless the file is as Sojourn writes it.
+---@param path string
+---@param start string how its header begins
+---@return string[][]?
+local function plain_lines(path, start)
+  local contents = files.kind(path) and files.read(path) or start .. "\n"
+  if contents:sub(1, #start) ~= start or contents:find("\r", 1, true) then return nil end
+  return (native.parse(contents:match("^.*\n") or start, ","))
+end
+
+--- The numbers of `metrics.csv`, by column. A cell that holds none is NaN.
+---@param path string
+---@param names? string[] the columns wanted, by default all
+---@return table<string, number[]> columns only those that hold a number
+---@return string[] names of those, in order
+function logs.metrics(path, names)
+  local lines, columns, found = plain_lines(path, "iteration,total_steps"), {}, {}
+  if not lines then -- it has been through a spreadsheet
+    local rows, header = csv.read(path)
+    local function cells_of(row)
+      return tables.map(header, function(name) return math.type(row[name]) and text.exact(row[name]) or "" end)
+    end
+    lines = tables.join({ header }, tables.map(rows, cells_of))
+  end
+  for position, name in ipairs(lines[1]) do
+    local values, any = {}, false
+    for line = 2, (not names or tables.find(names, name)) and #lines or 0 do
+      local value = tonumber(lines[line][position] or "")
+      values[line - 1], any = value or 0 / 0, any or value ~= nil
+    end
+    if any then
+      columns[name], found[#found + 1] = values, name
+    end
+  end
+  return columns, found
+end
+
+--- One column against another, where both hold a number.
+---@param columns table<string, number[]>
+---@param x string
+---@param y string
+---@return { x: number[], y: number[] }?
+function logs.series(columns, x, y)
+  local series = { x = {}, y = {} }
+  for index, value in ipairs(columns[x] and columns[y] or {}) do
+    if value - value == 0 and columns[x][index] == columns[x][index] then
+      series.x[#series.x + 1], series.y[#series.y + 1] = columns[x][index], value
+    end
+  end
+  return series.y[1] and series
+end
+
+local RESULTS_HEADER = "policy,role,metric,value,low,high,n,status"
+
+--- The same as `run:results()`, some ten times as fast.
+---@param run run.Run
+---@return run.Result[]
+function logs.results(run)
+  local lines, results = plain_lines(run:file("results.csv"), RESULTS_HEADER), {}
+  for index = 2, lines and #lines or 0 do
+    local policy, role, metric, value, low, high, n, status = table.unpack((lines or {})[index])
+    local number = status and text.to_number(value)
+    if not (number or status and value == "") or policy:find("^'") or metric:find("^'") then return run:results() end
+    results[index - 1] = { policy = policy, role = role, metric = metric, value = number, status = status }
+    results[index - 1].low, results[index - 1].high, results[index - 1].n = tonumber(low), tonumber(high), tonumber(n)
+  end
+  return lines and results or run:results()
+end
+
+return logs

@@ -1,0 +1,157 @@
+--- Sweeps: a plan (plan.lua), jobs done anywhere (job.lua, processes.lua), and what they found (summary.lua).
+local Progress = require("sojourn.run.progress").Progress
+local Session = require "sojourn.run.session"
+local Sweep = require "sojourn.run.sweep.summary"
+local definitions = require "sojourn.run.definition"
+local files = require "sojourn.core.files"
+local folder = require "sojourn.run.sweep.folder"
+local groups = require "sojourn.run.compare.groups"
+local in_processes = require "sojourn.run.sweep.processes"
+local job = require "sojourn.run.sweep.job"
+local options = require "sojourn.core.options"
+local plan = require "sojourn.run.sweep.plan"
+local settings = require "sojourn.run.settings"
+local system = require "sojourn.system"
+local tables = require "sojourn.core.tables"
+local types = require "sojourn.core.types"
+
+---@class sojourn.run
+local run = {}
+
+--- The sweep's own options. All others are the experiment's, and one that has the same name as these is `run.KEY`.
+---@class run.sweep.options
+---@field jobs? Count Runs at a time. By default, as many as the cores allow.
+---@field threads? Count Of each run. Default: 1.
+---@field trials? Count How often the random options are drawn.
+---@field search_seed? integer Keys those draws. Default: 1.
+---@field fresh_seeds? Natural The winner is trained again on this many. By default as many as the sweep has, and at
+--- least 3.
+---@field metric? string What the runs are ranked by, if not the headline metric.
+---@field direction? "lower"|"higher" Which is better, for that metric.
+---@field reference? string|table The group that the others are paired with, such as `lr=0.001`.
+---@field out? Path The folder to write or to go on in, in place of a numbered one.
+---@field quiet? boolean Shows no progress. Default: false.
+local SCHEMA = options.annotated(..., "run.sweep.options")
+
+local LEAST_FRESH_SEEDS = 3
+
+--- Does the jobs that have not finished.
+---@param tasks sweep.Job[]
+---@param controls table
+---@param remark? string
+local function work(tasks, controls, remark)
+  local left = tables.filter(tasks, function(task) return job.state(task) ~= "finished" end)
+  local done = #tasks - #left
+  local bar <close> = Progress(#tasks, done)
+  for _, task in ipairs(left) do
+    job.reopen(task)
+  end
+  local jobs = controls.jobs or math.max(1, system.available_cores() // controls.threads)
+  in_processes(left, { jobs = jobs, threads = controls.threads }, function(task)
+    done = done + 1
+    if controls.quiet then return end
+    local _, reason = job.state(task)
+    if reason then
+      bar:close()
+      io.stderr:write(("%s: %s\n"):format(task.out, reason))
+    end
+    bar:update(done, remark)
+  end)
+end
+
+--- Seeds above all that the sweep has used.
+---@param planned sweep.Plan
+---@return integer[]
+local function fresh_seeds(planned)
+  local used, highest, seeds = {}, 0, {}
+  for _, given in ipairs(planned.runs) do
+    used[given.seed], highest = true, math.max(highest, given.seed, given["eval.seed"] or 0)
+  end
+  for index = 1, planned.judging.fresh_seeds or math.max(LEAST_FRESH_SEEDS, #tables.sorted_keys(used)) do
+    seeds[index] = highest + index
+  end
+  return seeds
+end
+
+---@param path string
+---@param planned sweep.Plan
+---@param controls table
+---@return run.Sweep
+local function carry_out(path, planned, controls)
+  local _ <close> = folder.hold(path)
+  local _ <close> = setmetatable({}, {
+    __close = function(_, failure)
+      if failure == "interrupted" and not controls.quiet then
+        io.stderr:write("to go on: sojourn resume ", path, "\n")
+      end
+    end,
+  })
+  planned.winner, planned.fresh_seeds = nil, nil
+  folder.write(path, planned)
+  files.make_folder(path .. "/logs")
+  Session.accepted = true
+  if not controls.quiet then io.stderr:write(("%d runs in %s\n"):format(#planned.runs, path)) end
+  work(folder.jobs(path, planned), controls)
+
+  local sweep = Sweep(path)
+  local seeds = sweep.winner and sweep.comparison.groups[2] and fresh_seeds(planned) or {}
+  if seeds[1] then
+    planned.winner, planned.fresh_seeds = sweep.winning_run, seeds
+    folder.write(path, planned)
+    work(folder.fresh_jobs(path, planned), controls, "the winner, on fresh seeds")
+    sweep = Sweep(path)
+  end
+  sweep:report()
+  return sweep
+end
+
+--- Trains a run for each combination of the options, compares them, and trains the winner again on fresh seeds. The
+--- same call again goes on where it stopped. An option is a list of values, or text as on the command line: `a,b`,
+--- `1..10`, `0..1:0.25`, `1e-4..1e-2:x10`, `uniform:0..1`, `log_uniform:1e-4..1e-2` or `choice:a,b`.
+---
+---     local sweep = sojourn.run.sweep("ppo", { env = "bandit", iterations = 2, seed = "1..3", lr = { 1e-4, 1e-2 } })
+---     print(sweep.winner.lr)
+---@param experiment string|run.Experiment a shipped name or a Lua file
+---@param given? run.sweep.options|table
+---@return run.Sweep
+function run.sweep(experiment, given)
+  local definition, swept = definitions.find(experiment), settings.flatten(given)
+  local controls, own = settings.take(swept, SCHEMA, "sweep"), {}
+  for key, value in pairs(swept) do
+    own[types.check(key, "string", "sweep: the name of an option"):gsub("^run%.", "")] = value
+  end
+  local planned = {
+    format_version = folder.FORMAT,
+    name = definition.declaration.name,
+    experiment = plan.locate(definition),
+    runs = plan.runs(definition, own, controls),
+    judging = {
+      metric = controls.metric,
+      direction = controls.direction,
+      reference = controls.reference,
+      fresh_seeds = controls.fresh_seeds,
+    },
+  }
+  groups.check_reference(controls.reference, planned.runs)
+  return carry_out(folder.choose(planned, controls.out), planned, controls)
+end
+
+--- Opens a sweep's folder to read, even while it runs.
+---@param path Path
+---@return run.Sweep
+function run.open_sweep(path) return Sweep(types.check(path, "Path", "the sweep"):match("^(.-[^/])/*$") or path) end
+
+--- Goes on with a sweep, and tries its failed runs again.
+---@param path Path
+---@param given? { jobs: integer?, threads: integer?, quiet: boolean? }
+---@return run.Sweep
+function run.resume_sweep(path, given)
+  local planned, rest = folder.read(types.check(path, "Path", "the sweep")), settings.flatten(given)
+  local schema = tables.map({ "jobs", "threads", "quiet" }, function(name) return options.find(SCHEMA, name) end)
+  local controls = settings.take(rest, schema, "resume")
+  options.resolve(schema, rest, "resume")
+  folder.refuse_stored(path, planned)
+  return carry_out(folder.choose(planned, path), planned, controls)
+end
+
+return run
