@@ -52,10 +52,12 @@ missing() {
         has_header lapacke.h || echo "liblapacke-dev LAPACKE, with its headers"
         has_header csv.h || echo "libcsv-dev libcsv, with its headers"
         has_header jansson.h || echo "libjansson-dev Jansson, with its headers"
+        has_header histedit.h || echo "libedit-dev libedit, with its headers"
         has_header sha2.h || echo "libmd-dev libmd, with its headers"
         ;;
     test)
         has_lua_module busted/runner.lua || echo "lua-busted busted, for Lua 5.4"
+        has script || echo "bsdutils script, from util-linux, which gives the prompt's tests a terminal"
         ;;
     lint)
         has clang-format || echo "clang-format clang-format"

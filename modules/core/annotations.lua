@@ -17,7 +17,9 @@ local sources = require "sojourn.core.sources"
 ---@field parameters annotations.Item[]
 ---@field results annotations.Item[]
 ---@field hidden? boolean
+---@field overload? string the type of a call to the class
 ---@field code string
+---@field line integer of the code
 
 local annotations = {}
 
@@ -47,11 +49,14 @@ local function read_tag(block, tag, rest)
     block.class, block.parent = rest:match("^([%w_.]+):?%s*([%w_.]*)")
   elseif INTERNAL[tag] then
     block.hidden = true
+  elseif tag == "overload" then
+    block.overload = block.class and rest or nil
   elseif tag == "return" then
     local kind, help = split_type(rest)
     table.insert(block.results, { type = kind, optional = false, help = (help:gsub("^# ", "")) })
   elseif (tag == "field" or tag == "param") and not INTERNAL[rest:match("^(%a+) ")] then
     local name, mark, typed = rest:match("^([^%s?]+)(%??) (.*)")
+    if not name then return nil end
     local kind, help = split_type(typed)
     local item = { name = name, type = kind, optional = mark == "?", help = help }
     table.insert(tag == "field" and block.fields or block.parameters, item)
@@ -59,14 +64,32 @@ local function read_tag(block, tag, rest)
   end
 end
 
---- The blocks at the top level of a source text.
+---@return annotations.Block
+local function new_block() return { help = "", fields = {}, parameters = {}, results = {}, code = "", line = 0 } end
+
+--- The parameters of a function in the order of its code, with any that no annotation names.
+---@param block annotations.Block
+---@return annotations.Item[]
+local function all_parameters(block)
+  local list, declared, all = block.code:match("function [%w_.:]+%((.-)%)"), {}, {}
+  for _, item in ipairs(block.parameters) do
+    declared[item.name] = item
+  end
+  for name in (list or ""):gmatch("[%w_.]+") do
+    all[#all + 1] = declared[name] or { name = name, type = "any", optional = false, help = "" }
+  end
+  return #all > #block.parameters and all or block.parameters
+end
+
+--- The blocks at the top level of a source text. A function with no annotations has an empty one.
 ---@param source string
 ---@return annotations.Block[]
 function annotations.parse(source)
-  local blocks, block, item = {}, nil, nil
+  local blocks, block, item, number = {}, nil, nil, 0
   for line in (source .. "\n"):gmatch("(.-)\n") do
+    number = number + 1
     if line:find("^%-%-%-") then
-      block = block or { help = "", fields = {}, parameters = {}, results = {}, code = "" }
+      block = block or new_block()
       local tag, rest = line:match("^%-%-%-@(%w+) ?(.*)")
       if tag then
         item = read_tag(block, tag, rest)
@@ -75,8 +98,10 @@ function annotations.parse(source)
       else
         block.help = block.help .. (block.help == "" and "" or "\n") .. line:sub(5)
       end
-    elseif block then
-      block.code = line
+    elseif block or line:find("^function ") then
+      block = block or new_block()
+      block.code, block.line = line, number
+      block.parameters = all_parameters(block)
       blocks[#blocks + 1], block, item = block, nil, nil
     end
   end

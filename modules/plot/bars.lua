@@ -28,6 +28,7 @@ local WIDTH, PITCH = 440, 26
 ---@field title? string
 ---@field x_label? string
 
+---@nodoc
 ---@class plot.Bars: plot.Chart
 local Bars = class.define("plot.Bars", Chart)
 Bars.columns = { "name", "value" }

@@ -43,6 +43,7 @@ local WIDTH, HEIGHT = 520, 300 -- of the area inside the axes
 ---@field y_min? number Cuts the axis here, so that a few far values do not flatten the rest.
 ---@field y_max? number
 
+---@nodoc
 ---@class plot.Lines: plot.Chart
 local Lines = class.define("plot.Lines", Chart)
 Lines.columns = { "series", "x", "y" }

@@ -48,6 +48,7 @@ end
 ---@field directions Tensor|table [rows, columns, 2]: how far each arrow goes along the rows and the columns, from -1
 --- to 1. Zeros draw a dot, and NaN nothing.
 
+---@nodoc
 ---@class plot.Map: plot.Chart
 local Map = class.define("plot.Map", Chart)
 Map.columns = { "y", "x", "value" }

@@ -35,7 +35,7 @@ function logs.metrics(path, names)
     local values, any = {}, false
     for line = 2, (not names or tables.find(names, name)) and #lines or 0 do
       local value = tonumber(lines[line][position] or "")
-      values[line - 1], any = value or 0 / 0, any or value ~= nil
+      values[line - 1], any = value or (0 / 0), any or value ~= nil
     end
     if any then
       columns[name], found[#found + 1] = values, name

@@ -51,7 +51,7 @@ local LATEX = {
 ---@param cell string
 ---@return string
 local function for_latex(cell)
-  local escaped = cell:gsub("[\\~^<>|[*#$%%&_{}]", function(special) return LATEX[special] or "\\" .. special end)
+  local escaped = cell:gsub("[\\~^<>|[*#$%%&_{}]", function(special) return LATEX[special] or ("\\" .. special) end)
   return (escaped:gsub("±", "$\\pm$"):gsub("^%-(%d)", "$-$%1"):gsub("([ (])%-(%d)", "%1$-$%2"))
 end
 

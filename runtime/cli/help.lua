@@ -35,17 +35,18 @@ end
 ---@return string
 function help.usage(command) return entries(command)[1][1] end
 
---- Words on lines of a readable length.
----@param indent string
----@param words string[]
+--- Words after a start, on lines of a readable length.
+---@param start string
+---@param words string
+---@param indent? integer of the further lines, by default as wide as the start
 ---@return string
-local function wrapped(indent, words)
-  local lines = { indent }
-  for _, word in ipairs(words) do
-    if #lines[#lines] + #word > 100 then lines[#lines + 1] = (" "):rep(#indent) end
+function help.wrapped(start, words, indent)
+  local lines = { start }
+  for word in words:gmatch("%S+") do
+    if #lines[#lines] + #word > 100 then lines[#lines + 1] = (" "):rep(indent or #start) end
     lines[#lines] = lines[#lines] .. " " .. word
   end
-  return table.concat(lines, "\n")
+  return (table.concat(lines, "\n"):gsub("%s+$", ""))
 end
 
 ---@param name string
@@ -54,7 +55,8 @@ end
 local function print_entry(name, description, lists)
   print((("  %-12s %s"):format(name, description or ""):gsub("%s+$", "")))
   for _, list in ipairs(lists) do
-    if next(list[2]) then print(wrapped((" "):rep(15) .. list[1] .. ":", tables.sorted_keys(list[2]))) end
+    local names = table.concat(tables.sorted_keys(list[2]), " ")
+    if names ~= "" then print(help.wrapped((" "):rep(15) .. list[1] .. ":", names)) end
   end
 end
 
@@ -88,15 +90,12 @@ end
 function help.option_lines(schema, values)
   local lines = {}
   for _, option in ipairs(schema) do
-    local value, words = values[option.name], {}
+    local value = values[option.name]
     local shown = value == nil and "" or "=" .. (type(value) == "string" and value or text.show(value):gsub(", ", ","))
     local choices = type(option.type) == "table"
         and (" (%s)"):format(table.concat(option.type --[[@as string[] ]], ", "))
       or ""
-    for word in (option.help .. choices):gmatch("%S+") do
-      words[#words + 1] = word
-    end
-    lines[#lines + 1] = wrapped(("  %-32s"):format(option.name .. shown), words):gsub("%s+$", "")
+    lines[#lines + 1] = help.wrapped(("  %-32s"):format(option.name .. shown), option.help .. choices, 34)
   end
   return table.concat(lines, "\n")
 end

@@ -64,6 +64,9 @@ function script.main(arguments, commands)
     interactive = require("sojourn.system").terminal_width(0) ~= nil
     path = not interactive and "-" or nil
   end
+  if interactive and path ~= "-" then
+    return require("sojourn.cli.prompt").main(steps, path, table.unpack(arguments, position + 1))
+  end
   steps[#steps + 1] = path
     and function() compiled(loadfile(path ~= "-" and path or nil))(table.unpack(arguments, position + 1)) end
   if interactive then return require("sojourn.cli.prompt").main(steps) end

@@ -96,7 +96,7 @@ local function mean_curve(runs, curves)
   local values = tables.map(runs, function(record) return interpolated(curves[record], series.x) end)
   for index = 1, count do
     local mean = stats.student(estimates.by_seed(runs, function(_, run) return values[run][index] end).values)
-    series.y[index], series.low[index], series.high[index] = mean.value, mean.low or 0 / 0, mean.high or 0 / 0
+    series.y[index], series.low[index], series.high[index] = mean.value, mean.low or (0 / 0), mean.high or (0 / 0)
   end
   return count > 0 and series or nil
 end
@@ -171,13 +171,13 @@ local function against_option(comparison, key)
   end
   if #tables.sorted_keys(distinct) < 3 then return nil end
   local function field(name)
-    return tables.map(shown, function(group) return group.mean[name] or 0 / 0 end)
+    return tables.map(shown, function(group) return group.mean[name] or (0 / 0) end)
   end
   local series = { { name = comparison.policy, style = "points", x = xs, y = field "value" } }
   series[1].low, series[1].high = field "low", field "high"
   local levels = tables.map(common_rivals(shown), function(rival) return { name = rival.name, y = rival.mean } end)
   if not levels[1] and shown[1].baseline then
-    local y = tables.map(shown, function(group) return group.baseline_mean or 0 / 0 end)
+    local y = tables.map(shown, function(group) return group.baseline_mean or (0 / 0) end)
     series[2] = { name = "best baseline", style = comparison.keys[2] and "points" or "dashed", x = xs, y = y }
   end
   return plot.lines {

@@ -124,7 +124,9 @@ function wording.notes(comparison)
     counts.problems = counts.problems or seeds and baselines[seeds] and baselines[seeds] ~= group.baseline_mean
     baselines[seeds or ""] = group.baseline_mean
   end
-  local function add(count, format, noun) notes[#notes + 1] = count > 0 and format:format(counted(count, noun)) or nil end
+  local function add(count, format, noun)
+    if count > 0 then notes[#notes + 1] = format:format(counted(count, noun)) end
+  end
   if comparison.groups[2] then
     notes[1] = ("%s Differences are from %s, paired by seed."):format(notes[1], comparison.reference.name)
   end

@@ -35,7 +35,8 @@ end
 local function ends_of(source)
   local low, high, rest = source:match("^(.-)%.%.([^:]*):?(.*)$")
   low, high = low and text.to_number(low), high and text.to_number(high)
-  return low and high and (high - low) * 0 == 0 and low or nil, high, rest
+  if not (low and high and (high - low) * 0 == 0) then return nil, 0, "" end
+  return low, high, rest
 end
 
 --- The values of "1..10", "0..1:0.25" or "1e-4..1e-2:x10"; or the text itself, if it is no range.
@@ -91,8 +92,8 @@ local function drawing(kind, range, accepts, place)
   return function(rng)
     local share = rng:uniform()
     local value = kind == "uniform" and low + (top - low) * share or low * (top / low) ^ share
-    value = whole and math.floor(value) or tonumber(("%." .. math.min(17, digits) .. "g"):format(value))
-    return math.min(high, math.max(low, value))
+    local rounded = whole and math.floor(value) or tonumber(("%." .. math.min(17, digits) .. "g"):format(value))
+    return math.min(high, math.max(low, rounded or value))
   end
 end
 

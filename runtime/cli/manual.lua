@@ -1,0 +1,179 @@
+--- The public API, as the annotations declare it. `help`, completion and docs/api.md all come from here.
+local annotations = require "sojourn.core.annotations"
+local class = require "sojourn.core.class"
+local sojourn = require "sojourn"
+local sources = require "sojourn.core.sources"
+local tables = require "sojourn.core.tables"
+
+---@class manual.Entry: annotations.Block
+---@field name string "nn", "nn.Linear", "tensor.zeros" or "envs.Env:step"
+---@field kind "module"|"class"|"function"
+---@field module string
+---@field owner? string the module or the class that holds a function
+---@field member? string its name there
+---@field source string the Lua module that declares it
+
+local manual = {}
+
+---@type manual.Entry[], table<string, manual.Entry>
+local entries, by_name = {}, {}
+
+--- The files of a module, in the order in which it gathers them.
+---@param module string
+---@return string[]
+local function files_of(module)
+  local listed = sources[module]:match("tables%.gather%b()") or ""
+  local function rank(name)
+    return name == module and 1e6 or listed:find('"' .. name:match("^[^.]*", #module + 2) .. '"', 12, true) or 1e5
+  end
+  local parts = tables.filter(tables.sorted_keys(sources), function(name)
+    local adds = sources[name]:find("@class " .. module .. "\n", 1, true) or sources[name]:find("\n%-%-%-@public\n")
+    return (name .. "."):sub(1, #module + 1) == module .. "." and adds
+  end)
+  table.sort(parts, function(a, b) return rank(a) < rank(b) or rank(a) == rank(b) and a < b end)
+  return parts
+end
+
+---@param entry table
+local function add(entry)
+  if by_name[entry.name] then return end
+  entries[#entries + 1], by_name[entry.name] = entry, entry
+end
+
+--- The classes and functions of a file that adds to the module, or that marks a class as `@public`.
+---@param source string
+---@param module manual.Entry
+local function add_file(source, module)
+  local blocks, owners = annotations.parse(sources[source]), {}
+  for _, block in ipairs(blocks) do
+    local variable = block.class and block.code:match("^local ([%w_]+) =")
+    local is_module = block.class == "sojourn." .. module.name
+    if variable and not block.hidden then owners[variable] = is_module and module.name or block.class end
+    if is_module and block.help ~= "" then module.help = block.help end
+  end
+  for _, block in ipairs(blocks) do
+    local variable, mark, member = block.code:match("^function ([%w_]+)([.:])([%w_]+)%(")
+    local owner, place = owners[variable or false], { module = module.name, source = source }
+    if block.class and block.class ~= "sojourn." .. module.name and not block.hidden then
+      add(tables.merge(block, place, { kind = "class", name = block.class }))
+    elseif owner and not block.hidden and not member:find("^__") and member ~= "init" then
+      add(
+        tables.merge(
+          block,
+          place,
+          { kind = "function", name = owner .. mark .. member, owner = owner, member = member }
+        )
+      )
+    end
+  end
+end
+
+--- Each module, followed by what it holds.
+---@return manual.Entry[]
+function manual.entries()
+  for _, field in ipairs(not entries[1] and annotations.class("sojourn", "sojourn").fields or {}) do
+    local module = { kind = "module", name = field.name, module = field.name, summary = field.help, help = "" }
+    add(module)
+    for _, source in ipairs(files_of("sojourn." .. field.name)) do
+      add_file(source, module)
+    end
+  end
+  return entries
+end
+
+---@param name? string
+---@return manual.Entry?
+function manual.find(name)
+  manual.entries()
+  return by_name[name and name:gsub("^sojourn%.", "") or false]
+end
+
+--- The table that holds the functions of a module or the methods of a class, if its module is loaded.
+---@param name string
+---@param module string
+---@return table?
+function manual.holder(name, module)
+  local loaded = package.loaded["sojourn." .. module]
+  if not loaded or name == module then return loaded end
+  if name == "Stream" then return debug.getmetatable(sojourn.random.new(1)).__index end
+  return name == "Tensor" and loaded.methods or class.known[name] or loaded[name:match("[^.]*$")]
+end
+
+--- The entry of a module, a class or a function.
+---@param value any
+---@return manual.Entry?
+function manual.find_value(value)
+  for _, entry in ipairs(manual.entries()) do
+    local holder = manual.holder(entry.owner or entry.name, entry.module)
+    if holder and rawequal(value, not entry.member and holder or entry.member and rawget(holder, entry.member)) then
+      return entry
+    end
+  end
+end
+
+--- The entry of the nearest class that an object belongs to.
+---@param object any
+---@return manual.Entry?
+function manual.find_class(object)
+  local ancestor = debug.getmetatable(object)
+  while type(ancestor) == "table" do
+    local name = rawget(ancestor, "__name")
+    local entry = type(name) == "string" and manual.find(name)
+    if entry then return entry end
+    ancestor = rawget(debug.getmetatable(ancestor) or {}, "__index")
+  end
+end
+
+--- The fields of a class, those of its ancestors first.
+---@param entry manual.Entry
+---@return annotations.Item[]
+function manual.fields(entry)
+  local parent = manual.find(entry.parent)
+  return tables.join(parent and manual.fields(parent) or {}, entry.fields)
+end
+
+--- The options that a function or a constructor takes as a table.
+---@param entry manual.Entry
+---@return annotations.Item[]
+function manual.options(entry)
+  local names = { entry.kind == "class" and entry.name .. ".options" or "" }
+  for _, parameter in ipairs(entry.parameters or {}) do
+    names[#names + 1] = parameter.type:match("[%w_.]+%.options")
+  end
+  local declared = tables.filter(names, manual.find)[1]
+  return declared and manual.fields(manual.find(declared) --[[@as manual.Entry]]) or {}
+end
+
+--- "tensor.eye(size: integer, dtype?: DType)", and what it returns.
+---@param entry manual.Entry
+---@return string call
+---@return string results
+function manual.call_of(entry)
+  local parameters = tables.map(
+    entry.parameters,
+    function(item) return ("%s%s: %s"):format(item.name, item.optional and "?" or "", item.type) end
+  )
+  local list = entry.overload and entry.overload:match("%b()") or ("(%s)"):format(table.concat(parameters, ", "))
+  return entry.name .. list, table.concat(tables.pluck(entry.results, "type"), ", ")
+end
+
+---@param entry manual.Entry
+---@return string
+function manual.signature(entry)
+  local call, results = manual.call_of(entry)
+  return call .. (results ~= "" and " -> " .. results or "")
+end
+
+--- Parts the text of an annotation from its example, which is indented.
+---@param help string
+---@return string words
+---@return string example
+function manual.split_example(help)
+  local words, example = {}, {}
+  for line in (help .. "\n"):gmatch("(.-)\n") do
+    table.insert(line:find("^    ") and example or words, (line:gsub("^    ", "")))
+  end
+  return (table.concat(words, "\n"):gsub("%s+$", "")), table.concat(example, "\n")
+end
+
+return manual
