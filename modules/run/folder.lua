@@ -84,7 +84,9 @@ end
 
 ---@nodoc
 function Run:save_config()
-  files.write(self:file("config.json"), json.encode(settings.plain(self.config), true) .. "\n", true)
+  -- Lua cannot tell an empty map from an empty list, and every table at the top level is a map.
+  local encoded = json.encode(settings.plain(self.config), true):gsub('(\n  "[%w_]+": )%[%]', "%1{}")
+  files.write(self:file("config.json"), encoded .. "\n", true)
 end
 
 --- Lets other processes write here again. A run that is declared `<close>` does it by itself.

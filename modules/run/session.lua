@@ -86,6 +86,16 @@ function Session:can_score()
     or not experiment.env and settings.env_of(experiment.declaration, experiment.options) ~= nil
 end
 
+--- Records the env that saved weights are to be scored on.
+---@param env any
+function Session:note_env(env)
+  if not class.is_instance(env, class.known["envs.Env"] or {}) then return end
+  self.run.config.env = settings.plain { name = env.definition, options = env.given }
+  local spaces = env.spaces
+  self.run.config.spaces =
+    { observation = spaces.observation, groups = spaces.groups, low = spaces.low, high = spaces.high }
+end
+
 --- Completes the config. It makes the test env, so that a bad `eval.` option is refused before any work.
 function Session:describe()
   local experiment, config = self.experiment, self.run.config
@@ -94,9 +104,7 @@ function Session:describe()
     local test = experiment:make_env { purpose = "test", copies = 1 }
     local env = experiment.env or experiment:make_env()
     config.metric = config.metric or test.definition.declaration.metric
-    config.env, config.spaces =
-      settings.plain { name = env.definition, options = env.given },
-      { groups = env.spaces.groups, low = env.spaces.low, high = env.spaces.high }
+    self:note_env(env)
     for _, option in ipairs(settings.env_schema(env.definition)) do
       local key = settings.env_key(experiment.declaration, option.name)
       local derived = config.options[key] == nil and tables.find(tables.pluck(self.schema, "name"), key)

@@ -157,6 +157,7 @@ local function train_and_score(session, progress)
       folder:say("scoring the best checkpoint, of iteration %d", progress.best_iteration)
       session:restore(folder:checkpoint("best"))
     end
+    session:note_env(session.experiment.env) -- a task switch may have brought another
     session:conclude(session:policy_to_score())
   end
   folder.path = sharing.from_leader(folder.path) -- which also lets no rank return before the results are there

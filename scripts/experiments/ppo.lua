@@ -148,10 +148,7 @@ function PPO:iterate(iteration)
   local rollout = self.collector:collect(options.rollout_steps)
   local sequences = self.policy:is_recurrent()
   -- Every rank must make as many updates as the one with the fewest samples can.
-  local samples = options.copies
-    // ranks.size()
-    * self.env.spaces.agents
-    * (sequences and 1 or options.rollout_steps)
+  local samples = options.copies // ranks.size() * self.env.spaces.agents * (sequences and 1 or options.rollout_steps)
   local count = math.min(options.minibatches, samples)
   local plan = { count = count, epochs = options.epochs, sequences = sequences, rng = self.shuffling }
   local terms, last

@@ -39,6 +39,7 @@ describe("the example", function()
       support.train(example("task_switch.lua"), options), support.train(example("task_switch.lua"), options)
     assert.same({ 0.8, 0.8, 0.8, 1.1, 1.1, 1.1 }, tables.pluck(unbroken:metrics(), "call_rate"))
     assert.same({ 16, 32, 48, 64, 80, 96 }, tables.pluck(unbroken:metrics(), "total_steps"))
+    assert.same(unbroken:results(), sojourn.run.evaluate(unbroken.path):results())
     for _, checkpoint in ipairs { 2, 5 } do
       assert.equal(0, support.command({ "resume", other.path, "checkpoint=" .. checkpoint }).status)
       support.same_run(unbroken, other)
