@@ -5,6 +5,7 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local json = require "sojourn.core.json"
 local nn = require "sojourn.nn"
+local scripts = require "sojourn.core.scripts"
 local store = require "sojourn.store"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -83,12 +84,48 @@ function checkpoints.restore(path, snapshot)
   return progress
 end
 
---- Loads the policy's weights, and those of the other modules that the file has.
+--- A file that is no checkpoint holds the state dict of a policy, or of its network alone, and nothing else.
+---@param path string
+---@param tensors table<string, Tensor>
+---@param weights table<string, Tensor> the experiment's
+---@return table<string, Tensor> # by a checkpoint's names
+local function from_state_dict(path, tensors, weights)
+  local renamed = {}
+  for _, name in ipairs(tables.sorted_keys(tensors)) do
+    local own = weights["policy." .. name] and "policy." .. name
+      or weights["policy.network." .. name] and "policy.network." .. name
+      or weights[name] and name
+    if not own then
+      local known = tables.map(
+        tables.sorted_keys(weights),
+        function(each) return each:match("^policy%.(.*)") or each end
+      )
+      fail("%s has the tensor %s, which the policy lacks; %s", path, text.show(name), text.suggest(name, known))
+    end
+    if not tensors[name]:isfinite():all():item() then fail("%s: tensor %s is not all finite", path, name) end
+    renamed[own] = tensors[name]
+  end
+  renamed["policy.log_std"] = renamed["policy.log_std"] or weights["policy.log_std"] -- a network alone has none
+  return renamed
+end
+
+--- Loads the policy's weights, and those of the other modules that the file has. The file is a checkpoint, an export
+--- or a state dict from PyTorch.
 ---@param path string
 ---@param experiment run.Experiment
 function checkpoints.load_weights(path, experiment)
-  local saved, weights = checkpoints.read(path), weights_of(experiment)
+  local saved, metadata = checkpoints.read(path)
+  local weights = weights_of(experiment)
   if not next(weights) then fail("%s has no network on self to load weights into", experiment.declaration.name) end
+  if not metadata.progress then saved = from_state_dict(path, saved, weights) end
+  if weights["policy.normalizer.shift"] and not saved["policy.normalizer.shift"] then
+    fail("%s has no normalizer, and this policy has one; try normalize_observations=false", path)
+  end
+  for _, name in ipairs(tables.sorted_keys(saved)) do -- a checkpoint also holds tensors that are no weights
+    if not weights[name] and (name:find("^policy%..*%.weight[%w_]*$") or name:find("^policy%..*%.shift$")) then
+      fail("%s has the tensor %s, which the policy lacks; config=RUN gives a run's sizes", path, name)
+    end
+  end
   for _, name in ipairs(tables.sorted_keys(weights)) do
     if not saved[name] and name:find("^policy%.") then
       fail("%s has no tensor %s; its policy is of another kind", path, name)
@@ -108,12 +145,22 @@ function checkpoints.load_weights(path, experiment)
   end
 end
 
+--- Loads the shipped experiments whose own modules a description names, as `options` for "options.Policy".
+---@param description string
+local function define_shipped(description)
+  local shipped = scripts.shipped("^sojourn%.experiments%.([%w_]+)$")
+  for owner in description:gmatch('"([%w_]+)%.%u%w*"') do
+    if shipped[owner] then require(shipped[owner]) end
+  end
+end
+
 --- The policy that a checkpoint describes, or nil if it describes none.
 ---@param path string
 ---@return any # a module
 function checkpoints.policy(path)
   local tensors, metadata = checkpoints.read(path)
   if not metadata.policy then return nil end
+  define_shipped(metadata.policy)
   local weights = {}
   for name, values in pairs(tensors) do
     weights[name:match("^policy%.(.*)") or ""] = values

@@ -1,0 +1,161 @@
+--- How an `rl.Policy` gets from its network's output to actions, in C.
+local fail = require "sojourn.core.fail"
+local layers = require "sojourn.export.layers"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+--- What a kind of policy adds to the file. The texts may hold the `$words` that `source.lua` fills in.
+---@class export.Actions
+---@field output export.Value of the network
+---@field action "int"|"float" the C type of one
+---@field count integer actions in a step
+---@field draws integer random numbers that a step takes
+---@field choices? integer the size of the mask and of the probabilities; real actions have neither
+---@field about string[] paragraphs of the header comment
+---@field code string defines `act`, and `probabilities` if there are choices
+
+local CHOICES = [[
+/* Leaves the chance of each choice in `chances`. */
+static bool consider($name_state *state, const float *observation, const bool *mask, real *chances) {
+    bool sound = true;
+    evaluate(state, observation, chances);
+    for (int group = 0; group < $NAME_ACTIONS; group++) {
+        int first = group_starts[group], count = group_starts[group + 1] - first;
+        sound = softmax(chances + first, mask ? mask + first : NULL, count) && sound;
+$certain    }
+    return sound;
+}
+
+$probabilities {
+    $name_state next = $recall;
+    real chances[$NAME_CHOICES];
+    bool sound = consider(&next, observation, mask, chances);
+    for (int i = 0; i < $NAME_CHOICES; i++)
+        probabilities[i] = (float)chances[i];
+    return sound;
+}
+
+$act {
+    $name_state next = $recall;
+    real chances[$NAME_CHOICES];
+    if (!consider(&next, observation, mask, chances))
+        return false;
+    for (int group = 0; group < $NAME_ACTIONS; group++) {
+        int first = group_starts[group], count = group_starts[group + 1] - first;
+        actions[group] = choose(chances + first, count, draws ? draws + group : NULL);
+    }
+$required$keep    return true;
+}]]
+
+local CERTAIN = [[
+        int best = choose(chances + first, count, NULL);
+        for (int i = 0; i < count; i++)
+            chances[first + i] = i + 1 == best;
+]]
+
+local REQUIRED = [[
+    if (actions[0] == 0)
+        return false;
+]]
+
+local ABOUT_ONE = [[
+ACTIONS COUNT FROM 1, as in Sojourn: actions[0] is one of 1 to %d. Action a is at index a - 1 of the mask and of the
+probabilities.]]
+
+local ABOUT_GROUPS = [[
+There is an action for each of %d groups, whose sizes are %s. ACTIONS COUNT FROM 1 within their group, as in Sojourn,
+and a group with nothing legal gets 0. The mask and the probabilities hold the groups one after another, so action a of
+the first group is at index a - 1.]]
+
+local REALS = [[
+$act {
+    $name_state next = $recall;
+    real means[$NAME_ACTIONS];
+    evaluate(&next, observation, means);
+    for (int i = 0; i < $NAME_ACTIONS; i++) {
+        real low = action_low[i], high = action_high[i];
+        real scaled = means[i] + (draws ? (real)draws[i] * exp$f(log_std[i]) : 0);
+        real action = (low + high) / 2 + scaled * (high - low) / 2;
+        if (isnan(action))
+            return false;
+        actions[i] = (float)(action < low ? low : action > high ? high : action);
+    }
+$keep    return true;
+}]]
+
+---@param numbers number[]
+---@return string
+local function listed(numbers)
+  return table.concat(tables.map(numbers, function(n) return text.exact(n) end), ", ")
+end
+
+---@param program export.Program
+---@param policy rl.Policy
+---@param output export.Value
+---@return export.Actions
+local function reals(program, policy, output)
+  local low, high = policy.options.spaces.low, policy.options.spaces.high
+  if output.width ~= #low then fail("its network gives %d numbers for %d real actions", output.width, #low) end
+  program:constant("action_low", tensor.new(low))
+  program:constant("action_high", tensor.new(high):expand { #low })
+  program:constant("log_std", policy.log_std)
+  return {
+    output = output,
+    action = "float",
+    count = #low,
+    draws = #low,
+    code = REALS,
+    about = {
+      ("Actions are real numbers in the env's units, clipped as the env clips them: from [%s] to [%s]."):format(
+        listed(low),
+        listed(high)
+      ),
+      "With draws NULL, $name_act gives the likeliest action, which is the mean. To draw one, pass $NAME_DRAWS "
+        .. "standard normal numbers. $name_outputs gives the means on a scale on which the bounds are -1 and 1.",
+    },
+  }
+end
+
+---@param program export.Program
+---@param policy rl.Policy
+---@param output export.Value
+---@return export.Actions
+local function choices(program, policy, output)
+  local groups, starts = policy.options.spaces.groups, { 0 }
+  for index, size in ipairs(groups or { output.width }) do
+    if math.type(size) ~= "integer" or size < 0 then fail("its groups are %s", text.show(groups)) end
+    starts[index + 1] = starts[index] + size
+  end
+  if starts[#starts] ~= output.width then
+    fail("its network gives %d numbers for the groups %s", output.width, text.show(groups))
+  end
+  program:array("int", "group_starts", tostring(#starts), starts)
+  program:use("softmax")
+  program:use("choose")
+  return {
+    output = output,
+    action = "int",
+    count = #starts - 1,
+    draws = #starts - 1,
+    choices = output.width,
+    code = CHOICES:gsub("%$certain", policy.greedy and CERTAIN or ""):gsub("%$required", groups and "" or REQUIRED),
+    about = {
+      groups and ABOUT_GROUPS:format(#groups, listed(groups)) or ABOUT_ONE:format(output.width),
+      "The mask is true for what is legal now; NULL allows everything.",
+      policy.greedy and "The policy always takes the legal action of the highest output, so draws may be NULL."
+        or "With draws NULL, $name_act takes the likeliest action. To draw one, pass $NAME_DRAWS uniform in [0, 1).",
+    },
+  }
+end
+
+---@param program export.Program
+---@param policy rl.Policy
+---@param observation export.Value
+---@return export.Actions
+return function(program, policy, observation)
+  local input = policy.normalizer and layers.translate(program, policy.normalizer, "normalizer", observation)
+  local output = layers.translate(program, policy.network, "network", input or observation)
+  if #output.shape > 1 then fail("its network gives shape %s, and not a vector", text.show(output.shape)) end
+  return (policy.log_std and reals or choices)(program, policy, output)
+end

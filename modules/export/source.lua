@@ -1,0 +1,257 @@
+--- A policy as one C99 file.
+local Program = require "sojourn.export.program"
+local fail = require "sojourn.core.fail"
+local tables = require "sojourn.core.tables"
+
+--- By the name of the policy's class.
+local POLICIES = {
+  ["rl.Policy"] = require "sojourn.export.actions",
+  ["options.Policy"] = require "sojourn.export.option_critic",
+}
+
+local FILE = [[
+/*
+$header
+ */
+#ifndef $NAME_DECLARED
+#define $NAME_DECLARED
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    $sizes
+};
+
+/* $state_is */
+typedef struct {
+    $fields
+} $name_state;
+
+/* Starts an episode. */
+void $name_reset($name_state *state);
+
+/* Decides, and moves the state on. Returns false, with the state as it was, if there is no action to take: nothing is
+ * legal, or the observation leads to NaN. */
+$act;
+$declare_probabilities
+/* What the network gives, before any mask. The state stays as it is. */
+$outputs;
+
+#ifdef __cplusplus
+}
+#endif
+#endif
+
+#ifndef $NAME_DECLARATIONS_ONLY
+
+#include <math.h>
+
+typedef $real real;
+
+$routines
+
+$constants
+
+/* Runs the network on one observation. */
+static void evaluate($name_state *state, const float *observation, real *outputs) {
+    $statements
+}
+
+static const $name_state cleared = {0};
+
+void $name_reset($name_state *state) {
+    if (state)
+        *state = cleared;
+}
+
+$outputs {
+    $name_state next = $recall;
+    real values[$NAME_OUTPUTS];
+    evaluate(&next, observation, values);
+    for (int i = 0; i < $NAME_OUTPUTS; i++)
+        outputs[i] = (float)values[i];
+}
+
+$code
+
+#endif
+]]
+
+local DECLARE_PROBABILITIES = [[
+
+/* The chance with which each choice would be drawn. The state stays as it is. Returns false for NaN. */
+$probabilities;
+]]
+
+local USAGE = [[
+    $name_state state;
+    $action actions[$NAME_ACTIONS];
+    $name_reset(&state);  // at the start of each episode
+    $name_act(&state, observation, $mask_argumentNULL, actions);  // at each step]]
+
+local BUILDING = [[
+It is C99, allocates nothing and needs only <math.h> (link with -lm). Threads may call it at once, each with a state of
+its own. Include it in one source file, or compile it alone and define $NAME_DECLARATIONS_ONLY before including it
+elsewhere. Do not use -ffast-math: masks rest on infinities.]]
+
+--- Text that can neither end a comment nor splice its lines: no star, backslash, trigraph or control character is
+--- left, and no dollar for `fill` to read.
+---@param words string
+---@return string
+local function harmless(words) return (words:gsub("[^ -~]", "_"):gsub("[*\\?$]", "_")) end
+
+---@param words string
+---@return string
+local function paragraph(words)
+  local list = {}
+  for word in words:gmatch("%S+") do
+    list[#list + 1] = word
+  end
+  return Program.wrap(list, " * ")
+end
+
+--- Replaces each `$word` by the longest key of `values` that it starts with, and so on within what comes in.
+---@param template string
+---@param values table<string, string>
+---@return string
+local function fill(template, values)
+  return (
+    template:gsub("%$([%a_]+)", function(word)
+      for length = #word, 1, -1 do
+        local value = values[word:sub(1, length)]
+        if value then return fill(value, values) .. word:sub(length + 1) end
+      end
+    end)
+  )
+end
+
+---@param name string
+---@param result string
+---@param parameters string[]
+---@return string
+local function signature(name, result, parameters)
+  return ("%s $name_%s(\n    %s)"):format(result, name, table.concat(parameters, ",\n    "))
+end
+
+--- The words that depend on the kind of action.
+---@param actions export.Actions
+---@param observation export.Value
+---@return table<string, string>
+local function interface(actions, observation)
+  local seen = "const float observation[$NAME_OBSERVATION_SIZE]"
+  local mask = actions.choices and { "const bool *mask /* [$NAME_CHOICES], or NULL */" } or {}
+  local sizes = {
+    ("$NAME_OBSERVATION_SIZE = %d,"):format(observation.count),
+    ("$NAME_ACTIONS = %d, /* in one step */"):format(actions.count),
+    actions.choices and ("$NAME_CHOICES = %d, /* the size of the mask */"):format(actions.choices),
+  }
+  table.insert(sizes, ("$NAME_DRAWS = %d, /* random numbers in one step */"):format(actions.draws))
+  table.insert(sizes, ("$NAME_OUTPUTS = %d /* of the network */"):format(actions.output.count))
+  return {
+    sizes = table.concat(sizes, "\n    "),
+    action = actions.action,
+    code = actions.code,
+    mask_argument = actions.choices and "mask, " or "",
+    declare_probabilities = actions.choices and DECLARE_PROBABILITIES or "",
+    act = signature(
+      "act",
+      "bool",
+      tables.join(
+        { "$name_state *state", seen },
+        mask,
+        { "const double *draws /* [$NAME_DRAWS], or NULL */", "$action actions[$NAME_ACTIONS]" }
+      )
+    ),
+    probabilities = signature(
+      "probabilities",
+      "bool",
+      { "const $name_state *state", seen, mask[1] or "", "float probabilities[$NAME_CHOICES]" }
+    ),
+    outputs = signature("outputs", "void", { "const $name_state *state", seen, "float outputs[$NAME_OUTPUTS]" }),
+  }
+end
+
+--- The words that depend on whether the policy remembers anything.
+---@param fields string[]
+---@return table<string, string>
+local function memory(fields)
+  return {
+    state_is = fields[1] and "What one agent remembers within an episode."
+      or "This policy remembers nothing, so NULL will do for its state.",
+    fields = fields[1] and table.concat(fields, "\n    ") or "char nothing;",
+    recall = fields[1] and "*state" or "state ? *state : cleared",
+    keep = fields[1] and "    *state = next;\n" or "",
+  }
+end
+
+---@param program export.Program
+---@param actions export.Actions
+---@param observation export.Value
+---@param origin string[]
+---@param values table<string, string>
+---@return string
+local function header(program, actions, observation, origin, values)
+  local function filled(words) return paragraph(fill(words, values)) end
+  local bytes = program.real == "float" and 4 or 8
+  local shape = #observation.shape > 1 and ("%s floats, row by row,"):format(table.concat(observation.shape, " x "))
+  local parts = tables.join(
+    tables.map(origin, function(words) return paragraph(harmless(words)) end),
+    {
+      (fill(USAGE, values):gsub("[^\n]+", " * %0")),
+      paragraph(
+        ("The observation is %s just as the env gives it. Any normalising is done here."):format(
+          shape or ("%d floats,"):format(observation.count)
+        )
+      ),
+    },
+    tables.map(actions.about, filled),
+    {
+      filled(BUILDING),
+      paragraph(
+        ("The weights take %d bytes, and the layers %d bytes of stack."):format(
+          program.weights * bytes,
+          program.scratch * bytes
+        )
+      ),
+    }
+  )
+  return table.concat(parts, "\n *\n")
+end
+
+---@param policy nn.Module
+---@param shape integer[] of an observation
+---@param name string starts every name that the file makes public
+---@param origin string[] paragraphs that open the header comment
+---@return string
+return function(policy, shape, name, origin)
+  local kind = getmetatable(policy).__name
+  if not POLICIES[kind] then
+    fail("it is a %s, which acts in Lua and has no C form; format=safetensors saves its weights", kind)
+  end
+  local program, observation = Program(policy), Program.value("observation", shape)
+  local input = observation
+  if program.real == "double" then
+    input = program:declare("input", shape)
+    program:write("for (int i = 0; i < %d; i++)\n        %s[i] = (real)observation[i];", input.count, input.name)
+  end
+  local actions = POLICIES[kind](program, policy, input)
+  program:call("place", "outputs", actions.output.name, 1, actions.output.count, actions.output.count)
+  if not policy:is_recurrent() then table.insert(program.statements, 1, "(void)state;") end
+
+  local values = tables.merge(interface(actions, observation), memory(program.fields), {
+    name = name,
+    NAME = name:upper(),
+    real = program.real,
+    f = program.suffix,
+    constants = table.concat(program.constants, "\n\n"),
+    routines = table.concat(program.routines, "\n\n"),
+    statements = table.concat(program.statements, "\n    "),
+  })
+  values.header = header(program, actions, observation, origin, values)
+  return fill(FILE, values)
+end

@@ -1,0 +1,52 @@
+-- Every shipped agent's policy, exported by a process that has loaded no script, against the runtime.
+local compiled = require "tests.modules.export.compiled"
+local support = require "tests.support"
+local tables = require "sojourn.core.tables"
+
+local OBSERVATIONS = 10000
+
+-- stylua: ignore
+local TINY = {
+  ppo = { copies = 8, rollout_steps = 16, hidden = { 16, 16 }, lr = 0.03 },
+  dqn = { copies = 8, hidden = { 16 } },
+  queueing = {
+    copies = 4, rollout_steps = 100, value_samples = 256, policy_samples = 256, value_only_share = 0, lr = 0.03,
+    baselines = { "lbfs" }, max_time = 200, warmup = 10, cap = 4,
+  },
+  loadbalance = { jobs = 40, workers = 4, rollouts_per_input = 2, critic_hidden = { 8 } },
+  spectrum = { updates = 3, copies = 4, slots = 20, hidden = 16, head_hidden = 8, ["eval.slots"] = 10 },
+  migration = { cols = 3, rows = 2, slots = 20, copies = 8, minibatches = 2, hidden = { 16, 16 } },
+  options = {
+    map = "two_rooms", goal_locations = { { 2, 5 }, { 2, 2 } }, episodes_per_goal = 6, summary_interval = 6,
+    max_length = 60, directions = "exact", hidden = { 8 }, ["eval.a3c"] = false,
+  },
+}
+
+local CASES = {
+  { "ppo", "with a normalizer", { env = "cartpole" } },
+  { "ppo", "with a mask and a GRU", { env = "mask", memory = "gru" } },
+  { "ppo", "with real actions", { env = "pendulum" } },
+  { "dqn", "with dueling heads and an LSTM", { env = "cartpole", dueling = true, memory = "lstm" } },
+  { "queueing", "shallow", { preset = "crisscross_IL" } },
+  { "queueing", "deep", { preset = "crisscross_IL", architecture = "deep" } },
+  { "loadbalance", "with a shared scorer", {} },
+  { "loadbalance", "on Park's observation", { recipe = "flat_network", observation = "park" } },
+  { "spectrum", "with its temperature", {} },
+  { "migration", "with embeddings and an LSTM", {} },
+  { "options", "flat", { recipe = "a3c" } },
+  { "options", "in a table, with primitives", { recipe = "eoc", include_primitive_options = true } },
+  { "options", "with an embedding head and an LSTM", { recipe = "lstm", lr = 0.03 } },
+}
+
+describe("the C file agrees with the runtime for", function()
+  for _, case in ipairs(CASES) do
+    local experiment = case[1]
+    it(experiment .. " " .. case[2], function()
+      local short = { iterations = 2, validate_every = 0, validation_episodes = 2, ["eval.episodes"] = 2 }
+      local run = support.train(experiment, tables.merge(short, TINY[experiment], case[3]))
+      local outcome = support.command { "export", run.path, "format=c", "out=policy.c" }
+      assert.same({ 0, "wrote policy.c\n", "" }, { outcome.status, outcome.stdout, outcome.stderr })
+      compiled.agrees(outcome.folder, run:policy(), run:make_env { copies = 40 }, OBSERVATIONS)
+    end)
+  end
+end)
