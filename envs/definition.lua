@@ -89,12 +89,15 @@ end
 ---@return string[]
 function envs.list() return tables.sorted_keys(tables.merge(shipped, defined)) end
 
---- The definition that a name or a Lua file stands for.
+--- The definition that a name, a Lua file or a shared library (`./my_env.so`) stands for.
 ---@param name string|envs.Definition
 ---@return envs.Definition
 function envs.find(name)
   if class.extends(name, Definition) then
     return name --[[@as envs.Definition]]
+  end
+  if scripts.is_library(name) then
+    return require("sojourn.envs.external").load(name --[[@as string]], envs.define)
   end
   if scripts.is_path(name) then
     local definition, path = scripts.load(name --[[@as string]])
