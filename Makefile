@@ -8,6 +8,7 @@
 # make bench    runs the benchmarks (ONLY=network for one)
 # make format   formats the sources; needs a StyLua built for Lua 5.4 (npm: @johnnymorganz/stylua-bin)
 # make docs     rewrites docs/api.md from the annotations
+# make install  installs under PREFIX; packaging/install.mk also has uninstall, deb, module and rockspec
 
 BUILD ?= build
 export PATH := $(PATH):$(shell tools/setup.sh tools-folder)/bin
@@ -25,7 +26,7 @@ FOLDERS := runtime modules envs scripts
 C_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 LUA_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.lua'))
 LUA_FOLDERS := $(FOLDERS) examples tests tools
-C_FILES := $(sort $(shell find $(FOLDERS) tests -name '*.[ch]'))
+C_FILES := $(sort $(shell find $(FOLDERS) examples tests -name '*.[ch]'))
 ifeq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 C_SOURCES := $(filter-out %/avx2.c %/avx512.c,$(C_SOURCES))
 endif
@@ -94,7 +95,7 @@ lint: $(BUILD)/sojourn
 	@tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror'
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I FILE \
-		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma $(INCLUDES) 2>&1 \
+		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma -Ienvs/external $(INCLUDES) 2>&1 \
 		| { ! grep -v 'warnings\? generated'; }
 
 bench: $(BUILD)/sojourn $(BUILD)/peak
@@ -112,5 +113,7 @@ docs: $(BUILD)/sojourn
 
 clean:
 	rm -rf $(BUILD)
+
+include packaging/install.mk
 
 -include $(OBJECTS:.o=.d)

@@ -1,0 +1,94 @@
+# Bash completion for sojourn. Names and options come from the executable itself.
+#
+# It never asks about a user's script or run, since answering would run that script.
+
+# The first column of a section of `sojourn list`.
+_sojourn_names() { # EXECUTABLE SECTION
+    "$1" list 2>/dev/null | awk -v section="$2" '/^[a-z]/ { inside = $1 == section } inside && /^  [^ ]/ { print $1 }'
+}
+
+# What `sojourn list` gives an experiment under a label, such as "presets:".
+_sojourn_listed() { # EXECUTABLE EXPERIMENT LABEL
+    "$1" list 2>/dev/null | awk -v name="$2" -v label="$3" '
+        /^envs/ { exit }
+        /^  [^ ]/ { inside = $1 == name; current = ""; next }
+        inside { for (i = 1; i <= NF; i++) if ($i ~ /:$/) current = $i; else if (current == label) print $i }'
+}
+
+_sojourn_keys() { # EXECUTABLE EXPERIMENT
+    _sojourn_names "$1" experiments | grep -qxF -- "$2" || return 0
+    "$1" run "$2" --help 2>/dev/null | sed -n 's/^  \([a-z][a-z0-9_.]*\).*/\1=/p'
+}
+
+_sojourn_experiment_of() { # RUN
+    sed -n 's/^ *"experiment": *"\([a-z_]*\)".*/\1/p' "$1/config.json" 2>/dev/null | head -n 1
+}
+
+# Folders, and the files with one of these endings.
+_sojourn_paths() { # START ENDING...
+    local start=$1 ending
+    shift
+    compgen -d -S / -- "$start"
+    for ending; do compgen -f -X "!*$ending" -- "$start"; done
+}
+
+_sojourn_values() { # EXECUTABLE EXPERIMENT KEY START
+    case $3 in
+    preset | recipe) _sojourn_listed "$1" "$2" "${3}s:" ;;
+    env) _sojourn_names "$1" envs && _sojourn_paths "$4" .lua .so ;;
+    from) _sojourn_names "$1" experiments && _sojourn_names "$1" envs ;;
+    format) printf '%s\n' c safetensors ;;
+    checkpoint | eval.checkpoint) printf '%s\n' latest best ;;
+    esac
+}
+
+# Every word that may come next, a line each.
+_sojourn_candidates() { # CURRENT EXECUTABLE WORD...
+    local current=$1 sojourn=$2 command=${3-} experiment=${4-} position=$(($# - 2))
+    case $command in
+    resume | eval | task) experiment=$(_sojourn_experiment_of "${4-}") ;;
+    esac
+    if [[ $current == *=* ]]; then
+        local key=${current%%=*}
+        _sojourn_values "$sojourn" "$experiment" "${key#--}" "${current#*=}"
+        return
+    fi
+    case $position:$command in
+    0: | 1:help)
+        printf '%s\n' list run baselines resume eval task sweep compare report export new help
+        [[ $command ]] || { printf '%s\n' --help --version && _sojourn_paths "$current" .lua; }
+        ;;
+    1:run | 1:baselines | 1:sweep) _sojourn_names "$sojourn" experiments && _sojourn_paths "$current" .lua ;;
+    1:resume | 1:eval | 1:task | 1:report | 1:export | *:compare) _sojourn_paths "$current" ;;
+    1:new) printf '%s\n' env experiment ;;
+    2:task) _sojourn_listed "$sojourn" "$experiment" tasks: ;;
+    3:new) echo from= ;;
+    *:sweep) _sojourn_keys "$sojourn" "$experiment" && echo jobs= ;;
+    *:run | *:baselines | *:eval) _sojourn_keys "$sojourn" "$experiment" ;;
+    *:resume) printf '%s\n' iterations= checkpoint= threads= quiet= ;;
+    *:export) printf '%s\n' format= out= checkpoint= ;;
+    esac
+}
+
+_sojourn() {
+    # COMP_WORDS is cut at each "=", so the line is split again.
+    local line=${COMP_LINE:0:COMP_POINT} words current='' candidate kept=''
+    read -ra words <<<"$line"
+    if [[ $line != *[[:space:]] ]]; then
+        current=${words[-1]}
+        unset 'words[-1]'
+    fi
+    [[ $current != *=* || $COMP_WORDBREAKS == *=* ]] || kept=${current%%=*}=
+
+    COMPREPLY=()
+    while IFS= read -r candidate; do
+        [[ $candidate != "${current#*=}"* ]] || COMPREPLY+=("$kept$candidate")
+    done < <(_sojourn_candidates "$current" "${words[@]/#\~\//$HOME/}")
+
+    # "filenames" has readline quote what the shell would otherwise expand.
+    [[ ${COMPREPLY[0]-} == *= ]] || compopt -o filenames 2>/dev/null
+    [[ ${COMPREPLY[0]-} != *[=/] ]] || compopt -o nospace 2>/dev/null
+    return 0
+}
+
+complete -o default -F _sojourn sojourn
