@@ -25,6 +25,8 @@ local WIDTH, PITCH = 440, 26
 ---@class plot.bars.options
 ---@field bars table[] Each with the fields of `plot.Bar.options`.
 ---@field parts? string[] The names of what is stacked.
+---@field groups? string[] Groups in the order in which they get their colours, by default that of the bars.
+---@field x_max? Positive Cuts the axis here, so that a few long bars do not dwarf the rest. A cut bar shows a break.
 ---@field title? string
 ---@field x_label? string
 
@@ -78,12 +80,13 @@ end
 ---@return plot.Scale
 ---@return string[]
 local function layout_of(options, settings)
-  local values, keys = { { 0 } }, tables.join(options.parts or {})
+  local values, keys = { { 0 } }, tables.join(options.parts or options.groups or {})
   for _, bar in ipairs(options.bars) do
     values[#values + 1] = tables.join({ bar.low or 0, bar.high or 0 }, tables.pluck(bar.spans, 2))
     if bar.group and not options.parts and not tables.find(keys, bar.group) then keys[#keys + 1] = bar.group end
   end
   local low, high = scale.extent(values)
+  high = math.min(high, options.x_max or high)
   return scale.new(low, low == high and 1 or high, settings), keys
 end
 
@@ -92,7 +95,7 @@ function Bars:svg()
   local options, height = self.options, PITCH * #self.options.bars
   local across, keys = layout_of(options, { length = WIDTH, measure = Canvas.width_of })
   local canvas, totals = Canvas({ left = 0, right = WIDTH, top = 0, bottom = height }), {}
-  local function place(value) return WIDTH * across.share(value) end
+  local function place(value) return WIDTH * math.min(1, across.share(value)) end
 
   for _, tick in ipairs(across.ticks) do
     local x = place(tick.value)
@@ -106,7 +109,9 @@ function Bars:svg()
       local fill = Canvas.colour((options.parts or #bar.values > 1) and span.part or tables.find(keys, bar.group) or 1)
       canvas:add("rect", { x = math.min(from, to), y = y - 9, width = math.abs(to - from), height = 18, fill = fill })
     end
-    if scale.shows(bar.low) and scale.shows(bar.high) and bar.low < bar.high then
+    if bar.total > (options.x_max or math.huge) then
+      canvas:path({ { { WIDTH - 16, y + 10 }, { WIDTH - 10, y - 10 } } }, { stroke = "white", stroke_width = 4 })
+    elseif scale.shows(bar.low) and scale.shows(bar.high) and bar.low < bar.high then
       local from, to = place(bar.low), place(bar.high)
       canvas:path(
         { { { from, y }, { to, y } }, { { from, y - 4 }, { from, y + 4 } }, { { to, y - 4 }, { to, y + 4 } } },
@@ -118,10 +123,12 @@ function Bars:svg()
     canvas:text(WIDTH + 8, y, totals[number], "start")
   end
   canvas:axis_labels(options.x_label)
-  canvas:legend(
-    WIDTH + 16 + Canvas.width_of(totals),
-    tables.map(keys, function(name, index) return { name = name, style = { fill = Canvas.colour(index) } } end)
-  )
+  local legend = {}
+  for index, name in ipairs(keys) do
+    local used = options.parts or tables.filter(options.bars, function(bar) return bar.group == name end)[1]
+    legend[#legend + 1] = used and { name = name, style = { fill = Canvas.colour(index) } }
+  end
+  canvas:legend(WIDTH + 16 + Canvas.width_of(totals), legend)
   return canvas:finish(options.title)
 end
 
@@ -130,7 +137,7 @@ function Bars:sketch(settings)
   local options = self.options
   local width = math.max(10, settings.width - sketch.width_of(tables.pluck(options.bars, "name")) - 14)
   local across, keys = layout_of(options, {})
-  local function place(value) return math.floor(width * across.share(value) + 0.5) end
+  local function place(value) return math.floor(width * math.min(1, across.share(value)) + 0.5) end
   local rows = tables.map(options.bars, function(bar)
     local cells = {}
     for _, span in ipairs(bar.spans) do

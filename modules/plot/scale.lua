@@ -37,10 +37,11 @@ local SUFFIXES = { { 1e12, "T" }, { 1e9, "G" }, { 1e6, "M" }, { 1e3, "k" } }
 
 ---@param value number
 ---@param largest number on the axis
+---@param each_alone? boolean whether each value gets the suffix that suits it, or all the same one
 ---@return string
-local function label_of(value, largest)
+local function label_of(value, largest, each_alone)
   for _, suffix in ipairs(value ~= 0 and largest >= 1e4 and largest < 1e15 and SUFFIXES or {}) do
-    if largest >= suffix[1] then return text.rounded(value / suffix[1], 11) .. suffix[2] end
+    if (each_alone and value or largest) >= suffix[1] then return text.rounded(value / suffix[1], 11) .. suffix[2] end
   end
   return (text.rounded(value + 0.0, 11):gsub("e%+?(%-?)0*", "e%1"))
 end
@@ -102,7 +103,7 @@ function scale.new(low, high, settings)
       true, by_powers and powers(first, last, wanted) or round_values(low, high, wanted, settings.whole)
     ticks = {}
     for index, value in ipairs(values) do
-      local label = label_of(value, by_powers and value or math.max(math.abs(low), math.abs(high)))
+      local label = label_of(value, math.max(math.abs(low), math.abs(high)), by_powers)
       local before = settings.measure and ticks[index - 1]
       local room = before and (share(value) - share(before.value)) * settings.length
       fits = fits and not (before and room < 1.2 * settings.measure { label, before.label })

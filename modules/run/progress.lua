@@ -29,7 +29,10 @@ end
 
 ---@param seconds number
 ---@return string
-local function clock(seconds) return ("%d:%02d"):format(seconds // 60, seconds % 60 // 1) end
+local function clock(seconds)
+  if seconds < 3600 then return ("%d:%02d"):format(seconds // 60, seconds % 60 // 1) end
+  return ("%d:%02d:%02d"):format(seconds // 3600, seconds % 3600 // 60, seconds % 60 // 1)
+end
 
 ---@param done Natural
 ---@param remark? string

@@ -10,7 +10,27 @@ local verdict = require "sojourn.run.verdict"
 
 local report = {}
 
-local MOST_LEVELS, MOST_COLUMNS = 4, 6
+local MOST_LEVELS, MOST_COLUMNS, MOST_POINTS = 4, 6, 150
+
+--- Scores as bars, from the best down. A role has the same colour in every report, and costs far above that of the
+--- learned policy and its nearest rivals are cut.
+---@param bars table[]
+---@param metric run.Metric.options
+---@return plot.Chart
+function report.scores_chart(bars, metric)
+  local near, seen = 0, {}
+  for _, bar in ipairs(bars) do
+    local counts = not seen[bar.group] or bar.group == "learned"
+    near, seen[bar.group] = math.max(near, counts and (bar.high or bar.value) or 0), true
+  end
+  return plot.bars {
+    title = "Test scores",
+    x_label = page.axis_label(metric),
+    bars = bars,
+    groups = { "learned", "baseline", "bound" },
+    x_max = metric.direction == "lower" and near > 0 and near * 3 < math.huge and near * 3 or nil,
+  }
+end
 
 --- The headline metric of each policy, as bars.
 ---@param results run.Result[]
@@ -27,7 +47,7 @@ local function results_chart(results, metric)
       and own
       and { name = entry.policy, group = entry.role, value = entry.value, low = own.low, high = own.high }
   end
-  return bars[1] and plot.bars { title = "Test scores", x_label = page.axis_label(metric), bars = bars }
+  return bars[1] and report.scores_chart(bars, metric)
 end
 
 --- Whether values span so much that a linear axis would flatten most of them.
@@ -35,7 +55,22 @@ end
 ---@return boolean
 function report.needs_log_axis(values)
   local low, high = stats.quantile(values, 0), stats.quantile(values, 1)
-  return low > 0 and high > 10 * stats.quantile(values, 0.5)
+  return low > 0 and high > 4 * stats.quantile(values, 0.5)
+end
+
+--- A long curve as the means of equal stretches, in which its course shows through its noise.
+---@param curve { x: number[], y: number[] }
+---@param name string
+---@return table series
+local function smoothed(curve, name)
+  local stretch = math.ceil(#curve.y / MOST_POINTS)
+  local series = { name = stretch > 1 and ("%s, means of %d"):format(name, stretch) or name, x = {}, y = {} }
+  for first = 1, #curve.y, stretch do
+    for _, axis in ipairs { "x", "y" } do
+      table.insert(series[axis], stats.mean(table.move(curve[axis], first, first + stretch - 1, 1, {})))
+    end
+  end
+  return series
 end
 
 --- The headline metric over training, with the best other policies as levels. A level far from the curve would
@@ -48,7 +83,7 @@ local function learning_chart(columns, results, metric)
   local series, levels = {}, {}
   for _, source in ipairs { { "training", metric.name }, { "validation", "validation_" .. metric.name } } do
     local logged = logs.series(columns, "iteration", source[2])
-    series[#series + 1] = logged and tables.merge(logged, { name = source[1] })
+    series[#series + 1] = logged and smoothed(logged, source[1])
   end
   if not series[1] then return nil end
   local values = tables.join(table.unpack(tables.pluck(series, "y")))

@@ -60,7 +60,7 @@ function charts.groups(comparison)
   for _, rival in ipairs(common_rivals(shown)) do
     bars[#bars + 1] = bar_of(rival.name, rival.role, stats.student(rival.samples.values))
   end
-  return plot.bars { title = "Test scores", x_label = page.axis_label(comparison.metric), bars = bars }
+  return report.scores_chart(bars, comparison.metric)
 end
 
 --- A curve's values at some places, by straight lines between its points.

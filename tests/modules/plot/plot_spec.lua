@@ -137,6 +137,14 @@ describe("plot.bars", function()
     assert.same({ { 110, 110 }, { 0, 110 }, { 220, 220 } }, spans)
     assert.equal("one  ░░░███▓▓▓▓▓▓  2\n█ a   ░ b   ▓ c", chart:text { width = 29 })
   end)
+
+  it("cuts a long bar at x_max, and keeps each group's colour", function()
+    local bars = { { name = "short", value = 1, group = "b" }, { name = "long", value = 100, group = "b" } }
+    local picture = plot.bars({ bars = bars, groups = { "a", "b" }, x_max = 4 }):svg()
+    assert.matches('"#d55e00" height="18" width="110".*"#d55e00" height="18" width="440".*>100</text>', picture)
+    assert.equal(1, #strokes_in(picture, 'stroke="white"'))
+    assert.is_nil(picture:find(">a</text>"))
+  end)
 end)
 
 describe("a map", function()

@@ -10,8 +10,10 @@ local tables = require "sojourn.core.tables"
 local TOY = [[
 local Toy = require("sojourn").run.define {
   name = "toy",
-  options = { rate = 1.5, traps = "", jobs = 1, iterations = 3, { "label", "a", "string" }, { "sizes", { 4 }, "Count[]" },
-    { "width", 1, "Count" } },
+  options = {
+    rate = 1.5, traps = "", jobs = 1, iterations = 3,
+    { "label", "a", "string" }, { "sizes", { 4 }, "Count[]" }, { "width", 1, "Count" },
+  },
   metric = { name = "cost", direction = "lower" },
 }
 function Toy:setup() self.total = 0 end
