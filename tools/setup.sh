@@ -58,6 +58,8 @@ missing() {
     test)
         has_lua_module busted/runner.lua || echo "lua-busted busted, for Lua 5.4"
         has script || echo "bsdutils script, from util-linux, which gives the prompt's tests a terminal"
+        has mpirun || echo "openmpi-bin Open MPI"
+        has ip || [ -x /usr/sbin/ip ] || echo "iproute2 ip, which gives the tests of MPI a network of their own"
         ;;
     lint)
         has clang-format || echo "clang-format clang-format"

@@ -8,7 +8,7 @@ local tables = require "sojourn.core.tables"
 ---@class sojourn.run
 local run = tables.gather(
   "sojourn.run",
-  { "definition", "folder", "scoreboard", "progress", "training", "scoring", "sweep", "compare" }
+  { "definition", "folder", "scoreboard", "progress", "training", "scoring", "sweep", "compare", "export" }
 )
 
 return run

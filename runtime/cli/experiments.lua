@@ -4,6 +4,7 @@ local files = require "sojourn.core.files"
 local help = require "sojourn.cli.help"
 local run = require "sojourn.run"
 local settings = require "sojourn.run.settings"
+local sharing = require "sojourn.run.sharing"
 local words = require "sojourn.cli.words"
 
 local commands = {}
@@ -27,6 +28,7 @@ local function define(name, least, most, act, describe)
     if wants_help then return help.help { name } end
     if #plain < least then fail("usage: sojourn %s", help.usage(name)) end
     local result = act(plain, options)
+    if not sharing.leads then return nil end
     io.stdout:write(tostring(result), "\n")
     return name ~= "report" and getmetatable(result).__name == "run.Sweep" and result.failures[1] and FAILED or nil
   end

@@ -19,6 +19,7 @@ local USAGE = {
   { "sweep EXPERIMENT seed=1..10 lr=1e-3,3e-3", "a run for each combination, jobs=N at a time, and the winner" },
   { "compare FOLDER ... [key=value ...]", "table and plots across runs or sweeps" },
   { "report FOLDER", "draw report.html again, for a run, a sweep or a comparison" },
+  { "export RUN format=c|safetensors", "the policy alone, to use elsewhere" },
   { "new env|experiment NAME [from=ppo]", "a working file to start from, or a copy of a shipped one" },
 }
 
@@ -119,7 +120,7 @@ function help.help(words)
       tables.map(chosen[1] and chosen or USAGE, function(entry) return { "sojourn " .. entry[1], entry[2] } end)
     )
   )
-  if words[1] == "sweep" or words[1] == "compare" then
+  if words[1] == "sweep" or words[1] == "compare" or words[1] == "export" then
     local own = options.annotated("sojourn.run." .. words[1], ("run.%s.options"):format(words[1]))
     print()
     print_options(tables.join(own, words[1] == "compare" and help.FORMAT or {}), { format = "text" })

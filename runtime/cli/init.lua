@@ -15,6 +15,7 @@ local COMMANDS = {
   sweep = "sojourn.cli.experiments",
   compare = "sojourn.cli.experiments",
   report = "sojourn.cli.experiments",
+  export = "sojourn.cli.export",
   new = "sojourn.cli.new",
 }
 
@@ -44,10 +45,12 @@ end
 function cli.main(arguments)
   local first = (arguments[1] == "--help" or arguments[1] == "-h") and "help" or arguments[1]
   local module = COMMANDS[first or false]
-  local finished, outcome = xpcall(function()
+  local ranks = os.getenv("OMPI_COMM_WORLD_SIZE") and require "sojourn.cli.ranks"
+  local function perform()
     if module then return require(module)[first](table.move(arguments, 2, #arguments, 1, {})) end
     return require("sojourn.cli.script").main(arguments, COMMANDS)
-  end, cli.explain)
+  end
+  local finished, outcome = xpcall(ranks and ranks.perform or perform, cli.explain, module and first, perform)
   if finished and not io.stdout:flush() then
     finished, outcome = false, "cannot write the output"
   end
@@ -55,10 +58,13 @@ function cli.main(arguments)
 
   system.settle_interrupt()
   local interrupted = system.received_signal() or outcome == "interrupted"
-  io.stderr:write("sojourn: ", interrupted and "interrupted" or outcome, "\n")
-  if interrupted then return INTERRUPTED end
   local session = package.loaded["sojourn.run.session"]
-  return module and not (session and session.accepted) and BAD_USAGE or FAILED
+  local status = interrupted and INTERRUPTED or module and not (session and session.accepted) and BAD_USAGE or FAILED
+  local message = interrupted and "interrupted" or tostring(outcome)
+  if not (ranks and ranks.give_up(message, status, status ~= FAILED)) then
+    io.stderr:write("sojourn: ", message, "\n")
+  end
+  return status
 end
 
 return cli

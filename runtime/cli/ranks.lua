@@ -1,5 +1,6 @@
 --- A command under `mpirun`.
 local native = require "sojourn.parallel.ranks.native"
+local process = require "sojourn.host.process"
 local system = require "sojourn.system"
 
 local ranks = {}
@@ -27,10 +28,7 @@ end
 ---@return boolean told false if this process is no rank after all
 function ranks.give_up(message, status, is_common)
   if SIZE == 1 then return false end
-  local patience = system.wall_seconds() + (is_common and RANK > 1 and SECONDS_FOR_THE_FIRST or 0)
-  while system.wall_seconds() < patience and not system.received_signal() do
-    os.execute("sleep 0.1")
-  end
+  if is_common and RANK > 1 and not system.received_signal() then pcall(process.sleep, SECONDS_FOR_THE_FIRST) end
   -- When one rank fails, mpirun signals the rest. They have nothing to add.
   if RANK == 1 or not system.received_signal() then
     io.stderr:write(("sojourn: rank %d of %d: %s\n"):format(RANK, SIZE, message))

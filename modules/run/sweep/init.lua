@@ -1,16 +1,17 @@
---- Sweeps: a plan (plan.lua), jobs done anywhere (job.lua, processes.lua), and what they found (summary.lua).
+--- Sweeps: a plan (plan.lua), jobs done anywhere (job.lua, dispatch.lua), and what they found (summary.lua).
 local Progress = require("sojourn.run.progress").Progress
 local Session = require "sojourn.run.session"
 local Sweep = require "sojourn.run.sweep.summary"
 local definitions = require "sojourn.run.definition"
+local dispatch = require "sojourn.run.sweep.dispatch"
 local files = require "sojourn.core.files"
 local folder = require "sojourn.run.sweep.folder"
 local groups = require "sojourn.run.compare.groups"
-local in_processes = require "sojourn.run.sweep.processes"
 local job = require "sojourn.run.sweep.job"
 local options = require "sojourn.core.options"
 local plan = require "sojourn.run.sweep.plan"
 local settings = require "sojourn.run.settings"
+local sharing = require "sojourn.run.sharing"
 local system = require "sojourn.system"
 local tables = require "sojourn.core.tables"
 local types = require "sojourn.core.types"
@@ -20,7 +21,7 @@ local run = {}
 
 --- The sweep's own options. All others are the experiment's, and one that has the same name as these is `run.KEY`.
 ---@class run.sweep.options
----@field jobs? Count Runs at a time. By default, as many as the cores allow.
+---@field jobs? Count Runs at a time. By default, as many as the cores allow; under `mpirun`, one on each rank.
 ---@field threads? Count Of each run. Default: 1.
 ---@field trials? Count How often the random options are drawn.
 ---@field search_seed? integer Keys those draws. Default: 1.
@@ -46,8 +47,8 @@ local function work(tasks, controls, remark)
   for _, task in ipairs(left) do
     job.reopen(task)
   end
-  local jobs = controls.jobs or math.max(1, system.available_cores() // controls.threads)
-  in_processes(left, { jobs = jobs, threads = controls.threads }, function(task)
+  local jobs = controls.jobs or sharing.size > 1 and 1 or math.max(1, system.available_cores() // controls.threads)
+  dispatch.lead(left, { jobs = jobs, threads = controls.threads }, function(task)
     done = done + 1
     if controls.quiet then return end
     local _, reason = job.state(task)
@@ -102,7 +103,15 @@ local function carry_out(path, planned, controls)
     sweep = Sweep(path)
   end
   sweep:report()
+  dispatch.dismiss(path)
   return sweep
+end
+
+--- What a sweep is to the ranks after the first.
+---@return run.Sweep
+local function serve()
+  Session.accepted = true
+  return Sweep(dispatch.serve())
 end
 
 --- Trains a run for each combination of the options, compares them, and trains the winner again on fresh seeds. The
@@ -115,6 +124,7 @@ end
 ---@param given? run.sweep.options|table
 ---@return run.Sweep
 function run.sweep(experiment, given)
+  if not sharing.leads then return serve() end
   local definition, swept = definitions.find(experiment), settings.flatten(given)
   local controls, own = settings.take(swept, SCHEMA, "sweep"), {}
   for key, value in pairs(swept) do
@@ -146,6 +156,7 @@ function run.open_sweep(path) return Sweep(types.check(path, "Path", "the sweep"
 ---@param given? { jobs: integer?, threads: integer?, quiet: boolean? }
 ---@return run.Sweep
 function run.resume_sweep(path, given)
+  if not sharing.leads then return serve() end
   local planned, rest = folder.read(types.check(path, "Path", "the sweep")), settings.flatten(given)
   local schema = tables.map({ "jobs", "threads", "quiet" }, function(name) return options.find(SCHEMA, name) end)
   local controls = settings.take(rest, schema, "resume")

@@ -1,50 +1,60 @@
---- Does a sweep's jobs on this machine, each in a process of its own.
+--- The jobs that are running on this machine, each in a process of its own.
+local class = require "sojourn.core.class"
 local files = require "sojourn.core.files"
 local job = require "sojourn.run.sweep.job"
 local process = require "sojourn.host.process"
 local system = require "sojourn.system"
-local tables = require "sojourn.core.tables"
+
+--- Closing it stops those that still run.
+---@class sweep.Processes
+---@field count integer
+---@field package running table<sweep.Job, host.Process>
+---@field package executable string
+---@field package threads integer
+---@overload fun(threads: integer): sweep.Processes
+local Processes = class.define "sweep.Processes"
 
 local SECONDS_BETWEEN_LOOKS = 0.002
 
---- All are told to stop before any is waited for, so that they save their checkpoints side by side.
-local Running = {
-  __close = function(running)
-    for _, child in pairs(running) do
-      child:stop()
-    end
-    for _, child in pairs(running) do
-      local _ <close> = child
-    end
-  end,
-}
+function Processes:init(threads)
+  self.running, self.count, self.threads, self.executable = {}, 0, threads, files.absolute("/proc/self/exe")
+end
 
---- Returns when every job has an outcome.
----@param tasks sweep.Job[]
----@param limits { jobs: integer, threads: integer }
----@param ended fun(task: sweep.Job)
-return function(tasks, limits, ended)
-  local executable, waiting, count = files.absolute("/proc/self/exe"), tables.join(tasks), 0
-  local running <close> = setmetatable({}, Running)
-  while waiting[1] or count > 0 do
-    while waiting[1] and count < limits.jobs do
-      local task = table.remove(waiting, 1)
-      running[task], count = process.start({ executable, "-e", job.code(task, limits.threads) }, task.log), count + 1
-    end
-    process.sleep(SECONDS_BETWEEN_LOOKS)
-    if system.received_signal() then error("interrupted", 0) end
-    for task, child in pairs(running) do
-      local status, signal = child:status()
-      if status then
-        running[task], count = nil, count - 1
-        if job.state(task) == "unfinished" then
-          job.record_failure(
-            task,
-            signal and "its process died: " .. signal or "its process ended with status " .. status
-          )
-        end
-        ended(task)
+---@param task sweep.Job
+function Processes:start(task)
+  self.running[task] = process.start({ self.executable, "-e", job.code(task, self.threads) }, task.log)
+  self.count = self.count + 1
+end
+
+--- Waits a moment, and returns the jobs that have ended since the last call. Each then has an outcome.
+---@return sweep.Job[]
+function Processes:collect()
+  process.sleep(SECONDS_BETWEEN_LOOKS)
+  if system.received_signal() then error("interrupted", 0) end
+  local ended = {}
+  for task, child in pairs(self.running) do
+    local status, signal = child:status()
+    if status then
+      self.running[task], self.count, ended[#ended + 1] = nil, self.count - 1, task
+      if job.state(task) == "unfinished" then
+        job.record_failure(
+          task,
+          signal and "its process died: " .. signal or "its process ended with status " .. status
+        )
       end
     end
   end
+  return ended
 end
+
+--- All are told to stop before any is waited for, so that they save their checkpoints side by side.
+function Processes:__close()
+  for _, child in pairs(self.running) do
+    child:stop()
+  end
+  for _, child in pairs(self.running) do
+    local _ <close> = child
+  end
+end
+
+return Processes

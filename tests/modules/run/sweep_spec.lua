@@ -21,6 +21,7 @@ function Toy:iterate(iteration)
   local traps, rate = self.options.traps, self.options.rate
   local function set(name) return traps ~= "" and iteration == 2 and io.open(("%s/%s-%g"):format(traps, name, rate)) end
   if traps ~= "" then io.open(traps .. "/calls", "a"):write(("%g:%d "):format(rate, iteration)):close() end
+  if traps ~= "" then io.open(("%s/rank-%s"):format(traps, os.getenv("OMPI_COMM_WORLD_RANK")), "w"):close() end
   if set "fail" then error("<diverged>") end
   if set "crash" then os.execute("kill -KILL $PPID") end
   while set "wait" and not require("sojourn").system.received_signal() do os.execute("sleep 0.02") end
@@ -194,6 +195,26 @@ describe("a sweep", function()
     files.append(script, "-- changed\n")
     assert.matches("toy.lua has changed since", sweep("seed=1..3 out=mine").stderr)
     assert.matches("runs/2%-toy%-sweep", sweep("seed=1").stdout)
+  end)
+
+  it("hands its runs to the ranks under mpirun, with the same outcome", function()
+    files.write(home .. "/fail-3", "")
+    local words = "rate=1..3 seed=1..2 fresh_seeds=2 quiet=true out="
+    local alone = sweep(words .. "alone")
+    local ranked = support.shell(support.mpirun(3) .. "sojourn sweep toy.lua traps=$PWD " .. words .. "ranked", home)
+    assert.same({ 1, alone.stdout }, { ranked.status, (ranked.stdout:gsub("ranked", "alone")) })
+    for _, name in ipairs { "/summary.csv", "/fresh/summary.csv" } do
+      assert.equal(
+        files.read(home .. "/alone" .. name),
+        (files.read(home .. "/ranked" .. name):gsub("ranked", "alone"))
+      )
+    end
+    assert(files.kind(home .. "/rank-0") and (files.kind(home .. "/rank-1") or files.kind(home .. "/rank-2")))
+
+    os.remove(home .. "/fail-3")
+    calls()
+    assert.equal(0, support.shell(support.mpirun(2) .. "sojourn resume ranked jobs=2", home).status)
+    assert.equal(#"3:2 3:3 3:2 3:3 ", #calls())
   end)
 
   it("has jobs that any process can do, even after a kill before the first iteration", function()
