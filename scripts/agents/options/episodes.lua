@@ -13,6 +13,7 @@ local ROOT_SCHEDULE_STEPS = 1e7
 ---@field agent options.Agent
 ---@field worker parallel.Worker
 ---@field model options.Model
+---@field rollout table
 ---@field losses table<string, number> sums over its steps
 ---@field gains? number[][][] its copy of the intrinsic rewards
 ---@field version? integer of that copy
@@ -31,6 +32,22 @@ function episodes.rate_scale(agent, number)
   return left + (1 - left) * settings.final_lr / settings.lr
 end
 
+local LISTS = { "states", "rows", "options", "actions", "rewards", "gains", "terminated" }
+
+--- Empties a rollout for another use, which is much faster than growing new lists.
+---@param rollout table
+---@return options.Rollout
+local function empty(rollout)
+  for _, name in ipairs(LISTS) do
+    local list = rollout[name] or {}
+    for index = #list, 1, -1 do
+      list[index] = nil
+    end
+    rollout[name] = list
+  end
+  return rollout
+end
+
 --- Acts until the goal, the cut-off or the rollout's length; or, past its least length, until an option ends.
 ---@param player options.Player
 ---@param episode table where it stands, which this moves on
@@ -39,15 +56,15 @@ local function collect(player, episode)
   local agent, model, rng = player.agent, player.model, episode.rng
   local settings, layout, world = agent.settings, agent.layout, agent.world
   local state, option, row = episode.state, episode.option, model.begin(episode.state, episode.action, episode.goal)
-  local rollout =
-    { states = { state }, rows = { row }, options = {}, actions = {}, rewards = {}, gains = {}, terminated = {} }
+  local rollout, chances = empty(player.rollout), {}
+  rollout.states[1], rollout.rows[1] = state, row
 
   for step = 1, math.min(settings.rollout_steps, agent.max_length - episode.length) do
     if not option then
       option = heads.choose_option(layout, row, settings.epsilon, rng)
       episode.chosen[option] = episode.chosen[option] + 1
     end
-    local action = rng:choice(heads.probabilities(layout, row, option))
+    local action = rng:choice(heads.probabilities(layout, row, option, chances))
     local next_state, move = world:step(state, action, episode.luck)
     local gains, won = player.gains and player.gains[option], next_state == episode.goal
     row = model.look(next_state, action)
@@ -55,7 +72,7 @@ local function collect(player, episode)
 
     rollout.states[step + 1], rollout.rows[step + 1], rollout.won = next_state, row, won
     rollout.options[step], rollout.actions[step], rollout.terminated[step] = option, action, terminated
-    rollout.rewards[step], rollout.gains[step] = won and 1 or -settings.step_cost, gains and gains[state][move]
+    rollout.rewards[step], rollout.gains[step] = won and 1 or -settings.step_cost, gains and gains[state][move] or 0
     episode.steps[option], state = episode.steps[option] + 1, next_state
     if terminated then
       option, episode.terminations = nil, episode.terminations + 1
@@ -132,7 +149,7 @@ function episodes.work(worker, agent, first, last)
   local settings, world, layout = agent.settings, agent.world, agent.layout
   local losses = { value_loss = 0, policy_loss = 0, entropy = 0 }
   losses.termination_loss, losses.mixed_value_loss = layout.terminations and 0, layout.mixed and 0
-  local player = { agent = agent, worker = worker, model = new_model(agent, worker), losses = losses }
+  local player = { agent = agent, worker = worker, model = new_model(agent, worker), losses = losses, rollout = {} }
   local outcome, online = { logs = {}, losses = losses }, agent.directions and settings.directions == "online"
   if online then
     player.learn_successors = agent.successors:learner(worker, agent.rng:split("replay", worker.index, first))

@@ -42,19 +42,23 @@ function heads.logits(layout, option) return layout.choices + 4 * (option - 1) e
 ---@param layout options.Heads
 ---@param row number[]
 ---@param option integer
----@return number[]
-function heads.probabilities(layout, row, option)
+---@param chances? number[] a list to fill, in place of a new one
+---@return number[] chances
+function heads.probabilities(layout, row, option, chances)
+  chances = chances or {}
   if option > layout.options then
-    local certain = { 0, 0, 0, 0 }
-    certain[option - layout.options] = 1
-    return certain
+    for move = 1, 4 do
+      chances[move] = move == option - layout.options and 1 or 0
+    end
+    return chances
   end
   local at = heads.logits(layout, option)
   local up, right, down, left = row[at + 1], row[at + 2], row[at + 3], row[at + 4]
   local largest = math.max(up, right, down, left)
   up, right, down, left = exp(up - largest), exp(right - largest), exp(down - largest), exp(left - largest)
   local sum = up + right + down + left
-  return { up / sum, right / sum, down / sum, left / sum }
+  chances[1], chances[2], chances[3], chances[4] = up / sum, right / sum, down / sum, left / sum
+  return chances
 end
 
 --- The chance that an option ends on arriving in the state.

@@ -5,6 +5,8 @@
 --- It is written out by hand because a table applies each step's part in place, and the step before sees the result.
 local heads = require "sojourn.agents.options.heads"
 
+local log = math.log
+
 --- Step j goes from `states[j]` to `states[j + 1]`, and `rows` has the heads' outputs for each state.
 ---@class options.Rollout
 ---@field states integer[]
@@ -16,6 +18,9 @@ local heads = require "sojourn.agents.options.heads"
 ---@field terminated boolean[] Whether the option ended on arrival.
 ---@field won boolean Whether the last step reached the goal.
 
+--- Scratch lists. Making new ones would take much of a tabular step's time.
+local chances, logs = {}, {}
+
 --- Moves an option's logits toward the action by its advantage, and toward uniform by the entropy's weight.
 ---@param layout options.Heads
 ---@param row number[]
@@ -23,18 +28,19 @@ local heads = require "sojourn.agents.options.heads"
 ---@param step { option: integer, action: integer, advantage: number, entropy_weight: number, rate: number }
 ---@param losses table<string, number>
 local function improve_policy(layout, row, target, step, losses)
-  local chances, logs, entropy = heads.probabilities(layout, row, step.option), { 0, 0, 0, 0 }, 0
+  local entropy, chosen, advantage, rate = 0, step.action, step.advantage, step.rate
+  heads.probabilities(layout, row, step.option, chances)
   for action = 1, 4 do
-    logs[action] = math.log(chances[action] + 1e-300) -- a chance may underflow to 0
+    logs[action] = log(chances[action] + 1e-300) -- a chance may underflow to 0
     entropy = entropy - chances[action] * logs[action]
   end
   local at = heads.logits(layout, step.option)
   for action = 1, 4 do
-    local reinforcement = step.advantage * ((action == step.action and 1 or 0) - chances[action])
+    local reinforcement = advantage * ((action == chosen and 1 or 0) - chances[action])
     local flattening = -step.entropy_weight * chances[action] * (logs[action] + entropy)
-    target[at + action] = target[at + action] + step.rate * (reinforcement + flattening)
+    target[at + action] = target[at + action] + rate * (reinforcement + flattening)
   end
-  losses.policy_loss = losses.policy_loss - step.advantage * logs[step.action]
+  losses.policy_loss = losses.policy_loss - advantage * logs[chosen]
   losses.entropy = losses.entropy + entropy
 end
 
