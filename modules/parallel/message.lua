@@ -14,7 +14,7 @@ local STANDARD = { "_G", "coroutine", "debug", "io", "math", "os", "package", "s
 
 --- Each object that another state can get from `require`, with its module and perhaps its field.
 ---@return table<any, string[]>
-local function named_objects()
+local function find_named_objects()
   local nodes, modules = {}, {}
   for name, module in next, package.loaded do
     modules[name] = tostring(name):find("^sojourn") and package.preload[name] and module or nil
@@ -33,6 +33,19 @@ local function named_objects()
     nodes[module] = { name }
   end
   return nodes
+end
+
+local last_search = { modules = 0, found = {} }
+
+--- The same, searched for again only when more modules have been loaded.
+---@return table<any, string[]>
+local function named_objects()
+  local count = 0
+  for _ in next, package.loaded do
+    count = count + 1
+  end
+  if count ~= last_search.modules then last_search = { modules = count, found = find_named_objects() } end
+  return last_search.found
 end
 
 --- `encode` at work.

@@ -1,44 +1,52 @@
--- A table of the control agents of `options`, over the seeds from 1 on.
+-- A table of the control agents of `options`, over the seeds from 1 on. They train as `sojourn run` trains them, to the
+-- same bits, but write no folder.
+local Session = require "sojourn.run.session"
+local control = require "sojourn.agents.options.control"
 local measure = require "tests.bench.measure"
+local scores = require "sojourn.agents.options.scores"
 local sojourn = require "sojourn"
-local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 
-local scores = {}
+local function mean(values) return sojourn.tensor.new(values, "float64"):mean():item() end
 
-function scores.header()
+local function train(given)
+  local started = sojourn.system.cpu_seconds()
+  local session <close> = Session(sojourn.run.find "options", given, { threads = 1 }, "run")
+  session:set_up()
+  local agent, workers <close> = session.experiment.agent, session.experiment.workers
+  control.train(agent, workers, agent.scheduled)
+  local figures = scores.by_goal(agent)
+  return {
+    recovery = mean(figures.recovery),
+    overall = mean(figures.overall),
+    settled = #agent.history >= 1000 and mean(agent.history:select(2, 5):narrow(1, 901, 100)) or 1000,
+    steps = agent.steps[1],
+    seconds = sojourn.system.cpu_seconds() - started,
+  }
+end
+
+local function header()
   measure.header("options", "seeds", "recovery", "overall", "end of goal 1", "steps", "CPU-seconds (most)")
 end
 
-local function median_and_mean(values)
-  return ("%.1f (%.1f)"):format(measure.median(values), sojourn.tensor.new(values, "float64"):mean():item())
-end
-
-function scores.row(seeds, words)
-  local runs = {}
-  for seed = 1, seeds do
-    local measured =
-      measure.command(tables.join({ "run", "options", "threads=1", "eval.a3c=false", "seed=" .. seed }, words))
-    local metrics = measured.run:metrics()
-    runs[seed] = {
-      recovery = support.result(measured.run, "learned", "recovery").value,
-      overall = support.result(measured.run, "learned", "overall").value,
-      first = metrics[10].length or 1000,
-      steps = metrics[#metrics].total_steps,
-      seconds = measured.cpu_seconds,
-    }
+local function row(seeds, words)
+  local given, runs = {}, {}
+  for name, value in words:gmatch("(%S-)=(%S+)") do
+    given[name] = value
   end
-  local seconds = tables.pluck(runs, "seconds")
+  for seed = 1, seeds do
+    runs[seed] = train(tables.merge(given, { seed = seed }))
+  end
+  local function median(name) return measure.median(tables.pluck(runs, name)) end
   measure.row(
-    "`" .. table.concat(words, " ") .. "`",
+    "`" .. words .. "`",
     seeds,
-    median_and_mean(tables.pluck(runs, "recovery")),
-    median_and_mean(tables.pluck(runs, "overall")),
-    ("%.1f"):format(measure.median(tables.pluck(runs, "first"))),
-    ("%.0f"):format(measure.median(tables.pluck(runs, "steps"))),
-    ("%.1f (%.1f)"):format(measure.median(seconds), math.max(table.unpack(seconds)))
+    ("%.1f (%.1f)"):format(median "recovery", mean(tables.pluck(runs, "recovery"))),
+    ("%.1f (%.1f)"):format(median "overall", mean(tables.pluck(runs, "overall"))),
+    ("%.1f"):format(median "settled"),
+    ("%.0f"):format(median "steps"),
+    ("%.1f (%.1f)"):format(median "seconds", math.max(table.unpack(tables.pluck(runs, "seconds"))))
   )
-  io.stdout:flush()
 end
 
-return scores
+return { header = header, row = row }

@@ -1,0 +1,7 @@
+-- The agents of `options` with networks: medians over seeds, with means in brackets.
+local scores = require "tests.bench.options_scores"
+
+scores.header()
+scores.row(5, "recipe=a3c trunk=mlp")
+scores.row(5, "recipe=oc trunk=mlp")
+scores.row(3, "recipe=eoc trunk=mlp")
