@@ -30,13 +30,13 @@ use() { # EXPECTED_EXECUTABLE PREFIX
     cd "$(mktemp -d -p "$work")"
     hash -r
     [ "$(command -v sojourn)" -ef "$1" ] || die "sojourn is $(command -v sojourn), not $1"
-    sojourn run queueing preset=crisscross_IL iterations=2 threads=1 quiet=true
+    sojourn run queueing preset=crisscross_IL iterations=2 threads=1 quiet=true >/dev/null
     grep -q '^learned,' runs/1-queueing/results.csv
     sojourn -e "$LINEAR_ALGEBRA"
 
     cp -r "$2/share/sojourn/examples/c_env/." .
     PKG_CONFIG_PATH=$2/share/pkgconfig make --silent
-    sojourn run ppo env=./admission.so iterations=2 eval.episodes=20 threads=1 quiet=true
+    sojourn run ppo env=./admission.so iterations=2 eval.episodes=20 threads=1 quiet=true >/dev/null
     grep -q '^threshold' runs/2-ppo/results.csv
 }
 
@@ -84,7 +84,6 @@ echo "== from the .deb"
 install_packages "$work/sojourn.deb"
 ! grep -qF "$checkout/" /usr/bin/sojourn || die "the executable names the checkout"
 (PATH=/usr/bin:$PATH && use /usr/bin/sojourn /usr)
-as_root dpkg --purge sojourn >/dev/null
 
 echo "== from the rock"
 (cd "$work/rock" && rocks make >/dev/null)

@@ -40,7 +40,8 @@ local function baseline_of(library, index, rule, path)
     policy = function(env, parameters)
       local parameter = rule.parameter
         and types.check(parameters[rule.parameter], "number", ("%s: %s"):format(rule.name, rule.parameter))
-      return rl.Rule { spaces = env.spaces, act = function() return native.act(library, env.batch, index, parameter) end }
+      local function act() return native.act(library, env.batch, index, parameter) end
+      return rl.Rule { spaces = env.spaces, act = act }
     end,
   }
 end
