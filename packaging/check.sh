@@ -80,11 +80,6 @@ rocks() { luarocks --lua-version 5.4 --tree "$work/tree" --only-server "$work" "
 rocks install sojourn-dev-1.rockspec >rock.log || { cat rock.log && die "the rock did not build"; }
 rm -rf "$work/sojourn"
 
-echo "== from the .deb"
-install_packages "$work/sojourn.deb"
-! grep -qF "$checkout/" /usr/bin/sojourn || die "the executable names the checkout"
-(PATH=/usr/bin:$PATH && use /usr/bin/sojourn /usr)
-
 echo "== from the rock"
 (cd "$work/rock" && rocks make >/dev/null)
 eval "$(rocks path)"
@@ -95,4 +90,13 @@ lua5.4 -e 'local run = require("sojourn").run.train("ppo", {
     env = "./admission.so", iterations = 2, threads = 2, quiet = true, eval = { episodes = 20 } })
   assert(#run:metrics() == 2)'
 lua5.4 "$(rocks show --rock-dir sojourn)/share/sojourn/examples/parallel.lua" >/dev/null
+
+echo "== from the .deb"
+install_packages "$work/sojourn.deb"
+! grep -qF "$checkout/" /usr/bin/sojourn || die "the executable names the checkout"
+rocks remove sojourn >/dev/null
+[ ! -e "$work/tree/bin/sojourn" ] || die "luarocks remove left the command"
+PATH=/usr/bin:$PATH
+use /usr/bin/sojourn /usr
+sojourn -e 'assert(require("twice")(21) == 42)'
 echo "the .deb and the rock work"

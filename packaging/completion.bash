@@ -56,7 +56,7 @@ _sojourn_candidates() { # CURRENT EXECUTABLE WORD...
     case $position:$command in
     0: | 1:help)
         printf '%s\n' list run baselines resume eval task sweep compare report export new help
-        [[ $command ]] || { printf '%s\n' --help --version && _sojourn_paths "$current" .lua; }
+        [[ $command ]] || { printf '%s\n' --help --version && compgen -f -X '!*.lua' -- "$current"; }
         ;;
     1:run | 1:baselines | 1:sweep) _sojourn_names "$sojourn" experiments && _sojourn_paths "$current" .lua ;;
     1:resume | 1:eval | 1:task | 1:report | 1:export | *:compare) _sojourn_paths "$current" ;;
@@ -82,6 +82,7 @@ _sojourn() {
 
     COMPREPLY=()
     while IFS= read -r candidate; do
+        [[ $current != --* || $current == *=* || $candidate != *= ]] || candidate=--$candidate
         [[ $candidate != "${current#*=}"* ]] || COMPREPLY+=("$kept$candidate")
     done < <(_sojourn_candidates "$current" "${words[@]/#\~\//$HOME/}")
 
