@@ -10,10 +10,12 @@ local logs = {}
 --- The header and the whole lines, as lists of text; or nil unless the file is as Sojourn writes it.
 ---@param path string
 ---@param start string how its header begins
+---@param grows boolean whether its last line may be half written
 ---@return string[][]?
-local function plain_lines(path, start)
+local function plain_lines(path, start, grows)
   local contents = files.kind(path) and files.read(path) or start .. "\n"
-  if contents:sub(1, #start) ~= start or contents:find("\r", 1, true) then return nil end
+  local is_edited = contents:sub(1, #start) ~= start or contents:find("\r", 1, true) or contents:find('"%d+,%d')
+  if is_edited or not grows and contents:sub(-1) ~= "\n" then return nil end
   return (native.parse(contents:match("^.*\n") or start, ","))
 end
 
@@ -23,7 +25,7 @@ end
 ---@return table<string, number[]> columns only those that hold a number
 ---@return string[] names of those, in order
 function logs.metrics(path, names)
-  local lines, columns, found = plain_lines(path, "iteration,total_steps"), {}, {}
+  local lines, columns, found = plain_lines(path, "iteration,total_steps", true), {}, {}
   if not lines then -- it has been through a spreadsheet
     local rows, header = csv.read(path)
     local function cells_of(row)
@@ -61,11 +63,11 @@ end
 
 local RESULTS_HEADER = "policy,role,metric,value,low,high,n,status"
 
---- The same as `run:results()`, some ten times as fast.
+--- The same as `run:results()`, without looking for the habits of a spreadsheet.
 ---@param run run.Run
 ---@return run.Result[]
 function logs.results(run)
-  local lines, results = plain_lines(run:file("results.csv"), RESULTS_HEADER), {}
+  local lines, results = plain_lines(run:file("results.csv"), RESULTS_HEADER, false), {}
   for index = 2, lines and #lines or 0 do
     local policy, role, metric, value, low, high, n, status = table.unpack((lines or {})[index])
     local number = status and text.to_number(value)

@@ -1,6 +1,7 @@
 --- The public API, as the annotations declare it. `help`, completion and docs/api.md all come from here.
 local annotations = require "sojourn.core.annotations"
 local class = require "sojourn.core.class"
+local examples = require "sojourn.cli.examples"
 local sojourn = require "sojourn"
 local sources = require "sojourn.core.sources"
 local tables = require "sojourn.core.tables"
@@ -15,8 +16,8 @@ local tables = require "sojourn.core.tables"
 
 local manual = {}
 
----@type manual.Entry[], table<string, manual.Entry>
-local entries, by_name = {}, {}
+---@type manual.Entry[], table<string, manual.Entry>, boolean
+local entries, by_name, is_complete = {}, {}, false
 
 --- The files of a module, in the order in which it gathers them.
 ---@param module string
@@ -68,16 +69,35 @@ local function add_file(source, module)
   end
 end
 
+--- Gives each of the examples that stand apart to the functions that it calls.
+local function add_examples()
+  for _, set in ipairs(examples) do
+    for line in set[1]:gmatch("[^\n]+") do
+      for member in line:gmatch('[.:]([%w_]+) ?[({"]') do
+        local entry = by_name[set.owner .. "." .. member] or by_name[set.owner .. ":" .. member]
+        local example = (set.setup and set.setup .. "\n" or "") .. line
+        if entry and not entry.help:find("\n    ") then
+          entry.help = entry.help .. "\n\n" .. example:gsub("[^\n]+", "    %0")
+        end
+      end
+    end
+  end
+end
+
 --- Each module, followed by what it holds.
 ---@return manual.Entry[]
 function manual.entries()
-  for _, field in ipairs(not entries[1] and annotations.class("sojourn", "sojourn").fields or {}) do
+  if is_complete then return entries end
+  entries, by_name = {}, {} -- Ctrl-C may have cut an earlier call short
+  for _, field in ipairs(annotations.class("sojourn", "sojourn").fields) do
     local module = { kind = "module", name = field.name, module = field.name, summary = field.help, help = "" }
     add(module)
     for _, source in ipairs(files_of("sojourn." .. field.name)) do
       add_file(source, module)
     end
   end
+  add_examples()
+  is_complete = true
   return entries
 end
 

@@ -39,6 +39,11 @@ describe("the prompt", function()
     end
   )
 
+  it(
+    "survives variables that are named like Lua's own functions",
+    function() assert.equal("{ 0.9, 2, 3 }", answers { "load, next, table = 0.9, 2, 3", "{ load, next, table }" }) end
+  )
+
   it("holds more locals than one function may", function()
     local lines = {}
     for number = 1, 300 do
@@ -133,6 +138,21 @@ describe("help", function()
     assert.equal(help("nn.Linear"), help(sojourn.nn.Linear { inputs = 1, outputs = 1, rng = 1 }))
     assert.matches("log_y?: boolean", help(sojourn.plot.lines), 1, true)
     assert.matches("did you mean nn.Linear?", help("nn.Linaer"), 1, true)
+  end)
+
+  it("has examples that run", function()
+    local chunks = { 'local sojourn = require "sojourn"' }
+    for _, set in ipairs(require "sojourn.cli.examples") do
+      for line in set[1]:gmatch("[^\n]+") do
+        chunks[#chunks + 1] = ("do %s %s end"):format((set.setup or ""):gsub("\n", " "), line)
+      end
+    end
+    for _, name in ipairs { "plot.lines", "plot.bars", "plot.heatmap", "plot.arrows" } do
+      chunks[#chunks + 1] = select(2, manual.split_example(manual.find(name).help))
+    end
+    local outcome = support.command { support.file("examples.lua", table.concat(chunks, "\n")) }
+    assert(outcome.status == 0, outcome.stderr .. (chunks[tonumber(outcome.stderr:match("examples.lua:(%d+)"))] or ""))
+    assert.matches("\n  print%(t:gather%(2, ", help "Tensor:gather")
   end)
 
   it("reads the comment above a user's function", function()

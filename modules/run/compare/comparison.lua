@@ -108,12 +108,17 @@ do
   GROUP_COLUMNS[#GROUP_COLUMNS + 1] = name
 end
 
---- The rows of `groups.csv`, one for each group, and the order of its columns.
----@return table[] rows
----@return string[] columns
+---@param keys string[]
+---@return string[]
+local function option_columns(keys)
+  return tables.map(keys, function(key) return records.column_of(key, GROUP_COLUMNS) end)
+end
+
+--- The rows of `groups.csv`: one for each group.
+---@return table[]
 function Comparison:rows()
-  local names = tables.map(self.keys, function(key) return records.column_of(key, GROUP_COLUMNS) end)
-  local rows = tables.map(self.groups, function(group)
+  local names = option_columns(self.keys)
+  return tables.map(self.groups, function(group)
     local row = { metric = self.metric.name }
     for index, key in ipairs(self.keys) do
       row[names[index]] = records.cell_of(group.options[key])
@@ -128,7 +133,6 @@ function Comparison:rows()
     end
     return row
   end)
-  return rows, tables.join(names, GROUP_COLUMNS)
 end
 
 --- The rows of `summary.csv`: one for each run and metric.
@@ -141,8 +145,7 @@ function Comparison:summary() return (records.summary(self.runs, self.keys, self
 function Comparison:table(format)
   format = types.check(format or "text", { "text", "csv", "markdown", "latex" }, "the format")
   if format ~= "csv" then return tabular[format](wording.cells(self)) end
-  local rows, columns = self:rows()
-  return csv.encode(rows, { columns = columns })
+  return csv.encode(self:rows(), { columns = tables.join(option_columns(self.keys), GROUP_COLUMNS) })
 end
 
 --- A column of `metrics.csv` over training: the mean and the 95% band of each of the best groups.
@@ -152,6 +155,7 @@ end
 function Comparison:curves(column, x)
   local chart = charts.curves(self, column or self.settings.curve, x or self.settings.x)
   if chart then return chart end
+  if not self.groups[1].mean then fail("compare: no group has a score, and so none has a curve") end
   local _, known = logs.metrics(self.groups[1].runs[1].path .. "/metrics.csv")
   local wanted = (x or self.settings.x) and not tables.find(known, x or self.settings.x) and (x or self.settings.x)
     or column

@@ -20,6 +20,7 @@ local MOST_FAILURES_SHOWN = 5
 ---@field fresh? run.Comparison Of the winner's runs on fresh seeds.
 ---@field winner? table The options of the best group, without a seed.
 ---@field failures { path: string, options: table, reason: string }[]
+---@field winning_run? integer The number of its first run.
 ---@field package plan sweep.Plan
 ---@field package records compare.Record[]
 ---@field package fresh_records compare.Record[]

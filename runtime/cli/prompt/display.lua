@@ -90,7 +90,7 @@ end
 ---@return string[]?
 local function columns_of(value)
   local found = {}
-  for _, row in ipairs(tables.is_list(value) and value or {}) do
+  for _, row in next, tables.is_list(value) and value or {} do
     if not is_plain(row) then return nil end
     for key, cell in next, row do
       if type(key) ~= "string" or type(cell) == "table" then return nil end
@@ -143,7 +143,7 @@ local function cut_short(whole)
     if head:sub(position, position) ~= "\n" then break end
   end
   head = head:sub(1, position):gsub("[\xC0-\xFF][\x80-\xBF]*$", ""):gsub("\n$", "")
-  return ("%s\n... %d bytes more; print() shows all"):format(head, #whole - #head)
+  return ("%s\n... %d bytes more"):format(head, #whole - #head)
 end
 
 ---@param value any
@@ -156,6 +156,11 @@ function display.text(value)
   end
   local entry = type(value) == "function" and manual.find_value(value)
   if entry then return "function " .. manual.signature(entry) end
+  local is_module = type(value) == "table" and rawequal(value, package.loaded.sojourn)
+  for name, module in pairs(type(value) == "table" and package.loaded or {}) do
+    is_module = is_module or rawequal(module, value) and tostring(name):find("^sojourn%.%l+$") ~= nil
+  end
+  if is_module then return require "sojourn.cli.prompt.help"(value) end
   if not is_plain(value) then return cut_short(tostring(value)) end
   local columns = columns_of(value)
   return cut_short(columns and as_table(value, columns, width) or nested(value, width, {}))

@@ -116,6 +116,7 @@ function prompt.main(steps, path, ...)
     attempt(step, false)
   end
   if path then attempt(run_script, false, path, ...) end
+  locals.shield_globals()
   local input, ended = nil, false
   while not ended do
     -- All is in one protected call, as Ctrl-C can raise its error between any two instructions.

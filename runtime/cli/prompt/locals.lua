@@ -41,6 +41,15 @@ function locals.set(name, value)
   end
 end
 
+--- Makes locals of the standard globals whose names are natural for variables. After `load = 0.9`, Sojourn still has
+--- Lua's `load`.
+function locals.shield_globals()
+  for _, name in ipairs { "error", "load", "next", "select", "string", "table", "type" } do
+    local value = _G[name]
+    kept[name] = kept[name] or { holder = function() return value end, index = 1 }
+  end
+end
+
 --- Of the locals and the globals.
 ---@return string[]
 function locals.names() return tables.sorted_keys(tables.merge(_G, kept)) end

@@ -123,8 +123,12 @@ describe("compare", function()
     local before = compare(path):curves():rows()
     files.write(path .. "/metrics.csv", "\u{FEFF}" .. files.read(path .. "/metrics.csv"):gsub("\n", "\r\n"))
     files.write(path .. "/results.csv", "\u{FEFF}" .. files.read(path .. "/results.csv"):gsub("\n", "\r\n"))
-    assert.equal(2.5, compare(path).groups[1].mean.value)
     assert.equal(sojourn.csv.encode(before), sojourn.csv.encode(compare(path):curves():rows()))
+    files.write(
+      path .. "/results.csv",
+      "policy,role,metric,value,low,high,n,status\nlearned,learned,cost,2.5,,,1,exact"
+    )
+    assert.equal(2.5, compare(path).groups[1].mean.value)
   end)
 
   it("is a command that prints any of four tables, and writes them all with a report", function()
