@@ -3,7 +3,6 @@ local Runs = require("sojourn.envs.queueing.runs").Runs
 local controls = require "sojourn.envs.queueing.controls"
 local fail = require "sojourn.core.fail"
 local from_seed = require "sojourn.random.from_seed"
-local shallow = require "sojourn.envs.queueing.shallow"
 local stats = require "sojourn.stats"
 local tensor = require "sojourn.tensor"
 
@@ -20,7 +19,8 @@ local SNAPSHOTS = 512
 
 --- Jobs that grow in proportion to time are 2.7 times as many in the last quarter of a run as in the second. At a
 --- load of exactly 1 they grow as its root, which gives 1.6. Growth counts only well above the typical number.
-local UNSTABLE_GROWTH, UNSTABLE_LEVEL, HOPELESS_LEVEL = 1.35, 3, 1000
+local DOUBTFUL, UNSTABLE = { growth = 1.15, level = 1.5 }, { growth = 1.35, level = 3 }
+local HOPELESS_LEVEL = 300
 
 --- Means over each segment of each run. Nil stands for a queue that outgrew all bounds.
 ---@alias queueing.Segments { costs: Tensor, jobs: Tensor, controls: Tensor? }
@@ -72,33 +72,55 @@ local function ask_segments(runs, policy, plan)
   }
 end
 
---- The segments of some runs, or nil if the policy is unstable.
+--- The length of a run that is long beside the time in which the network forgets its start.
+---@param network queueing.Network
+---@return integer
+function queueing.settled_steps(network)
+  return math.ceil(math.min(math.max(150 * network.relaxation_steps, 1e5), 1.2e6))
+end
+
 ---@param runs queueing.Runs
 ---@param policy rl.Policy|rl.Rule
 ---@param plan { length: integer, segments: integer, matrix: Tensor?, skip: integer }
 ---@return queueing.Segments?
-local function stable_segments(runs, policy, plan)
-  local network = runs.network
-  if network:is_overloaded() then return nil end
-  local weights = plan.skip == 1 and shallow.of_policy(network, policy)
-  local segments
-  if weights then
-    segments = play_segments(runs, weights, plan)
-  else
-    segments = ask_segments(runs, policy, plan)
-  end
-  if not segments then return nil end
-  local quarter = plan.segments // 4
-  local early = segments.jobs:narrow(2, quarter + 1, quarter):mean():item()
-  local late = segments.jobs:narrow(2, plan.segments - quarter + 1, quarter):mean():item()
-  if late > UNSTABLE_GROWTH * early and late > UNSTABLE_LEVEL * (1 + network.typical_jobs) then return nil end
-  return segments
+local function segments_of(runs, policy, plan)
+  local weights = plan.skip == 1 and runs:weights_to_play(policy)
+  if weights then return play_segments(runs, weights, plan) end
+  return ask_segments(runs, policy, plan)
 end
 
---- The length of a run that is long beside the time in which the network forgets its start.
 ---@param network queueing.Network
----@return integer
-function queueing.settled_steps(network) return math.ceil(math.min(math.max(300 * network.relaxation_steps, 2e5), 4e6)) end
+---@param segments? queueing.Segments
+---@param limits { growth: number, level: number }
+---@return boolean
+local function is_growing(network, segments, limits)
+  if not segments then return true end
+  local count = segments.jobs:size(2)
+  local early = segments.jobs:narrow(2, count // 4 + 1, count // 4):mean():item()
+  local late = segments.jobs:narrow(2, count - count // 4 + 1, count // 4):mean():item()
+  return late > limits.growth * early and late > limits.level * (1 + network.typical_jobs)
+end
+
+--- The segments of some runs, or nil if the policy is unstable. Runs that are short, or that leave a doubt, do not
+--- decide that: longer ones do.
+---@param network queueing.Network
+---@param policy rl.Policy|rl.Rule
+---@param options { rng: Seed, skip: integer, runs: integer? }
+---@param plan { length: integer, segments: integer, matrix: Tensor?, skip: integer }
+---@return queueing.Segments?
+local function stable_segments(network, policy, options, plan)
+  local rng, settled = from_seed(options.rng), queueing.settled_steps(network)
+  local function probe(runs, steps)
+    local longer = { length = steps // SEGMENTS, segments = SEGMENTS, skip = plan.skip }
+    return segments_of(Runs(network, rng:split("stability"), runs), policy, longer)
+  end
+  local segments = not network:is_overloaded() and segments_of(Runs(network, rng, options.runs or 1), policy, plan)
+  if not segments then return nil end
+  local doubtful = is_growing(network, segments, DOUBTFUL)
+    or plan.length * plan.segments < settled // 2 and is_growing(network, probe(2, settled), DOUBTFUL)
+  if doubtful and is_growing(network, probe(4, 4 * settled), UNSTABLE) then return nil end
+  return segments
+end
 
 ---@class queueing.estimate.options
 ---@field rng? Seed Policies that are given the same one meet the same events. Default: 1.
@@ -118,7 +140,7 @@ function queueing.estimate(network, policy, given)
   local length = math.ceil((options.steps or queueing.settled_steps(network)) / SEGMENTS)
   local dropped = options.warmup and math.ceil(options.warmup / length) or WARMUP_SEGMENTS
   if dropped >= SEGMENTS then fail("warmup must be at most %d, got %s", (SEGMENTS - 1) * length, options.warmup) end
-  local segments = stable_segments(Runs(network, from_seed(options.rng), options.runs), policy, {
+  local segments = stable_segments(network, policy, options, {
     length = length,
     segments = SEGMENTS,
     skip = options.skip,
@@ -142,7 +164,7 @@ function queueing.batch_means(network, policy, given)
   local options = resolve("queueing.batch_means", given)
   local length = math.ceil(options.arrivals / network.arrival_chance / BATCHES)
   local plan = { length = length, segments = BATCHES, skip = options.skip }
-  local segments = stable_segments(Runs(network, from_seed(options.rng), 1), policy, plan)
+  local segments = stable_segments(network, policy, options, plan)
   return segments and stats.student(segments.costs)
 end
 

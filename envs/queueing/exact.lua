@@ -17,7 +17,7 @@ local MAX_STATES, MAX_STATES_ON_REQUEST = 1e6, 2e7
 local ROWS_AT_ONCE, MAX_IMPROVEMENTS = 1 << 15, 200
 
 --- Costs are known to within this share of the mean cost over all the states.
-local TOLERANCE = 1e-7
+local TOLERANCE = 5e-7
 
 --- The least cap that the jobs seldom pass under `proportional`, where each station's are geometric and independent.
 ---@param network queueing.Network

@@ -144,9 +144,9 @@ function Network:init(given)
   for index, event in ipairs(self.events) do
     chances:set(index, 1 + event.activity, event.chance)
   end
-  self.membership, self.event_chances = stations:unsqueeze(2):eq(stations):to("float32"), chances:to("float32")
+  self.membership, self.event_chances = stations:unsqueeze(2):eq(stations):to("float32"), chances
   self.arrival_chance = chances:sum(1)[1]
-  self.service_chances = self.event_chances:sum(1):narrow(1, 2, #self.activities)
+  self.service_chances = chances:sum(1):narrow(1, 2, #self.activities):to("float32")
   self.holding_costs = tensor.new(tables.pluck(self.classes, "holding_cost"))
   self.cost_function = cost_function_of(options.cost, self.holding_costs)
   measure(self)

@@ -1,11 +1,13 @@
 #include "envs/queueing/play.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
 #include "core/interrupt.h"
 #include "core/pool.h"
 #include "core/scope.h"
+#include "tensor/kernels/kernels.h"
 
 enum {
     MOVES_BETWEEN_REFRESHES = 256, /* of the sums, which gather rounding errors */
@@ -18,6 +20,7 @@ typedef struct {
     PlaySettings settings;
     const int32_t *starts;
     const Played *played;
+    const Kernels *kernels;
     int64_t runs;
     uint8_t *queues; /* [threads, stations, QUEUE_ROOM]: the activity of each job, in the order of arrival */
     int activity_of[MAX_CLASSES];
@@ -32,56 +35,74 @@ typedef struct {
     uint8_t *queues;
 } Player;
 
-INLINED float score(const Shallow *shallow, const Player *player, int activity) {
-    Eight total = {0};
+/* Sets every activity's score, and minus infinity for those that are not possible. */
+INLINED void score(const Game *game, const Player *player, Eight *scores) {
+    const Shallow *shallow = game->shallow;
+    const int64_t width = shallow->hidden * EIGHT;
+    Eight activations[MAX_UNITS / EIGHT];
     for (int64_t i = 0; i < shallow->hidden; i++)
-        total += RELU(player->sums[i]) * shallow->second[activity * shallow->hidden + i];
-    return add_eight(&total) + ((const float *)(player->sums + shallow->hidden))[activity];
+        activations[i] = RELU(player->sums[i]);
+    for (int64_t part = 0; part < shallow->units - shallow->hidden; part++) {
+        Eight totals[BLOCK] = {player->sums[shallow->hidden + part]};
+        for (int64_t unit = 0; unit < width; unit += BLOCK)
+            for (int i = 0; i < BLOCK; i++)
+                totals[i] += shallow->across[part * width + unit + i] * ((const float *)activations)[unit + i];
+        scores[part] = (totals[0] + totals[1]) + (totals[2] + totals[3]);
+    }
+    static const float penalties[] = {-INFINITY, 0}; /* a table, since a branch here would be mispredicted */
+    for (int i = 0; i < game->network->activity_count; i++)
+        ((float *)scores)[i] += penalties[activity_is_possible(&game->network->activities[i], player->jobs)];
 }
 
-/* Sets the chances of a station's `count` possible activities, and returns the one with the highest score. */
-INLINED int choose_among(const Game *game, Player *player, const int *possible, int count) {
-    float scores[MAX_ACTIVITIES], *chances = player->chances + 1, total = 0;
-    int best = 0;
-    for (int i = 0; i < count; i++) {
-        scores[i] = score(game->shallow, player, possible[i]);
-        best = scores[i] > scores[best] ? i : best;
+INLINED void choose_softly(const Game *game, Player *player, float *scores) {
+    const Network *network = game->network;
+    const int *first = network->first_activity;
+    float *chances = player->chances + 1;
+    for (int station = 0; station < network->stations; station++) {
+        float highest = -FLT_MAX;
+        for (int i = first[station]; i < first[station + 1]; i++)
+            highest = scores[i] > highest ? scores[i] : highest;
+        for (int i = first[station]; i < first[station + 1]; i++)
+            scores[i] -= highest;
     }
-    if (game->settings.choice >= CHOICE_GREEDY) {
-        chances[possible[best]] = 1;
-        return possible[best];
+    game->kernels->exp(scores, scores, round_up(network->activity_count, EIGHT));
+    for (int i = 0; game->settings.choice == CHOICE_PROPORTIONAL && i < network->activity_count; i++)
+        scores[i] *= (float)player->jobs[network->activities[i].served];
+    for (int station = 0; station < network->stations; station++) {
+        float total = FLT_MIN;
+        for (int i = first[station]; i < first[station + 1]; i++)
+            total += scores[i];
+        for (int i = first[station]; i < first[station + 1]; i++)
+            chances[i] = scores[i] / total;
     }
-    for (int i = 0; i < count; i++) {
-        int32_t jobs = player->jobs[game->network->activities[possible[i]].served];
-        float weight = game->settings.choice == CHOICE_PROPORTIONAL ? (float)jobs : 1;
-        total += chances[possible[i]] = weight * expf(scores[i] - scores[best]);
-    }
-    for (int i = 0; i < count; i++)
-        chances[possible[i]] /= total;
-    return possible[best];
 }
 
-INLINED void choose(const Game *game, Player *player) {
+INLINED void choose_firmly(const Game *game, Player *player, const float *scores) {
     const Network *network = game->network;
     float *chances = player->chances + 1;
     memset(chances, 0, (size_t)network->activity_count * sizeof *chances);
     for (int station = 0; station < network->stations; station++) {
-        int possible[MAX_ACTIVITIES], count = 0, serving = player->serving[station] - 1;
-        for (int i = network->first_activity[station]; i < network->first_activity[station + 1]; i++) {
-            possible[count] = i;
-            count += activity_is_possible(&network->activities[i], player->jobs);
-        }
-        if (count > 0 && game->settings.choice == CHOICE_OLDEST)
-            serving = player->queues[(int64_t)station * QUEUE_ROOM + player->heads[station]];
-        if (serving < 0 || !activity_is_possible(&network->activities[serving], player->jobs))
-            serving = count == 1 ? possible[0] : -1;
-        if (serving >= 0)
-            chances[serving] = 1;
-        else if (count > 0)
-            serving = choose_among(game, player, possible, count);
+        int best = network->first_activity[station], serving = player->serving[station] - 1;
+        for (int i = best + 1; i < network->first_activity[station + 1]; i++)
+            best += (i - best) * (scores[i] > scores[best]);
+        if (player->queues && player->heads[station] != player->tails[station])
+            best = player->queues[(int64_t)station * QUEUE_ROOM + player->heads[station]];
+        if (serving >= 0 && scores[serving] > -INFINITY)
+            best = serving;
+        int busy = scores[best] > -INFINITY;
+        chances[best] = (float)busy;
         if (game->settings.choice == CHOICE_NONPREEMPTIVE)
-            player->serving[station] = serving + 1;
+            player->serving[station] = busy * (best + 1);
     }
+}
+
+INLINED void choose(const Game *game, Player *player) {
+    Eight scores[MAX_ACTIVITIES / EIGHT];
+    score(game, player, scores);
+    if (game->settings.choice >= CHOICE_GREEDY)
+        choose_firmly(game, player, (const float *)scores);
+    else
+        choose_softly(game, player, (float *)scores);
 }
 
 /* Returns whether there was room. */
@@ -113,9 +134,14 @@ INLINED void measure(const Network *network, const Player *player, double steps,
     terms[0] = steps;
     for (int i = 1; i < width; i++)
         terms[i] = steps * player->jobs[i - 1];
-    for (int64_t row = 0; row <= network->activity_count; row++)
-        for (int i = 0; player->chances[row] > 0 && i < width; i++)
-            moments[row * width + i] += player->chances[row] * terms[i];
+    int rows[1 + MAX_ACTIVITIES], count = 0;
+    for (int row = 0; row <= network->activity_count; row++) {
+        rows[count] = row;
+        count += player->chances[row] > 0;
+    }
+    for (const int *row = rows; row < rows + count; row++)
+        for (int i = 0; i < width; i++)
+            moments[*row * width + i] += player->chances[*row] * terms[i];
 }
 
 INLINED void record(const Game *game, const Player *player, int64_t row) {
@@ -185,7 +211,7 @@ VECTORISED static void play_run(void *context, int64_t run, int thread) {
 
 bool play(const Network *network, const Shallow *shallow, PlaySettings settings, Tensor *starts, Played *played) {
     enum { WORK_OF_A_STEP = 500 }; /* in the pool's unit */
-    Game game = {network, shallow, settings, network_read_states(network, starts), played};
+    Game game = {network, shallow, settings, network_read_states(network, starts), played, kernels_float32()};
     if (!game.starts)
         return false;
     const int64_t runs = game.runs = starts->shape.size[0], end = settings.length * settings.segments;

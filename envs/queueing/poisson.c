@@ -10,8 +10,13 @@
 #include "core/scope.h"
 
 /* The share of the dropped fill that goes to the diagonal. Near 1 the factors are right for smooth errors, which
- * are the slow ones; at 1 a pivot may vanish. */
-static const double RELAXATION = 0.98;
+ * are the slow ones; but the method then loses its way at large caps. So it falls after a restart that gains nothing.
+ */
+static const double RELAXATION = 0.92, RETREAT = 0.8;
+
+/* A smoothing step is taken as if the cosine of its angle were at least this, which keeps the method from stalling
+ * where the chain has a strong drift (Sleijpen and van der Vorst, 1995). */
+static const double LEAST_COSINE = 0.7;
 
 enum { RESTART_ITERATIONS = 400, MAX_RESTARTS = 40, SMOOTHING_SWEEPS = 500 };
 
@@ -42,7 +47,7 @@ static void apply(const Chain *chain, const double *x, double *out) {
 }
 
 /* Eliminates from the last state to the first, with state 0 absorbing. Only the diagonal changes. */
-static void factorise(const Solver *solver) {
+static void factorise(const Solver *solver, double relaxation) {
     const Moves *down = &solver->chain->down, *up = &solver->chain->up;
     for (int64_t state = solver->chain->count - 1; state > 0; state--) {
         double pivot = 1e-12;
@@ -52,7 +57,7 @@ static void factorise(const Solver *solver) {
             int64_t above = up->targets[at];
             double returning = 0;
             for (int64_t back = above * down->width; above != state && back < (above + 1) * down->width; back++)
-                returning += down->rates[back] * (down->targets[back] == state ? 1 : RELAXATION);
+                returning += down->rates[back] * (down->targets[back] == state ? 1 : relaxation);
             pivot += up->rates[at] * (1 - returning * solver->inverse_pivots[above]);
         }
         solver->inverse_pivots[state] = 1 / pivot;
@@ -126,7 +131,9 @@ static void iterate(const Solver *solver, double tolerance) {
             return;
         precondition(solver, solver->residual, solver->step);
         apply(solver->chain, solver->step, solver->image);
-        double smoothing = dot(solver->image, solver->residual, count) / dot(solver->image, solver->image, count);
+        double along = dot(solver->image, solver->residual, count), size = dot(solver->image, solver->image, count);
+        double least = LEAST_COSINE * sqrt(size * dot(solver->residual, solver->residual, count));
+        double smoothing = copysign(fmax(fabs(along), least), along) / size;
         if (!isfinite(smoothing) || advance(solver, solver->image, smoothing, tolerance))
             return;
         double next_overlap = dot(solver->shadow, solver->residual, count);
@@ -148,7 +155,8 @@ bool poisson_solve(const Chain *chain, const double *costs, double *values, doub
         if (!(*vectors[i] = scope_allocate_zeros(chain->count, sizeof(double))))
             return false;
     size_t bytes = (size_t)chain->count * sizeof *values;
-    factorise(&solver);
+    double relaxation = RELAXATION;
+    factorise(&solver, relaxation);
     double gap = measure(&solver, costs, values, bounds);
     for (int restart = 0; restart < MAX_RESTARTS && gap > tolerance && interrupt_check(); restart++) {
         memcpy(solver.solution, values, bytes);
@@ -156,6 +164,8 @@ bool poisson_solve(const Chain *chain, const double *costs, double *values, doub
         if (measure(&solver, costs, solver.solution, bounds) < gap) {
             memcpy(values, solver.solution, bytes);
         } else { /* value iteration is slow, but never widens the gap */
+            relaxation *= RETREAT;
+            factorise(&solver, relaxation);
             memset(solver.step, 0, bytes);
             for (int sweep = 0; sweep < SMOOTHING_SWEEPS && !interrupt_pending(); sweep++) {
                 measure(&solver, costs, values, bounds);

@@ -10,7 +10,7 @@ local resolve = require("sojourn.core.options").checker(...)
 local queueing = {}
 
 --- With so few classes the states repeat, and asking a network once about each beats running it at every move.
-local MAX_CLASSES_TO_CACHE = 3
+local MAX_CLASSES_TO_CACHE = 4
 
 --- `queueing.Runs(network, rng, count, first)`: runs that start empty, numbered from `first` (1). Each has its own
 --- streams, keyed by `rng` and its number, so it meets the same events under every policy and in any company.
@@ -31,6 +31,15 @@ function Runs:init(network, rng, count, first)
     local number = (first or 1) + index - 1
     self.events[index], self.choices[index] = rng:split(number, "events"), rng:split(number, "choices")
   end
+end
+
+--- What `play` needs of a policy, if it is the faster way to run it or the only one.
+---@nodoc
+---@param policy any
+---@return queueing.Shallow?
+function Runs:weights_to_play(policy)
+  if #self.network.classes <= MAX_CLASSES_TO_CACHE and not policy.remembers then return nil end
+  return shallow.of_policy(self.network, policy)
 end
 
 --- Runs a policy that the simulator knows: see `play.h`.
@@ -83,8 +92,7 @@ function Runs:roll_out(policy, given)
   local options, network, count = resolve("queueing.roll_out", given), self.network, #self.jobs
   local skip, by_decisions = options.skip, options.skip > 1 or options.cycles
   if by_decisions and options.by_moves then fail("roll_out: by_moves goes with neither skip nor cycles") end
-  local direct = not by_decisions and (policy.shallow or #network.classes > MAX_CLASSES_TO_CACHE)
-  local weights = direct and shallow.of_policy(network, policy)
+  local weights = not by_decisions and self:weights_to_play(policy)
   local settings = { length = options.length * skip, by_moves = options.by_moves }
   local rollout
   if weights then

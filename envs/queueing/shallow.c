@@ -20,7 +20,8 @@ Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int6
     if (units > MAX_UNITS)
         return fail_null("expected at most %d units, got %" PRId64, MAX_UNITS, units);
     Shallow *shallow = scope_allocate(1, sizeof *shallow);
-    float *padded = scope_allocate_zeros(rows * units + outputs * hidden + EIGHT, sizeof *padded);
+    float *padded = scope_allocate_zeros(
+        rows * units + (outputs + units - hidden) * hidden + (1 + BLOCK) * (int64_t)EIGHT, sizeof *padded);
     if (!shallow || !padded || !(first = tensor_packed(first, FLOAT32)) || !(second = tensor_packed(second, FLOAT32)))
         return NULL;
     padded += -(uintptr_t)padded % sizeof(Eight) / sizeof *padded; /* no load then spans two cache lines */
@@ -28,10 +29,13 @@ Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int6
         for (int64_t i = 0; i < width + outputs; i++)
             padded[row * units + (i < width ? i : hidden + i - width)] =
                 ((const float *)first->data)[row * (width + outputs) + i];
-    for (int64_t i = 0; i < outputs * width; i++)
-        padded[rows * units + i / width * hidden + i % width] = ((const float *)second->data)[i];
-    *shallow = (Shallow){network->classes, hidden / EIGHT, units / EIGHT, (const Eight *)padded,
-                         (const Eight *)(padded + rows * units)};
+    float *along = padded + rows * units, *across = along + outputs * hidden;
+    for (int64_t output = 0; output < outputs; output++)
+        for (int64_t i = 0; i < width; i++)
+            along[output * hidden + i] = across[(output / EIGHT * hidden + i) * EIGHT + output % EIGHT] =
+                ((const float *)second->data)[output * width + i];
+    *shallow = (Shallow){network->classes,      hidden / EIGHT,       units / EIGHT,
+                         (const Eight *)padded, (const Eight *)along, (const Eight *)across};
     for (int count = 0; count < TABULATED_COUNTS; count++)
         shallow->logarithms[count] = log1pf((float)count);
     return shallow;

@@ -8,7 +8,8 @@
 
 #include "envs/queueing/network.h"
 
-enum { EIGHT = 8, MAX_UNITS = 1024, TABULATED_COUNTS = 1024 };
+/* Loops over the units take BLOCK eights at a time, which stay in registers. */
+enum { EIGHT = 8, BLOCK = 4, MAX_UNITS = 1024, TABULATED_COUNTS = 1024 };
 
 typedef float Eight __attribute__((vector_size(EIGHT * sizeof(float)), aligned(sizeof(float)), may_alias));
 typedef int32_t EightBits __attribute__((vector_size(EIGHT * sizeof(float))));
@@ -21,6 +22,7 @@ typedef struct {
     int64_t classes, hidden, units;
     const Eight *first;  /* [2 × classes + 1, units]: rows for the counts, for their logarithms, and the bias */
     const Eight *second; /* [outputs, hidden] */
+    const Eight *across; /* the same as [outputs in eights, hidden units] */
     float logarithms[TABULATED_COUNTS];
 } Shallow;
 
@@ -50,15 +52,22 @@ INLINED Change shallow_change(const Shallow *shallow, int which, const int32_t *
 
 INLINED void shallow_sums(const Shallow *shallow, const int32_t *jobs, Eight *restrict sums) {
     const int64_t classes = shallow->classes, units = shallow->units;
-    for (int64_t i = 0; i < units; i++)
-        sums[i] = shallow->first[2 * classes * units + i];
+    Change changes[MAX_CLASSES];
+    int count = 0;
     for (int64_t which = 0; which < classes; which++) {
-        if (jobs[which] == 0)
-            continue;
-        Change change = {shallow->first + which * units, shallow->first + (classes + which) * units, (float)jobs[which],
-                         shallow_logarithm(shallow, jobs[which])};
-        for (int64_t i = 0; i < units; i++)
-            sums[i] += CHANGE_AT(change, i);
+        changes[count] = (Change){shallow->first + which * units, shallow->first + (classes + which) * units,
+                                  (float)jobs[which], shallow_logarithm(shallow, jobs[which])};
+        count += jobs[which] > 0;
+    }
+    for (int64_t start = 0; start < units; start += BLOCK) { /* the last may run over, into padding */
+        Eight block[BLOCK];
+        for (int i = 0; i < BLOCK; i++)
+            block[i] = shallow->first[2 * classes * units + start + i];
+        for (int which = 0; which < count; which++)
+            for (int i = 0; i < BLOCK; i++)
+                block[i] += CHANGE_AT(changes[which], start + i);
+        for (int i = 0; i < BLOCK; i++)
+            sums[start + i] = block[i];
     }
 }
 

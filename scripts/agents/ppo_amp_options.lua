@@ -53,8 +53,8 @@ settings.options = {
 
 settings.recipes = {
   light = { iterations = 300 },
-  heavy = { iterations = 600 },
-  large = { iterations = 1000 },
+  medium = { iterations = 500 },
+  heavy = { iterations = 1000 },
   original = {
     iterations = 200,
     validate_every = 10,
@@ -93,7 +93,8 @@ local DISCOUNTED =
 ---@param network queueing.Network
 ---@return string
 function settings.recipe_for(network)
-  return #network.classes > 4 and "large" or math.max(table.unpack(network.loads)) > 0.7 and "heavy" or "light"
+  local steps = network.relaxation_steps
+  return (#network.classes > 4 or steps > 1000) and "heavy" or steps > 100 and "medium" or "light"
 end
 
 --- Fills in the options that follow from others, and refuses those that do not go together.

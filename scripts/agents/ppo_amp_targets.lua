@@ -28,7 +28,7 @@ local targets = {}
 ---@param cut boolean whether sums stop before the empty state
 ---@return fun(terms: Tensor): Tensor
 local function summing(steps, decay, cut)
-  local moving = steps.moving or tensor.ones(steps.costs.shape)
+  local moving = steps.moving or tensor.ones(steps.costs.shape, steps.costs.dtype)
   local staying = cut and (1 - moving) * ~steps.empty or 1 - moving
   local repeats = (steps.running and steps.running:to("float32") or 1) / (1 - staying * decay)
   local factors = (moving * repeats * decay):to("float64")
