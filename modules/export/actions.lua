@@ -144,7 +144,7 @@ local function choices(program, policy, output)
       groups and ABOUT_GROUPS:format(#groups, listed(groups)) or ABOUT_ONE:format(output.width),
       "The mask is true for what is legal now; NULL allows everything.",
       policy.greedy and "The policy always takes the legal action of the highest output, so draws may be NULL."
-        or "With draws NULL, $name_act takes the likeliest action. To draw one, pass $NAME_DRAWS uniform in [0, 1).",
+        or "With draws NULL, $name_act takes the likeliest action. Or pass $NAME_DRAWS numbers uniform in [0, 1).",
     },
   }
 end

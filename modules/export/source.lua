@@ -62,7 +62,7 @@ static void evaluate($name_state *state, const float *observation, real *outputs
     $statements
 }
 
-static const $name_state cleared = {0};
+static $name_state cleared; /* all zeros, and never written */
 
 void $name_reset($name_state *state) {
     if (state)

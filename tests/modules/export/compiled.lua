@@ -153,7 +153,6 @@ end
 function compiled.agrees(folder, policy, env, count)
   for name, difference in pairs(compiled.differences(folder, policy, env, count)) do
     local limit = math.type(difference) == "integer" and 2 or 1e-5
-    if os.getenv("SHOW") then print(name, difference) end
     if difference > limit then error(("the %s differ by %s"):format(name, difference), 2) end
   end
 end
