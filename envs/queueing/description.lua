@@ -156,7 +156,8 @@ end
 ---@param decimal? string
 ---@return queueing.Description
 function description.read(source, decimal)
-  local name, rows, place = type(source) == "string" and source or "the network", nil, nil
+  local name = type(source) == "string" and source or "the network"
+  local rows, place
   if type(source) == "string" and not scripts.is_path(source) then
     rows, place = rows_of_csv(source, decimal)
   else

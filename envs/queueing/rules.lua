@@ -23,7 +23,7 @@ local function urgency(network, activity) return network.classes[activity.class]
 local SCORES = {
   fbfs = function(_, activity) return -activity.class end,
   lbfs = function(_, activity) return activity.class end,
-  priority = function(network, activity, ranking) return -(tables.find(ranking, activity.class) or #network.classes) end,
+  priority = function(_, activity, ranking) return -(tables.find(ranking, activity.class) or #ranking + 1) end,
   cmu = urgency,
   maxweight = function(network, activity) return 0, { [activity.class] = urgency(network, activity) } end,
   maxpressure = function(network, activity)

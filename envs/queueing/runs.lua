@@ -33,6 +33,15 @@ function Runs:init(network, rng, count, first)
   end
 end
 
+--- Drops all but `count` of the runs, from position `first` on.
+---@param count Count
+---@param first Count
+function Runs:keep(count, first)
+  self.jobs = self.jobs:narrow(1, first, count):clone()
+  self.events = table.move(self.events, first, first + count - 1, 1, {})
+  self.choices = table.move(self.choices, first, first + count - 1, 1, {})
+end
+
 --- What `play` needs of a policy, if it is the faster way to run it or the only one.
 ---@nodoc
 ---@param policy any

@@ -8,12 +8,13 @@ local settings = require "sojourn.agents.ppo_amp_options"
 local sojourn = require "sojourn"
 local starts = require "sojourn.agents.ppo_amp_starts"
 local targets = require "sojourn.agents.ppo_amp_targets"
-local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
+local nn, optim, parallel, rl, tensor = sojourn.nn, sojourn.optim, sojourn.parallel, sojourn.rl, sojourn.tensor
 
 local Queueing = sojourn.run.define {
   name = "queueing",
   description = "schedule a multiclass queueing network, by default crisscross_IH",
   env = "queueing",
+  shares_training = true,
   options = settings.options,
   recipes = settings.recipes,
 }
@@ -44,12 +45,13 @@ function Queueing:setup()
   self.env = self:make_env { copies = 1 }
   self.runs = queueing.Runs(network, self.rng:split("runs"), options.copies)
   self.candidates = starts.candidates(network, options, self.rng:split("starts"))
-  local typical = starts.open(self.runs)
+  local typical = starts.open(self.runs) -- of all the runs, so that every rank builds the same networks
+  self.runs:keep(self:share(options.copies, "copies"))
   self.policy = networks.policy(network, typical, options, self.rng:split("actor"))
   self.critic = networks.critic(network, typical, options, self.rng:split("critic"))
-  self.policy_optimizer = optim.Adam { parameters = self.policy }
-  self.value_optimizer = optim.Adam { parameters = self.critic }
-  self.drawing, self.total_steps = self.rng:split("samples"), 0
+  self.policy_optimizer = optim.Adam { parameters = self.policy, across_ranks = true }
+  self.value_optimizer = optim.Adam { parameters = self.critic, across_ranks = true }
+  self.drawing, self.total_steps = self:own_stream("samples"), 0
 end
 
 --- Runs the policy.
@@ -57,7 +59,7 @@ end
 function Queueing:collect()
   local options, candidates = self.options, self.candidates
   if candidates then
-    self.runs.jobs = candidates:index_select(1, self.drawing:integer(1, #candidates, { options.copies }))
+    self.runs.jobs = candidates:index_select(1, self.drawing:integer(1, #candidates, { #self.runs.jobs }))
   end
   local rollout = self.runs:roll_out(self.policy, {
     length = options.rollout_steps + options.tail_steps,
@@ -102,10 +104,10 @@ end
 ---@param count integer|"all"
 ---@return table samples with `take`, which picks their part of any tensor [decisions, runs]
 function Queueing:draw(rollout, steps, count)
-  local total = (#steps.costs - self.options.tail_steps) * self.options.copies
+  local total = (#steps.costs - self.options.tail_steps) * #self.runs.jobs
   local kept = steps.running and steps.running:flatten():nonzero():flatten()
   local positions = count == "all" and tensor.range(1, kept and #kept or total)
-    or self.drawing:integer(1, kept and #kept or total, { count })
+    or self.drawing:integer(1, kept and #kept or total, { math.ceil(count / parallel.size()) })
   positions = kept and kept:index_select(1, positions) or positions
   local function take(values) return values:flatten():index_select(1, positions) end
   local rows = take(rollout.visits)
@@ -126,7 +128,8 @@ function Queueing:minibatches(batch)
   for name, values in pairs(batch) do
     shaped[name] = values:unsqueeze(1)
   end
-  return rl.minibatches(shaped, { count = math.ceil(#batch.states / self.options.batch_size), rng = self.drawing })
+  local count = math.min(math.ceil(#batch.states * parallel.size() / self.options.batch_size), #batch.states)
+  return rl.minibatches(shaped, { count = parallel.all_reduce(count, "min"):item(), rng = self.drawing })
 end
 
 --- Fits the critic. Only differences of values matter, so the fit is up to a constant: the value of the empty state
@@ -137,7 +140,7 @@ end
 function Queueing:fit_critic(samples, wanted)
   local critic, origin, total, count = self.critic, tensor.zeros { 1, #self.network.classes }, 0, 0
   if critic.scale:item() == 0 then
-    critic.scale:fill_(3 * ((wanted - wanted:mean()):square():mean():sqrt():item() + 0.1))
+    critic.scale:fill_(3 * (parallel.all_reduce((wanted - wanted:mean()):square():mean(), "mean"):sqrt():item() + 0.1))
   end
   local all = { states = samples.states, weights = samples.weights, targets = wanted / critic.scale }
   for _ = 1, self.options.epochs do
@@ -170,13 +173,17 @@ function Queueing:judge(rollout, samples, centre)
   if options.advantage == "expected" then
     local advantages = (services - network:station_sums(old * services)) * batch.mask
     -- One scale for the whole run lets the advantages shrink beside the entropy bonus as the policy settles.
-    local size = nn.weighted_mean((old * advantages:square()):sum(2), batch.weights):sqrt():item()
-    self.advantage_scale = self.advantage_scale or size > 0 and size or nil
+    if not self.advantage_scale then
+      local square = nn.weighted_mean((old * advantages:square()):sum(2), batch.weights)
+      local size = parallel.all_reduce(square, "mean"):sqrt():item()
+      self.advantage_scale = size > 0 and size or nil
+    end
     batch.advantages = advantages / (self.advantage_scale or 1)
     return batch
   end
   local choice = self.policy:distribution(old:log(), batch.mask)
-  local advantages, excess = nil, samples.take(rollout.costs) - centre - values
+  local excess = samples.take(rollout.costs) - centre - values
+  local advantages
   if rollout.actions then
     batch.actions = rollout.actions:reshape(-1, #network.stations):index_select(1, samples.positions)
     local next_rows = samples.take(rollout.visits:narrow(1, 2, #rollout.costs))
@@ -219,7 +226,7 @@ function Queueing:improve_policy(all, row)
       self.policy_optimizer:minimize(loss - nn.weighted_mean(chosen:entropy(), batch.weights) * row.entropy_weight)
     end
     row.policy_loss, choice = tensor.no_grad(self.policy_loss, self, all, row.clip)
-    row.kl = nn.weighted_mean(choice:kl(before), all.weights):item()
+    row.kl = parallel.all_reduce(nn.weighted_mean(choice:kl(before), all.weights), "mean"):item()
     if options.kl_target and row.kl > 4 * options.kl_target then break end
   end
   local actions = all.actions or before:sample(self.drawing)
@@ -264,7 +271,7 @@ function Queueing:iterate(iteration)
   if options.start == "previous_iteration" then
     self.candidates = starts.reusable(self:draw(rollout, steps, options.copies).states)
   end
-  row.diverged_runs = starts.recover(self.runs)
+  row.diverged_runs = math.tointeger(parallel.all_reduce(starts.recover(self.runs), "sum"):item())
   if row.diverged_runs > 0 and not self.diverged then
     self.diverged = iteration
     self.run:say("Training diverges at iteration %d: the jobs pile up. Such runs start again empty.", iteration)

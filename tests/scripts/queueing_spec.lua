@@ -61,7 +61,8 @@ describe("the queueing experiment", function()
 
   it("stops an update that has moved the policy too far", function()
     local function first_kl(kl_target)
-      return train({ iterations = 1, value_only_share = 0, epochs = 10, lr = 0.01, kl_target = kl_target }):metrics()[1].kl
+      local run = train { iterations = 1, value_only_share = 0, epochs = 10, lr = 0.01, kl_target = kl_target }
+      return run:metrics()[1].kl
     end
     assert.is_true(first_kl(1e-9) < first_kl(10) / 4)
   end)

@@ -17,7 +17,7 @@ describe("a user's network", function()
     for _, network in ipairs {
       read(HEADER .. "1,1,0.9,2,1,0,1,0\n2,2,0,1.5,1,0,0,0\n3,1,0.9,2,1,0,0,0\n"),
       read(
-        "Class;Station;Arrival Rate;Service Rate;To Drill Bit;note\nsaw;A;0,9;2;1;\ndrill bit;B;;1,5;;x\nsand;A;0,9;2;;\n"
+        "Class;Station;Arrival Rate;Service Rate;To Big Bit;note\nsaw;A;0,9;2;1;\nbig bit;B;;1,5;;x\nsand;A;0,9;2;;\n"
       ),
       queueing.Network { network = support.file("network.lua", "return " .. rows) },
       queueing.Network { network = load("return " .. rows)() },

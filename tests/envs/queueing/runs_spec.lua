@@ -10,7 +10,10 @@ local function stirred(module)
   return module
 end
 
-local function some_states(network, rows) return random.new(3):integer(0, 4, { rows, #network.classes }):to("float32") end
+local function some_states(network, rows)
+  local states = random.new(3):integer(0, 4, { rows, #network.classes })
+  return states:to("float32")
+end
 
 describe("a shallow network in the simulator", function()
   for _, preset in ipairs { "sixclass_3", "nmodel_0.9" } do
