@@ -14,7 +14,7 @@
 /* LAPACK counts its workspace in 32 bits. */
 enum { MAX_SIDE = 20000 };
 
-#define LAPACK_FUNCTION(name) __typeof__(LAPACKE_##name) *(name) = blas_lapack_function("LAPACKE_" #name)
+#define LAPACK_FUNCTION(name) ((__typeof__(LAPACKE_##name) *)blas_lapack_function("LAPACKE_" #name))
 
 /* A packed float64 copy, for LAPACK to overwrite. */
 static Tensor *working_copy(Tensor *tensor, const char *name) {
@@ -68,7 +68,7 @@ bool linalg_eigh(Tensor *matrix, Tensor *results[2]) {
     if (!vectors || !check_symmetric(vectors))
         return false;
     lapack_int side = (lapack_int)matrix->shape.size[0];
-    LAPACK_FUNCTION(dsyevd);
+    __auto_type dsyevd = LAPACK_FUNCTION(dsyevd);
     if (!dsyevd || !(results[0] = tensor_empty(FLOAT64, SHAPE(side))))
         return false;
     blas_enter();
@@ -86,7 +86,7 @@ bool linalg_svd(Tensor *matrix, Tensor *results[3]) {
     results[0] = tensor_empty(FLOAT64, SHAPE(rows, rank));
     results[1] = tensor_empty(FLOAT64, SHAPE(rank));
     results[2] = tensor_empty(FLOAT64, SHAPE(rank, columns));
-    LAPACK_FUNCTION(dgesdd);
+    __auto_type dgesdd = LAPACK_FUNCTION(dgesdd);
     if (!dgesdd || !results[0] || !results[1] || !results[2])
         return false;
     blas_enter();
@@ -106,7 +106,7 @@ Tensor *linalg_solve(Tensor *matrix, Tensor *right) {
                          SHAPE_TEXT(right->shape));
     Tensor *solution = working_copy(right, "the right side");
     lapack_int columns = (lapack_int)(tensor_count(right) / side), *pivots = scope_allocate(side, sizeof *pivots);
-    LAPACK_FUNCTION(dgesv);
+    __auto_type dgesv = LAPACK_FUNCTION(dgesv);
     if (!dgesv || !solution || !pivots)
         return NULL;
     blas_enter();

@@ -271,7 +271,7 @@ static bool check_shapes(const Tensor *input, const Layers *layers) {
 }
 
 Tensor *dense_forward(Tensor *input, const Layers *layers) {
-    if (!input || !check_shapes(input, layers))
+    if (!input || layers->count < 1 || !check_shapes(input, layers))
         return NULL;
     Tensor *operands[1 + 2 * MAX_LAYERS] = {input}, *weights[MAX_LAYERS];
     for (int i = 0; i < layers->count; i++) {

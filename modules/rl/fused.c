@@ -8,7 +8,7 @@ VECTORISED static void normalize(float *restrict out, const float *in, const flo
                                  int64_t count, int64_t width, float limit) {
     /* Narrow rows are taken several at a time, against repeats of the statistics, so that vectors are full. */
     enum { SPAN = 128 };
-    float shifts[SPAN], scales[SPAN];
+    float shifts[SPAN] = {0}, scales[SPAN] = {0};
     if (2 * width <= SPAN) {
         int64_t span = SPAN / width * width;
         for (int64_t i = 0, column = 0; i < span; i++, column = column + 1 < width ? column + 1 : 0) {

@@ -254,7 +254,8 @@ end
 ---@param which? "latest"|"best"|integer
 ---@return rl.Policy
 function Run:policy(which)
-  local path = self:checkpoint(which)
+  local path, shipped = self:checkpoint(which), "sojourn.experiments." .. self.config.experiment
+  if package.preload[shipped] then require(shipped) end -- it may define modules of its own
   local policy = checkpoints.policy(path) or fail("%s describes no policy: only one built from nn can be", path)
   if policy.act then return policy end
   return rl.Policy { network = types.check(policy, "nn.Module", "the policy"), spaces = self.config.spaces, rng = 1 }
