@@ -44,6 +44,18 @@ local function refuse(row, column, before, place)
   )
 end
 
+--- Whether the last row is a spreadsheet's totals, which would pass for one huge job.
+---@param jobs Tensor
+---@param column "arrival"|"gap"
+---@return boolean
+local function ends_with_totals(jobs, column)
+  local count = jobs:size(2)
+  if count < 4 then return false end -- so few may add up by chance
+  local sums, last = jobs:narrow(2, 1, count - 1):sum(2), jobs:select(2, count)
+  if column == "gap" then sums[1] = 2 * jobs:get(1, count - 1) end
+  return (last - sums):abs():le(sums * 1e-9):all():item()
+end
+
 ---@param path string
 ---@param options { decimal: string?, date_order: string? }
 ---@return Tensor
@@ -66,7 +78,11 @@ local function read(path, options)
   end
   if not column then fail("%s has no jobs; expected a row for each, under the header", path) end
   keep_piece()
-  return tensor.cat(pieces, 2)
+  local jobs = tensor.cat(pieces, 2)
+  if ends_with_totals(jobs, column --[[@as "arrival"|"gap"]]) then
+    fail("%s: the last row is the sum of those above it; remove the totals", path)
+  end
+  return jobs
 end
 
 -- A run makes many envs from one file. The latest trace is held even while no env has it.

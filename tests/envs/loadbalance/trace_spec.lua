@@ -46,6 +46,8 @@ describe("a trace of jobs", function()
       ["arrival,size\n1,1\ninf,1\n"] = "line 3, column arrival: expected a finite",
       ["arrival,size\nnan,1\n"] = "line 2, column 1 (arrival)",
       ["gap,size\n1e308,1\n1e308,1\n"] = "line 3, column gap: expected a finite",
+      ["id,gap,size\n1,1,2\n2,0,3\n3,2,1\nTotal,3,6\n"] = "remove the totals",
+      ["id,arrival,size\n1,1,2\n2,1,3\n3,2,1\nTotal,4,6\n"] = "remove the totals",
       ["gap,size\n-1,1\n"] = "line 2, column 1 (gap)",
       ["gap,size\n1,0\n"] = "line 2, column 2 (size)",
     } do
