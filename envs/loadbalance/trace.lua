@@ -79,7 +79,9 @@ local function read(path, options)
   if not column then fail("%s has no jobs; expected a row for each, under the header", path) end
   keep_piece()
   local jobs = tensor.cat(pieces, 2)
-  if ends_with_totals(jobs, column --[[@as "arrival"|"gap"]]) then
+  if
+    ends_with_totals(jobs, column --[[@as "arrival"|"gap"]])
+  then
     fail("%s: the last row is the sum of those above it; remove the totals", path)
   end
   return jobs

@@ -3,7 +3,8 @@
 --- A worker's draws depend on its number and the round alone, and a team holds a policy and an env of its own. So the
 --- workers can be shared out among teams that exchange only parameters, returns, advantages and gradients.
 local rollouts = require "sojourn.envs.loadbalance.rollouts"
-local tensor = require("sojourn").tensor
+local sojourn = require "sojourn"
+local parallel, tensor = sojourn.parallel, sojourn.tensor
 
 ---@class agents.GradientWorkers
 ---@field env envs.Env Of load balancing, with a copy for each worker.
@@ -92,6 +93,45 @@ function Workers.sum(reports)
     for name, value in pairs(report) do
       total[name] = total[name] and total[name] + value or value
     end
+  end
+  return total
+end
+
+--- The episodes of every MPI rank's team, in the workers' order, with what it takes to form advantages. Teams must be of
+--- one size.
+---@param batch rl.Episodes this rank's
+---@param inputs integer[] of all the workers
+---@param with_observations boolean which only critics need
+---@return rl.Episodes
+function Workers.gather_episodes(batch, inputs, with_observations)
+  if parallel.size() == 1 then return batch end
+  local longest = parallel.all_reduce(tensor.new({ #batch.rewards }, "int64"), "max"):item()
+  local function gathered(values)
+    local padded = tensor.zeros({ longest, table.unpack(values.shape, 2) }, values.dtype)
+    padded:narrow(1, 1, #values):copy_(values)
+    return parallel.gather(padded):transpose(1, 2):reshape { longest, #inputs, table.unpack(values.shape, 3) }
+  end
+  return {
+    inputs = inputs,
+    rewards = gathered(batch.rewards),
+    durations = gathered(batch.durations),
+    active = gathered(batch.active:to("float32")):gt(0),
+    observations = with_observations and gathered(batch.observations) or nil,
+  } --[[@as any]]
+end
+
+--- The sum of every rank's workers' gradients, in the workers' order.
+---@param reports agents.WorkerReport[] this rank's
+---@return Tensor
+function Workers.gather_gradient(reports)
+  local own = {}
+  for worker, report in ipairs(reports) do
+    own[worker] = report.gradient
+  end
+  local all = parallel.gather(tensor.stack(own)):reshape(-1, #own[1])
+  local total = all[1]:clone()
+  for worker = 2, #all do
+    total:add_(all[worker])
   end
   return total
 end

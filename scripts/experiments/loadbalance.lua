@@ -12,6 +12,7 @@ local LoadBalance = sojourn.run.define {
   name = "loadbalance",
   description = "dispatch jobs to unequal servers, by policy gradients with input-dependent baselines",
   env = "loadbalance",
+  shares_training = true,
   options = {
     { "actor", nil, { "flat", "shared" }, "one MLP, or a scorer shared by the servers; shared if it sees per_server" },
     { "hidden", { 16, 16 }, "Count[]", "the width of each hidden layer of the actor" },
@@ -114,13 +115,14 @@ end
 
 ---@param kind string
 ---@param env envs.Env
+---@param copies integer on all ranks together
 ---@param rollouts_per_input integer
 ---@return rl.AdvantageBaseline
-function LoadBalance:make_baseline(kind, env, rollouts_per_input)
+function LoadBalance:make_baseline(kind, env, copies, rollouts_per_input)
   local options = self.options
   return rl.AdvantageBaseline {
     kind = kind,
-    copies = env.copies,
+    copies = copies,
     rollouts_per_input = rollouts_per_input,
     fixed_inputs = options.fixed_inputs,
     observation = env.spaces.observation,
@@ -140,9 +142,14 @@ function LoadBalance:setup()
   self.policy = rl.Policy { network = self:actor(), normalizer = self:normalizer(), rng = self.rng:split("actions") }
   self.optimizer = optim.Adam { parameters = self.policy }
   local jobs = math.min(options.jobs, options.rollout_steps or options.jobs)
-  local env = self:make_env { copies = options.workers, jobs = jobs }
-  self.workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("workers") }
-  self.advantage_baseline = self:make_baseline(options.advantage_baseline, env, options.rollouts_per_input)
+  if options.workers % sojourn.parallel.size() ~= 0 then
+    error(("workers must be a multiple of the %d ranks, got %d"):format(sojourn.parallel.size(), options.workers), 0)
+  end
+  local copies, first_worker = self:share(options.workers, "workers")
+  local env = self:make_env { copies = copies, jobs = jobs }
+  self.workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("workers"), first = first_worker }
+  self.advantage_baseline =
+    self:make_baseline(options.advantage_baseline, env, options.workers, options.rollouts_per_input)
   self.reward_rate = options.differential and RewardRate.new(REWARD_RATE_STEPS) or nil
 
   local first, final = options.entropy_weight, options.final_entropy_weight
@@ -187,20 +194,24 @@ end
 function LoadBalance:iterate(iteration)
   local workers, baseline, entropy_weight = self.workers, self.advantage_baseline, self.entropy_weight(iteration - 1)
   workers:set_parameters(self.policy:get_flat_parameters())
-  local batch = workers:play(baseline:next_inputs(), iteration)
+  local inputs, first, count = baseline:next_inputs(), workers.first, workers.env.copies
+  local own = workers:play(table.move(inputs, first, first + count - 1, 1, {}), iteration)
+
+  -- Under MPI every rank forms the same advantages from all the episodes, and keeps those of its own workers.
+  local batch = Workers.gather_episodes(own, inputs, baseline:parameter_count() > 0)
   local returns, rate = self:returns(batch)
   local advantages = baseline:advantages(batch, returns)
-  local total = Workers.sum(workers:gradients(batch, self:normalize(advantages, batch), entropy_weight))
+  local reports = workers:gradients(own, self:normalize(advantages, batch):narrow(2, first, count), entropy_weight)
 
   self.optimizer.lr = self.lr(iteration - 1)
-  self.policy:set_flat_gradients(total.gradient)
+  self.policy:set_flat_gradients(Workers.gather_gradient(reports))
   self.optimizer:step()
 
-  local row, steps = rl.summarize(batch.episodes), batch.active:sum():item()
+  local row, total, steps = rl.summarize(own.episodes), Workers.sum(reports), own.active:sum():item()
   row.total_steps, row.lr, row.entropy_weight = workers.env.total_steps, self.optimizer.lr, entropy_weight
   row.policy_loss = total.policy_loss / steps
   row.entropy = -total.entropy_loss / steps * math.log(self.env.spaces.actions)
-  row.squared_advantage, row.reward_rate = advantages:square():sum():item() / steps, rate
+  row.squared_advantage, row.reward_rate = advantages:square():sum():item() / batch.active:sum():item(), rate
   return row
 end
 
@@ -243,7 +254,7 @@ LoadBalance.tasks.variance = {
     for _, kind in ipairs(variance.KINDS) do
       local workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("variance", kind) }
       measured[kind] =
-        variance.measure(workers, self:make_baseline(kind, env, each), options, self.options.reward_scale)
+        variance.measure(workers, self:make_baseline(kind, env, env.copies, each), options, self.options.reward_scale)
     end
     variance.write(self.run, measured)
   end,

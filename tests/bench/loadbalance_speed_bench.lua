@@ -32,6 +32,11 @@ for _, preset in ipairs { "example2", "park" } do
   end
 end
 
-local outcome = measure.command { "run", "loadbalance", "threads=1", "eval.episodes=1", "iterations=1000", "validate_every=0" }
+local outcome =
+  measure.command { "run", "loadbalance", "threads=1", "eval.episodes=1", "iterations=1000", "validate_every=0" }
 local rows = outcome.run:metrics()
-row("training on `park`: the whole process, with no validation and one test input", rows[#rows].total_steps, outcome.cpu_seconds)
+row(
+  "training on `park`: the whole process, with no validation and one test input",
+  rows[#rows].total_steps,
+  outcome.cpu_seconds
+)
