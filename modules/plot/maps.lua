@@ -114,12 +114,15 @@ end
 ---@param options table
 ---@param centre fun(row: number, column: number): number[]
 local function draw_arrows(canvas, options, centre)
-  local strokes, stride = {}, math.ceil(math.max(#options.directions, #options.directions[1]) / MOST_ARROWS)
+  local strokes, dots, stride = {}, {}, math.ceil(math.max(#options.directions, #options.directions[1]) / MOST_ARROWS)
   for y, line in ipairs(options.directions) do
     for x, direction in ipairs(line) do
       local down, along = direction[1] * 0.35 * stride, direction[2] * 0.35 * stride
       local tip = centre(y + down, x + along)
-      if scale.shows(down + along) and y % stride == stride // 2 and x % stride == stride // 2 then
+      local is_drawn = scale.shows(down + along) and y % stride == stride // 2 and x % stride == stride // 2
+      if is_drawn and down == 0 and along == 0 then
+        dots[#dots + 1] = { tip }
+      elseif is_drawn then
         strokes[#strokes + 1] = { centre(y - down, x - along), tip }
         strokes[#strokes + 1] = {
           centre(y + (down + along) * 0.45, x + (along - down) * 0.45),
@@ -131,6 +134,9 @@ local function draw_arrows(canvas, options, centre)
   end
   canvas:path(strokes, { stroke = "white", stroke_width = 3.5, stroke_linecap = "round" })
   canvas:path(strokes, { stroke = "#222", stroke_width = 1.5, stroke_linecap = "round" })
+  local size = math.min(8, 0.4 * math.abs(centre(stride, 1)[2] - centre(0, 1)[2]))
+  canvas:path(dots, { stroke = "white", stroke_width = 1.4 * size, stroke_linecap = "round" })
+  canvas:path(dots, { stroke = "#222", stroke_width = size, stroke_linecap = "round" })
 end
 
 ---@param canvas plot.Canvas

@@ -66,9 +66,8 @@ local function smoothed(curve, name)
   local stretch = math.ceil(#curve.y / MOST_POINTS)
   local series = { name = stretch > 1 and ("%s, means of %d"):format(name, stretch) or name, x = {}, y = {} }
   for first = 1, #curve.y, stretch do
-    for _, axis in ipairs { "x", "y" } do
-      table.insert(series[axis], stats.mean(table.move(curve[axis], first, first + stretch - 1, 1, {})))
-    end
+    local function mean_of(values) return stats.mean(table.move(values, first, first + stretch - 1, 1, {})) end
+    series.x[#series.x + 1], series.y[#series.y + 1] = mean_of(curve.x), mean_of(curve.y)
   end
   return series
 end

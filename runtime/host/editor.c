@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -33,7 +34,8 @@ static struct {
     locale_t locale; /* only while editing: Lua's patterns and sorting stay as in a script */
     lua_State *L;
     unsigned short columns;
-    char input[1 << 16]; /* read from the terminal, and from `start` to `end` not yet used */
+    struct termios modes; /* those of editing */
+    char input[1 << 16];  /* read from the terminal, and from `start` to `end` not yet used */
     size_t start, end;
 } editor;
 
@@ -63,6 +65,15 @@ static void follow_size(void) {
     editor.columns = size.ws_col;
 }
 
+/* After Ctrl-Z and `fg`, the terminal has the modes that the shell left it in. */
+static void follow_modes(void) {
+    struct termios present;
+    if (tcgetattr(STDIN_FILENO, &present) != 0 || (present.c_lflag & ICANON) == (editor.modes.c_lflag & ICANON))
+        return;
+    tcsetattr(STDIN_FILENO, TCSANOW, &editor.modes);
+    library.el_set(editor.line, EL_REFRESH);
+}
+
 /* A signal may go to another thread and so not end the wait, which is why it looks again and again. */
 static int read_character(EditLine *line, wchar_t *character) {
     (void)line;
@@ -80,6 +91,7 @@ static int read_character(EditLine *line, wchar_t *character) {
         } else {
             has_input(MILLISECONDS_BETWEEN_LOOKS);
             follow_size();
+            follow_modes();
         }
     }
     return -1;
@@ -186,6 +198,7 @@ static int read_line(lua_State *L) {
     locale_t before = uselocale(editor.locale);
     follow_size();
     library.el_set(editor.line, EL_PREP_TERM, 1); /* before the prompt shows, or a quick key would be echoed twice */
+    tcgetattr(STDIN_FILENO, &editor.modes);
     const char *line = library.el_gets(editor.line, &length);
     uselocale(before);
     lua_pushstring(L, length > 0 ? line : NULL);

@@ -23,6 +23,11 @@ local function leading(comparison, most)
   return shown
 end
 
+---@param comparison run.Comparison
+---@param group run.Group
+---@return string
+local function label_of(comparison, group) return comparison.keys[1] and group.name or comparison.policy end
+
 --- The best baseline and the best bound of a group.
 ---@param group run.Group
 ---@return table[]
@@ -56,7 +61,10 @@ function charts.groups(comparison)
   local function bar_of(name, group, mean)
     return { name = name, group = group, value = mean.value, low = mean.low, high = mean.high }
   end
-  local bars = tables.map(shown, function(group) return bar_of(group.name, comparison.policy, group.mean) end)
+  local bars = tables.map(
+    shown,
+    function(group) return bar_of(label_of(comparison, group), comparison.policy, group.mean) end
+  )
   for _, rival in ipairs(common_rivals(shown)) do
     bars[#bars + 1] = bar_of(rival.name, rival.role, stats.student(rival.samples.values))
   end
@@ -125,7 +133,7 @@ function charts.curves(comparison, column, across)
   end
   for _, group in ipairs(shown) do
     local curve = mean_curve(group.runs, curves)
-    series[#series + 1] = curve and tables.merge(curve, { name = group.name })
+    series[#series + 1] = curve and tables.merge(curve, { name = label_of(comparison, group) })
   end
   if not series[1] then return nil end
 

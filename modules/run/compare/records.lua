@@ -156,12 +156,13 @@ function records.summary(runs, keys, metric, policy)
     for index, key in ipairs(keys) do
       common[columns[index]] = records.cell_of(record.options[key])
     end
-    common.baseline = metric and best_baseline(record, metric)
+    local headline = metric or record.metric
+    common.baseline = headline and best_baseline(record, headline)
     for _, row in ipairs(record.results) do
       if row.policy == common.baseline then theirs[row.metric] = row.value end
     end
     local own = tables.filter(record.results, function(row) return row.policy == policy end)
-    for _, row in ipairs(own[1] and own or { { metric = metric and metric.name, status = record.state } }) do
+    for _, row in ipairs(own[1] and own or { { metric = headline and headline.name, status = record.state } }) do
       local line = tables.merge(row, { baseline_value = theirs[row.metric or false] })
       line.policy, line.role = nil, nil
       rows[#rows + 1] = tables.merge(line, common)

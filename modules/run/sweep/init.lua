@@ -4,6 +4,7 @@ local Session = require "sojourn.run.session"
 local Sweep = require "sojourn.run.sweep.summary"
 local definitions = require "sojourn.run.definition"
 local dispatch = require "sojourn.run.sweep.dispatch"
+local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folder = require "sojourn.run.sweep.folder"
 local groups = require "sojourn.run.compare.groups"
@@ -114,6 +115,17 @@ local function serve()
   return Sweep(dispatch.serve())
 end
 
+--- Fails if `jobs` looks meant for an experiment that has an option of that name, such as the jobs in an episode.
+---@param definition run.Experiment
+---@param jobs any as given
+local function check_jobs(definition, jobs)
+  local declaration = definition.declaration
+  local is_plausible = jobs == nil or (tonumber(jobs) or math.huge) <= math.max(16, 2 * system.available_cores())
+  if not is_plausible and options.find(settings.schema(declaration, declaration.env), "jobs") then
+    fail("sweep: jobs is the number of runs at a time; the option jobs of %s is run.jobs here", declaration.name)
+  end
+end
+
 --- Trains a run for each combination of the options, compares them, and trains the winner again on fresh seeds. The
 --- same call again goes on where it stopped. An option is a list of values, or text as on the command line: `a,b`,
 --- `1..10`, `0..1:0.25`, `1e-4..1e-2:x10`, `uniform:0..1`, `log_uniform:1e-4..1e-2` or `choice:a,b`.
@@ -126,6 +138,7 @@ end
 function run.sweep(experiment, given)
   if not sharing.leads then return serve() end
   local definition, swept = definitions.find(experiment), settings.flatten(given)
+  check_jobs(definition, swept.jobs)
   local controls, own = settings.take(swept, SCHEMA, "sweep"), {}
   for key, value in pairs(swept) do
     own[types.check(key, "string", "sweep: the name of an option"):gsub("^run%.", "")] = value

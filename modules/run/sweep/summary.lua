@@ -24,16 +24,22 @@ local MOST_FAILURES_SHOWN = 5
 ---@field package plan sweep.Plan
 ---@field package records compare.Record[]
 ---@field package fresh_records compare.Record[]
+---@field package problem? string
 ---@field package varied string[]
 ---@overload fun(path: string): run.Sweep
 local Sweep = class.define "run.Sweep"
 
+--- Runs that cannot be ranked, such as those of envs with different metrics, still get their summary.
 ---@param runs compare.Record[]
 ---@param judging table
 ---@return run.Comparison?
+---@return string? problem
 local function compared(runs, judging)
-  local scored = tables.filter(runs, function(record) return record.results[1] end)
-  return scored[1] and Comparison(runs, judging)
+  if not tables.filter(runs, function(record) return record.results[1] end)[1] then return nil end
+  local made, outcome = pcall(function() return Comparison(runs, judging) end)
+  if outcome == "interrupted" then error(outcome, 0) end
+  if made then return outcome end
+  return nil, ("The runs are not ranked: %s."):format((tostring(outcome):gsub("^.-compare: ", "")))
 end
 
 ---@package
@@ -47,7 +53,8 @@ function Sweep:init(path)
   local judging = { metric = self.plan.judging.metric, direction = self.plan.judging.direction }
   judging.by = tables.filter(self.varied, function(key) return key ~= "seed" and key ~= "eval.seed" end)
   self.fresh = compared(self.fresh_records, judging)
-  self.comparison = compared(self.records, tables.merge(judging, { reference = self.plan.judging.reference }))
+  self.comparison, self.problem =
+    compared(self.records, tables.merge(judging, { reference = self.plan.judging.reference }))
   local best = self.comparison and self.comparison.groups[1]
   self.winning_run = best and best.mean and tables.find(self.records, best.runs[1]) or nil
   self.winner = self.winning_run and tables.merge(self.plan.runs[self.winning_run])
@@ -83,7 +90,7 @@ function Sweep:sentences()
       counts.unfinished
     )
   local comparison, fresh = self.comparison, self.fresh and self.fresh.groups[1]
-  if not comparison then return { state or "The runs have no scores to compare." } end
+  if not comparison then return tables.join({ state or nil }, { self.problem or "There are no scores to compare." }) end
   if not fresh then return tables.join({ state or nil }, wording.verdict(comparison)) end
   return tables.join({ state or nil }, wording.ranking(comparison), wording.fresh(fresh, comparison.metric))
 end

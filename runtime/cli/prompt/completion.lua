@@ -73,9 +73,9 @@ end
 ---@return integer? quote the position of its first character
 ---@return integer[] brackets
 local function scan(source)
-  ---@type any, integer[], boolean
   local quote, brackets, escaped = nil, {}, false
-  for position, character in source:gmatch("()(.)") do
+  for position = 1, #source do
+    local character = source:sub(position, position)
     if quote then
       local ends = character == "\n" or not escaped and character == source:sub(quote, quote)
       quote, escaped = not ends and quote or nil, not escaped and character == "\\"

@@ -160,6 +160,7 @@ describe("a map", function()
     assert.matches("→ ↓ •", tostring(plot.arrows(options)))
     assert.matches("→ ↑ •", tostring(plot.arrows(tables.merge(options, { origin = "bottom" }))))
     support.near({ { 4.8, 16 }, { 27.2, 16 } }, strokes_in(plot.arrows(options):svg(), "#222")[1])
+    assert.same({ { { 80, 16 } } }, strokes_in(plot.arrows(options):svg(), 'stroke-width="8"'))
     support.fails("shape [1, 3, 2], got [1, 2]", plot.arrows, tables.merge(options, { directions = { { 0, 1 } } }))
   end)
 

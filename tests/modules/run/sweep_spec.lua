@@ -84,6 +84,7 @@ describe("a sweep's plan", function()
       ["seed=3..1"] = "a range goes upwards",
       ["seed=1..1000 rate=1..1000"] = "over 100000 runs",
       ["sizes=64,64"] = "a list as one value is written [64,64]",
+      ["jobs=100,1000"] = "the option jobs of toy is run.jobs here",
       ["rate=uniform:0..1"] = "trials=N",
       ["rate=log_uniform:0..1 trials=2"] = "0 < LOW < HIGH",
       ["rate=1,2 trials=2"] = "there are none",
@@ -184,6 +185,14 @@ describe("a sweep", function()
       files.read(home .. "/unbroken/summary.csv"),
       (files.read(home .. "/stopped/summary.csv"):gsub("stopped/", "unbroken/"))
     )
+  end)
+
+  it("writes its summary even if the runs cannot be ranked", function()
+    assert.matches(
+      "not ranked: no run has the metric .cots.; did you mean cost%?",
+      sweep("metric=cots out=mine").stdout
+    )
+    assert.equal(2, #sojourn.csv.read(home .. "/mine/summary.csv"))
   end)
 
   it("takes more seeds, and never mixes in other options or a changed script", function()
