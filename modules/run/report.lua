@@ -91,7 +91,7 @@ local function learning_chart(columns, results, metric)
   local top, bottom = high, low
   for _, entry in ipairs(verdict.ranking(results, metric)) do
     if entry.role ~= "learned" and entry.value and #levels < MOST_LEVELS then
-      levels[#levels + 1] = { name = entry.policy, y = entry.value }
+      levels[#levels + 1] = { name = entry.policy .. ", on test inputs", y = entry.value }
       if #levels <= 2 or entry.value >= low - reach and entry.value <= high + reach then
         top, bottom = math.max(top, entry.value), math.min(bottom, entry.value)
       end

@@ -140,7 +140,7 @@ function charts.curves(comparison, column, across)
   local is_metric = column == metric.name or column == "validation_" .. metric.name
   local levels = tables.map(
     is_metric and common_rivals(shown) or {},
-    function(rival) return { name = rival.name, y = rival.mean } end
+    function(rival) return { name = rival.name .. ", on test inputs", y = rival.mean } end
   )
   local values = tables.join(tables.pluck(levels, "y"), table.unpack(tables.pluck(series, "y")))
   local low, high, log_y = stats.quantile(values, 0), stats.quantile(values, 1), report.needs_log_axis(values)
