@@ -47,10 +47,12 @@ function Map:init(name)
   end
   for row, line in ipairs(lines) do
     self.numbers[row] = {}
-    for column, mark in line:gmatch("()([^X])") do
-      local state = #self.cells + 1
-      self.cells[state], self.numbers[row][column] = { row, column }, state
-      self.start, self.goal = mark == "S" and state or self.start, mark == "G" and state or self.goal
+    for column = 1, #line do
+      local state, mark = #self.cells + 1, line:sub(column, column)
+      if mark ~= "X" then
+        self.cells[state], self.numbers[row][column] = { row, column }, state
+        self.start, self.goal = mark == "S" and state or self.start, mark == "G" and state or self.goal
+      end
     end
   end
   self.states = #self.cells

@@ -35,7 +35,7 @@ recipe("ac", "a3c", { workers = 8 })
 recipe("eigenoc", "eoc", { representation = "dsf" })
 recipe("eigenoc_dyn", "eigenoc", { sr_matrix = "dynamic" })
 recipe("embedding", "eoc", { head = "embedding" })
-recipe("lstm", "embedding", { trunk = "lstm" })
+recipe("lstm", "embedding", { trunk = "lstm", total_steps = 500000 }) -- it may stay lost after a switch
 
 local Options = sojourn.run.define {
   name = "options",

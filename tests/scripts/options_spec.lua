@@ -22,7 +22,10 @@ local function train(options) return support.train("options", tables.merge(SMALL
 
 local function value(run, policy, metric) return support.result(run, policy, metric).value end
 
-local function task(run, name, options) return sojourn.run.task(run.path, name, tables.merge({ quiet = true }, options)) end
+local function task(run, name, options)
+  local given = tables.merge({ quiet = true }, options)
+  return sojourn.run.task(run.path, name, given)
+end
 
 local function has_plots(run, ...)
   for _, name in ipairs { ... } do
@@ -67,9 +70,8 @@ describe("the experiment options", function()
 
   describe("after eoc", function()
     local run
-    setup(
-      function() run = train { episodes_per_goal = 150, summary_interval = 75, max_length = 200, directions = "exact" } end
-    )
+    local LONGER = { episodes_per_goal = 150, summary_interval = 75, max_length = 200, directions = "exact" }
+    setup(function() run = train(LONGER) end)
 
     it("has scored what the episode log holds, beside the flat agent's own run", function()
       local log = sojourn.csv.read(run:file("episodes.csv"))
@@ -78,7 +80,7 @@ describe("the experiment options", function()
       support.near(lengths:narrow(1, 151, 150):mean(), value(run, "learned", "overall"))
       assert.same({ 1, 2, lengths:sum():item() }, { log[150].goal_index, log[151].goal_index, log[300].total_steps })
       assert.equal(log[7].length, log[7].steps_1 + log[7].steps_2 + log[7].steps_3 + log[7].steps_4)
-      local flat = train { episodes_per_goal = 150, summary_interval = 75, max_length = 200, recipe = "a3c" }
+      local flat = train(tables.merge(LONGER, { recipe = "a3c" }))
       assert.equal(value(flat, "learned", "recovery"), value(run, "a3c", "recovery"))
       has_plots(run, "lengths", "policy")
     end)

@@ -22,10 +22,12 @@ end
 ---@param input Tensor
 ---@return Tensor
 function EmbeddingHead:forward(input)
-  local directions = self.from_potential:forward(self.potentials * math.sqrt(self.options.states))
-  local each = self.shared:forward((self.from_state:forward(input):unsqueeze(-2) + directions):relu())
+  local directions = self.from_potential(self.potentials * math.sqrt(self.options.states))
+  local features = self.from_state(input) --[[@as Tensor]]
+  local hidden = features:unsqueeze(-2) + directions
+  local each = self.shared(hidden:relu()) --[[@as Tensor]]
   return tensor.cat(
-    { self.values:forward(input), each:narrow(-1, 1, 4):flatten(-2), each:select(-1, 5), each:select(-1, 6) },
+    { self.values(input), each:narrow(-1, 1, 4):flatten(-2), each:select(-1, 5), each:select(-1, 6) },
     -1
   )
 end

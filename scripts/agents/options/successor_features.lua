@@ -19,8 +19,8 @@ end
 ---@param actions Tensor
 ---@return Tensor next_images
 function Predictor:predict(images, actions)
-  local moved = self.encoder:forward(images) + self.effects:forward(tensor.one_hot(actions, 4))
-  return (self.decoder:forward(moved:relu()))
+  local moved = self.encoder(images) + self.effects(tensor.one_hot(actions, 4)) ---@type Tensor
+  return self.decoder(moved:relu()) --[[@as Tensor]]
 end
 
 local SuccessorFeatures = nn.define "options.SuccessorFeatures"
@@ -125,7 +125,8 @@ end
 ---@return Tensor successors
 function SuccessorFeatures:tabulate()
   local features = self.predictor.encoder:forward(self.seen.images):detach()
-  return features:to("float64"), self.head:forward(features):detach():to("float64")
+  local successors = self.head(features) --[[@as Tensor]]
+  return features:to("float64"), successors:detach():to("float64")
 end
 
 --- The estimate, and what it should come to.

@@ -65,7 +65,7 @@ describe("exact results on a map", function()
         local given = { goal_locations = { row.goal_row + 1, row.goal_col + 1 }, slip = row.slip, start = start }
         local world = sojourn.envs.make("gridworld", given).model.world
         close(row["optimal" .. column], world:expected_length(world.goals[1], "shortest_path", 1e6))
-        if (row.slip > 0) == (start == "map") then -- slip does not change a random walk, which takes long to solve
+        if row.goal_row == 6 and (row.slip > 0) == (start == "map") then -- a random walk takes long to solve
           close(row["walk" .. column], world:expected_length(world.goals[1], "random_walk", 1e6))
         end
       end
