@@ -77,7 +77,11 @@ function analysis.map(env, policy)
     user.x[slot], user.y[slot] = row.x, row.y
   end
   local series = { user, through("optimal host", "dashed", hosts_of(env, env:baseline("optimal"), 1)) }
-  series[3] = policy and through("learned host", "points", hosts_of(env, policy, 1))
+  if policy then
+    local hosts = hosts_of(env, policy, 1)
+    series[3] = through("learned host", "line", hosts)
+    series[4] = through("its servers", "points", hosts) -- a host that never moves draws no line
+  end
   return plot.lines {
     title = "One test episode on the map",
     x_label = "east (m)",

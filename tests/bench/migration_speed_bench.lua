@@ -35,14 +35,14 @@ system.threads(1)
 measure.header("what", "measured")
 for _, case in ipairs { { "partial", "the host's workload" }, { "full", "all 64 workloads" } } do
   local rate = EPISODES * 100 / seconds_of("always", case[1])
-  measure.row(("env steps that draw %s"):format(case[2]), ("%.0f,000 a CPU-second"):format(rate / 1000))
+  measure.row(("env steps that draw %s"):format(case[2]), ("%.2f million a CPU-second"):format(rate / 1e6))
 end
 measure.row(
   "`optimal` for an episode: drawn, solved and played",
   ("%.2f ms"):format(seconds_of("optimal") / EPISODES * 1000)
 )
 local reading = cpu_seconds(envs.make, "migration", { traces = rome_file() })
-measure.row("lines of a raw Rome file, read and converted", ("%.0f,000 a CPU-second"):format(FIXES / reading / 1000))
+measure.row("lines of a raw Rome file, read and converted", ("%.2f million a CPU-second"):format(FIXES / reading / 1e6))
 
 local original =
   measure.command { "run", "migration", "recipe=original", "iterations=1", "eval.episodes=10", "threads=1" }
