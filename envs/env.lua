@@ -7,6 +7,7 @@ local native = require "sojourn.envs.native"
 local options = require "sojourn.core.options"
 local random = require "sojourn.random"
 local scripted = require "sojourn.envs.scripted"
+local scripts = require "sojourn.core.scripts"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
@@ -137,8 +138,8 @@ function Env:init(definition, given)
   self.rows = self.copies * self.spaces.agents
 end
 
---- An environment by its name, its Lua file or its definition. Beside its own options it takes `copies` (1), `seed`
---- (1), `purpose` (`training`, `validation` or `test`), `preset`, and `max_steps`, `max_time` and `warmup`.
+--- An environment by its name, its `.lua` or `.so` file, or its definition. Beside its own options it takes `copies`
+--- (1), `seed` (1), `purpose` (`training`, `validation` or `test`), `preset`, `max_steps`, `max_time` and `warmup`.
 ---@param name string|envs.Definition
 ---@param given? table
 ---@return envs.Env
@@ -267,6 +268,7 @@ end
 function Env:__load()
   local saved = tables.merge(self)
   self.state = nil
+  scripts.refuse_stored(saved.name)
   self:init(find(saved.name), saved.given)
   self.total_steps = saved.total_steps
   if saved.state then self:set_state(saved.state) end

@@ -18,6 +18,18 @@ function scripts.is_path(name) return type(name) == "string" and name:find("%.lu
 ---@return boolean
 function scripts.is_library(name) return type(name) == "string" and name:find("%.so$") ~= nil end
 
+--- Fails if a name is that of a file inside any run folder. For names that come from a checkpoint.
+---@param name string
+function scripts.refuse_stored(name)
+  local folder = files.kind(name) == "file" and files.absolute(name) or "/"
+  while folder ~= "/" do
+    folder = files.split(folder)
+    if files.kind(folder .. "/config.json") and files.kind(folder .. "/checkpoints") then
+      fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", name)
+    end
+  end
+end
+
 --- Runs a file, unless it has run with the same text before, and returns its result. It can `require` its neighbours.
 ---@param path string
 ---@return any result

@@ -229,7 +229,9 @@ function Module:__tostring()
   local rows = { { getmetatable(self).__name, ("%d parameters"):format(self:parameter_count()) } }
   walk(self, nil, function(name, member)
     local what = is_module(member) and getmetatable(member).__name or text.show(member.shape)
-    rows[#rows + 1] = { "  " .. name:gsub("[^.]+%.", "  "), what }
+    local count = is_module(member) and member:parameter_count() or 0
+    rows[#rows + 1] =
+      { "  " .. name:gsub("[^.]+%.", "  "), count > 0 and ("%s, %d parameters"):format(what, count) or what }
   end)
   return text.columns(rows)
 end

@@ -8,6 +8,7 @@ local files = require "sojourn.core.files"
 local json = require "sojourn.core.json"
 local report = require "sojourn.run.report"
 local rl = require "sojourn.rl"
+local scripts = require "sojourn.core.scripts"
 local settings = require "sojourn.run.settings"
 local sojourn = require "sojourn"
 local tables = require "sojourn.core.tables"
@@ -261,12 +262,16 @@ function Run:policy(which)
   return rl.Policy { network = types.check(policy, "nn.Module", "the policy"), spaces = self.config.spaces, rng = 1 }
 end
 
---- Fails if a script lies inside the folder.
+--- Fails if a name, or any among some options, is that of a script or a library inside the folder.
 ---@nodoc
----@param path string
-function Run:refuse_stored(path)
-  if files.kind(path) and (files.absolute(path) .. "/"):find(files.absolute(self.path) .. "/", 1, true) == 1 then
-    fail("%s is stored in the run folder, which is never run; read it, copy it elsewhere and name the copy", path)
+---@param named any
+function Run:refuse_stored(named)
+  for _, value in pairs(type(named) == "table" and named or {}) do
+    self:refuse_stored(value)
+  end
+  local is_code = (scripts.is_path(named) or scripts.is_library(named)) and files.kind(named)
+  if is_code and files.absolute(named):find(files.absolute(self.path) .. "/", 1, true) == 1 then
+    fail("%s is stored in the run folder, which is never run; read it, copy it elsewhere and name the copy", named)
   end
 end
 
@@ -275,7 +280,7 @@ end
 ---@return envs.Env
 function Run:make_env(changes)
   local env = self.config.env or fail("%s has no env", self.path)
-  self:refuse_stored(env.name)
+  self:refuse_stored(env)
   local given = settings.read(env.options, sojourn.envs.options(env.name), nil, self:file("config.json"))
   return sojourn.envs.make(env.name, given):remake(changes or {})
 end

@@ -69,7 +69,7 @@ local function stand_in(source)
     presets = {},
     recipes = {},
   }
-  source:refuse_stored(config.env.name)
+  source:refuse_stored { config.env, config.options }
   local kept = {}
   for _, option in ipairs(settings.schema(definition.declaration)) do
     kept[option.name] = config.options[option.name]

@@ -59,11 +59,9 @@ end
 ---@param run run.Run
 ---@return run.Experiment
 function Session.definition_of(run)
-  local script, env = run.config.script, run.config.options.env
-  for _, path in pairs { script, type(env) == "string" and env or nil, run.config.experiment } do
-    run:refuse_stored(path)
-  end
-  return definitions.find(script or run.config.experiment)
+  local config = run.config
+  run:refuse_stored { config.script, config.experiment, config.options }
+  return definitions.find(config.script or config.experiment)
 end
 
 --- Runs the experiment's `setup`.
@@ -196,13 +194,15 @@ end
 function Session.starting_options(definition, given, source)
   if not source then return given end
   local run = folders.open((source:gsub("/?config%.json$", "")))
-  if type(run.config.options.env) == "string" and not given.env then run:refuse_stored(run.config.options.env) end
   -- Another problem or recipe brings its own values, so only what the user gave that run still holds.
   local stored, renamed = run.config.options, false
   for _, key in ipairs { "preset", "recipe", "env" } do
     renamed = renamed or given[key] and given[key] ~= stored[key]
   end
   local base = tables.merge(renamed and run.config.given or stored)
+  for key, value in pairs(base) do
+    if given[key] == nil then run:refuse_stored(value) end
+  end
   local env = definition.declaration.env or given.env or base.env
   local known = tables.pluck(settings.schema(definition.declaration, env), "name")
   for key in pairs(base) do

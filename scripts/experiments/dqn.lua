@@ -7,7 +7,7 @@ local DQN = sojourn.run.define {
   name = "dqn",
   description = "deep Q-learning, on any env with one choice a step",
   options = {
-    { "env", "cartpole", "string", "a name from `sojourn list`, or a Lua file" },
+    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
     { "copies", 16, "Count", "copies of the env" },
     { "rollout_steps", 64, "Count", "steps of each copy in an iteration" },
     { "total_steps", nil, "Count", "steps to train for, in place of iterations" },

@@ -1,5 +1,4 @@
 --- Proximal policy optimisation (Schulman and others, 2017), with separate networks for the actor and the critic.
-local ranks = require "sojourn.parallel.ranks"
 local sojourn = require "sojourn"
 local nn, optim, rl = sojourn.nn, sojourn.optim, sojourn.rl
 
@@ -8,7 +7,7 @@ local PPO = sojourn.run.define {
   description = "proximal policy optimisation, on any env",
   shares_training = true,
   options = {
-    { "env", "cartpole", "string", "a name from `sojourn list`, or a Lua file" },
+    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
     { "copies", 64, "Count", "copies of the env" },
     { "rollout_steps", 128, "Count", "steps of each copy in an iteration" },
     { "total_steps", nil, "Count", "steps to train for, in place of iterations" },
@@ -78,7 +77,7 @@ function PPO:setup()
   self.shuffling = self:own_stream("minibatches")
   if self.policy.normalizer then rl.calibrate(self.policy.normalizer, self:make_env(), options.rollout_steps) end
   -- Under MPI each rank plays episodes of its own, from a number that no other will reach.
-  local inputs = sojourn.tensor.range(1, self.env.copies) + ((ranks.rank() - 1) << 36)
+  local inputs = sojourn.tensor.range(1, self.env.copies) + ((sojourn.parallel.rank() - 1) << 36)
   self.collector = rl.Collector(self.env, self.policy, { inputs = inputs })
 end
 
@@ -148,7 +147,10 @@ function PPO:iterate(iteration)
   local rollout = self.collector:collect(options.rollout_steps)
   local sequences = self.policy:is_recurrent()
   -- Every rank must make as many updates as the one with the fewest samples can.
-  local samples = options.copies // ranks.size() * self.env.spaces.agents * (sequences and 1 or options.rollout_steps)
+  local samples = options.copies
+    // sojourn.parallel.size()
+    * self.env.spaces.agents
+    * (sequences and 1 or options.rollout_steps)
   local count = math.min(options.minibatches, samples)
   local plan = { count = count, epochs = options.epochs, sequences = sequences, rng = self.shuffling }
   local terms, last

@@ -6,7 +6,7 @@ local Reinforce = sojourn.run.define {
   name = "reinforce",
   description = "a plain policy gradient",
   options = {
-    { "env", "cartpole", "string", "a name from `sojourn list`, or a Lua file" },
+    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
     { "copies", 32, "Count", "copies of the env" },
     { "rollout_steps", 200, "Count", "steps of each copy in an iteration" },
     { "gamma", 0.99, "Fraction", "the discount" },

@@ -242,6 +242,23 @@ describe("an experiment of one's own", function()
     assert.same(finished:results(), run.evaluate(finished.path):results())
   end)
 
+  it("never runs a script in a run folder that any option names", function()
+    local finished = small()
+    files.write(finished:file("stored.lua"), "error('this ran')")
+    finished.config.options.cost = finished:file("stored.lua")
+    finished:save_config()
+    fails("is never run", run.evaluate, finished.path)
+    fails("is never run", support.train, "ppo", { config = finished.path })
+  end)
+
+  it("never loads an env from a run folder because a checkpoint names it", function()
+    local finished, root = small(), {}
+    files.write(finished:file("stored.lua"), files.read(support.fixture("envs/counter.lua")))
+    local snapshot = sojourn.store.Snapshot(root)
+    root.env = sojourn.envs.make(finished:file("stored.lua"))
+    fails("is never run", snapshot.restore, sojourn.store.Snapshot {}, snapshot:capture())
+  end)
+
   it("never runs code that a run folder holds", function()
     local finished = support.train(support.file("mine.lua", SOURCE))
     files.write(finished:file("scripts/mine.lua"), "error('this ran')")
