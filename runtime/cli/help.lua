@@ -123,7 +123,8 @@ function help.help(words)
   if words[1] == "sweep" or words[1] == "compare" or words[1] == "export" then
     local own = options.annotated("sojourn.run." .. words[1], ("run.%s.options"):format(words[1]))
     print()
-    print_options(tables.join(own, words[1] == "compare" and help.FORMAT or {}), { format = "text" })
+    local comparing = words[1] == "compare"
+    print_options(tables.join(own, comparing and help.FORMAT or {}), { format = comparing and "text" or nil })
     return words[1] == "sweep" and print("\n" .. SWEEP_FORMS) or nil
   end
   print("\nEXPERIMENT is a name from `sojourn list`, or a Lua file. `sojourn run EXPERIMENT --help` lists its options.")
