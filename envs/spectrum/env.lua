@@ -8,6 +8,7 @@ local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
 local LARGEST_COUNT = 10000
+local CAPACITY_LIMIT = 1e30 -- observations are float32
 
 local Spectrum = envs.define {
   name = "spectrum",
@@ -52,6 +53,11 @@ function Spectrum:setup()
       self.channels,
       text.show(self.capacities)
     )
+  end
+  for _, capacity in ipairs(self.capacities) do
+    if capacity > CAPACITY_LIMIT or capacity < 1 / CAPACITY_LIMIT then
+      fail("spectrum: capacities must be from %g to %g, got %g", 1 / CAPACITY_LIMIT, CAPACITY_LIMIT, capacity)
+    end
   end
 end
 

@@ -86,6 +86,9 @@ function Spectrum:configure()
   if options.pin_best < 1 and options.validate_every == 0 then
     error("spectrum: pin_best needs a best checkpoint, so validate_every must be above 0, or pin_best 1", 0)
   end
+  if options.max_time or options["eval.max_time"] then
+    error("spectrum: slots and eval.slots set the length of an episode, not max_time", 0)
+  end
   if options["eval.users"] and (options.min_users or options["eval.min_users"]) then -- a range would take its place
     options["eval.min_users"], options["eval.max_users"] = options["eval.users"], options["eval.users"]
     options["eval.users"] = nil

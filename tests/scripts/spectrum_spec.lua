@@ -135,6 +135,12 @@ describe("the spectrum experiment", function()
     function() support.fails("trains on 1 channels", train, { ["eval.channels"] = 2 }) end
   )
 
+  it("refuses a limit that would cut its episodes short", function()
+    for _, option in ipairs { "max_time", "eval.max_time" } do
+      support.fails("not max_time", train, { [option] = 3 })
+    end
+  end)
+
   it("scores the baselines alone", function()
     local run = sojourn.run.baselines("spectrum", { out = support.folder(), quiet = true, ["eval.episodes"] = 20 })
     assert.matches("best baseline is win_stay", run:verdict())

@@ -97,6 +97,7 @@ describe("the spectrum env", function()
       ["an entry for each of 3 channels"] = { channels = 3, capacities = { 1, 2 } },
       ["an entry for each of 1 channels"] = { capacities = {} },
       ["above 0"] = { capacities = { 1, 0 } },
+      ["from 1e-30 to 1e+30"] = { capacities = { 1e-60 } },
       ["at most 10000"] = { channels = 1e12 },
     } do
       support.fails(words, envs.make, "spectrum", options)
