@@ -151,6 +151,21 @@ local function first_trap(classes)
   return tables.find(leaves, false)
 end
 
+--- The number of a station, which is added if it is new. A slip in its name would silently add a server.
+---@param stations string[]
+---@param name string
+---@param place string
+---@return integer
+local function number_station(stations, name, place)
+  local function loosely(spelling) return (layout.plain_name(spelling):gsub("%.$", "")) end
+  local number = tables.find(tables.map(stations, loosely), loosely(name)) or #stations + 1
+  stations[number] = stations[number] or name
+  if stations[number] ~= name then
+    fail("%s: %s is nearly %s; spell one station alike, and two apart", place, name, stations[number])
+  end
+  return number
+end
+
 --- The network in a CSV file, in a Lua file or in a list, with a row for each class.
 ---@param source string|table[]
 ---@param decimal? string
@@ -172,8 +187,7 @@ function description.read(source, decimal)
   end
   if arrivals == 0 then fail("%s: no job ever arrives; give some class an arrival_rate above 0", name) end
   for index, row in ipairs(rows) do
-    local station = tables.find(network.stations, row.station) or #network.stations + 1
-    network.stations[station] = row.station
+    local station = number_station(network.stations, row.station, place(index, "station"))
     network.activities[index] = { station = station, class = index, rate = row.service_rate, minimum = 1 }
     network.classes[index] = {
       name = row.class,

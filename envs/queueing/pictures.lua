@@ -8,7 +8,7 @@ local tensor = require "sojourn.tensor"
 ---@class sojourn.envs.queueing
 local queueing = {}
 
-local MAX_SIDE, ROWS_AT_ONCE, MAX_LISTED_STATES = 40, 1 << 12, 1e6
+local MAX_SIDE, MAX_LEVELS, ROWS_AT_ONCE, MAX_LISTED_STATES = 40, 4, 1 << 12, 1e6
 
 --- A plane through the states: two classes go from 1 to `side` jobs, and the others have `others`.
 ---@alias queueing.Plane { activity: integer, across: integer, up: integer, side: integer, others: integer }
@@ -87,6 +87,32 @@ function queueing.plot_policy(run, network, policy, exact)
       title = ("Switching curve: %s %s it"):format(serves, below and "below" or "above"),
       series = { { name = "learned", y = curve(learned) }, { name = "optimal", y = curve(best), style = "dashed" } },
     }))
+  )
+end
+
+--- Plots the validation cost over training against the best of the other policies. The cost of one iteration's own
+--- runs is too noisy to show that.
+---@param run run.Run
+---@param scores run.Scoreboard
+function queueing.plot_progress(run, scores)
+  local rows = tables.filter(run:metrics(), function(row) return row.validation_cost end)
+  local rivals = tables.filter(
+    scores:results(),
+    function(row) return row.metric == "cost" and row.role ~= "learned" and row.value end
+  )
+  if #rows < 2 then return end
+  table.sort(rivals, function(a, b) return a.value < b.value or a.value == b.value and a.policy < b.policy end)
+  local best = table.move(rivals, 1, math.min(#rivals, MAX_LEVELS), 1, {})
+  local series = { name = "learned", x = tables.pluck(rows, "iteration"), y = tables.pluck(rows, "validation_cost") }
+  run:plot(
+    "cost",
+    plot.lines {
+      title = "Validation cost over training",
+      x_label = "iteration",
+      y_label = "cost",
+      series = { series },
+      levels = tables.map(best, function(row) return { name = row.policy, y = row.value } end),
+    }
   )
 end
 

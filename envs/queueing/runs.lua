@@ -64,7 +64,7 @@ end
 
 --- Runs any policy that depends on the state alone: see `rollout.h`.
 ---@nodoc
----@param policy rl.Policy|rl.Rule
+---@param policy any
 ---@param settings table
 ---@param figures_of? fun(states: Tensor, probabilities: Tensor): Tensor what to sum over the steps
 ---@return table

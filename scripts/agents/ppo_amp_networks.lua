@@ -40,8 +40,9 @@ local function clone_proportional(policy, network, states, rng)
   local plan = { count = math.ceil(#states / CLONING_BATCH_SIZE), epochs = CLONING_EPOCHS, rng = rng }
   for batch in rl.minibatches({ states = states:unsqueeze(1) }, plan) do
     local mask = network:mask(batch.states)
-    local wanted = policy:distribution(network:probabilities(rule, batch.states):log(), mask)
-    optimizer:minimize(wanted:kl(policy:distribution(policy(batch.states), mask)):mean())
+    local wanted = nn.Categorical(network:probabilities(rule, batch.states):log(), mask, network.spaces.groups)
+    local actual = nn.Categorical(policy.network(batch.states), mask, network.spaces.groups)
+    optimizer:minimize(wanted:kl(actual):mean())
   end
   policy:zero_grad()
 end
@@ -91,7 +92,7 @@ end
 ---@return Tensor services
 function Critic:drifts(network, states)
   local values, arrivals, services = network:drifts(self.network, states)
-  local origin, scale = tensor.no_grad(self.network, tensor.zeros { 1, #network.classes }):item(), self.scale:item()
+  local origin, scale = self.network(tensor.zeros { 1, #network.classes }):item(), self.scale:item()
   return (values - origin) * scale, arrivals * scale, services:mul_(scale)
 end
 

@@ -46,7 +46,6 @@ settings.options = {
   { "kl_target", nil, "Positive", "an update stops once the policy has moved 4 times this far" },
   { "entropy_weight", 0.02, "NonNegative", "of the entropy bonus, which falls to 0" },
   iterations = 1000,
-  validate_every = 100,
   validation_episodes = 8,
   ["eval.episodes"] = 32,
 }
@@ -54,7 +53,7 @@ settings.options = {
 settings.recipes = {
   light = { iterations = 300 },
   medium = { iterations = 500 },
-  heavy = { iterations = 1000 },
+  heavy = { iterations = 1000, validate_every = 100 },
   original = {
     iterations = 200,
     validate_every = 10,

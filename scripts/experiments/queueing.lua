@@ -208,7 +208,7 @@ function Queueing:policy_loss(batch, clip)
   local choice = self.policy:distribution(self.policy(batch.states), batch.mask) --[[@as nn.Categorical]]
   if batch.actions then
     local ratios = (choice:log_prob(batch.actions) - batch.log_probs):exp()
-    return rl.clipped_loss(ratios, -batch.advantages, clip, batch.weights), choice
+    return rl.clipped_loss(ratios, batch.advantages:neg(), clip, batch.weights), choice
   end
   local new = choice:probabilities()
   local clipped = new:minimum(batch.old * (1 + clip)):maximum(batch.old * (1 - clip))
@@ -328,6 +328,7 @@ function Queueing:score(scores, policy)
     skip = self.options.skip,
   })
   if not policy then return end
+  queueing.plot_progress(self.run, scores)
   queueing.plot_policy(self.run, network, policy, exact)
   if exact then queueing.write_policy(self.run:file("policy.csv"), policy, exact) end
 end

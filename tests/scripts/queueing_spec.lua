@@ -31,7 +31,7 @@ describe("the queueing experiment", function()
     local log = run:metrics()
     assert.is_true(log[60].pure_optimal_share > log[1].pure_optimal_share + 0.2)
     assert.is_true(log[60].optimal_share > log[60].pure_optimal_share)
-    assert.matches("Switching curve", files.read(run:file("report.html")))
+    assert.matches("Validation cost over training.*Switching curve", files.read(run:file("report.html")))
 
     local table_rows = sojourn.csv.read(run:file("policy.csv"))
     local row =
@@ -101,7 +101,7 @@ describe("the queueing experiment", function()
     support.repeats_and_resumes("queueing", tables.merge(BRIEF, { start = "previous_iteration" }))
     support.repeats_and_resumes(
       "queueing",
-      tables.merge(BRIEF, { preset = "sixclass_2", cap = 4, rollout_steps = 300 })
+      tables.merge(BRIEF, { preset = "sixclass_2", cap = 99, rollout_steps = 300 })
     )
   end)
 

@@ -51,6 +51,7 @@ describe("a user's network", function()
       [HEADER .. "1,1,0.9,2,1,0,1,0\n2,2,0,2,1,1,0,0\n"] = "line 2: jobs of class 1 can never leave",
       [HEADER .. "1,,0.9,2,1,0,0,0\n"] = "line 2, column 2 (station)",
       [HEADER .. "1,1,0,2,1,0,0,0\n"] = "no job ever arrives",
+      [HEADER .. "1,saw,0.1,2,1,0,0,0\n2,Saw,0,2,1,0,0,0\n"] = "line 3, column 2 (station): Saw is nearly saw",
       [HEADER] = "expected 1 to 256 classes, got 0",
       ["class,station,arrival_rate\n1,1,1\n"] = "expected a column named service_rate",
       ["class,station,arrival_rate,service_rate,holding_cots\n1,1,1,2,3\n"] = "did you mean holding_cost?",

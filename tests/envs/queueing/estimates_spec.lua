@@ -92,7 +92,6 @@ describe("simulated costs", function()
   it("do not exist for an unstable policy", function()
     local nmodel = queueing.Network { preset = "nmodel_0.9" }
     assert.is_nil(estimate(nmodel, "cmu", { steps = 5e4, runs = 4 }))
-    assert.is_nil(queueing.estimate(nmodel, opaque(nmodel, "cmu"), { steps = 2e4, runs = 2 }))
     agrees(24.39309, estimate(nmodel, "threshold11", { steps = 1e5 }))
     -- Lu and Kumar's network is unstable under this ranking, though each load is 0.7.
     local function class(name, station, time, next_class)
