@@ -280,9 +280,10 @@ function Env:__tostring()
   local actions = spaces.low and "real"
     or spaces.groups and "in groups of " .. text.show(spaces.groups)
     or "to choose from"
-  return ("%s: %d copies%s, observations of shape %s, %d actions %s"):format(
+  return ("%s: %d %s%s, observations of shape %s, %d actions %s"):format(
     self.name,
     self.copies,
+    self.copies == 1 and "copy" or "copies",
     spaces.agents > 1 and (" of %d agents"):format(spaces.agents) or "",
     text.show(spaces.observation),
     spaces.actions,

@@ -51,7 +51,10 @@ end
 --- Keep some agents free for calls. The number is tuned on validation inputs.
 CallCentre.baselines.threshold = {
   grid = { reserve = { 0, 1, 2, 3, 4 } },
-  act = function(self, parameters) return self.options.agents - self.busy > parameters.reserve and TAKE_EMAIL or WAIT end,
+  act = function(self, parameters)
+    local idle = self.options.agents - self.busy
+    return idle > parameters.reserve and TAKE_EMAIL or WAIT
+  end,
 }
 
 return CallCentre

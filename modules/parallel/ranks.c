@@ -19,7 +19,7 @@ static struct {
     bool started, finished;
     int (*initialise)(int *, char ***, int, int *);
     int (*finalise)(void);
-    int (*abort)(Handle, int);
+    int (*end_all)(Handle, int);
     int (*broadcast)(void *, int, Handle, int, Handle);
     int (*all_reduce)(const void *, void *, int, Handle, Handle, Handle);
     int (*all_gather)(const void *, int, Handle, void *, const int *, const int *, Handle, Handle);
@@ -55,7 +55,7 @@ static bool load(void) {
     } symbols[] = {
         {"MPI_Init_thread", &mpi.initialise},
         {"MPI_Finalize", &mpi.finalise},
-        {"MPI_Abort", &mpi.abort},
+        {"MPI_Abort", &mpi.end_all},
         {"MPI_Bcast", &mpi.broadcast},
         {"MPI_Allreduce", &mpi.all_reduce},
         {"MPI_Allgatherv", &mpi.all_gather},
@@ -170,5 +170,5 @@ bool ranks_finish(void) {
 
 void ranks_abort(int status) {
     if (mpi.started && !mpi.finished)
-        mpi.abort(mpi.world, status);
+        mpi.end_all(mpi.world, status);
 }

@@ -28,7 +28,8 @@ local rl = {}
 ---@field state? table The policy's memory before the first step.
 ---@field episodes envs.Episode[] Those that ended.
 
---- `rl.Collector(env, policy, options)` resets the env with those options, and then plays on from one `collect` to the next.
+--- `rl.Collector(env, policy, options)` resets the env with those options, and then plays on from one `collect` to the
+--- next.
 ---@class rl.Collector
 ---@field env envs.Env
 ---@field policy rl.Policy|rl.Rule|rl.EpsilonGreedy

@@ -44,7 +44,10 @@ end
 --- A stream of that name which no other rank has.
 ---@param name string
 ---@return Stream
-function Experiment:own_stream(name) return sharing.leads and self.rng:split(name) or self.rng:split(name, sharing.rank) end
+function Experiment:own_stream(name)
+  if sharing.leads then return self.rng:split(name) end
+  return self.rng:split(name, sharing.rank)
+end
 
 --- The experiment's env, with its options, its seed and its `copies`. For the purposes `validation` and `test`, the
 --- `eval.` options apply too, and there are as many copies as suit the number of episodes.

@@ -6,6 +6,7 @@ local events = require "sojourn.run.events"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local json = require "sojourn.core.json"
+local numbered = require "sojourn.run.numbered"
 local report = require "sojourn.run.report"
 local rl = require "sojourn.rl"
 local scripts = require "sojourn.core.scripts"
@@ -70,14 +71,8 @@ function Run:hold() self.lock = files.lock(self.path) or fail("%s is being writt
 ---@param name string
 function Run:make(out, parent, name)
   json.encode(settings.plain(self.config)) -- so that a config that cannot be written leaves no folder
-  local number = 0
-  for _, entry in ipairs(not out and files.kind(parent) == "folder" and files.list(parent) or {}) do
-    number = math.max(number, math.tointeger(tonumber(entry:match("^(%d+)%-"))) or 0)
-  end
-  repeat
-    number = number + 1
-    self.path = out and out:match("^(.+)/+$") or out or ("%s/%d-%s"):format(parent, number, name)
-  until files.make_folder(self.path) or out
+  self.path = out and (out:match("^(.+)/+$") or out) or numbered.make(parent, name)
+  files.make_folder(self.path)
   self:hold()
   Run.check_free(out)
   self:save_config()
@@ -255,8 +250,7 @@ end
 ---@param which? "latest"|"best"|integer
 ---@return rl.Policy
 function Run:policy(which)
-  local path, shipped = self:checkpoint(which), "sojourn.experiments." .. self.config.experiment
-  if package.preload[shipped] then require(shipped) end -- it may define modules of its own
+  local path = self:checkpoint(which)
   local policy = checkpoints.policy(path) or fail("%s describes no policy: only one built from nn can be", path)
   if policy.act then return policy end
   return rl.Policy { network = types.check(policy, "nn.Module", "the policy"), spaces = self.config.spaces, rng = 1 }

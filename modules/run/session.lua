@@ -24,7 +24,7 @@ local tables = require "sojourn.core.tables"
 ---@field snapshot store.Snapshot
 ---@field private settled table the options as they were after setup
 ---@field private threads_before integer
----@overload fun(definition: run.Experiment, given: table, controls: table, command: string, ranks?: integer): run.Session
+---@overload fun(definition: table, given: table, controls: table, command: string, ranks?: integer): run.Session
 local Session = class.define "run.Session"
 
 --- Whether a session of this process has got as far as writing. An error before that is one of usage or input.

@@ -8,6 +8,7 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.run.folder"
 local inputs = require "sojourn.run.inputs"
+local numbered = require "sojourn.run.numbered"
 local settings = require "sojourn.run.settings"
 local sharing = require "sojourn.run.sharing"
 local store = require "sojourn.store"
@@ -199,10 +200,7 @@ end
 --- The newest folder under `runs` that holds a training run.
 ---@return string
 local function latest_run()
-  local names = files.kind("runs") == "folder" and files.list("runs") or {}
-  local function number(name) return tonumber(name:match("^(%d+)%-")) or 0 end
-  table.sort(names, function(a, b) return number(a) > number(b) or number(a) == number(b) and a > b end)
-  for _, name in ipairs(names) do
+  for _, name in ipairs(numbered.list("runs")) do
     if files.kind("runs/" .. name .. "/checkpoints") then return "runs/" .. name end
   end
   return fail("there is no run under runs/ to resume; name its folder")
@@ -213,13 +211,13 @@ end
 ---@param folder run.Run
 ---@return table progress
 local function restore_latest(session, folder)
-  local numbered = tables.filter(folder:checkpoints(), math.type)
+  local kept = tables.filter(folder:checkpoints(), math.type)
   local whole, problem = pcall(function() store.load(folder:checkpoint("latest")) end)
   if whole then return session:restore(folder:checkpoint("latest")) end
-  for index = problem ~= "interrupted" and #numbered or 0, 1, -1 do
-    if pcall(store.load, folder:checkpoint(numbered[index])) then
-      io.stderr:write(("%s; going on from checkpoint %d\n"):format(problem, numbered[index]))
-      return session:restore(folder:checkpoint(numbered[index]))
+  for index = problem ~= "interrupted" and #kept or 0, 1, -1 do
+    if pcall(store.load, folder:checkpoint(kept[index])) then
+      io.stderr:write(("%s; going on from checkpoint %d\n"):format(problem, kept[index]))
+      return session:restore(folder:checkpoint(kept[index]))
     end
   end
   error(problem, 0)

@@ -8,8 +8,9 @@ local ROUNDS, BATCH = tonumber(os.getenv("ROUNDS")) or 3, 64 * 128
 local WORKLOAD = { "env=cartpole", "copies=64", "rollout_steps=128", "epochs=4", "minibatches=4", "hidden=[64,64]" }
 
 local function ours(experiment, iterations, ...)
+  local words = tables.join({ "run", experiment, "iterations=" .. iterations, ... }, WORKLOAD)
   return function()
-    local used = measure.command(tables.join({ "run", experiment, "iterations=" .. iterations, ... }, WORKLOAD))
+    local used = measure.command(words)
     return { rate = iterations * BATCH / used.cpu_seconds, mebibytes = used.mebibytes }
   end
 end

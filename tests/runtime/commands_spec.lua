@@ -31,11 +31,8 @@ end)
 
 describe("a command", function()
   it("prints results on stdout and progress on stderr, into numbered folders", function()
-    local outcome = support.shell(
-      ("sojourn run ppo %s && sojourn baselines ppo --env bandit --env.arms=2 && sojourn resume iterations=3 && sojourn eval runs/1-ppo"):format(
-        QUICK
-      )
-    )
+    local outcome = support.shell(([[sojourn run ppo %s && sojourn baselines ppo --env bandit --env.arms=2 &&
+        sojourn resume iterations=3 && sojourn eval runs/1-ppo]]):format(QUICK))
     assert.equal(0, outcome.status, outcome.stderr)
     assert.matches(
       "one training seed.*run folder: runs/1%-ppo\n.*runs/2%-ppo\n.*runs/1%-ppo\n.*runs/1%-ppo/1%-eval\n$",

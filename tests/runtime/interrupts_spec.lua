@@ -17,8 +17,8 @@ local SIGNALLING = [[
   return Signalling
 ]]
 
-local OPTIONS =
-  "env=memory copies=4 rollout_steps=7 hidden=[4] iterations=6 checkpoint_every=2 validate_every=2 eval.episodes=10 out=run"
+local OPTIONS = "env=memory copies=4 rollout_steps=7 hidden=[4] iterations=6 checkpoint_every=2"
+  .. " validate_every=2 eval.episodes=10 out=run"
 
 describe("a run", function()
   local script, unbroken

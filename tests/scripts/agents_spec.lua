@@ -75,14 +75,13 @@ describe("ppo", function()
     function Aim.spaces() return { observation = { 1, 2 }, actions = actions } end
     function Aim.observe() return { { 1, 2 } } end
     function Aim.step(_, action) return -distance(action), true end
-    return support.result(support.train("ppo", options("ppo", { env = name, iterations = 20 })), "learned", "return").value
+    local finished = support.train("ppo", options("ppo", { env = name, iterations = 20 }))
+    return support.result(finished, "learned", "return").value
   end
 
   it("learns a choice in each group", function()
-    assert.equal(
-      0,
-      aim("groups", { 3, 4 }, function(action) return math.abs(action[1] - 2) + math.abs(action[2] - 4) end)
-    )
+    local function distance(action) return math.abs(action[1] - 2) + math.abs(action[2] - 4) end
+    assert.equal(0, aim("groups", { 3, 4 }, distance))
   end)
 
   it("learns real actions far from unit scale", function()

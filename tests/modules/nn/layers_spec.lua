@@ -46,7 +46,8 @@ for dtype, tolerance in pairs(reference.TOLERANCES) do
         local y, state =
           network(given.x, { hidden = given.h0[1], cell = given.c0 and given.c0[1] }, given.episode_start)
         local total = 0
-        for key, output in pairs { y = y, hn = state.hidden:unsqueeze(1), cn = state.cell and state.cell:unsqueeze(1) } do
+        local outputs = { y = y, hn = state.hidden:unsqueeze(1), cn = state.cell and state.cell:unsqueeze(1) }
+        for key, output in pairs(outputs) do
           near(case.out[key], output, tolerance, key)
           total = total + (output * case.dout[key]):sum()
         end

@@ -46,7 +46,10 @@ describe("the scores", function()
 end)
 
 describe("the verdict", function()
-  local function says(words, ...) assert.truthy(recorded(...):verdict():find(words, 1, true), recorded(...):verdict()) end
+  local function says(words, ...)
+    local verdict = recorded(...):verdict()
+    assert.truthy(verdict:find(words, 1, true), verdict)
+  end
 
   it("names the best baseline, the bound and the one seed", function()
     local policies =

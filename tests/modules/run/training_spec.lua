@@ -79,7 +79,7 @@ describe("a run folder", function()
 
   it("keeps the normalizer with the policy", function()
     local observation = sojourn.tensor.eye(4)
-    local line = ("print(require('sojourn').run.open(%q):policy():probabilities(require('sojourn').tensor.eye(4)))"):format(
+    local line = ("local s = require 'sojourn'; print(s.run.open(%q):policy():probabilities(s.tensor.eye(4)))"):format(
       finished.path
     )
     local policy = finished:policy()
@@ -101,7 +101,8 @@ describe("training", function()
 
   it("gives the same bytes in separate processes", function()
     local outcome = support.shell [[for n in 1 2 3; do
-      sojourn run ppo env=memory copies=3 rollout_steps=8 hidden=[4] iterations=2 eval.episodes=5 threads=$n out=$n >/dev/null
+      sojourn run ppo env=memory copies=3 rollout_steps=8 hidden=[4] iterations=2 eval.episodes=5 \
+        threads=$n out=$n >/dev/null
       (head -1 $n/metrics.csv; cat $n/checkpoints/latest.safetensors $n/results.csv) | sha256sum
     done | uniq -c]]
     assert.matches("^%s*3 %x+", outcome.stdout)
