@@ -97,7 +97,7 @@ function Workers.sum(reports)
   return total
 end
 
---- The episodes of every MPI rank's team, in the workers' order, with what it takes to form advantages. Teams must be of
+--- The episodes of every MPI rank, in the workers' order, with what it takes to form advantages. Teams must be of
 --- one size.
 ---@param batch rl.Episodes this rank's
 ---@param inputs integer[] of all the workers
