@@ -92,7 +92,7 @@ Network *network_new(Tensor *holding_costs, Tensor *activities, Tensor *events) 
 VECTORISED static bool read_counts(int32_t *restrict jobs, const float *restrict values, int64_t count) {
     int32_t faults = 0;
     for (int64_t i = 0; i < count; i++) {
-        jobs[i] = (int32_t)((values[i] >= 0) & (values[i] <= (float)MAX_JOBS) ? values[i] : 0);
+        jobs[i] = (int32_t)(((values[i] >= 0) & (values[i] <= (float)MAX_JOBS)) ? values[i] : 0);
         faults |= (float)jobs[i] != values[i];
     }
     return !faults;

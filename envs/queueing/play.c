@@ -51,6 +51,7 @@ INLINED void score(const Game *game, const Player *player, Eight *scores) {
     }
     static const float penalties[] = {-INFINITY, 0}; /* a table, since a branch here would be mispredicted */
     for (int i = 0; i < game->network->activity_count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the parts above cover every activity */
         ((float *)scores)[i] += penalties[activity_is_possible(&game->network->activities[i], player->jobs)];
 }
 
@@ -141,6 +142,7 @@ INLINED void measure(const Network *network, const Player *player, double steps,
     }
     for (const int *row = rows; row < rows + count; row++)
         for (int i = 0; i < width; i++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): `terms` is filled to `width` */
             moments[*row * width + i] += player->chances[*row] * terms[i];
 }
 
