@@ -5,8 +5,3 @@ scores.header()
 scores.row(50, "recipe=a3c")
 scores.row(50, "recipe=oc")
 scores.row(50, "recipe=eoc")
-scores.row(10, "recipe=eoc directions=exact")
-scores.row(10, "recipe=eoc directions=online")
-for _, recipe in ipairs { "a3c", "oc", "eoc" } do
-  scores.row(10, "preset=doorway recipe=" .. recipe)
-end

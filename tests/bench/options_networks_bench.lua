@@ -4,4 +4,3 @@ local scores = require "tests.bench.options_scores"
 scores.header()
 scores.row(5, "recipe=a3c trunk=mlp")
 scores.row(5, "recipe=oc trunk=mlp")
-scores.row(3, "recipe=eoc trunk=mlp")
