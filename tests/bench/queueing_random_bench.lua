@@ -35,7 +35,7 @@ for seed = 1, 10 do
   for _, row in ipairs(used.run:results()) do
     if row.role == "baseline" and row.metric == "exact_cost" then best = math.min(best, row.value or best) end
   end
-  local function gap(cost) return cost and ("+%.2f%%"):format(100 * (cost / optimal - 1)) or "unstable" end
+  local function gap(cost) return cost and ("%+.2f%%"):format(100 * (cost / optimal - 1)) or "unstable" end
   measure.row(
     seed,
     #rows,
