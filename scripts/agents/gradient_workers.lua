@@ -55,7 +55,7 @@ function Workers:gradient(batch, advantages, worker, entropy_weight)
   local function own(values) return values:select(2, worker):narrow(1, 1, batch.episodes[worker].steps) end
   local logits = self.policy(own(batch.observations)) --[[@as Tensor]]
   local choice, weights = self.policy:distribution(logits), own(advantages):to("float32")
-  local policy_loss = -(choice:log_prob(own(batch.actions)) * weights):sum()
+  local policy_loss = choice:log_prob(own(batch.actions)):mul(weights):sum():neg()
   local entropy_loss = choice:entropy():sum():div(-math.log(math.max(2, logits:size(-1))))
   local loss = entropy_weight > 0 and policy_loss + entropy_loss * entropy_weight or policy_loss
   loss:backward()
