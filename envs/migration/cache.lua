@@ -3,28 +3,27 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local tables = require "sojourn.core.tables"
 
-local MOST_KEPT, END_BYTES = 4, 1 << 16
+local MOST_KEPT = 4
 
 ---@type { key: table, value: any }[]
 local kept = {}
 
---- Enough of a file to notice that it has been replaced, without reading gigabytes: its size and its two ends. Of a
---- folder, the size of each file.
+--- Text that changes with a file, or with any file of a folder.
 ---@param path string
 ---@return string
 local function fingerprint(path)
   if files.kind(path) == "folder" then
-    local parts = {}
-    for _, name in ipairs(files.list(path)) do
-      local file <close> = files.kind(path .. "/" .. name) == "file" and io.open(path .. "/" .. name, "rb")
-      parts[#parts + 1] = name .. " " .. tostring(file and file:seek("end"))
-    end
-    return table.concat(parts, "\n")
+    return table.concat(
+      tables.map(files.list(path), function(name)
+        local is_file = files.kind(path .. "/" .. name) == "file"
+        return name .. " " .. (is_file and files.stamp(path .. "/" .. name) or "")
+      end),
+      "\n"
+    )
   end
   local file <close> = files.open(path, "rb")
-  local size = file:seek("end") or fail("%s is read more than once, so it must be a file and not a pipe", path)
-  local function bytes_from(start) return file:seek("set", start) and file:read(END_BYTES) or "" end
-  return size .. bytes_from(0) .. bytes_from(math.max(0, size - END_BYTES))
+  if not file:seek("end") then fail("%s is read more than once, so it must be a file and not a pipe", path) end
+  return files.stamp(path)
 end
 
 --- What `read` returns, which is called only if the file or the settings are new. Checkpoints leave it out.

@@ -31,7 +31,7 @@ static void credit_collector(lua_State *L) {
     if (memory_balance() - lowest >= allowance) {
         lua_gc(L, LUA_GCCOLLECT);
         lowest = memory_balance();
-        allowance = larger(MIN_GROWTH, lowest / 2 + 4096 * (int64_t)lua_gc(L, LUA_GCCOUNT));
+        allowance = larger(MIN_GROWTH, lowest / 2 + 2048 * (int64_t)lua_gc(L, LUA_GCCOUNT));
     }
     after_step = memory_balance();
 }

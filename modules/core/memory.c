@@ -21,7 +21,7 @@ typedef struct {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 enum { MAX_SPARE_BYTES = 0 };
 #else
-enum { MAX_SPARE_BYTES = 8 << 20 };
+enum { MAX_SPARE_BYTES = 6 << 20 };
 #endif
 enum { LARGEST_SPARE = 1 << 17, SIZE_CLASSES = 44 };
 

@@ -100,7 +100,8 @@ end
 ---@return Tensor
 function Policy:probabilities(observation, info)
   if self.bounds then fail("probabilities: real actions have none; use distribution(policy(observation))") end
-  local probabilities = self:distribution(consider(self, observation, info), info and info.mask):probabilities()
+  local choice = self:distribution(consider(self, observation, info), info and info.mask) --[[@as nn.Categorical]]
+  local probabilities = choice:probabilities()
   if not self.greedy then return probabilities end
   return rl.certainty(native.mode(probabilities, self.groups), self.options.spaces.groups or probabilities:size(-1))
 end

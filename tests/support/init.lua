@@ -9,6 +9,7 @@ local support = { root = files.absolute("."), executable = nil }
 local scratch, made = nil, 0
 
 local function quoted(word) return "'" .. tostring(word):gsub("'", [['\'']]) .. "'" end
+support.quoted = quoted
 
 --- A new empty folder, removed when the tests end.
 function support.folder()
