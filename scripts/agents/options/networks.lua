@@ -26,7 +26,7 @@ function EmbeddingHead:forward(input)
   local features = self.from_state(input) --[[@as Tensor]]
   local hidden = features:unsqueeze(-2) + directions
   local each = self.shared(hidden:relu()) --[[@as Tensor]]
-  local values = self.values:forward(input) --[[@as Tensor]]
+  local values = self.values(input) --[[@as Tensor]]
   return tensor.cat({ values, each:narrow(-1, 1, 4):flatten(-2), each:select(-1, 5), each:select(-1, 6) }, -1)
 end
 
