@@ -4,14 +4,15 @@ local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
-local charts = {}
+---@class sojourn.envs.loadbalance
+local loadbalance = {}
 
 local MOST_COLUMNS = 20
 
 --- The distribution of the time in system, on axes that show its tail.
 ---@param findings loadbalance.Findings
 ---@return plot.Chart
-function charts.distribution(findings)
+function loadbalance.distribution_chart(findings)
   local slower = 1 - tensor.new(findings.shares, "float64")
   return plot.lines {
     title = "Distribution of the time in system",
@@ -26,7 +27,7 @@ end
 --- Which sizes of job go to which server. Servers are in order of rate, and in groups if there are many.
 ---@param findings loadbalance.Findings
 ---@return plot.Chart
-function charts.routing(findings)
+function loadbalance.routing_chart(findings)
   local routing, rates, order = findings.routing, tensor.new(findings.service_rates, "float64"):sort()
   local width, columns, labels = math.ceil(#rates / MOST_COLUMNS), {}, {}
   for first = 1, #rates, width do
@@ -48,4 +49,4 @@ function charts.routing(findings)
   }
 end
 
-return charts
+return loadbalance

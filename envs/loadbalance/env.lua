@@ -17,7 +17,7 @@ local LoadBalance = envs.define {
   metric = { name = "time_in_system", direction = "lower", also = { "time_in_system_p99" } },
   options = {
     { "service_rates", TEN_RATES, "Positive[]", "the size that each server works off in a unit of time" },
-    { "jobs", 1000, "Count", "jobs in an episode" },
+    { "episode_jobs", 1000, "Count", "jobs in an episode" },
     { "mean_gap", 55, "Positive", "the mean of the exponential time between arrivals, before rounding" },
     { "size_distribution", "pareto", { "uniform", "pareto" }, "of the jobs' sizes" },
     { "min_size", 100, "Positive", "of uniform sizes" },
@@ -98,7 +98,7 @@ function LoadBalance:setup()
   local mean_rate = tensor.new(options.service_rates, "float64"):mean():item()
   options.time_scale = options.time_scale or round_figure(size / mean_rate)
   options.size_norm = options.size_norm or options.trace and round_figure(2 * size) or 1000
-  self.jobs = math.min(options.jobs, self.part and self.part.count or options.jobs)
+  self.jobs = math.min(options.episode_jobs, self.part and self.part.count or options.episode_jobs)
 end
 
 ---@return userdata

@@ -3,7 +3,8 @@ local native = require "sojourn.envs.loadbalance.native"
 local nn = require "sojourn.nn"
 local tensor = require "sojourn.tensor"
 
-local rollouts = {}
+---@class sojourn.envs.loadbalance
+local loadbalance = {}
 
 --- What to call for the logits. C takes them in any shape, so a shared scorer is spared its closing `nn.Flatten`, which
 --- would cost as much as a fifth of the step.
@@ -22,7 +23,7 @@ end
 ---@param inputs integer[] one for each copy
 ---@param streams Stream[] one for each copy, which its actions are drawn from
 ---@return rl.Episodes
-function rollouts.play(env, policy, inputs, streams)
+function loadbalance.collect_episodes(env, policy, inputs, streams)
   env:reset { inputs = inputs }
   local played, episodes = tensor.no_grad(native.rollouts, env.batch, streams, scorer_of(policy)), {}
   local longest, totals, times = played.steps:max():item(), played.rewards:sum(2), played.durations:sum(2)
@@ -51,4 +52,4 @@ function rollouts.play(env, policy, inputs, streams)
   }
 end
 
-return rollouts
+return loadbalance

@@ -7,7 +7,8 @@ local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
-local scoring = {}
+---@class sojourn.envs.loadbalance
+local loadbalance = {}
 
 local PERCENTILES = { "time_in_system_median", "time_in_system_p95", "time_in_system_p99" }
 local PERCENTILE_SHARES = { 0.5, 0.95, 0.99 }
@@ -22,9 +23,9 @@ local MOST_SECTIONS, SHORTEST_SECTION, RULES_DRAWN = 20, 100, 3
 ---@field tails { policy: string, times: Tensor }[] For the leading policies, the time within which each share leaves.
 ---@field routing { policy: string, sizes: number[], counts: Tensor } The jobs up to each size, [sizes, servers].
 
---- Fails unless each name is a policy's.
+--- Fails unless each name is `learned` or a rule's.
 ---@param names? string[]
-function scoring.check_names(names)
+function loadbalance.check_policy_names(names)
   local known = tables.join({ "learned" }, rules.NAMES)
   for _, name in ipairs(names or {}) do
     if not tables.find(known, name) then
@@ -124,7 +125,7 @@ end
 ---@param policy? rl.Policy|rl.Rule
 ---@param options loadbalance.score.options
 ---@return loadbalance.Findings
-function scoring.score(scores, env, policy, options)
+function loadbalance.score(scores, env, policy, options)
   local part, inputs = env.model.part, {}
   if not policy and tables.find(options.export or {}, "learned") then
     fail("eval.export_jobs: there is no learned policy here; name a rule, such as least_work")
@@ -134,7 +135,7 @@ function scoring.score(scores, env, policy, options)
   end
   describe(scores, env, inputs)
   local learned = policy
-      and schedules.actions(part and env:remake { copies = 1, jobs = part.count } or env, policy, inputs)
+      and schedules.actions(part and env:remake { copies = 1, episode_jobs = part.count } or env, policy, inputs)
     or {}
   local function play(name, input)
     return schedules.play(env, input, name == "learned" and learned[input.number] or name)
@@ -167,4 +168,4 @@ function scoring.score(scores, env, policy, options)
   }
 end
 
-return scoring
+return loadbalance

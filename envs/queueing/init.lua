@@ -9,7 +9,7 @@ local tables = require "sojourn.core.tables"
 ---     print(exact:cost(queueing.rule(network, "lbfs")), exact:optimum())
 ---@class sojourn.envs.queueing
 local queueing =
-  tables.gather("sojourn.envs.queueing", { "network", "runs", "rules", "exact", "estimates", "scoring", "pictures" })
+  tables.gather("sojourn.envs.queueing", { "network", "runs", "rules", "exact", "estimates", "scoring", "charts" })
 
 queueing.actor, queueing.critic = shallow.actor, shallow.critic
 queueing.around_proportional = shallow.around_proportional

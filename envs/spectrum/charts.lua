@@ -3,7 +3,8 @@ local plot = require "sojourn.plot"
 local rl = require "sojourn.rl"
 local tensor = require "sojourn.tensor"
 
-local charts = {}
+---@class sojourn.envs.spectrum
+local spectrum = {}
 
 --- Calls `visit(episodes_before, slot, actions, acknowledged)` on each slot of the first episodes. The last two are
 --- [copies, users], and copy c plays episode `episodes_before + c`.
@@ -27,7 +28,7 @@ end
 ---@param policy rl.Policy|rl.Rule
 ---@param episodes Count
 ---@return number[]
-function charts.curve(env, policy, episodes)
+function spectrum.throughput_by_slot(env, policy, episodes)
   local curve = {}
   watch(env, policy, episodes, function(episodes_before, slot, _, acknowledged)
     local packets = acknowledged:narrow(1, 1, math.min(env.copies, episodes - episodes_before)):sum():item()
@@ -41,10 +42,10 @@ end
 ---@param policy? rl.Policy|rl.Rule
 ---@param episodes Count
 ---@return plot.Chart
-function charts.throughput_by_slot(env, policy, episodes)
-  local series = { policy and { name = "learned", y = charts.curve(env, policy, episodes) } }
+function spectrum.throughput_chart(env, policy, episodes)
+  local series = { policy and { name = "learned", y = spectrum.throughput_by_slot(env, policy, episodes) } }
   for _, baseline in ipairs(env:baselines()) do
-    local curve = charts.curve(env, env:baseline(baseline.name), episodes)
+    local curve = spectrum.throughput_by_slot(env, env:baseline(baseline.name), episodes)
     series[#series + 1] = { name = baseline.name, y = curve, style = baseline.role == "bound" and "dashed" or "line" }
   end
   return plot.lines { title = "Throughput by slot", x_label = "slot", y_label = "throughput", series = series }
@@ -54,7 +55,7 @@ end
 ---@param env envs.Env
 ---@param policy rl.Policy|rl.Rule
 ---@return plot.Chart
-function charts.episode(env, policy)
+function spectrum.episode_chart(env, policy)
   local channels, categories, columns = env.model.channels, { "silent" }, {}
   for channel = 1, channels do
     local where = channels > 1 and " on channel " .. channel or ""
@@ -76,4 +77,4 @@ function charts.episode(env, policy)
   }
 end
 
-return charts
+return spectrum

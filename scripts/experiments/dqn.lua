@@ -14,7 +14,7 @@ local DQN = sojourn.run.define {
     { "updates", 64, "Count", "updates in an iteration" },
     { "batch_size", 128, "Count", "transitions that an update learns from" },
     { "replay_capacity", 100000, "Count", "transitions kept" },
-    { "target_every", 2000, "Count", "steps between copies of the network to the target network" },
+    { "target_every", 125, "Count", "updates between copies of the network to the target network" },
     { "n_step", 3, "Count", "rewards that a target sums before it takes a value" },
     { "double", true, "boolean", "the network picks the next action, and the target network values it" },
     { "dueling", true, "boolean", "the network has a state's value apart from the actions' advantages" },
@@ -77,7 +77,7 @@ function DQN:setup()
     greedy = true,
     rng = self.rng:split("actions"),
   }
-  self.target = network:clone()
+  self.target, self.updates = network:clone(), 0
   self.reward_scaler = options.normalize_rewards and rl.RewardScaler() or nil
   self.optimizer = optim.Adam { parameters = network, max_grad_norm = options.max_grad_norm }
   self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
@@ -137,8 +137,8 @@ end
 ---@param iteration integer
 ---@return table row
 function DQN:iterate(iteration)
-  local options, before = self.options, self.env.total_steps
-  self.explorer.epsilon, self.optimizer.lr = self.epsilon(before), self.lr(iteration - 1)
+  local options = self.options
+  self.explorer.epsilon, self.optimizer.lr = self.epsilon(self.env.total_steps), self.lr(iteration - 1)
   local rollout = self.collector:collect(options.rollout_steps)
   self.replay:add(rollout)
 
@@ -154,19 +154,11 @@ function DQN:iterate(iteration)
 
   local row, count =
     rl.summarize(rollout.episodes, self.env.objective), math.ceil(options.batch_size / self.learned_steps)
-  local steps_per_update = (self.env.total_steps - before) / options.updates
-  for update = 1, self.replay:length() >= self.window and options.updates or 0 do
+  for _ = 1, self.replay:length() >= self.window and options.updates or 0 do
     row.loss = self:loss(self.replay:sample(count, self.window, self.sampling))
     self.optimizer:minimize(row.loss)
-    if
-      optim.times_due(
-        options.target_every,
-        before + (update - 1) * steps_per_update,
-        before + update * steps_per_update
-      ) > 0
-    then
-      self.target:copy_from(self.policy.network)
-    end
+    self.updates = self.updates + 1
+    if self.updates % options.target_every == 0 then self.target:copy_from(self.policy.network) end
   end
   row.epsilon, row.lr = self.explorer.epsilon, self.optimizer.lr
   return row

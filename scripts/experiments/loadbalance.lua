@@ -1,11 +1,9 @@
 --- Load balancing by policy gradients with input-dependent baselines (Mao, Venkatakrishnan, Schwarzkopf and Alizadeh,
 --- 2019).
-local RewardRate = require "sojourn.agents.reward_rate"
-local Workers = require "sojourn.agents.gradient_workers"
-local charts = require "sojourn.envs.loadbalance.charts"
-local scoring = require "sojourn.envs.loadbalance.scoring"
+local RewardRate = require "sojourn.agents.loadbalance.reward_rate"
+local Workers = require "sojourn.agents.loadbalance.workers"
+local loadbalance = require "sojourn.envs.loadbalance"
 local sojourn = require "sojourn"
-local variance = require "sojourn.agents.gradient_variance"
 local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
 
 local LoadBalance = sojourn.run.define {
@@ -17,8 +15,13 @@ local LoadBalance = sojourn.run.define {
     { "actor", nil, { "flat", "shared" }, "one MLP, or a scorer shared by the servers; shared if it sees per_server" },
     { "hidden", { 16, 16 }, "Count[]", "the width of each hidden layer of the actor" },
     { "workers", 16, "Count", "episodes in an iteration; a worker plays one and computes its gradient" },
-    { "rollout_steps", nil, "Count", "jobs in a training episode, if fewer than jobs" },
-    { "advantage_baseline", "rollout", variance.KINDS, "what is taken from a return to make an advantage" },
+    { "rollout_steps", nil, "Count", "jobs in a training episode, if fewer than episode_jobs" },
+    {
+      "advantage_baseline",
+      "rollout",
+      { "none", "state", "multi", "meta", "rollout" },
+      "what is taken from a return to make an advantage",
+    },
     { "rollouts_per_input", 4, "Count", "workers that play the same jobs, under rollout and meta" },
     { "fixed_inputs", 10, "Count", "inputs that multi trains on, each with its own critic" },
     { "critic_hidden", { 64, 64 }, "Count[]", "the width of each hidden layer of a critic" },
@@ -28,7 +31,7 @@ local LoadBalance = sojourn.run.define {
     { "gamma", 0.99, "Fraction", "the discount for each job" },
     { "differential", false, "boolean", "takes from each reward what its time earns at the recent mean rate" },
     { "reward_scale", nil, "Positive", "divides the rewards; 10000, or for a trace 20 times time_scale" },
-    { "normalize_advantages", "input", { "none", "input", "batch" }, "divides them by their deviation within this" },
+    { "advantage_normalization", "input", { "none", "input", "batch" }, "divides them by their deviation within this" },
     { "lr", 1e-2, "NonNegative", "Adam's learning rate for the actor" },
     { "final_lr", nil, "NonNegative", "where a linear schedule takes the rate; by default it stays" },
     { "entropy_weight", 0, "NonNegative", "of the entropy bonus, at the start" },
@@ -62,7 +65,7 @@ local LoadBalance = sojourn.run.define {
       advantage_baseline = "multi",
       rollouts_per_input = 16,
       gamma = 1,
-      normalize_advantages = "none",
+      advantage_normalization = "none",
       lr = 1e-3,
       entropy_weight = 1,
       final_entropy_weight = 1e-4,
@@ -84,7 +87,7 @@ function LoadBalance:configure()
   if options.actor == "shared" and options.observation ~= "per_server" then
     error("actor=shared needs observation=per_server, got " .. options.observation, 0)
   end
-  scoring.check_names(options["eval.export_jobs"])
+  loadbalance.check_policy_names(options["eval.export_jobs"])
 end
 
 --- From an observation to a logit for each server.
@@ -141,12 +144,12 @@ function LoadBalance:setup()
   self.env = self:make_env()
   self.policy = rl.Policy { network = self:actor(), normalizer = self:normalizer(), rng = self.rng:split("actions") }
   self.optimizer = optim.Adam { parameters = self.policy }
-  local jobs = math.min(options.jobs, options.rollout_steps or options.jobs)
+  local jobs = math.min(options.episode_jobs, options.rollout_steps or options.episode_jobs)
   if options.workers % sojourn.parallel.size() ~= 0 then
     error(("workers must be a multiple of the %d ranks, got %d"):format(sojourn.parallel.size(), options.workers), 0)
   end
   local copies, first_worker = self:share(options.workers, "workers")
-  local env = self:make_env { copies = copies, jobs = jobs }
+  local env = self:make_env { copies = copies, episode_jobs = jobs }
   self.workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("workers"), first = first_worker }
   self.advantage_baseline =
     self:make_baseline(options.advantage_baseline, env, options.workers, options.rollouts_per_input)
@@ -178,7 +181,7 @@ end
 ---@param batch rl.Episodes
 ---@return Tensor
 function LoadBalance:normalize(advantages, batch)
-  local within = self.options.normalize_advantages
+  local within = self.options.advantage_normalization
   if within == "none" then return advantages end
   local inputs = tensor.new(batch.inputs, "int64")
   local together = inputs:unsqueeze(2):eq(inputs) | (within == "batch")
@@ -228,7 +231,7 @@ function LoadBalance:score(scores, policy)
   -- With nothing learned from a trace, none of it needs to be held out.
   local part = not policy and options.trace and not (options.trace_part or options["eval.trace_part"]) and "whole"
     or nil
-  self.findings = scoring.score(scores, self:make_env { purpose = "test", trace_part = part }, policy, {
+  self.findings = loadbalance.score(scores, self:make_env { purpose = "test", trace_part = part }, policy, {
     episodes = options["eval.episodes"],
     export = options["eval.export_jobs"],
     run = self.run,
@@ -236,28 +239,10 @@ function LoadBalance:score(scores, policy)
 end
 
 function LoadBalance:report()
-  self.run:plot("time_in_system", charts.distribution(self.findings))
-  self.run:plot("routing", charts.routing(self.findings))
+  self.run:plot("time_in_system", loadbalance.distribution_chart(self.findings))
+  self.run:plot("routing", loadbalance.routing_chart(self.findings))
 end
 
-LoadBalance.tasks.variance = {
-  description = "the variance of the policy's gradient under each advantage baseline",
-  options = {
-    { "rollouts", 512, "Count", "episodes whose gradients are compared, for each baseline" },
-    { "rollouts_per_input", 8, "Count", "under rollout and meta" },
-    { "fitting_rollouts", 256, "Count", "other episodes, which state and multi are fitted on" },
-    { "fitting_updates", 2000, "Count", "of each critic; meta makes a fifth as many, each on new episodes" },
-  },
-  run = function(self, options)
-    local measured, each = {}, options.rollouts_per_input
-    local env = self:make_env { reward = "time", copies = 2 * each }
-    for _, kind in ipairs(variance.KINDS) do
-      local workers = Workers.new { env = env, policy = self.policy, rng = self.rng:split("variance", kind) }
-      measured[kind] =
-        variance.measure(workers, self:make_baseline(kind, env, env.copies, each), options, self.options.reward_scale)
-    end
-    variance.write(self.run, measured)
-  end,
-}
+LoadBalance.tasks.variance = require "sojourn.agents.loadbalance.variance"
 
 return LoadBalance

@@ -1,6 +1,6 @@
 --- Edge service migration, learned with DRACM (Wang, Hu, Min, Ni and El-Ghazawi, 2022).
-local DRACM = require "sojourn.agents.dracm"
-local analysis = require "sojourn.agents.dracm_analysis"
+local DRACM = require "sojourn.agents.migration.dracm"
+local migration = require "sojourn.envs.migration"
 local sojourn = require "sojourn"
 local optim, rl, system = sojourn.optim, sojourn.rl, sojourn.system
 
@@ -210,10 +210,10 @@ end
 ---@param policy? rl.Policy
 function Migration:report(policy)
   local env = self:make_env { purpose = "test", copies = 1 }
-  self.run:plot("latency_terms", analysis.terms(self.run:results()))
-  self.run:plot("map_episode", analysis.map(env, policy))
-  self.run:plot("map_loads", analysis.loads(env))
-  analysis.write_episode(self.run:file("system_info.csv"), env, policy or env:baseline("optimal"), 1)
+  self.run:plot("latency_terms", migration.latency_chart(self.run:results()))
+  self.run:plot("map_episode", migration.episode_chart(env, policy))
+  self.run:plot("map_loads", migration.load_chart(env))
+  migration.write_episode(self.run:file("system_info.csv"), env, policy or env:baseline("optimal"), 1)
 end
 
 --- The trained policy, acting as it does when it is scored.
@@ -224,30 +224,7 @@ function Migration:scored_policy()
   return policy
 end
 
-Migration.tasks.sensitivity = {
-  description = "scores the policy and the baselines as user_rate, move_coef and density vary, without retraining",
-  options = { { "episodes", 120, "Count", "test episodes at each setting" } },
-  run = function(self, options)
-    local policy, rows = self:scored_policy(), {}
-    if self.env.model.replay then error("sensitivity: system_info fixes every draw, so no setting would matter", 0) end
-    local function score(changes)
-      local scores = sojourn.run.Scoreboard(self.run.config.metric)
-      changes.purpose, changes.copies = "test", math.min(options.episodes, 256)
-      scores:play(self:make_env(changes), policy, {
-        episodes = options.episodes,
-        validation_episodes = math.min(options.episodes, self.options.validation_episodes),
-        metrics = { "latency" },
-      })
-      return scores:results()
-    end
-    for _, sweep in ipairs(analysis.SWEEPS) do
-      self.run:say("varying %s", sweep.option)
-      self.run:plot("sensitivity_" .. sweep.option, analysis.sweep(sweep, score, rows))
-    end
-    local columns = { "option", "setting", "policy", "role", "metric", "value", "low", "high", "n", "status" }
-    sojourn.csv.write(self.run:file("sensitivity.csv"), rows, { columns = columns })
-  end,
-}
+Migration.tasks.sensitivity = require "sojourn.agents.migration.sensitivity"
 
 Migration.tasks.system_info = {
   description = "writes test episodes, with the policy's actions, as files that system_info= replays",
@@ -255,7 +232,7 @@ Migration.tasks.system_info = {
   run = function(self, options)
     local env, policy = self:make_env { purpose = "test", copies = 1 }, self:scored_policy()
     for episode = 1, options.episodes do
-      analysis.write_episode(self.run:file(("system_info_%d.csv"):format(episode)), env, policy, episode)
+      migration.write_episode(self.run:file(("system_info_%d.csv"):format(episode)), env, policy, episode)
     end
   end,
 }

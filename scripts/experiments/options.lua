@@ -1,8 +1,8 @@
 --- Option discovery in a grid world whose goal moves. The learners are in scripts/agents/options.
+local charts = require "sojourn.agents.options.charts"
 local control = require "sojourn.agents.options.control"
 local episodes = require "sojourn.agents.options.episodes"
 local new_policy = require "sojourn.agents.options.policy"
-local pictures = require "sojourn.agents.options.pictures"
 local scores = require "sojourn.agents.options.scores"
 local settings = require "sojourn.agents.options.settings"
 local sojourn = require "sojourn"
@@ -84,7 +84,7 @@ local Options = sojourn.run.define {
     { "features", 128, "Count", "the width of dsf" },
     { "prediction_lr", 1e-3, "NonNegative", "the rate at which dsf learns to predict the next image" },
     { "batch_size", 16, "Count", "transitions in each step of that" },
-    { "replay_size", 100000, "Count", "the latest transitions of a worker, which they are drawn from" },
+    { "replay_capacity", 100000, "Count", "the latest transitions of a worker, which they are drawn from" },
     { "eval.a3c", true, "boolean", "also trains the flat agent on the same goals, to compare with" },
     ["eval.episodes"] = 100,
     validate_every = 0,
@@ -161,7 +161,7 @@ function Options:score_frozen(board, policy)
   local goal = not moved and sojourn.store.load(run.config.weights).goal:totable() or nil
   local env = self:make_env { purpose = "test", goal_locations = goal, episodes_per_goal = math.maxinteger }
   scores.add_frozen(board, run, env, policy, options["eval.episodes"])
-  local chart, steps = pictures.trajectory(env:remake { copies = 1 }, policy)
+  local chart, steps = charts.trajectory(env:remake { copies = 1 }, policy)
   run:plot("trajectory", chart)
   sojourn.csv.write(run:file("trajectory.csv"), steps, { columns = { "step", "row", "column", "option", "action" } })
 end
@@ -226,8 +226,8 @@ function Options:report()
   elseif agent and agent.history then
     local log = control.episode_log(agent)
     sojourn.csv.write(run:file("episodes.csv"), log, { columns = episodes.columns(agent.layout) })
-    run:plot("lengths", pictures.lengths(agent, log))
-    run:plot("policy", pictures.greedy(agent))
+    run:plot("lengths", charts.lengths(agent, log))
+    run:plot("policy", charts.greedy(agent))
   end
 end
 

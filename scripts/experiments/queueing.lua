@@ -1,13 +1,13 @@
 --- Scheduling a queueing network by PPO with the approximating martingale process (Dai and Gluzman, 2022). Each
 --- iteration runs the chain, fits the critic to targets from it, and moves the policy towards the activities that
 --- the critic expects to lower the cost most. Everything is a cost, so a low advantage is a good one.
-local log = require "sojourn.agents.ppo_amp_log"
-local networks = require "sojourn.agents.ppo_amp_networks"
+local log = require "sojourn.agents.queueing.log"
+local networks = require "sojourn.agents.queueing.networks"
 local queueing = require "sojourn.envs.queueing"
-local settings = require "sojourn.agents.ppo_amp_options"
+local settings = require "sojourn.agents.queueing.settings"
 local sojourn = require "sojourn"
-local starts = require "sojourn.agents.ppo_amp_starts"
-local targets = require "sojourn.agents.ppo_amp_targets"
+local starts = require "sojourn.agents.queueing.starts"
+local targets = require "sojourn.agents.queueing.targets"
 local nn, optim, parallel, rl, tensor = sojourn.nn, sojourn.optim, sojourn.parallel, sojourn.rl, sojourn.tensor
 
 local Queueing = sojourn.run.define {
@@ -50,7 +50,7 @@ function Queueing:setup()
   self.policy = networks.policy(network, typical, options, self.rng:split("actor"))
   self.critic = networks.critic(network, typical, options, self.rng:split("critic"))
   self.policy_optimizer = optim.Adam { parameters = self.policy, across_ranks = true }
-  self.value_optimizer = optim.Adam { parameters = self.critic, across_ranks = true }
+  self.critic_optimizer = optim.Adam { parameters = self.critic, across_ranks = true }
   self.drawing, self.total_steps = self:own_stream("samples"), 0
 end
 
@@ -73,7 +73,7 @@ end
 
 --- What the targets need of each decision.
 ---@param rollout queueing.Rollout
----@return ppo_amp.Steps
+---@return queueing.Steps
 function Queueing:prepare(rollout)
   local options, network, length = self.options, self.network, #rollout.costs
   local visits, next_visits = rollout.visits:narrow(1, 1, length), rollout.visits:narrow(1, 2, length)
@@ -100,7 +100,7 @@ end
 
 --- Some of the decisions, each as one row of every tensor.
 ---@param rollout queueing.Rollout
----@param steps ppo_amp.Steps
+---@param steps queueing.Steps
 ---@param count integer|"all"
 ---@return table samples with `take`, which picks their part of any tensor [decisions, runs]
 function Queueing:draw(rollout, steps, count)
@@ -150,7 +150,7 @@ function Queueing:fit_critic(samples, wanted)
       errors = errors - (self.options.cut and critic.network(origin):squeeze(2) or (errors:detach() * shares):sum())
       local loss = (errors:square() * shares):sum()
       total, count = total + loss:item(), count + 1
-      self.value_optimizer:minimize(loss)
+      self.critic_optimizer:minimize(loss)
     end
   end
   return total / count
@@ -160,9 +160,9 @@ end
 --- known; so unless the picks were held for several steps, they can be drawn here.
 ---@param rollout queueing.Rollout
 ---@param samples table
----@param centre number the cost that the targets took off each step
+---@param offset number the cost that the targets took off each step
 ---@return table batch
-function Queueing:judge(rollout, samples, centre)
+function Queueing:judge(rollout, samples, offset)
   local options, network, old = self.options, self.network, samples.probabilities
   local batch = { states = samples.states, weights = samples.weights, old = old, mask = network:mask(samples.states) }
   local repeating = #rollout.states < #samples.states or rollout.actions
@@ -182,7 +182,7 @@ function Queueing:judge(rollout, samples, centre)
     return batch
   end
   local choice = self.policy:distribution(old:log(), batch.mask)
-  local excess = samples.take(rollout.costs) - centre - values
+  local excess = samples.take(rollout.costs) - offset - values
   local advantages
   if rollout.actions then
     batch.actions = rollout.actions:reshape(-1, #network.stations):index_select(1, samples.positions)
@@ -244,28 +244,28 @@ function Queueing:iterate(iteration)
   local function decayed(first, final) return math.max(first * remaining, math.min(first, final or first)) end
   local row = {
     lr = decayed(options.lr, options.final_lr),
-    value_lr = decayed(options.value_lr, options.final_value_lr),
+    critic_lr = decayed(options.critic_lr, options.final_critic_lr),
     clip = decayed(options.clip, options.final_clip),
-    entropy_weight = options.entropy_weight * remaining,
+    entropy_weight = decayed(options.entropy_weight, options.final_entropy_weight),
   }
-  self.policy_optimizer.lr, self.value_optimizer.lr = row.lr, row.value_lr
+  self.policy_optimizer.lr, self.critic_optimizer.lr = row.lr, row.critic_lr
 
   local rollout = self:collect()
   local steps = self:prepare(rollout)
-  local wanted, centre = targets.compute(steps, {
+  local wanted, offset = targets.compute(steps, {
     gamma = options.gamma,
     lambda = (options.estimator == "plain" or self.critic.scale:item() == 0) and 1 or options.gae_lambda,
     cut = options.cut,
-    centre = options.centre,
+    cost_offset = options.cost_offset,
   })
-  local samples = self:draw(rollout, steps, options.value_samples)
+  local samples = self:draw(rollout, steps, options.critic_samples)
   wanted = samples.take(wanted)
   row.value_loss = self:fit_critic(samples, wanted)
 
   samples = self:draw(rollout, steps, options.policy_samples)
   samples.probabilities = rollout.probabilities:index_select(1, samples.rows)
-  if iteration > options.value_only_share * options.iterations then
-    self:improve_policy(self:judge(rollout, samples, centre), row)
+  if iteration > options.critic_only_share * options.iterations then
+    self:improve_policy(self:judge(rollout, samples, offset), row)
   end
 
   if options.start == "previous_iteration" then
@@ -333,6 +333,6 @@ function Queueing:score(scores, policy)
   if exact then queueing.write_policy(self.run:file("policy.csv"), policy, exact) end
 end
 
-Queueing.tasks.curve = require "sojourn.agents.ppo_amp_curve"
+Queueing.tasks.curve = require "sojourn.agents.queueing.curve"
 
 return Queueing

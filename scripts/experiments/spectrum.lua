@@ -1,9 +1,9 @@
 --- Deep Q-learning for spectrum access, DQSA (Naparstek and Cohen, 2019). One recurrent network is trained centrally,
 --- and every user runs a copy of it with a memory of its own.
-local charts = require "sojourn.envs.spectrum.charts"
-local dqsa = require "sojourn.agents.dqsa"
-local schedules = require "sojourn.agents.dqsa_schedules"
+local dqsa = require "sojourn.agents.spectrum.dqsa"
+local schedules = require "sojourn.agents.spectrum.schedules"
 local sojourn = require "sojourn"
+local spectrum = require "sojourn.envs.spectrum"
 local optim, rl, tensor = sojourn.optim, sojourn.rl, sojourn.tensor
 
 local SCHEDULE = schedules.TYPE
@@ -16,8 +16,8 @@ local Spectrum = sojourn.run.define {
     { "slots", 20, "Count", "in a training episode" },
     { "copies", 32, "Count", "episodes that are played for each update" },
     { "updates", 25, "Count", "updates in an iteration" },
-    { "hidden", 32, "Count", "the size of the LSTM" },
-    { "head_hidden", 16, "Count", "the width of the value head and of the advantage head" },
+    { "hidden", { 32 }, "Count[]", "the width of each hidden layer; the last is the LSTM" },
+    { "head_hidden", { 16 }, "Count[]", "the width of each hidden layer of the value head, and of the advantage head" },
     { "gamma", 0.5, "Fraction", "the discount" },
     { "n_step", 1, "Count", "rewards that a target sums before it takes a value" },
     { "target_every", 5, "Count", "updates between copies of the central network to the target network" },
@@ -45,14 +45,14 @@ local Spectrum = sojourn.run.define {
     ["eval.checkpoint"] = "best",
   },
   recipes = {
-    quick = {},
+    small = {},
     long = { iterations = 120 },
     -- The settings of the reimplementation niulanqi/DQSAKeras.
     original = {
       slots = 75,
       copies = 4,
-      hidden = 100,
-      head_hidden = 10,
+      hidden = { 100 },
+      head_hidden = { 10 },
       gamma = 0.95,
       collision_penalty = 0.1,
       target_every = 50,
@@ -78,11 +78,12 @@ local METRICS = { "throughput", "collision", "idle", "silent", "sum_rate", "log_
 ---@return string
 function Spectrum.choose_recipe(_, options)
   local channels = options.channels or options.capacities and #options.capacities or 1
-  return (options.mode == "ack" or channels > 1) and "long" or "quick"
+  return (options.mode == "ack" or channels > 1) and "long" or "small"
 end
 
 function Spectrum:configure()
   local options = self.options
+  if #options.hidden == 0 then error("spectrum: hidden must have at least one width", 0) end
   if options.pin_best < 1 and options.validate_every == 0 then
     error("spectrum: pin_best needs a best checkpoint, so validate_every must be above 0, or pin_best 1", 0)
   end
@@ -246,8 +247,8 @@ end
 function Spectrum:report(policy)
   local env = self:make_env { purpose = "test" }
   policy = policy and self:tempered(policy)
-  self.run:plot("throughput_by_slot", charts.throughput_by_slot(env, policy, self.options["eval.episodes"]))
-  if policy then self.run:plot("episode", charts.episode(env, policy)) end
+  self.run:plot("throughput_by_slot", spectrum.throughput_chart(env, policy, self.options["eval.episodes"]))
+  if policy then self.run:plot("episode", spectrum.episode_chart(env, policy)) end
 end
 
 return Spectrum

@@ -1,9 +1,9 @@
 -- Steps of the chain under a neural policy, on one thread. A few seconds.
 local measure = require "tests.bench.measure"
-local networks = require "sojourn.agents.ppo_amp_networks"
+local networks = require "sojourn.agents.queueing.networks"
 local queueing = require "sojourn.envs.queueing"
 local sojourn = require "sojourn"
-local starts = require "sojourn.agents.ppo_amp_starts"
+local starts = require "sojourn.agents.queueing.starts"
 
 sojourn.system.threads(1)
 measure.header("preset", "policy", "million steps per CPU-second, recorded")

@@ -13,7 +13,7 @@ local function speed(recipe, iterations, changes)
 end
 
 measure.header("recipe", "slots per CPU-second", "with validation")
-for _, plan in ipairs { { "quick", 60 }, { "original", 20 } } do
+for _, plan in ipairs { { "small", 60 }, { "original", 20 } } do
   local recipe, iterations = table.unpack(plan)
   local alone = speed(recipe, iterations, { "validate_every=0", "pin_best=1" })
   measure.row("`" .. recipe .. "`", alone, speed(recipe, iterations, {}))

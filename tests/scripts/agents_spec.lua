@@ -14,7 +14,7 @@ local SMALL = {
     lr = 1e-2,
     iterations = 12,
     exploration_steps = 1500,
-    target_every = 250,
+    target_every = 24,
   },
 }
 local SCORING = { validation_episodes = 30, ["eval.episodes"] = 100, ["eval.checkpoint"] = "latest" }

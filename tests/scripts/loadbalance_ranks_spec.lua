@@ -1,7 +1,7 @@
 local sojourn = require "sojourn"
 local support = require "tests.support"
 
-local SMALL = "sojourn run loadbalance threads=1 quiet=true iterations=3 jobs=30 workers=12 critic_hidden=8 "
+local SMALL = "sojourn run loadbalance threads=1 quiet=true iterations=3 episode_jobs=30 workers=12 critic_hidden=8 "
   .. "validate_every=0 eval.episodes=2 "
 
 describe("load balancing on MPI ranks", function()

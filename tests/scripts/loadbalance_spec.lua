@@ -1,12 +1,12 @@
-local RewardRate = require "sojourn.agents.reward_rate"
-local Workers = require "sojourn.agents.gradient_workers"
+local RewardRate = require "sojourn.agents.loadbalance.reward_rate"
+local Workers = require "sojourn.agents.loadbalance.workers"
 local files = require "sojourn.core.files"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 local csv, envs, nn, rl, tensor = sojourn.csv, sojourn.envs, sojourn.nn, sojourn.rl, sojourn.tensor
 
-local SMALL = { iterations = 4, jobs = 30, workers = 4, rollouts_per_input = 2, validation_episodes = 4 }
+local SMALL = { iterations = 4, episode_jobs = 30, workers = 4, rollouts_per_input = 2, validation_episodes = 4 }
 SMALL["eval.episodes"], SMALL.critic_hidden = 6, { 8 }
 
 local function train(options) return support.train("loadbalance", tables.merge(SMALL, options)) end
@@ -101,7 +101,7 @@ describe("the parts of the load balancing agent", function()
       local advantages = tensor.new({ { 2, -2, 10 }, { 0, 0, -10 } }, "float64")
       return sojourn.run
         .find("loadbalance")
-        .normalize({ options = { normalize_advantages = within } }, advantages, batch)
+        .normalize({ options = { advantage_normalization = within } }, advantages, batch)
     end
     support.near({ { 1, -1, 1 }, { 0, 0, -1 } }, normalized("input"), 1e-6)
     support.near(normalized("none") / math.sqrt(52), normalized("batch"), 1e-6)
@@ -110,7 +110,7 @@ describe("the parts of the load balancing agent", function()
   it("give the same gradient when the workers are shared among teams", function()
     local policy = rl.Policy { network = nn.MLP { inputs = 11, hidden = { 8 }, outputs = 10, rng = 1 }, rng = 1 }
     local function reports(first, inputs)
-      local env = envs.make("loadbalance", { copies = #inputs, jobs = 20, observation = "backlog" })
+      local env = envs.make("loadbalance", { copies = #inputs, episode_jobs = 20, observation = "backlog" })
       local team = Workers.new { env = env, policy = policy, rng = sojourn.random.new(2), first = first }
       local batch = team:play(inputs, 7)
       return team:gradients(batch, batch.rewards / 1000, 0.1)
@@ -208,7 +208,7 @@ describe("the experiment loadbalance", function()
 
   it("is an env for ppo and dqn too", function()
     for _, learner in ipairs { "ppo", "dqn" } do
-      local options = { env = "loadbalance", ["env.jobs"] = 20, iterations = 1, copies = 4, rollout_steps = 32 }
+      local options = { env = "loadbalance", ["env.episode_jobs"] = 20, iterations = 1, copies = 4, rollout_steps = 32 }
       local run = support.train(learner, tables.merge(options, { ["eval.episodes"] = 4, validation_episodes = 4 }))
       assert.is_true(support.result(run, "learned", "time_in_system").value > 0)
     end

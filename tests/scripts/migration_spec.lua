@@ -1,4 +1,4 @@
-local DRACM = require "sojourn.agents.dracm"
+local DRACM = require "sojourn.agents.migration.dracm"
 local files = require "sojourn.core.files"
 local settings = require "sojourn.run.settings"
 local sojourn = require "sojourn"

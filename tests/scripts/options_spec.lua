@@ -13,7 +13,7 @@ local SMALL = {
   warmup_steps = 600,
   hidden = { 8 },
   features = 8,
-  replay_size = 200,
+  replay_capacity = 200,
   sr_matrix_size = 50,
   directions_every = 2,
 }
@@ -53,7 +53,7 @@ describe("the experiment options", function()
     local table_run = train(tables.merge(given, { recipe = "sr" }))
     assert.is_true(value(table_run, "learned", "sr_error") < 0.08)
     assert.is_true(value(table_run, "learned", "subspace_score") > 0.99)
-    local deep = train(tables.merge(given, { recipe = "dsf", features = 32, replay_size = 5000 }))
+    local deep = train(tables.merge(given, { recipe = "dsf", features = 32, replay_capacity = 5000 }))
     assert.is_true(value(deep, "learned", "sr_error") < 0.3)
     has_plots(task(deep, "build_sr_matrix", { count = 2 }), "features", "sr_matrix", "eigenvector_002")
   end)

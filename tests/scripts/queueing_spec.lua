@@ -9,7 +9,7 @@ local BRIEF = {
   iterations = 4,
   copies = 8,
   rollout_steps = 100,
-  value_samples = 512,
+  critic_samples = 512,
   policy_samples = 256,
   max_steps = 2000,
   baselines = { "lbfs" },
@@ -24,7 +24,8 @@ end
 
 describe("the queueing experiment", function()
   it("learns a nearly optimal policy, and reports it", function()
-    local run = train { cap = 20, iterations = 60, copies = 32, value_samples = 4096, policy_samples = 2048, lr = 5e-3 }
+    local run =
+      train { cap = 20, iterations = 60, copies = 32, critic_samples = 4096, policy_samples = 2048, lr = 5e-3 }
     assert.is_true(gap(run) > 0 and gap(run) < 0.01) -- it starts 6% above
     assert.equal("bound", support.result(run, "optimal", "exact_cost").role)
     assert.equal("estimated", support.result(run, "lbfs", "cost").status)
@@ -54,14 +55,14 @@ describe("the queueing experiment", function()
     local options =
       { recipe = "original", cap = 20, iterations = 20, cycles = 100, rollout_steps = 1e5, batch_size = 256 }
     local run =
-      train(tables.merge(options, { value_samples = "all", policy_samples = "all", value_lr = 3e-3, lr = 1e-3 }))
+      train(tables.merge(options, { critic_samples = "all", policy_samples = "all", critic_lr = 3e-3, lr = 1e-3 }))
     assert.is_true(gap(run) < 0.03)
     assert.is_true(run:metrics()[20].clip < 0.02)
   end)
 
   it("stops an update that has moved the policy too far", function()
     local function first_kl(kl_target)
-      local run = train { iterations = 1, value_only_share = 0, epochs = 10, lr = 0.01, kl_target = kl_target }
+      local run = train { iterations = 1, critic_only_share = 0, epochs = 10, lr = 0.01, kl_target = kl_target }
       return run:metrics()[1].kl
     end
     assert.is_true(first_kl(1e-9) < first_kl(10) / 4)
@@ -80,7 +81,7 @@ describe("the queueing experiment", function()
       { estimator = "plain" },
       { advantage = "centred" },
       { advantage = "sampled" },
-      { sampling = "steps", cut = true, tail_steps = 20, centre = "discounted", gamma = 0.99 },
+      { sampling = "steps", cut = true, tail_steps = 20, cost_offset = "discounted", gamma = 0.99 },
       { gamma = 1, cycles = 10, start = "lbfs" },
       { skip = 3 },
       { skip = 2, gamma = 1, cycles = 5 },
@@ -89,7 +90,7 @@ describe("the queueing experiment", function()
       { start = "cmu" },
       { start_file = support.file("starts.csv", "jobs_1,jobs_2,jobs_3\n5,0,2\n") },
       { cost = "quadratic" },
-      { hidden = { 8, 8 }, value_hidden = { 8, 8 } },
+      { hidden = { 8, 8 }, critic_hidden = { 8, 8 } },
     } do
       local loss = train(changes):metrics()[4].policy_loss
       assert.is_true(loss - loss == 0 and not seen[loss])

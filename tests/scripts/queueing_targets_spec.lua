@@ -2,7 +2,7 @@ local queueing = require "sojourn.envs.queueing"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
-local targets = require "sojourn.agents.ppo_amp_targets"
+local targets = require "sojourn.agents.queueing.targets"
 local tensor = sojourn.tensor
 
 local rows = sojourn.csv.read(support.fixture("queueing/amp_example.csv"))
@@ -38,17 +38,17 @@ local function steps_with(values, expected, count)
   return steps
 end
 
-local function check(name, steps, options, centre)
-  local found, found_centre = targets.compute(steps, options)
+local function check(name, steps, options, offset)
+  local found, found_offset = targets.compute(steps, options)
   support.near(column(name), found:flatten(), 1e-7, name)
-  support.near(rows[1][centre], found_centre, 1e-7, centre)
+  support.near(rows[1][offset], found_offset, 1e-7, offset)
 end
 
 describe("the worked example", function()
   local values, arrivals, services = network:drifts(zeta, states)
   local expected = values + arrivals + (services * proportional):sum(2)
-  local regenerative = { gamma = 1, lambda = 1, cut = true, centre = "discounted" }
-  local discounted = { gamma = 0.9, lambda = 0.8, cut = true, centre = "discounted" }
+  local regenerative = { gamma = 1, lambda = 1, cut = true, cost_offset = "discounted" }
+  local discounted = { gamma = 0.9, lambda = 0.8, cut = true, cost_offset = "discounted" }
 
   it("has the expectations", function()
     support.near(column("zeta"), values)
@@ -60,7 +60,7 @@ describe("the worked example", function()
     check("target_amp", steps_with(values, expected), regenerative, "eta")
     check("target_disc", steps_with(values, expected), discounted, "r")
     check("target_gae", steps_with(values, zeta(next_states)), discounted, "r")
-    local root = tables.merge(discounted, { centre = "root" })
+    local root = tables.merge(discounted, { cost_offset = "root" })
     support.near(rows[1].r_root, select(2, targets.compute(steps_with(values, expected), root)), 1e-7)
   end)
 
@@ -69,14 +69,14 @@ describe("the worked example", function()
     steps.running = tensor.range(1, 18):le(14):unsqueeze(2)
     -- Costs of 0 make b = 0, so the whole run's b goes in with the expectations.
     steps.costs, steps.expected = steps.costs * 0, steps.expected + (steps.costs - rows[1].r) / 0.9
-    local found = targets.compute(steps, tables.merge(discounted, { centre = "mean" }))
+    local found = targets.compute(steps, tables.merge(discounted, { cost_offset = "mean" }))
     support.near(column("target_disc_cut"), found:flatten():narrow(1, 1, 14), 1e-7)
   end)
 
   it("has the advantages", function()
     local picks = tensor.stack({ column("served"):eq(1), column("served"):eq(3), column("x2"):gt(0) }, 2)
     local actions = tensor.stack({ (column("served") + 1) // 2, column("x2"):minimum(1) }, 2):to("int64")
-    local function advantages(options, centre)
+    local function advantages(options, offset)
       local experiment = setmetatable({
         options = options,
         network = network,
@@ -88,7 +88,7 @@ describe("the worked example", function()
         },
       }, sojourn.run.find("queueing"))
       local samples = { states = states, probabilities = proportional, take = function(each) return each end }
-      return experiment:judge({ states = states, costs = states:sum(2) }, samples, centre).advantages
+      return experiment:judge({ states = states, costs = states:sum(2) }, samples, offset).advantages
     end
     local function scaled(name) return column(name) / ((column(name):var() * 17 / 18):sqrt() + 1e-6) end
     local own, own_arrivals, own_services = network:drifts(f, states)
@@ -105,12 +105,12 @@ describe("targets by moves", function()
     local never, decay = one(0, 0):ne(0), 0.9 * 0.8
     local steps = { costs = one(3, 1), values = one(0, 0), expected = one(0, 0), empty = never, emptied = never }
     steps.moving, steps.weights = one(0.25, 1), one(4, 1)
-    local found, centre = targets.compute(steps, { gamma = 0.9, lambda = 0.8, cut = false, centre = "mean" })
-    support.near(13 / 5, centre)
+    local found, offset = targets.compute(steps, { gamma = 0.9, lambda = 0.8, cut = false, cost_offset = "mean" })
+    support.near(13 / 5, offset)
     local mean = 0
     for stay = 1, 200 do
       mean = mean
-        + 0.75 ^ (stay - 1) * 0.25 * ((3 - centre) * (1 - decay ^ stay) / (1 - decay) + decay ^ stay * (1 - centre))
+        + 0.75 ^ (stay - 1) * 0.25 * ((3 - offset) * (1 - decay ^ stay) / (1 - decay) + decay ^ stay * (1 - offset))
     end
     support.near(mean, found:get(1, 1))
   end)

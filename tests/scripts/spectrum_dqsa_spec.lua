@@ -1,6 +1,6 @@
-local dqsa = require "sojourn.agents.dqsa"
+local dqsa = require "sojourn.agents.spectrum.dqsa"
 local reference = require "tests.envs.spectrum.reference"
-local schedules = require "sojourn.agents.dqsa_schedules"
+local schedules = require "sojourn.agents.spectrum.schedules"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -22,7 +22,10 @@ local NAMES = {
 }
 
 local function small_network(dtype, seed)
-  return dqsa.network({ inputs = 6, actions = 3, hidden = 4, head_hidden = 3, dtype = dtype }, random.new(seed or 1))
+  return dqsa.network(
+    { inputs = 6, actions = 3, hidden = { 4 }, head_hidden = { 3 }, dtype = dtype },
+    random.new(seed or 1)
+  )
 end
 
 describe("the DQSA update", function()
@@ -92,7 +95,7 @@ describe("the DQSA update", function()
   end)
 
   it("starts with Glorot's weights and an open forget gate", function()
-    local network = dqsa.network({ inputs = 4, actions = 2, hidden = 100, head_hidden = 10 }, random.new(1))
+    local network = dqsa.network({ inputs = 4, actions = 2, hidden = { 100 }, head_hidden = { 10 } }, random.new(1))
     assert.equal(44353 - 300, network:parameter_count()) -- the original's, less its peepholes
     local weights = network:state_dict()
     for name, reach in pairs { Wx = 6 / 404, Wh = 6 / 500, A1 = 6 / 110 } do

@@ -7,8 +7,8 @@ local TINY = {
   updates = 3,
   copies = 4,
   slots = 6,
-  hidden = 8,
-  head_hidden = 4,
+  hidden = { 8 },
+  head_hidden = { 4 },
   validate_every = 1,
   validation_episodes = 8,
   ["eval.episodes"] = 8,
@@ -26,7 +26,8 @@ end
 
 describe("the spectrum experiment", function()
   it("teaches two users to do far better than ALOHA", function()
-    local sizes = { users = 2, iterations = 6, updates = 25, copies = 16, slots = 10, hidden = 16, head_hidden = 8 }
+    local sizes =
+      { users = 2, iterations = 6, updates = 25, copies = 16, slots = 10, hidden = { 16 }, head_hidden = { 8 } }
     local run = train(tables.merge(sizes, { ["eval.episodes"] = 100, ["eval.slots"] = 20 }))
     assert.is_true(score(run, "learned", "throughput") > 0.85)
     assert.matches("jain", run:verdict())

@@ -40,7 +40,7 @@ function SuccessorFeatures:init(given)
   -- In tables of their own, so that they do not count as weights.
   self.seen = { images = images }
   self.replay = {
-    transitions = tensor.zeros({ settings.workers, settings.replay_size, 3 }, "int64"),
+    transitions = tensor.zeros({ settings.workers, settings.replay_capacity, 3 }, "int64"),
     counts = tensor.zeros(settings.workers, "int64"),
   }
   self.recent = settings.sr_matrix == "dynamic"

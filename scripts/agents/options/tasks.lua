@@ -1,6 +1,6 @@
 --- What `sojourn task RUN NAME` can do with a run of `options`.
+local charts = require "sojourn.agents.options.charts"
 local gridworld = require "sojourn.envs.gridworld"
-local pictures = require "sojourn.agents.options.pictures"
 local sojourn = require "sojourn"
 local successors = require "sojourn.agents.options.successors"
 local plot = sojourn.plot
@@ -142,9 +142,9 @@ tasks.eigenoption = {
   run = function(experiment)
     refuse_others(experiment, "eigenoption", { oc = true, eoc = true }, "learned options")
     local run, agent = experiment.run, experiment.agent
-    run:plot("greedy_option", pictures.greedy(agent))
+    run:plot("greedy_option", charts.greedy(agent))
     for option = 1, agent.layout.options do
-      run:plot(numbered("option_%s", option), pictures.learned_option(agent, option))
+      run:plot(numbered("option_%s", option), charts.learned_option(agent, option))
       if agent.directions then
         local chart =
           { title = "Potential of option " .. option, values = agent.directions.potentials[option], signed = true }

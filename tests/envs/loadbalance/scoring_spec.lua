@@ -1,7 +1,6 @@
+local loadbalance = require "sojourn.envs.loadbalance"
 local native = require "sojourn.envs.loadbalance.native"
-local rollouts = require "sojourn.envs.loadbalance.rollouts"
 local schedules = require "sojourn.envs.loadbalance.schedules"
-local scoring = require "sojourn.envs.loadbalance.scoring"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -26,9 +25,10 @@ describe("scoring load balancing", function()
 
   for _, horizon in ipairs { false, 4000 } do
     it("gives a policy the figures of its episodes, " .. (horizon and "with" or "without") .. " a horizon", function()
-      local env = envs.make("loadbalance", { purpose = "test", copies = 3, jobs = 100, horizon = horizon or nil })
+      local env =
+        envs.make("loadbalance", { purpose = "test", copies = 3, episode_jobs = 100, horizon = horizon or nil })
       local scores = sojourn.run.Scoreboard { name = "time_in_system", direction = "lower" }
-      local findings = scoring.score(scores, env, env:baseline("sed"), { episodes = 7 })
+      local findings = loadbalance.score(scores, env, env:baseline("sed"), { episodes = 7 })
       local expected = rl.summarize(rl.evaluate(env, env:baseline("sed"), { episodes = 7 })).time_in_system
       assert.near(expected, scores:find("learned", "time_in_system").value, 1e-9)
       assert.near(expected, scores:find("sed", "time_in_system").value, 1e-9)
@@ -52,9 +52,10 @@ describe("rollouts in C", function()
   end
 
   it("record what rl.collect_episodes does for the same actions", function()
-    local env = envs.make("loadbalance", { copies = 3, jobs = 40, horizon = 1500, observation = "per_server" })
+    local env = envs.make("loadbalance", { copies = 3, episode_jobs = 40, horizon = 1500, observation = "per_server" })
     local network = nn.Sequential { nn.MLP { inputs = 5, hidden = { 4 }, outputs = 1, rng = 1 }, nn.Flatten() }
-    local fast, step = rollouts.play(env, rl.Policy { network = network, rng = 1 }, { 4, 4, 9 }, streams(3)), 0
+    local fast, step =
+      loadbalance.collect_episodes(env, rl.Policy { network = network, rng = 1 }, { 4, 4, 9 }, streams(3)), 0
     local function replay()
       step = step + 1
       return fast.actions[step]:maximum(1)
@@ -75,12 +76,12 @@ describe("rollouts in C", function()
     layer.bias:detach():copy_(tensor.new(chances):log())
     support.near(
       chances,
-      tensor.one_hot(rollouts.play(env, policy, inputs, streams(8)).actions:flatten(), 3):mean(1),
+      tensor.one_hot(loadbalance.collect_episodes(env, policy, inputs, streams(8)).actions:flatten(), 3):mean(1),
       0.012
     )
     layer.bias:detach():fill_(0 / 0)
-    support.fails("logits are not finite", rollouts.play, env, policy, inputs, streams(8))
+    support.fails("logits are not finite", loadbalance.collect_episodes, env, policy, inputs, streams(8))
     policy = rl.Policy { network = nn.Linear { inputs = 4, outputs = 2, rng = 1 }, rng = 1 }
-    support.fails("the logits must have shape [8, 3]", rollouts.play, env, policy, inputs, streams(8))
+    support.fails("the logits must have shape [8, 3]", loadbalance.collect_episodes, env, policy, inputs, streams(8))
   end)
 end)

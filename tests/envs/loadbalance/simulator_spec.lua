@@ -123,7 +123,7 @@ describe("the load balancing simulator", function()
   end)
 
   it("replays an input under any policy, and draws the same jobs outside an episode", function()
-    local env = envs.make("loadbalance", { copies = 3, jobs = 50, size_cap = 400 })
+    local env = envs.make("loadbalance", { copies = 3, episode_jobs = 50, size_cap = 400 })
     env:reset { inputs = { 7, 7, 8 } }
     env:step { 1, 2, 3 }
     local state, input = env:get_state(), schedules.input(env, 7)
@@ -145,7 +145,7 @@ describe("the load balancing simulator", function()
   end)
 
   it("draws Pareto sizes, and gaps with the rounded exponential's mean", function()
-    local input = schedules.input(envs.make("loadbalance", { jobs = 200000 }), 1)
+    local input = schedules.input(envs.make("loadbalance", { episode_jobs = 200000 }), 1)
     assert.near(1 / (math.exp(1 / 55) - 1), input.arrival[200000] / 200000, 0.4)
     assert.near(4 ^ -1.5, input.size:ge(400):sum():item() / 200000, 0.003)
     assert.equal(100, input.size:min():item())
@@ -154,14 +154,14 @@ describe("the load balancing simulator", function()
   it("agrees with Pollaczek and Khinchine, in whole and in real time", function()
     local real = 550 / 6 + (1000 ^ 3 - 100 ^ 3) / (3 * 900) / 36 / 200 / (2 * (1 - 550 / 6 / 200))
     for integer_time, expected in pairs { [true] = 138.602, [false] = real } do
-      local options = { service_rates = { 6 }, mean_gap = 200, jobs = 1000000, integer_time = integer_time }
+      local options = { service_rates = { 6 }, mean_gap = 200, episode_jobs = 1000000, integer_time = integer_time }
       local env = envs.make("loadbalance", tables.merge(options, { preset = "example2" }))
       assert.near(expected, schedules.times(schedules.play(env, schedules.input(env, 1), "random")):mean():item(), 0.6)
     end
   end)
 
   it("draws the random rules' actions with the chances that they state", function()
-    local env = envs.make("loadbalance", { copies = 4000, jobs = 5, service_rates = { 1, 2, 5 }, mean_gap = 1 })
+    local env = envs.make("loadbalance", { copies = 4000, episode_jobs = 5, service_rates = { 1, 2, 5 }, mean_gap = 1 })
     env:reset { inputs = tensor.ones(4000) }
     local observation, _, _, _, info = env:step(tensor.ones(4000))
     local chances =
@@ -197,7 +197,7 @@ describe("the load balancing simulator", function()
   end)
 
   it("refuses a state whose links lead astray, and keeps the one that it had", function()
-    local env = envs.make("loadbalance", { jobs = 20, mean_gap = 1 })
+    local env = envs.make("loadbalance", { episode_jobs = 20, mean_gap = 1 })
     env:reset()
     steps_of(env, { 1, 1, 1 })
     for _, state in ipairs { { offered = 20 }, { offered = -1 }, { first = 99 }, { successor = 50 }, { count = 9 } } do

@@ -58,7 +58,7 @@ describe("a trace of jobs", function()
 
   it("gives each purpose windows from a part of its own, shifted to the job before", function()
     for purpose, range in pairs { training = { 1, 70 }, validation = { 71, 80 }, test = { 81, 100 } } do
-      local env, least, most = make(numbered(100), { purpose = purpose, jobs = 5 }), math.huge, 0
+      local env, least, most = make(numbered(100), { purpose = purpose, episode_jobs = 5 }), math.huge, 0
       for number = 1, 400 do
         local input = schedules.input(env, number)
         assert.same({ input.size[1] + 4, input.size[1] == 1 and 0 or 2 }, { input.size[5], input.arrival[1] })
@@ -69,7 +69,7 @@ describe("a trace of jobs", function()
   end)
 
   it("does not count a held-out window twice", function()
-    local env = make(numbered(100), { purpose = "test", jobs = 6 })
+    local env = make(numbered(100), { purpose = "test", episode_jobs = 6 })
     local times = rl.figures(rl.evaluate(env, env:baseline("jsq"), { episodes = 9 })).time_in_system
     assert.equal(3, #tables.filter(times, function(time) return time == time end))
   end)

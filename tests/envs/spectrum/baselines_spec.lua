@@ -1,6 +1,6 @@
-local charts = require "sojourn.envs.spectrum.charts"
 local reference = require "tests.envs.spectrum.reference"
 local sojourn = require "sojourn"
+local spectrum = require "sojourn.envs.spectrum"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 local envs, rl = sojourn.envs, sojourn.rl
@@ -41,7 +41,7 @@ describe("the spectrum baselines", function()
 
   it("settle under win_stay as the closed form says", function()
     local env = envs.make("spectrum", { slots = 4, copies = 4000 })
-    for slot, share in ipairs(charts.curve(env, env:baseline("win_stay"), 4000)) do
+    for slot, share in ipairs(spectrum.throughput_by_slot(env, env:baseline("win_stay"), 4000)) do
       assert.near(1 - (5 / 9) ^ slot, share, 0.025)
     end
   end)

@@ -1,6 +1,6 @@
-local charts = require "sojourn.envs.spectrum.charts"
 local reference = require "tests.envs.spectrum.reference"
 local sojourn = require "sojourn"
+local spectrum = require "sojourn.envs.spectrum"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 local envs, rl, tensor = sojourn.envs, sojourn.rl, sojourn.tensor
@@ -39,7 +39,7 @@ describe("the spectrum env", function()
       for _, metric in ipairs(METRICS) do
         support.near(case[metric], metrics[metric], 1e-8, metric)
       end
-      support.near(reference.numbers(case.curve), charts.curve(env, player, 1), 1e-8)
+      support.near(reference.numbers(case.curve), spectrum.throughput_by_slot(env, player, 1), 1e-8)
     end)
   end
 
@@ -119,13 +119,13 @@ describe("the spectrum charts", function()
   it("average the curve over just the episodes asked for", function()
     local env = envs.make("spectrum", { copies = 4, slots = 5, channels = 2 })
     local throughput = rl.summarize(rl.evaluate(env, env:baseline("aloha"), { episodes = 7 })).throughput
-    support.near(throughput, tensor.new(charts.curve(env, env:baseline("aloha"), 7), "float64"):mean())
+    support.near(throughput, tensor.new(spectrum.throughput_by_slot(env, env:baseline("aloha"), 7), "float64"):mean())
   end)
 
   it("show who was silent, who sent and who collided", function()
     local case = { actions = { { 2, 2, 3 }, { 1, 2, 1 } } }
     local env = envs.make("spectrum", { slots = 2, channels = 2 })
-    local options = charts.episode(env, reference.player(case, env.spaces)).options
+    local options = spectrum.episode_chart(env, reference.player(case, env.spaces)).options
     assert.same({ { 4, 1 }, { 4, 2 }, { 3, 1 } }, tensor.new(options.values):totable())
     assert.same({ "sent on channel 2", "collided on channel 1" }, { options.categories[3], options.categories[4] })
   end)

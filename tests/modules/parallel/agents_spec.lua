@@ -14,7 +14,7 @@ local function train(options)
       max_length = 40,
       hidden = { 8 },
       features = 8,
-      replay_size = 100,
+      replay_capacity = 100,
       warmup_steps = 500,
       directions_every = 2,
       workers = 3,

@@ -80,7 +80,7 @@ describe("a training on several ranks", function()
     { 3, "ppo env=memory copies=7 rollout_steps=9 hidden=[8] eval.episodes=10", steps = 4 * 7 * 9 },
     {
       2,
-      "queueing preset=crisscross_IL copies=6 rollout_steps=100 value_samples=512 policy_samples=256 eval.episodes=2",
+      "queueing preset=crisscross_IL copies=6 rollout_steps=100 critic_samples=512 policy_samples=256 eval.episodes=2",
     },
   } do
     it(("repeats, resumes and keeps one set of weights: %s"):format(case[2]:match("%a+")), function()

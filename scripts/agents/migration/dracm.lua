@@ -1,6 +1,6 @@
 --- DRACM (Wang, Hu, Min, Ni and El-Ghazawi, 2022): PPO over whole episodes, with a recurrent trunk under an actor and
 --- a critic that values each action. A state's value is the mean of those under the policy.
-local network = require "sojourn.agents.dracm_network"
+local network = require "sojourn.agents.migration.network"
 local sojourn = require "sojourn"
 local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
 

@@ -2,11 +2,11 @@
 ---
 --- A worker's draws depend on its number and the round alone, and a team holds a policy and an env of its own. So the
 --- workers can be shared out among teams that exchange only parameters, returns, advantages and gradients.
-local rollouts = require "sojourn.envs.loadbalance.rollouts"
+local loadbalance = require "sojourn.envs.loadbalance"
 local sojourn = require "sojourn"
 local parallel, tensor = sojourn.parallel, sojourn.tensor
 
----@class agents.GradientWorkers
+---@class loadbalance.Workers
 ---@field env envs.Env Of load balancing, with a copy for each worker.
 ---@field policy rl.Policy
 ---@field parameters Tensor[] The policy's.
@@ -16,7 +16,7 @@ local Workers = {}
 Workers.__index = Workers
 
 ---@param options { env: envs.Env, policy: rl.Policy, rng: Stream, first: integer? } the policy is copied
----@return agents.GradientWorkers
+---@return loadbalance.Workers
 function Workers.new(options)
   local team = { env = options.env, policy = options.policy:clone(), rng = options.rng, first = options.first or 1 }
   team.parameters = team.policy:parameters()
@@ -35,11 +35,11 @@ function Workers:play(inputs, round)
   for worker = 1, self.env.copies do
     streams[worker] = self.rng:split(round, self.first + worker - 1)
   end
-  return rollouts.play(self.env, self.policy, inputs, streams)
+  return loadbalance.collect_episodes(self.env, self.policy, inputs, streams)
 end
 
 --- A worker's share of an update. Losses are sums over its steps.
----@class agents.WorkerReport
+---@class loadbalance.WorkerReport
 ---@field gradient Tensor Flat.
 ---@field policy_loss number
 ---@field entropy_loss number Minus the entropy, as a share of the most that it can be.
@@ -50,7 +50,7 @@ end
 ---@param advantages Tensor [steps, workers]
 ---@param worker integer within this team
 ---@param entropy_weight number
----@return agents.WorkerReport
+---@return loadbalance.WorkerReport
 function Workers:gradient(batch, advantages, worker, entropy_weight)
   local function own(values) return values:select(2, worker):narrow(1, 1, batch.episodes[worker].steps) end
   local logits = self.policy(own(batch.observations)) --[[@as Tensor]]
@@ -75,7 +75,7 @@ end
 ---@param batch rl.Episodes
 ---@param advantages Tensor
 ---@param entropy_weight number
----@return agents.WorkerReport[]
+---@return loadbalance.WorkerReport[]
 function Workers:gradients(batch, advantages, entropy_weight)
   local reports = {}
   for worker = 1, self.env.copies do
@@ -85,8 +85,8 @@ function Workers:gradients(batch, advantages, entropy_weight)
 end
 
 --- The sum of some reports, taken in order so that the bits do not depend on who computed which.
----@param reports agents.WorkerReport[]
----@return agents.WorkerReport
+---@param reports loadbalance.WorkerReport[]
+---@return loadbalance.WorkerReport
 function Workers.sum(reports)
   local total = {}
   for _, report in ipairs(reports) do
@@ -121,7 +121,7 @@ function Workers.gather_episodes(batch, inputs, with_observations)
 end
 
 --- The sum of every rank's workers' gradients, in the workers' order.
----@param reports agents.WorkerReport[] this rank's
+---@param reports loadbalance.WorkerReport[] this rank's
 ---@return Tensor
 function Workers.gather_gradient(reports)
   local own = {}

@@ -11,7 +11,7 @@ local nn, rl, tensor = sojourn.nn, sojourn.rl, sojourn.tensor
 local targets = {}
 
 --- Each tensor is [decisions, runs].
----@class ppo_amp.Steps
+---@class queueing.Steps
 ---@field costs Tensor
 ---@field values Tensor ζ, which is 0 at the empty state.
 ---@field expected Tensor P ζ
@@ -23,7 +23,7 @@ local targets = {}
 
 --- A function from terms to their sums S. A state that is left with the chance p repeats its term until then:
 --- S(t) = (δ(t) + decay p S(t + 1)) / (1 - decay (1 - p)).
----@param steps ppo_amp.Steps
+---@param steps queueing.Steps
 ---@param decay number
 ---@param cut boolean whether sums stop before the empty state
 ---@return fun(terms: Tensor): Tensor
@@ -37,7 +37,7 @@ local function summing(steps, decay, cut)
 end
 
 --- The long-run cost, from whole cycles if `by_cycles` and there are any.
----@param steps ppo_amp.Steps
+---@param steps queueing.Steps
 ---@param by_cycles? boolean
 ---@return number
 function targets.mean_cost(steps, by_cycles)
@@ -48,31 +48,31 @@ function targets.mean_cost(steps, by_cycles)
   return (steps.costs * weights):sum():item() / weights:sum():item()
 end
 
----@class ppo_amp.targets.options
+---@class queueing.targets.options
 ---@field gamma Fraction
 ---@field lambda Fraction
 ---@field cut boolean Whether sums stop before the empty state, where the value is known to be 0.
----@field centre "mean"|"discounted"|"root" b is the mean cost; or 1 - γ times the discounted cost from the empty
+---@field cost_offset "mean"|"discounted"|"root" b is the mean cost; or 1 - γ times the discounted cost from the empty
 --- state; or what makes the sums S average 0, over the empty state's if they are cut.
 
----@param steps ppo_amp.Steps
----@param options ppo_amp.targets.options
+---@param steps queueing.Steps
+---@param options queueing.targets.options
 ---@return Tensor targets
----@return number centre b
+---@return number offset b
 function targets.compute(steps, options)
   local gamma, sum = options.gamma, summing(steps, options.gamma * options.lambda, options.cut)
   local at_empty = options.cut and (steps.empty * steps.weights):any():item() and steps.empty * steps.weights
-  local centre = targets.mean_cost(steps, gamma == 1)
-  if options.centre == "discounted" and at_empty and gamma < 1 then
-    centre = (1 - gamma) * nn.weighted_mean(summing(steps, gamma, false)(steps.costs), at_empty):item()
+  local offset = targets.mean_cost(steps, gamma == 1)
+  if options.cost_offset == "discounted" and at_empty and gamma < 1 then
+    offset = (1 - gamma) * nn.weighted_mean(summing(steps, gamma, false)(steps.costs), at_empty):item()
   end
-  local sums = sum(steps.costs - centre + (steps.expected * gamma - steps.values))
-  if options.centre == "root" then
+  local sums = sum(steps.costs - offset + (steps.expected * gamma - steps.values))
+  if options.cost_offset == "root" then
     local weights, lengths = at_empty or steps.weights, sum(tensor.ones(sums.shape))
     local excess = (sums * weights):sum():item() / (lengths * weights):sum():item()
-    centre, sums = centre + excess, sums - lengths * excess
+    offset, sums = offset + excess, sums - lengths * excess
   end
-  return steps.values + sums, centre
+  return steps.values + sums, offset
 end
 
 return targets

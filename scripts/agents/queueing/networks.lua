@@ -72,10 +72,10 @@ function networks.policy(network, states, options, rng)
 end
 
 --- The relative value of a state is `scale` times the output of `network`, less that for the empty state.
----@class ppo_amp.Critic: nn.Module
+---@class queueing.Critic: nn.Module
 ---@field network nn.Module
 ---@field scale Tensor 0 until the first targets set it, unless it is known.
-local Critic = nn.define "ppo_amp.Critic"
+local Critic = nn.define "queueing.Critic"
 Critic.draws_nothing = true
 
 ---@package
@@ -100,15 +100,15 @@ end
 ---@param states Tensor typical ones
 ---@param options table the experiment's
 ---@param rng Stream
----@return ppo_amp.Critic
+---@return queueing.Critic
 function networks.critic(network, states, options, rng)
   if options.architecture == "deep" then
-    local layers = { hidden = options.value_hidden, last = 10, outputs = 1, rng = rng }
+    local layers = { hidden = options.critic_hidden, last = 10, outputs = 1, rng = rng }
     return Critic { network = deep(states, options, layers), scale = 0 }
   end
   -- An excess of cost lasts until the network has forgotten it.
   local scale = network:costs(states):std():item() * network.relaxation_steps
-  return Critic { network = queueing.critic(network, options.value_hidden or { 120 }, rng, states), scale = scale }
+  return Critic { network = queueing.critic(network, options.critic_hidden or { 120 }, rng, states), scale = scale }
 end
 
 return networks

@@ -1,14 +1,14 @@
 --- The reward per unit of time over the latest steps, for differential returns.
 local tensor = require("sojourn").tensor
 
----@class agents.RewardRate
+---@class loadbalance.RewardRate
 ---@field window integer
 ---@field steps Tensor [steps, 2]: the reward and the duration of each.
 local RewardRate = {}
 RewardRate.__index = RewardRate
 
 ---@param window integer how many steps it remembers
----@return agents.RewardRate
+---@return loadbalance.RewardRate
 function RewardRate.new(window)
   return setmetatable({ window = window, steps = tensor.zeros({ 0, 2 }, "float64") }, RewardRate)
 end

@@ -1,24 +1,23 @@
---- How noisy a policy's gradient is under each advantage baseline.
+--- The task `variance` of `loadbalance`: how noisy a policy's gradient is under each advantage baseline.
+local Workers = require "sojourn.agents.loadbalance.workers"
 local sojourn = require "sojourn"
 local rl, tensor = sojourn.rl, sojourn.tensor
 
-local variance = {}
+local KINDS = { "none", "state", "multi", "meta", "rollout" }
 
-variance.KINDS = { "none", "state", "multi", "meta", "rollout" }
-
----@class agents.Variance
+---@class loadbalance.Variance
 ---@field variance number The trace of the covariance of one episode's gradient.
 ---@field squared_advantage number The mean.
 ---@field rollouts integer
 
 --- Fits the baseline to the workers' policy, and then measures on other rollouts. Returns are undiscounted, and there
 --- is no entropy bonus and no normalisation.
----@param workers agents.GradientWorkers
+---@param workers loadbalance.Workers
 ---@param baseline rl.AdvantageBaseline
 ---@param options { rollouts: integer, fitting_rollouts: integer, fitting_updates: integer }
 ---@param reward_scale number
----@return agents.Variance
-function variance.measure(workers, baseline, options, reward_scale)
+---@return loadbalance.Variance
+local function measure(workers, baseline, options, reward_scale)
   local round, copies = 0, workers.env.copies
   local function play(inputs)
     round = round + 1
@@ -50,11 +49,11 @@ local COLUMNS = { "advantage_baseline", "variance", "reduction", "squared_advant
 
 --- Writes `variance.csv` and its plot, and prints the table. A reduction is the variance of `state` over one's own.
 ---@param run run.Run
----@param measured table<string, agents.Variance>
-function variance.write(run, measured)
+---@param measured table<string, loadbalance.Variance>
+local function write(run, measured)
   local rows, bars = {}, {}
   print(("%-18s %10s %10s %18s"):format(table.unpack(COLUMNS)))
-  for index, kind in ipairs(variance.KINDS) do
+  for index, kind in ipairs(KINDS) do
     local own, reduction = measured[kind], measured.state.variance / measured[kind].variance
     rows[index] = { kind, own.variance, reduction, own.squared_advantage, own.rollouts }
     bars[index] = { name = kind, value = reduction }
@@ -65,4 +64,27 @@ function variance.write(run, measured)
   run:plot("variance", sojourn.plot.bars { title = "Reduction in gradient variance", x_label = label, bars = bars })
 end
 
-return variance
+return {
+  description = "the variance of the policy's gradient under each advantage baseline",
+  options = {
+    { "rollouts", 512, "Count", "episodes whose gradients are compared, for each baseline" },
+    { "rollouts_per_input", 8, "Count", "under rollout and meta" },
+    { "fitting_rollouts", 256, "Count", "other episodes, which state and multi are fitted on" },
+    { "fitting_updates", 2000, "Count", "of each critic; meta makes a fifth as many, each on new episodes" },
+  },
+  run = function(experiment, options)
+    local measured, each = {}, options.rollouts_per_input
+    local env = experiment:make_env { reward = "time", copies = 2 * each }
+    for _, kind in ipairs(KINDS) do
+      local workers =
+        Workers.new { env = env, policy = experiment.policy, rng = experiment.rng:split("variance", kind) }
+      measured[kind] = measure(
+        workers,
+        experiment:make_baseline(kind, env, env.copies, each),
+        options,
+        experiment.options.reward_scale
+      )
+    end
+    write(experiment.run, measured)
+  end,
+}

@@ -4,7 +4,7 @@ local networks = require "sojourn.agents.options.networks"
 local sojourn = require "sojourn"
 local plot, tensor = sojourn.plot, sojourn.tensor
 
-local pictures = {}
+local charts = {}
 
 local MOVES = { "up", "right", "down", "left" }
 
@@ -39,7 +39,7 @@ end
 ---@param agent options.Agent
 ---@param log table[]
 ---@return plot.Chart
-function pictures.lengths(agent, log)
+function charts.lengths(agent, log)
   local sums, counts, lengths, switches = {}, {}, {}, { name = "the goal moves", style = "points", x = {}, y = {} }
   for _, row in ipairs(log) do
     sums[row.episode], counts[row.episode] = (sums[row.episode] or 0) + row.length, (counts[row.episode] or 0) + 1
@@ -63,7 +63,7 @@ end
 --- The best option in each cell, with its likeliest move.
 ---@param agent options.Agent
 ---@return plot.Chart
-function pictures.greedy(agent)
+function charts.greedy(agent)
   local layout, colours, moves = agent.layout, {}, {}
   for state, row in ipairs(rows_of(agent)) do
     local option = heads.best_options(layout, row)[1]
@@ -82,7 +82,7 @@ end
 ---@param agent options.Agent
 ---@param option integer
 ---@return plot.Chart
-function pictures.learned_option(agent, option)
+function charts.learned_option(agent, option)
   local chances, moves = {}, {}
   for state, row in ipairs(rows_of(agent)) do
     chances[state], moves[state] =
@@ -103,7 +103,7 @@ end
 ---@param policy any
 ---@return plot.Chart
 ---@return table[] steps
-function pictures.trajectory(env, policy)
+function charts.trajectory(env, policy)
   local map, names, steps, moves = env.model.world.map, option_names(policy.layout), {}, {}
   local visited, elsewhere = {}, #names + 1
   local observation, info = env:reset()
@@ -124,4 +124,4 @@ function pictures.trajectory(env, policy)
   return map:picture { title = title, values = visited, policy = moves, categories = names }, steps
 end
 
-return pictures
+return charts

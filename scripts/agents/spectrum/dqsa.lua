@@ -4,13 +4,14 @@ local nn, rl, tensor = sojourn.nn, sojourn.rl, sojourn.tensor
 
 local dqsa = {}
 
---- An LSTM under a value head and an advantage head, with Glorot's starting weights.
----@param shape { inputs: integer, actions: integer, hidden: integer, head_hidden: integer, dtype: string? }
+--- An LSTM, over any further hidden layers, under a value head and an advantage head, with Glorot's starting weights.
+---@param shape { inputs: integer, actions: integer, hidden: integer[], head_hidden: integer[], dtype: string? }
 ---@param rng Stream
 ---@return nn.Module
 function dqsa.network(shape, rng)
-  local hidden, dtype = shape.hidden, shape.dtype
-  local memory = nn.LSTM { inputs = shape.inputs, hidden = hidden, dtype = dtype, rng = rng }
+  local widths, dtype = { table.unpack(shape.hidden) }, shape.dtype
+  local hidden = table.remove(widths)
+  local memory = nn.LSTM { inputs = widths[#widths] or shape.inputs, hidden = hidden, dtype = dtype, rng = rng }
   for _, weight in ipairs { memory.weight_ih_l0, memory.weight_hh_l0 } do
     local reach = math.sqrt(6 / (weight:size(1) + weight:size(2)))
     weight:detach():copy_(rng:uniform(-reach, reach, weight.shape))
@@ -19,11 +20,21 @@ function dqsa.network(shape, rng)
   memory.bias_ih_l0:detach():zero_():narrow(1, hidden + 1, hidden):fill_(1)
   memory.bias_hh_l0:requires_grad_(false):zero_()
 
-  local function head(outputs)
-    local widths = { shape.head_hidden }
-    return nn.MLP { inputs = hidden, hidden = widths, outputs = outputs, init = "xavier", dtype = dtype, rng = rng }
+  local function layers(inputs, between, outputs, output_activation)
+    return nn.MLP {
+      inputs = inputs,
+      hidden = between,
+      outputs = outputs,
+      output_activation = output_activation,
+      init = "xavier",
+      dtype = dtype,
+      rng = rng,
+    }
   end
-  return nn.Sequential { memory, nn.Concat { head(1), head(shape.actions) }, nn.Dueling() }
+  local heads = nn.Concat { layers(hidden, shape.head_hidden, 1), layers(hidden, shape.head_hidden, shape.actions) }
+  local last = table.remove(widths)
+  local trunk = last and nn.Sequential { layers(shape.inputs, widths, last, "tanh"), memory } or memory
+  return nn.Sequential { trunk, heads, nn.Dueling() }
 end
 
 --- A layer that multiplies each input by a factor, and learns nothing.
@@ -44,8 +55,8 @@ end
 ---@param rng Stream
 ---@return rl.Policy
 function dqsa.policy(network, spaces, normalizer, rng)
-  local memory, advantages = network["0"], network["1"]["1"]
-  local logits = nn.Sequential { memory, advantages, dqsa.scaling(tensor.ones(spaces.actions)) }
+  local trunk, advantages = network["0"], network["1"]["1"]
+  local logits = nn.Sequential { trunk, advantages, dqsa.scaling(tensor.ones(spaces.actions)) }
   return rl.Policy { network = logits, normalizer = normalizer, spaces = spaces, rng = rng }
 end
 
