@@ -1,4 +1,5 @@
 --- Finds the faults that environments tend to have.
+local attempt = require "sojourn.core.attempt"
 local make = require("sojourn.envs.env").make
 local random = require "sojourn.random"
 local rl = require "sojourn.rl"
@@ -84,8 +85,7 @@ local CHECKS = {
   function(fresh)
     for _, baseline in ipairs(fresh():baselines()) do
       local env = fresh()
-      local played, problem = pcall(play, env, env:baseline(baseline.name))
-      if problem == "interrupted" then error(problem, 0) end
+      local played, problem = attempt(play, env, env:baseline(baseline.name))
       if not played then return ("baseline %s: %s"):format(baseline.name, problem) end
     end
   end,
@@ -117,12 +117,11 @@ function envs.check(name, given)
   rawset(math, "random", refuse_global_generator)
 
   for _, check in ipairs(CHECKS) do
-    local _, problem = pcall(check, fresh)
-    if problem == "interrupted" then error(problem, 0) end
+    local _, problem = attempt(check, fresh)
     for _, remedy in ipairs(problem and REMEDIES or {}) do
-      if tostring(problem):find(remedy[1]) then problem = ("%s. %s"):format(problem, remedy[2]) end
+      if problem:find(remedy[1]) then problem = ("%s. %s"):format(problem, remedy[2]) end
     end
-    if problem then return false, tostring(problem) end
+    if problem then return false, problem end
   end
   return true
 end
