@@ -69,6 +69,11 @@ function Experiment:make_env(changes)
   return env:remake(tables.merge(scoring, settings.scoring_changes(env.definition, options), changes))
 end
 
+--- Whether training ends here, short of `iterations`: never, unless the experiment says otherwise. It is asked after
+--- each iteration and its validation, on the first rank. Once it has said yes, `resume` trains no further.
+---@return boolean
+function Experiment:is_finished() return false end
+
 --- The headline figure of a policy on the validation inputs, by which the best checkpoint is chosen.
 ---@param policy rl.Policy|rl.Rule a copy, free to change
 ---@return number? value

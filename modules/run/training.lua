@@ -41,7 +41,6 @@ end
 ---@param session run.Session
 ---@param progress table
 ---@return number? value
----@return boolean? is_best
 local function validate(session, progress)
   local experiment, metric = session.experiment, session.run.config.metric
   if not (metric and experiment.policy and experiment.options.validate_every > 0 and session:can_score()) then
@@ -56,7 +55,7 @@ local function validate(session, progress)
   if is_best then
     progress.best, progress.best_iteration = score, progress.iteration
   end
-  return value, is_best
+  return value
 end
 
 --- The steps that an env has made since it was last asked. A task switch may bring another env at any time.
@@ -95,14 +94,17 @@ end
 ---@param row table gets the validation's figure
 ---@return (string|integer)[]
 local function review(session, progress, row)
-  local config, names = session.run.config, {}
+  local config = session.run.config
   local function is_due(interval) return interval > 0 and row.iteration % interval == 0 end
-  local is_last, on_schedule = row.iteration == config.options.iterations, is_due(config.options.validate_every)
-  if on_schedule or is_last then
-    local value, is_best = validate(session, progress)
-    if on_schedule and value then row["validation_" .. config.metric.name] = value end
-    names[1] = is_best and "best" or nil
-  end
+  local on_schedule = is_due(config.options.validate_every)
+  local value = on_schedule and validate(session, progress)
+  if value then row["validation_" .. config.metric.name] = value end
+
+  progress.finished = session.experiment:is_finished() and true or nil -- after validation, which may decide it
+  local is_last = progress.finished or row.iteration == config.options.iterations
+  if is_last and not on_schedule then validate(session, progress) end
+
+  local names = { progress.best_iteration == row.iteration and "best" or nil }
   if is_last or is_due(config.options.checkpoint_every or (config.planned_iterations + 9) // 10) then
     names[#names + 1] = row.iteration
   end
@@ -110,7 +112,7 @@ local function review(session, progress, row)
 end
 
 ---@param session run.Session
----@param progress table `iteration`, `total_steps` and the best validation so far
+---@param progress table `iteration`, `total_steps`, the best validation so far, and whether it has `finished` early
 local function loop(session, progress)
   local folder = session.run
   local last, metric = folder.config.options.iterations, folder.config.metric and folder.config.metric.name
@@ -120,7 +122,7 @@ local function loop(session, progress)
   local started, saving, remark = system.wall_seconds(), 0, nil
   system.set_interrupt_grace(GRACE_SECONDS)
 
-  while progress.iteration < last do
+  while progress.iteration < last and not sharing.from_leader(progress.finished) do
     local began = system.wall_seconds()
     local row = iterate(session, progress)
     local names = sharing.leads and review(session, progress, row) or {}
@@ -154,6 +156,9 @@ local function train_and_score(session, progress)
   })
   loop(session, progress)
   if sharing.leads then
+    if progress.iteration < folder.config.options.iterations then
+      folder:say("%s ended its training at iteration %d", folder.config.experiment, progress.iteration)
+    end
     if folder.config.options["eval.checkpoint"] == "best" and progress.best_iteration then
       folder:say("scoring the best checkpoint, of iteration %d", progress.best_iteration)
       session:restore(folder:checkpoint("best"))

@@ -235,6 +235,24 @@ describe("an experiment of one's own", function()
     fails("did you mean times?", run.task, finished.path, "show", { time = 1 })
   end)
 
+  it("ends early when it is finished, as at a last iteration, and stays finished", function()
+    local ending = "function Mine:is_finished() return self.total >= 7 end return Mine"
+    local script = support.file("mine.lua", (SOURCE:gsub("return Mine", ending)))
+    local function check(finished)
+      assert.same({ 1, 3, 7 }, tables.pluck(finished:metrics(), "total"))
+      assert.same({ 0, 2, 3, "best", "latest" }, finished:checkpoints())
+      assert.equal("learned", finished:results()[1].policy)
+    end
+    local finished = support.train(script, { iterations = 9, checkpoint_every = 2, validate_every = 5 })
+    check(finished)
+    check(run.resume(finished.path, { checkpoint = 2, quiet = true }))
+    assert.matches(
+      "ended its training at iteration 3",
+      support.command({ "resume", finished.path, "iterations=20" }).stderr
+    )
+    check(finished)
+  end)
+
   it("is scored on the env that it made, also when its script is gone", function()
     local script = support.file("mine.lua", SOURCE)
     local finished = support.train(script)
