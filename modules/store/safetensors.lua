@@ -1,4 +1,8 @@
 --- The safetensors format: the length of a JSON header, the header, then the tensors' bytes.
+---
+--- Our files start their metadata with `sojourn_crc32c`: the CRC-32C, in hexadecimal, of all that follows its value.
+local Input = require "sojourn.store.input"
+local crc32c = require("sojourn.core.checksum").crc32c
 local elements = require "sojourn.store.elements"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
@@ -11,8 +15,12 @@ local types = require "sojourn.core.types"
 local store = {}
 
 local MAX_HEADER_BYTES = 100000000 -- as in the format's own reader
+local CHECKSUM = "sojourn_crc32c"
+local OPENING = '{"__metadata__":{"' .. CHECKSUM .. '":"%08x"'
+local OPENING_BYTES = #OPENING:format(0)
 
 --- Writes named tensors as a safetensors file. A crash leaves the old file or the new one, never a part.
+--- The metadata gains a checksum, `sojourn_crc32c`, which `store.load` verifies and leaves out.
 ---@param path Path
 ---@param tensors table<string, Tensor>
 ---@param metadata? table<string, string>
@@ -25,16 +33,18 @@ function store.save(path, tensors, metadata)
     types.check(tensors[name], "Tensor", "store.save: " .. name)
   end
   local entries, chunks, offset = {}, {}, 0
-  for key, value in pairs(types.check(metadata or {}, "table", "store.save: the metadata")) do
-    types.check(value, "string", "store.save: the metadata's " .. types.check(key, "string", "store.save: a key"))
-    entries[1] = entries[1] or ('"__metadata__":' .. json.encode(metadata))
+  for _, key in ipairs(tables.sorted_keys(types.check(metadata or {}, "table", "store.save: the metadata"))) do
+    local name = types.check(key, "string", "store.save: a key")
+    local value = types.check((metadata or {})[name], "string", "store.save: the metadata's " .. name)
+    if name ~= CHECKSUM then entries[#entries + 1] = ("," .. json.encode(name) .. ":" .. json.encode(value)) end
   end
+  entries[#entries + 1] = "}"
   for _, size in ipairs { 8, 4, 1 } do -- widest first, so that every tensor is aligned
     for _, name in ipairs(names) do
       local kind = assert(elements.find("dtype", tensors[name].dtype))
       if kind.size == size then
         local bytes = tensors[name]:tobytes()
-        entries[#entries + 1] = ('%s:{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}'):format(
+        entries[#entries + 1] = (',%s:{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}'):format(
           json.encode(name),
           kind.safetensors,
           table.concat(tensors[name].shape, ","),
@@ -45,35 +55,58 @@ function store.save(path, tensors, metadata)
       end
     end
   end
-  local header = "{" .. table.concat(entries, ",") .. "}"
-  if #header > MAX_HEADER_BYTES then
+  local rest = table.concat(entries) .. "}"
+  local length = (OPENING_BYTES + #rest + 7) // 8 * 8
+  if length > MAX_HEADER_BYTES then
     fail(
       "cannot write %s: its header of %d bytes is over the limit of %d; keep large data in tensors",
       path,
-      #header,
+      length,
       MAX_HEADER_BYTES
     )
   end
-  table.insert(chunks, 1, ("<s8"):pack(header .. (" "):rep(-#header % 8)))
+  rest = rest .. (" "):rep(length - OPENING_BYTES - #rest)
+  local crc = crc32c(rest)
+  for _, chunk in ipairs(chunks) do
+    crc = crc32c(chunk, crc)
+  end
+  table.insert(chunks, 1, ("<s8"):pack(OPENING:format(crc) .. rest))
   files.write(path, table.concat(chunks), true)
+end
+
+--- The header, as text and decoded.
+---@param input store.Input
+---@return string
+---@return table
+local function read_header(input)
+  local length = ("<i8"):unpack(input:take(8) or input:refuse("its header is missing"))
+  if length < 2 or length > MAX_HEADER_BYTES then
+    input:refuse("its header is missing, or over the limit of %d bytes", MAX_HEADER_BYTES)
+  end
+  local source = input:take(length) or input:refuse("its header is cut off")
+  local header, problem = json.decode(source)
+  if problem or source:sub(1, 1) ~= "{" then
+    input:refuse("its header is no JSON object (%s)", problem or "it lacks a {")
+  end
+  return source, header
 end
 
 --- The header's entries, in the order of their bytes.
 ---@param header table
----@param refuse fun(format: string, ...: any)
+---@param input store.Input
 ---@return { name: string, kind: store.Element, shape: integer[], start: integer, size: integer }[]
-local function read_entries(header, refuse)
+local function read_entries(header, input)
   local entries = {}
   for _, name in ipairs(tables.sorted_keys(header)) do
     local entry = type(header[name]) == "table" and header[name] or {}
     local kind, offsets = elements.find("safetensors", entry.dtype), entry.data_offsets
     if not kind then
-      refuse("tensor %s has the dtype %s, which Sojourn lacks", text.show(name), text.show(entry.dtype))
+      input:refuse("tensor %s has the dtype %s, which Sojourn lacks", text.show(name), text.show(entry.dtype))
     end
     local size = tables.is_list(entry.shape) and elements.byte_count(kind --[[@as store.Element]], entry.shape)
-    if not size then refuse("tensor %s has the shape %s", text.show(name), text.show(entry.shape)) end
+    if not size then input:refuse("tensor %s has the shape %s", text.show(name), text.show(entry.shape)) end
     if type(offsets) ~= "table" or math.type(offsets[1]) ~= "integer" or offsets[2] ~= offsets[1] + size then
-      refuse("tensor %s takes %d bytes, but its offsets are %s", text.show(name), size, text.show(offsets))
+      input:refuse("tensor %s takes %d bytes, but its offsets are %s", text.show(name), size, text.show(offsets))
     end
     entries[#entries + 1] = { name = name, kind = kind, shape = entry.shape, start = offsets[1], size = size }
   end
@@ -81,29 +114,34 @@ local function read_entries(header, refuse)
   return entries
 end
 
---- Reads a safetensors file. Small integer types become int64.
+--- Reads a safetensors file. Small integer types become int64. A file that `store.save` wrote is refused if any byte
+--- of it has changed.
 ---@param path Path
 ---@return table<string, Tensor> tensors
 ---@return table<string, string> metadata
 function store.load(path)
-  local bytes = files.read(path)
-  local function refuse(format, ...) fail("%s is not a whole safetensors file: " .. format, path, ...) end
-  local length = #bytes >= 8 and ("<i8"):unpack(bytes) or -1
-  if length < 2 or length > math.min(#bytes - 8, MAX_HEADER_BYTES) then refuse("its header is missing or cut off") end
-  local header, problem = json.decode(bytes:sub(9, 8 + length))
-  if bytes:sub(9, 9) ~= "{" or problem then refuse("its header is no JSON object (%s)", problem or "it lacks a {") end
+  local input <close> = Input(path, "safetensors")
+  local source, header = read_header(input)
   local metadata = header.__metadata__ or {}
   header.__metadata__ = nil
-  if type(metadata) ~= "table" then refuse("its metadata is %s", text.show(metadata)) end
-
-  local tensors, data, offset = {}, 8 + length, 0
-  for _, entry in ipairs(read_entries(header, refuse)) do
-    if entry.start ~= offset then refuse("tensor %s starts at byte %d, not %d", entry.name, entry.start, offset) end
-    offset = offset + entry.size
-    if data + offset > #bytes then refuse("it ends within tensor %s", text.show(entry.name)) end
-    tensors[entry.name] = elements.decode(entry.kind, bytes:sub(data + entry.start + 1, data + offset), entry.shape)
+  if type(metadata) ~= "table" then input:refuse("its metadata is %s", text.show(metadata)) end
+  for key, value in pairs(metadata) do
+    if type(key) ~= "string" or type(value) ~= "string" then input:refuse("its metadata holds more than text") end
   end
-  if data + offset < #bytes then refuse("%d bytes follow the last tensor", #bytes - data - offset) end
+
+  local tensors, offset, crc = {}, 0, crc32c(source:sub(OPENING_BYTES + 1))
+  for _, entry in ipairs(read_entries(header, input)) do
+    local name = text.show(entry.name)
+    if entry.start ~= offset then input:refuse("tensor %s starts at byte %d, not %d", name, entry.start, offset) end
+    local bytes = input:take(entry.size) or input:refuse("it ends within tensor %s", name)
+    tensors[entry.name] = elements.decode(entry.kind, bytes, entry.shape)
+    offset, crc = offset + entry.size, crc32c(bytes, crc)
+  end
+  if input:take(1) then input:refuse("more bytes follow the last tensor") end
+  if metadata[CHECKSUM] and metadata[CHECKSUM] ~= ("%08x"):format(crc) then
+    fail("%s is damaged: it does not match its checksum (a tool that rewrites it must drop %s)", path, CHECKSUM)
+  end
+  metadata[CHECKSUM] = nil
   return tensors, metadata
 end
 

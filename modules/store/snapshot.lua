@@ -15,6 +15,8 @@ local types = require "sojourn.core.types"
 ---@class sojourn.store
 local store = {}
 
+local FORMAT = 1
+
 --- `store.Snapshot(root)`, called once everything is set up, can save the state of `root` at any later time and
 --- restore it in a process that has set up the same. Objects that were there at the start are restored in place, so
 --- whatever refers to them stays right; later ones are made anew. Functions and their upvalues are not saved, nor are
@@ -127,7 +129,7 @@ function Snapshot:capture(names)
     end
     nodes[number] = node
   end
-  return tensors, { state = json.encode(nodes) }
+  return tensors, { format_version = tostring(FORMAT), state = json.encode(nodes) }
 end
 
 --- The object that a node stands for, still without its contents.
@@ -202,6 +204,9 @@ end
 ---@param tensors table<string, Tensor>
 ---@param metadata table<string, string>
 function Snapshot:restore(tensors, metadata)
+  if (tonumber(metadata.format_version) or 0) > FORMAT then
+    fail("it has format %s, and this Sojourn reads up to %d; use a newer one", metadata.format_version, FORMAT)
+  end
   local nodes = types.get("table[]").accept(json.decode(metadata.state or ""))
   if not nodes then fail("it holds tensors but no saved state") end
   local function saved(name) return tensors[name] or fail("tensor %s is missing", text.show(name)) end

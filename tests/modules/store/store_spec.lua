@@ -1,3 +1,4 @@
+local crc32c = require("sojourn.core.checksum").crc32c
 local files = require "sojourn.core.files"
 local sojourn = require "sojourn"
 local support = require "tests.support"
@@ -33,7 +34,9 @@ describe("a safetensors file", function()
   it("is written as the format says", function()
     local path = support.folder() .. "/one.safetensors"
     store.save(path, { w = tensor.new { 1 } })
-    assert.equal(("<s8f"):pack('{"w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}}  ', 1), files.read(path))
+    local rest = '},"w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}}     '
+    local opening = ('{"__metadata__":{"sojourn_crc32c":"%08x"'):format(crc32c(rest .. ("<f"):pack(1)))
+    assert.equal(("<s8f"):pack(opening .. rest, 1), files.read(path))
     assert.same({ -2 }, load('{"w":{"dtype":"I32","shape":[1],"data_offsets":[0,4]}}', ("<i4"):pack(-2)).w:totable())
   end)
 
@@ -48,6 +51,29 @@ describe("a safetensors file", function()
     support.fails('"F16"', load, entry:format("F16", 1, 0, 2), "12")
     support.fails("no JSON object", load, "[1,2]")
     support.fails("header is missing", store.load, support.file("x.safetensors", "abc"))
+  end)
+
+  it(
+    "has the CRC-32C of RFC 3720, in one piece or in several",
+    function()
+      assert.same({ 0xE3069283, 0x8A9136AA, 0x62A8AB43 }, {
+        crc32c("123456789"),
+        crc32c(("\0"):rep(32)),
+        crc32c(("\xFF"):rep(21), crc32c(("\xFF"):rep(11))),
+      })
+    end
+  )
+
+  it("never loads as something else once a bit has flipped", function()
+    local path = support.folder() .. "/x.safetensors"
+    store.save(path, SAMPLES, { note = "first" })
+    local bytes = files.read(path)
+    local first, last = bytes:find("sojourn_crc32c")
+    for at = 1, #bytes do
+      files.write(path, bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 1 << at % 8) .. bytes:sub(at + 1))
+      assert.is_true(at >= first and at <= last or not pcall(store.load, path), "byte " .. at)
+    end
+    support.fails("is damaged: it does not match its checksum", store.load, path)
   end)
 
   it("stays whole if writing the next one fails", function()
@@ -146,6 +172,14 @@ describe("a snapshot", function()
       length, link = length + 1, link[1]
     end
     assert.equal(3000, length)
+  end)
+
+  it("refuses a later format", function()
+    local _, snapshot = set_up()
+    local tensors, metadata = snapshot:capture()
+    assert.equal("1", metadata.format_version)
+    metadata.format_version = "2"
+    support.fails("it has format 2, and this Sojourn reads up to 1", snapshot.restore, snapshot, tensors, metadata)
   end)
 
   it("names what it cannot save", function()
