@@ -17,6 +17,10 @@ local nn = {}
 ---@field inputs Count
 ---@field hidden Count The size of the state and of the output.
 ---@field rng Seed
+---@field init? "uniform"|"normal"|"xavier"|"orthogonal" As for `nn.Linear`, but `uniform` is within ±1/√hidden.
+--- Default: "uniform".
+---@field hidden_init? "uniform"|"normal"|"xavier"|"orthogonal" Takes the place of `init` for `weight_hh_l0`.
+---@field forget_bias? number Is added to an LSTM's forget gate at the start; 1 opens it. Default: 0.
 ---@field dtype? "float32"|"float64" Default: "float32".
 
 --- One layer, with PyTorch's names and order of gates. The input is [steps, rows, inputs], or [rows, inputs] for one
@@ -35,12 +39,19 @@ function Recurrent:init(given)
   local options = resolve("nn.Recurrent", given, getmetatable(self).__name)
   local rng, rows = from_seed(options.rng), self.gates * options.hidden
   local hidden, dtype = options.hidden, options.dtype
-  local function parameter(shape) return initial.parameter(initial.uniform(rng, shape, hidden), dtype) end
+  local function weight(init, inputs)
+    return init == "uniform" and initial.uniform(rng, { rows, inputs }, hidden)
+      or initial.weights[init](rng, rows, inputs)
+  end
+  local function bias()
+    return options.init == "uniform" and initial.uniform(rng, { rows }, hidden) or tensor.zeros(rows)
+  end
   self.options = options
-  self.weight_ih_l0 = parameter { rows, options.inputs }
-  self.weight_hh_l0 = parameter { rows, options.hidden }
-  self.bias_ih_l0 = parameter { rows }
-  self.bias_hh_l0 = parameter { rows }
+  self.weight_ih_l0 = initial.parameter(weight(options.init, options.inputs), dtype)
+  self.weight_hh_l0 = initial.parameter(weight(options.hidden_init or options.init, hidden), dtype)
+  self.bias_ih_l0 = initial.parameter(bias(), dtype)
+  self.bias_hh_l0 = initial.parameter(bias(), dtype)
+  if self.gates == 4 then self.bias_ih_l0:detach():narrow(1, hidden + 1, hidden):add_(options.forget_bias) end
 end
 
 ---@package

@@ -94,6 +94,12 @@ describe("the DQSA update", function()
     support.near(total / env.rows, loss:item())
   end)
 
+  it("puts further hidden layers before the LSTM", function()
+    local network = dqsa.network({ inputs = 4, actions = 2, hidden = { 5, 6, 7 }, head_hidden = {} }, random.new(1))
+    assert.equal(5 * 5 + 6 * 6 + 4 * 7 * (6 + 7 + 1) + 3 * 8, network:parameter_count())
+    assert.same({ 9, 3, 2 }, network(tensor.ones { 9, 3, 4 }).shape)
+  end)
+
   it("starts with Glorot's weights and an open forget gate", function()
     local network = dqsa.network({ inputs = 4, actions = 2, hidden = { 100 }, head_hidden = { 10 } }, random.new(1))
     assert.equal(44353 - 300, network:parameter_count()) -- the original's, less its peepholes

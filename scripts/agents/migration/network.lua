@@ -1,26 +1,8 @@
 --- DRACM's network, made of `sojourn.nn` modules alone, so that a checkpoint can describe it.
 local sojourn = require "sojourn"
-local nn, rl, tensor = sojourn.nn, sojourn.rl, sojourn.tensor
+local nn, rl = sojourn.nn, sojourn.rl
 
 local network = {}
-
---- Starts a recurrent layer as the paper's code does: Glorot and orthogonal weights, and an LSTM's forget gate open.
----@param layer nn.Recurrent
----@param rng Stream
-local function start_as_original(layer, rng)
-  local gates, size = #layer.weight_hh_l0, layer.options.hidden
-  local function drawn(init, inputs)
-    return nn.Linear({ inputs = inputs, outputs = gates, init = init, rng = rng }).weight
-  end
-  local bias = tensor.zeros(gates)
-  if gates == 4 * size then bias:narrow(1, size + 1, size):fill_(1) end
-  layer:load_state_dict {
-    weight_ih_l0 = drawn("xavier", layer.options.inputs),
-    weight_hh_l0 = drawn("orthogonal", size),
-    bias_ih_l0 = bias,
-    bias_hh_l0 = tensor.zeros(gates),
-  }
-end
 
 --- Picks the observation's quantities, and brings them to unit scale by statistics that then stay fixed.
 ---@param env envs.Env
@@ -82,8 +64,15 @@ function network.trunk(env, options, rng)
   end
   local joined = nn.Concat { user, embedded(layout.host) }
   if options.memory == "none" then return nn.Sequential { joined, rectified(inputs + size, { last }, options, rng) } end
-  local memory = (options.memory == "lstm" and nn.LSTM or nn.GRU) { inputs = inputs + size, hidden = last, rng = rng }
-  if options.init == "xavier" then start_as_original(memory, rng) end
+  local is_original = options.init == "xavier"
+  local memory = (options.memory == "lstm" and nn.LSTM or nn.GRU) {
+    inputs = inputs + size,
+    hidden = last,
+    init = options.init,
+    hidden_init = is_original and "orthogonal" or nil,
+    forget_bias = is_original and 1 or 0,
+    rng = rng,
+  }
   return nn.Sequential { joined, memory }
 end
 

@@ -66,13 +66,7 @@ function networks.new(settings, layout, world, rng)
     },
   }
   if settings.trunk == "lstm" then
-    local lstm = nn.LSTM { inputs = size + 4, hidden = size, rng = rng }
-    local bound = math.sqrt(6 / (2 * size + 4 + 4 * size)) -- Glorot's, for the two weights as one matrix
-    for _, weight in ipairs { lstm.weight_ih_l0, lstm.weight_hh_l0 } do
-      weight:detach():copy_(rng:uniform(-bound, bound, weight.shape))
-    end
-    lstm.bias_hh_l0:detach():zero_()
-    lstm.bias_ih_l0:detach():zero_():narrow(1, size + 1, size):fill_(1) -- the forget gate
+    local lstm = nn.LSTM { inputs = size + 4, hidden = size, init = "xavier", forget_bias = 1, rng = rng }
     local features = nn.Sequential { networks.columns(1, inputs), modules[1] }
     modules = { nn.Concat { features, networks.columns(inputs + 1, 4) }, lstm }
   end

@@ -11,18 +11,14 @@ local dqsa = {}
 function dqsa.network(shape, rng)
   local widths, dtype = { table.unpack(shape.hidden) }, shape.dtype
   local hidden = table.remove(widths)
-  local memory = nn.LSTM { inputs = widths[#widths] or shape.inputs, hidden = hidden, dtype = dtype, rng = rng }
-  for _, weight in ipairs { memory.weight_ih_l0, memory.weight_hh_l0 } do
-    local reach = math.sqrt(6 / (weight:size(1) + weight:size(2)))
-    weight:detach():copy_(rng:uniform(-reach, reach, weight.shape))
-  end
-  -- The forget gate starts open. A second bias that learned would double the bias's learning rate.
-  memory.bias_ih_l0:detach():zero_():narrow(1, hidden + 1, hidden):fill_(1)
-  memory.bias_hh_l0:requires_grad_(false):zero_()
+  local inputs = widths[#widths] or shape.inputs
+  local memory =
+    nn.LSTM { inputs = inputs, hidden = hidden, init = "xavier", forget_bias = 1, dtype = dtype, rng = rng }
+  memory.bias_hh_l0:requires_grad_(false) -- a second bias that learned would double the bias's learning rate
 
-  local function layers(inputs, between, outputs, output_activation)
+  local function layers(size, between, outputs, output_activation)
     return nn.MLP {
-      inputs = inputs,
+      inputs = size,
       hidden = between,
       outputs = outputs,
       output_activation = output_activation,

@@ -106,6 +106,14 @@ describe("a layer", function()
     near(tensor.eye(5) * 4, tall:transpose():matmul(tall), 1e-5)
   end)
 
+  it("starts a memory with the weights and the forget gate that are asked for", function()
+    local layer =
+      nn.LSTM { inputs = 20, hidden = 25, init = "xavier", hidden_init = "orthogonal", forget_bias = 2, rng = 1 }
+    near(math.sqrt(6 / 120), layer.weight_ih_l0:abs():max(), 0.002)
+    near(tensor.eye(25), layer.weight_hh_l0:transpose():matmul(layer.weight_hh_l0), 1e-5)
+    assert.same({ 0, 50, 0, 0 }, (layer.bias_ih_l0 + layer.bias_hh_l0):reshape(4, 25):sum(2):totable())
+  end)
+
   it("forgets at an episode's start, in that row alone, and lets no gradient across", function()
     for _, Layer in ipairs { nn.LSTM, nn.GRU } do
       local layer, input = Layer { inputs = 2, hidden = 3, rng = 1 }, rng:normal({ 2, 2, 2 }):requires_grad_()
