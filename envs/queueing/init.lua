@@ -1,4 +1,3 @@
-local shallow = require "sojourn.envs.queueing.shallow"
 local tables = require "sojourn.core.tables"
 
 --- Multiclass queueing networks: their chains, rules, exact solutions and simulated costs.
@@ -8,10 +7,9 @@ local tables = require "sojourn.core.tables"
 ---     local exact = queueing.Exact(network)
 ---     print(exact:cost(queueing.rule(network, "lbfs")), exact:optimum())
 ---@class sojourn.envs.queueing
-local queueing =
-  tables.gather("sojourn.envs.queueing", { "network", "runs", "rules", "exact", "estimates", "scoring", "charts" })
-
-queueing.actor, queueing.critic = shallow.actor, shallow.critic
-queueing.around_proportional = shallow.around_proportional
+local queueing = tables.gather(
+  "sojourn.envs.queueing",
+  { "network", "runs", "approximators", "rules", "exact", "estimates", "scoring", "charts" }
+)
 
 return queueing

@@ -1,6 +1,8 @@
---- Networks with one hidden layer on each count x and its ln(1 + x), which the simulator can run by itself.
+--- The approximators with one hidden layer, in the form in which the simulator runs them by itself.
 ---
 --- They are plain modules, and are recognised by their structure. Any other module works too, at a lower speed.
+local approximators = require "sojourn.envs.queueing.approximators"
+local attempt = require "sojourn.core.attempt"
 local nn = require "sojourn.nn"
 local rl = require "sojourn.rl"
 local tables = require "sojourn.core.tables"
@@ -14,63 +16,7 @@ local tensor = require "sojourn.tensor"
 
 local shallow = {}
 
-local NO_CLIP, MAX_WIDTH = 1e30, 512
-
----@param network queueing.Network
----@param states? Tensor typical ones, which set the scales
----@param head nn.Module
----@return nn.Module
-local function on_features(network, states, head)
-  local features = nn.Concat { nn.Activation { name = "none" }, nn.Activation { name = "log1p" } }
-  local normalizer = rl.Normalizer { shape = { 2 * #network.classes }, clip = NO_CLIP }
-  if states then
-    -- The floors keep a class that was nearly always empty from swamping the others once it fills.
-    local floors = tensor.cat { tensor.ones(#network.classes), tensor.full(#network.classes, 0.5) }
-    normalizer:update(features(states))
-    normalizer.scale:copy_(1 / (normalizer.variance:sqrt() + floors))
-  end
-  return nn.Sequential { features, normalizer, head }
-end
-
---- Adds ln x to each logit, so that small logits give the rule `proportional`, which is stable.
----@param network queueing.Network
----@param logits nn.Module
----@return nn.Module
-function shallow.around_proportional(network, logits)
-  local served = nn.Select { columns = tables.pluck(network.activities, "class") }
-  return nn.Sum { logits, nn.Sequential { served, nn.Activation { name = "log" } } }
-end
-
---- Logits from ReLU units.
----@param network queueing.Network
----@param hidden Count[]
----@param rng Seed
----@param states? Tensor typical ones
----@return nn.Module
-function shallow.actor(network, hidden, rng, states)
-  local layers = nn.MLP {
-    inputs = 2 * #network.classes,
-    hidden = hidden,
-    outputs = #network.activities,
-    activation = "relu",
-    init = "normal",
-    output_gain = 0.01,
-    rng = rng,
-  }
-  return on_features(network, states, layers)
-end
-
---- A value that is piecewise quadratic, as a queue's is: squared-ReLU units and a linear part.
----@param network queueing.Network
----@param hidden Count[]
----@param rng Seed
----@param states? Tensor typical ones
----@return nn.Module
-function shallow.critic(network, hidden, rng, states)
-  local sizes = { inputs = 2 * #network.classes, outputs = 1, init = "normal", rng = rng }
-  local curved = nn.MLP(tables.merge(sizes, { hidden = hidden, activation = "squared_relu", output_gain = 0.01 }))
-  return on_features(network, states, nn.Sum { curved, nn.Linear(tables.merge(sizes, { gain = 0.01 })) })
-end
+local MAX_WIDTH = 512
 
 --- Whether a module is what `build` makes with one hidden layer as wide as the tensor `bias`.
 ---@param module nn.Module
@@ -80,8 +26,7 @@ end
 local function is_built_by(module, bias, build)
   local found = module:state_dict()[bias]
   if not found or found:numel() > MAX_WIDTH then return false end
-  local described, description = pcall(module.describe, module)
-  if description == "interrupted" then error(description, 0) end
+  local described, description = attempt(module.describe, module)
   return described and tables.equal(description, build({ found:numel() }):describe())
 end
 
@@ -94,11 +39,11 @@ local kinds = setmetatable({}, { __mode = "k" })
 ---@return "critic"|"softmax"|"proportional"|false
 local function kind_of(network, module)
   if kinds[module] == nil then
-    local function actor(hidden) return shallow.actor(network, hidden, 1) end
-    local function with_prior(hidden) return shallow.around_proportional(network, actor(hidden)) end
+    local function actor(hidden) return approximators.actor(network, hidden, 1) end
+    local function with_prior(hidden) return approximators.around_proportional(network, actor(hidden)) end
     kinds[module] = is_built_by(module, "2.0.bias", actor) and "softmax"
       or is_built_by(module, "0.2.0.bias", with_prior) and "proportional"
-      or is_built_by(module, "2.0.0.bias", function(hidden) return shallow.critic(network, hidden, 1) end)
+      or is_built_by(module, "2.0.0.bias", function(hidden) return approximators.critic(network, hidden, 1) end)
         and "critic"
   end
   return kinds[module] --[[@as "critic"|"softmax"|"proportional"|false]]
