@@ -33,10 +33,25 @@ function commands.new(given)
   if not name:find("^[%w_][%w_.-]*$") then
     fail("the name must be letters, digits, _ . or -, got %s", text.show(name))
   end
-  if files.kind(path) then fail("%s exists already", path) end
   local source = sources[shipped[from or false] or ("sojourn.templates." .. plain[1])]
-  files.write(path, (source:gsub('(define {%s*name = )"[^"]*"', '%1"' .. name .. '"', 1)))
-  print(("wrote %s; try: " .. kind.try):format(path, path))
+  local folder = name:gsub("%.", "_") .. "_agent" -- `require` would take a dot for a slash
+  local learner = plain[1] == "experiment" and from and scripts.shipped("^sojourn%.agents%." .. from .. "%.(.*)") or {}
+  local beside = path:sub(1, -#name - #".lua" - 1) .. folder
+  for _, taken in ipairs { path, next(learner) and beside } do
+    if files.kind(taken) then fail("%s exists already", taken) end
+  end
+
+  -- The copy has a learner and module names of its own, so it can be edited, and no later release changes it.
+  local function renamed(original)
+    if not next(learner) then return original end
+    return (original:gsub('"sojourn%.agents%.' .. from, '"' .. folder):gsub('(nn%.define ")' .. from, "%1" .. name))
+  end
+  for part, module in pairs(learner) do
+    files.make_folder(beside)
+    files.write(("%s/%s.lua"):format(beside, part), renamed(sources[module]))
+  end
+  files.write(path, (renamed(source):gsub('(define {%s*name = )"[^"]*"', '%1"' .. name .. '"', 1)))
+  print(("wrote %s%s; try: " .. kind.try):format(path, next(learner) and ", and its learner in " .. beside or "", path))
 end
 
 return commands

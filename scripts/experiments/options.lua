@@ -1,4 +1,4 @@
---- Option discovery in a grid world whose goal moves. The learners are in scripts/agents/options.
+--- Option discovery in a grid world whose goal moves.
 local charts = require "sojourn.agents.options.charts"
 local control = require "sojourn.agents.options.control"
 local episodes = require "sojourn.agents.options.episodes"

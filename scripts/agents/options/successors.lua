@@ -1,4 +1,6 @@
 --- Learning a successor representation from a walk with no reward.
+local SuccessorFeatures = require "sojourn.agents.options.successor_features"
+local SuccessorTable = require "sojourn.agents.options.successor_table"
 local gridworld = require "sojourn.envs.gridworld"
 local sojourn = require "sojourn"
 local parallel, tensor = sojourn.parallel, sojourn.tensor
@@ -18,8 +20,8 @@ local successors = {}
 ---@param rng Stream
 ---@return any
 function successors.new(settings, world, rng)
-  local kind = settings.representation == "dsf" and "successor_features" or "successor_table"
-  return require("sojourn.agents.options." .. kind) { settings = settings, world = world, rng = rng }
+  local kind = settings.representation == "dsf" and SuccessorFeatures or SuccessorTable
+  return kind { settings = settings, world = world, rng = rng }
 end
 
 --- The workers' random walks, each of which goes on unbroken from one stretch to the next.

@@ -1,26 +1,10 @@
 -- Every shipped agent's policy, exported by a process that has loaded no script, against the runtime.
+local TINY = require "tests.support.tiny"
 local compiled = require "tests.modules.export.compiled"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 
 local OBSERVATIONS = 10000
-
--- stylua: ignore
-local TINY = {
-  ppo = { copies = 8, rollout_steps = 16, hidden = { 16, 16 }, lr = 0.03 },
-  dqn = { copies = 8, hidden = { 16 } },
-  queueing = {
-    copies = 4, rollout_steps = 100, critic_samples = 256, policy_samples = 256, critic_only_share = 0, lr = 0.03,
-    baselines = { "lbfs" }, max_time = 200, warmup = 10, cap = 4,
-  },
-  loadbalance = { episode_jobs = 40, workers = 4, rollouts_per_input = 2, critic_hidden = { 8 } },
-  spectrum = { updates = 3, copies = 4, slots = 20, hidden = { 16 }, head_hidden = { 8 }, ["eval.slots"] = 10 },
-  migration = { cols = 3, rows = 2, slots = 20, copies = 8, minibatches = 2, hidden = { 16, 16 } },
-  options = {
-    map = "two_rooms", goal_locations = { { 2, 5 }, { 2, 2 } }, episodes_per_goal = 6, summary_interval = 6,
-    max_length = 60, directions = "exact", hidden = { 8 }, ["eval.a3c"] = false,
-  },
-}
 
 local CASES = {
   { "ppo", "with a normalizer", { env = "cartpole" } },
