@@ -7,6 +7,7 @@ local text = require "sojourn.core.text"
 ---@alias Count integer 1 or more
 ---@alias Natural integer 0 or more
 ---@alias Positive number above 0, and finite
+---@alias Limit number above 0, or inf for none
 ---@alias NonNegative number 0 or more, and finite
 ---@alias Fraction number from 0 to 1
 ---@alias Path string the name of a file or folder
@@ -77,6 +78,7 @@ local known = {
   Count = numeric("an integer of at least 1", 1, math.huge, true),
   Natural = numeric("an integer of at least 0", 0, math.huge, true),
   Positive = numeric("a number above 0", SMALLEST, LARGEST),
+  Limit = numeric("a number above 0, or inf", SMALLEST, math.huge),
   NonNegative = numeric("a number of at least 0", 0, LARGEST),
   Fraction = numeric("a number from 0 to 1", 0, 1),
   boolean = simple("true or false", is_a "boolean", function(source) return BOOLEANS[source:lower()] end),
@@ -87,7 +89,8 @@ local known = {
   Tensor = simple("a tensor", is_userdata "sojourn.Tensor"),
   Stream = simple("a random stream", is_userdata "sojourn.Stream"),
 }
-local ALIASES = { Seed = "Stream|integer", DType = '"float32"|"float64"|"int64"|"bool"' }
+local ALIASES =
+  { Seed = "Stream|integer", Operand = "Tensor|number|boolean|table", DType = '"float32"|"float64"|"int64"|"bool"' }
 
 --- Cuts at each `separator` that is outside all brackets.
 ---@param source string

@@ -138,8 +138,8 @@ function LayerNorm:forward(input)
   if input:dim() == 0 or input:size(-1) ~= self.options.size then
     fail("nn.LayerNorm: expected %d inputs, got shape %s", self.options.size, text.show(input.shape))
   end
-  local centred = input - input:mean(-1, true)
-  return centred / (centred:square():mean(-1, true) + self.options.eps):sqrt() * self.weight + self.bias
+  local centered = input - input:mean(-1, true)
+  return centered / (centered:square():mean(-1, true) + self.options.eps):sqrt() * self.weight + self.bias
 end
 
 ---@class nn.Activation.options

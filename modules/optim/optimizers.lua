@@ -35,7 +35,7 @@ end
 
 --- Scales the gradients so that their joint length is at most `max_norm`.
 ---@param parameters nn.Module|Tensor[]
----@param max_norm Positive
+---@param max_norm Limit
 ---@return number norm before the scaling
 function optim.clip_grad_norm(parameters, max_norm)
   return native.clip_grad_norm(parameters_of(parameters, "optim.clip_grad_norm"), max_norm)
@@ -45,7 +45,7 @@ end
 ---@field parameters table A module, or a list of modules and tensors.
 ---@field lr? NonNegative Default: 1e-3.
 ---@field weight_decay? NonNegative Default: 0.
----@field max_grad_norm? Positive Clips the gradients to this joint length before each step.
+---@field max_grad_norm? Limit Clips the gradients to this joint length before each step.
 ---@field across_ranks? boolean Whether each step first averages the gradients over the MPI ranks. Default: false.
 
 --- Set `optimizer.lr` at any time to change the rate.

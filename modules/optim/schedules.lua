@@ -20,15 +20,16 @@ end
 
 ---@class optim.linear.options
 ---@field from number The value at step 0.
----@field to number The value from `steps` on.
+---@field to? number The value from `steps` on. By default it stays at `from`.
 ---@field steps NonNegative
 
 ---@param options optim.linear.options
 ---@return optim.Schedule
 function optim.linear(options)
   local line = resolve("optim.linear", options)
+  local to = line.to or line.from
   return function(step)
-    return step >= line.steps and line.to or line.from + (line.to - line.from) * math.max(0, step) / line.steps
+    return step >= line.steps and to or line.from + (to - line.from) * math.max(0, step) / line.steps
   end
 end
 

@@ -20,12 +20,12 @@ local WIDTH, PITCH = 440, 26
 ---@field value Tensor|number|any[] A list is stacked, with a part for each of the chart's `parts`.
 ---@field low? number With `high`, an interval.
 ---@field high? number
----@field group? string Bars of one group share a colour.
+---@field group? string Bars of one group share a color.
 
 ---@class plot.bars.options
 ---@field bars table[] Each with the fields of `plot.Bar.options`.
 ---@field parts? string[] The names of what is stacked.
----@field groups? string[] Groups in the order in which they get their colours, by default that of the bars.
+---@field groups? string[] Groups in the order in which they get their colors, by default that of the bars.
 ---@field x_max? Positive Cuts the axis here, so that a few long bars do not dwarf the rest. A cut bar shows a break.
 ---@field title? string
 ---@field x_label? string
@@ -74,7 +74,7 @@ function Bars:rows()
   return rows
 end
 
---- The axis, and the names that the colours stand for.
+--- The axis, and the names that the colors stand for.
 ---@param options table
 ---@param settings table
 ---@return plot.Scale
@@ -106,7 +106,7 @@ function Bars:svg()
     local y = PITCH * (number - 0.5)
     for _, span in ipairs(bar.spans) do
       local from, to = place(span[1]), place(span[2])
-      local fill = Canvas.colour((options.parts or #bar.values > 1) and span.part or tables.find(keys, bar.group) or 1)
+      local fill = Canvas.color((options.parts or #bar.values > 1) and span.part or tables.find(keys, bar.group) or 1)
       canvas:add("rect", { x = math.min(from, to), y = y - 9, width = math.abs(to - from), height = 18, fill = fill })
     end
     if bar.total > (options.x_max or math.huge) then
@@ -126,7 +126,7 @@ function Bars:svg()
   local legend = {}
   for index, name in ipairs(keys) do
     local used = options.parts or tables.filter(options.bars, function(bar) return bar.group == name end)[1]
-    legend[#legend + 1] = used and { name = name, style = { fill = Canvas.colour(index) } }
+    legend[#legend + 1] = used and { name = name, style = { fill = Canvas.color(index) } }
   end
   canvas:legend(WIDTH + 16 + Canvas.width_of(totals), legend)
   return canvas:finish(options.title)

@@ -13,7 +13,7 @@ local Canvas = class.define "plot.Canvas"
 
 ---@alias plot.Box { left: number, right: number, top: number, bottom: number }
 
---- Okabe and Ito's colours and then some of Tol's, which colour-blind readers can tell apart.
+--- Okabe and Ito's colors and then some of Tol's, which color-blind readers can tell apart.
 local COLOURS = { "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999" }
 COLOURS = tables.join(COLOURS, { "#332288", "#882255", "#999933", "#f0e442" })
 Canvas.COLOURS = COLOURS
@@ -22,7 +22,7 @@ local MARGIN, LINE_HEIGHT = 8, 18
 
 ---@param index integer
 ---@return string
-function Canvas.colour(index) return COLOURS[(index - 1) % #COLOURS + 1] end
+function Canvas.color(index) return COLOURS[(index - 1) % #COLOURS + 1] end
 
 ---@param value number
 ---@return string

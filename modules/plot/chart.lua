@@ -29,7 +29,7 @@ end
 ---@class plot.text.options
 ---@field width? Count In characters. By default that of the terminal, up to 100.
 ---@field height? Count The lines inside the axes of a line chart. Default: 14.
----@field colour? boolean Whether to use the terminal's colours. Default: false.
+---@field color? boolean Whether to use the terminal's colors. Default: false.
 
 --- The picture as text, for a terminal.
 ---@param given? plot.text.options

@@ -161,25 +161,25 @@ end
 
 ---@param canvas plot.Canvas
 ---@param series table
----@param colour string
+---@param color string
 ---@param place plot.Place
-local function draw_intervals(canvas, series, colour, place)
+local function draw_intervals(canvas, series, color, place)
   local spans = strokes.spans(series, place, 2 * HEIGHT)
   if series.style == "points" or #series.y == 1 then
-    canvas:path(strokes.uprights(spans), { stroke = colour, stroke_width = 1.4 })
+    canvas:path(strokes.uprights(spans), { stroke = color, stroke_width = 1.4 })
   else
-    canvas:path(strokes.bands(spans), { fill = colour, opacity = 0.2 })
+    canvas:path(strokes.bands(spans), { fill = color, opacity = 0.2 })
   end
 end
 
---- Dashes tell lines apart where the colours have run out.
+--- Dashes tell lines apart where the colors have run out.
 ---@param entry table a series or a level
 ---@param number integer
 ---@return table
 local function style_of(entry, number)
   local dashed, again = entry.style == "dashed" or not entry.style, number > #Canvas.COLOURS
   return {
-    stroke = Canvas.colour(number),
+    stroke = Canvas.color(number),
     stroke_width = entry.style and 1.8 or 1.4,
     stroke_dasharray = again and (dashed and "8 3 2 3" or "2 2") or dashed and "6 3" or nil,
   }
@@ -213,7 +213,7 @@ function Lines:svg()
 
   canvas:clipped(function()
     for number, series in ipairs(options.series) do
-      if series.low and series.high then draw_intervals(canvas, series, Canvas.colour(number), place) end
+      if series.low and series.high then draw_intervals(canvas, series, Canvas.color(number), place) end
     end
     for number, entry in ipairs(tables.join(options.series, options.levels)) do
       local style, name = style_of(entry, number), entry.name
@@ -240,7 +240,7 @@ function Lines:sketch(settings)
     { length = columns - 8, measure = sketch.width_of },
     { ticks = settings.height // 3 + 1 }
   )
-  local grid = sketch.Grid(columns, settings.height, settings.colour, #options.series + #options.levels)
+  local grid = sketch.Grid(columns, settings.height, settings.color, #options.series + #options.levels)
   local place = placing(options, across, up, grid.width - 1, grid.height - 1)
   for number, level in ipairs(options.levels) do
     local y = scale.shows(level.y, options.log_y) and (grid.height - 1) * (1 - up.share(level.y))

@@ -1,4 +1,4 @@
---- Grids of coloured cells, with or without an arrow in each.
+--- Grids of colored cells, with or without an arrow in each.
 local Canvas = require "sojourn.plot.canvas"
 local Chart = require "sojourn.plot.chart"
 local class = require "sojourn.core.class"
@@ -33,7 +33,7 @@ end
 
 ---@class plot.heatmap.options
 ---@field values Tensor|table [rows, columns]. A cell that is not finite is grey.
----@field categories? string[] Names for the values 1, 2 and so on, which then get a colour each.
+---@field categories? string[] Names for the values 1, 2 and so on, which then get a color each.
 ---@field title? string
 ---@field x_label? string
 ---@field y_label? string
@@ -41,7 +41,7 @@ end
 ---@field x_ticks? any[] What each column is called. They count from 1 unless given.
 ---@field y_ticks? any[]
 ---@field origin? "top"|"bottom" Where the first row is. Default: "top".
----@field low? number The ends of the colour scale, by default the least and greatest value.
+---@field low? number The ends of the color scale, by default the least and greatest value.
 ---@field high? number
 
 ---@class plot.arrows.options: plot.heatmap.options
@@ -140,8 +140,8 @@ local function draw_arrows(canvas, options, centre)
 end
 
 ---@param canvas plot.Canvas
----@param colours plot.Scale
-local function draw_colour_bar(canvas, colours, x, top, height, label)
+---@param colors plot.Scale
+local function draw_colour_bar(canvas, colors, x, top, height, label)
   for step = 0, SHADES - 1 do
     local y = top + height * (1 - (step + 1) / SHADES)
     canvas:add(
@@ -149,11 +149,11 @@ local function draw_colour_bar(canvas, colours, x, top, height, label)
       { x = x, y = y, width = 14, height = height / SHADES + 0.5, fill = shade((step + 0.5) / SHADES) }
     )
   end
-  for _, tick in ipairs(colours.ticks) do
-    canvas:text(x + 19, top + height * (1 - colours.share(tick.value)), tick.label, "start")
+  for _, tick in ipairs(colors.ticks) do
+    canvas:text(x + 19, top + height * (1 - colors.share(tick.value)), tick.label, "start")
   end
   canvas:hold(x, top, x + 14, top + height)
-  local beside = x + 32 + Canvas.width_of(tables.pluck(colours.ticks, "label"))
+  local beside = x + 32 + Canvas.width_of(tables.pluck(colors.ticks, "label"))
   if label then canvas:upright_text(beside, top + height / 2, label) end
 end
 
@@ -197,7 +197,7 @@ local function draw_cells(canvas, options, centre, fill_of)
   local rows, columns = #options.values, #options.values[1]
   local tall = math.ceil(rows / math.max(math.sqrt(MOST_CELLS), math.min(HEIGHT, MOST_CELLS / columns)))
   local wide = math.ceil(columns / math.min(WIDTH, MOST_CELLS / math.ceil(rows / tall)))
-  local runs = {} -- by colour: neighbours of one colour are one stroke
+  local runs = {} -- by color: neighbours of one color are one stroke
   for y, line in ipairs(blocks_of(options, tall, wide)) do
     local start, fills, middle = 0, tables.map(line, fill_of), (y - 0.5) * tall + 0.5
     for x, fill in ipairs(fills) do
@@ -216,7 +216,7 @@ end
 
 ---@package
 function Map:svg()
-  local options, colours = self.options, colour_scale(self.options)
+  local options, colors = self.options, colour_scale(self.options)
   local rows, columns = #options.values, #options.values[1]
   local width, height = math.min(LARGEST_CELL, WIDTH / columns), math.min(LARGEST_CELL, HEIGHT / rows)
   if math.max(rows / columns, columns / rows) <= 3 then
@@ -224,8 +224,8 @@ function Map:svg()
     height = width
   end
   local function fill_of(value)
-    if not options.categories then return scale.shows(value) and shade(colours.share(value)) or BLANK end
-    return options.categories[value] and Canvas.colour(value) or BLANK
+    if not options.categories then return scale.shows(value) and shade(colors.share(value)) or BLANK end
+    return options.categories[value] and Canvas.color(value) or BLANK
   end
   local box = { left = 0, top = 0, right = columns * width, bottom = rows * height }
   local function centre(row, column)
@@ -249,7 +249,7 @@ function Map:svg()
     local function key_of(name, index) return { name = name, style = { fill = fill_of(index) } } end
     canvas:legend(beside - 8, tables.map(options.categories, key_of))
   else
-    draw_colour_bar(canvas, colours, beside, 0, math.max(120, box.bottom), options.value_label)
+    draw_colour_bar(canvas, colors, beside, 0, math.max(120, box.bottom), options.value_label)
   end
   return canvas:finish(options.title)
 end
@@ -269,14 +269,14 @@ end
 
 ---@package
 function Map:sketch(settings)
-  local options, colours, lines = self.options, colour_scale(self.options), {}
+  local options, colors, lines = self.options, colour_scale(self.options), {}
   local tall, wide = math.ceil(#options.values / 40), math.ceil(#options.values[1] / math.max(1, settings.width // 2))
   local function cell_of(value, arrow)
     local known = options.categories and options.categories[value] or not options.categories and scale.shows(value)
     if not known then return arrow or "  " end
-    local share = math.min(1, math.max(0, colours.share(value)))
-    if settings.colour then
-      return sketch.painted(arrow or "  ", options.categories and Canvas.colour(value) or shade(share), true)
+    local share = math.min(1, math.max(0, colors.share(value)))
+    if settings.color then
+      return sketch.painted(arrow or "  ", options.categories and Canvas.color(value) or shade(share), true)
     end
     return arrow
       or options.categories and sketch.block(value):rep(2)
@@ -289,8 +289,8 @@ function Map:sketch(settings)
     end)
     table.insert(lines, options.origin == "top" and y or 1, table.concat(cells))
   end
-  local keys = options.categories or tables.pluck(colours.ticks, "label")
-  local function key_of(index) return cell_of(options.categories and index or colours.ticks[index].value) end
+  local keys = options.categories or tables.pluck(colors.ticks, "label")
+  local function key_of(index) return cell_of(options.categories and index or colors.ticks[index].value) end
   local axes = (options.y_label or options.x_label)
     and ("%s by %s"):format(options.y_label or "row", options.x_label or "column")
   return tables.join(
@@ -301,7 +301,7 @@ function Map:sketch(settings)
   )
 end
 
---- A matrix as coloured cells.
+--- A matrix as colored cells.
 ---
 ---     print(sojourn.plot.heatmap { values = { { 1, 2, 3 }, { 4, 5, 6 } }, value_label = "cost" })
 ---@param options plot.heatmap.options

@@ -29,15 +29,15 @@ end
 ---@return string
 function sketch.block(index) return BLOCKS[(index - 1) % #BLOCKS + 1] end
 
---- In the nearest of the 216 colours that nearly every terminal has.
+--- In the nearest of the 216 colors that nearly every terminal has.
 ---@param characters string
----@param colour string "#rrggbb"
----@param behind? boolean whether to colour the background
+---@param color string "#rrggbb"
+---@param behind? boolean whether to color the background
 ---@return string
-function sketch.painted(characters, colour, behind)
-  if colour == "#000000" and not behind then return characters end -- the terminal's own, which shows on its background
+function sketch.painted(characters, color, behind)
+  if color == "#000000" and not behind then return characters end -- the terminal's own, which shows on its background
   local code = 0
-  for channel in colour:gmatch("%x%x") do
+  for channel in color:gmatch("%x%x") do
     code = code * 6 + math.max(0, (tonumber(channel, 16) - 35) // 40)
   end
   return ("\27[%d;5;%dm%s\27[0m"):format(behind and 48 or 38, 16 + code, characters)
@@ -66,22 +66,22 @@ function sketch.legend(names, symbol_of, width)
   return lines
 end
 
---- Cells of 2 by 4 dots, drawn as Braille. Without colour, several series get a mark each instead.
+--- Cells of 2 by 4 dots, drawn as Braille. Without color, several series get a mark each instead.
 ---@class plot.Grid
 ---@field width integer in dots
 ---@field height integer
 ---@field package cells table<integer, { bits: integer, series: integer }>
----@field package colour boolean
+---@field package color boolean
 ---@field package marked boolean
----@overload fun(columns: integer, lines: integer, colour: boolean, series: integer): plot.Grid
+---@overload fun(columns: integer, lines: integer, color: boolean, series: integer): plot.Grid
 local Grid = class.define "plot.Grid"
 sketch.Grid = Grid
 
 local DOT_BITS = { [0] = 0x01, 0x08, 0x02, 0x10, 0x04, 0x20, 0x40, 0x80 } -- by row, then column
 
-function Grid:init(columns, lines, colour, series)
+function Grid:init(columns, lines, color, series)
   self.width, self.height, self.cells = 2 * columns, 4 * lines, {}
-  self.colour, self.marked = colour, series > 1 and not colour
+  self.color, self.marked = color, series > 1 and not color
 end
 
 ---@package
@@ -111,7 +111,7 @@ end
 ---@return string
 function Grid:symbol(bits, series)
   local symbol = self.marked and MARKS[(series - 1) % #MARKS + 1] or utf8.char(0x2800 + bits)
-  return self.colour and sketch.painted(symbol, Canvas.colour(series)) or symbol
+  return self.color and sketch.painted(symbol, Canvas.color(series)) or symbol
 end
 
 --- The lower axis, and under it the labels that fit.

@@ -4,6 +4,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "core/interrupt.h"
@@ -57,6 +58,14 @@ static int split(lua_State *L) {
 
 static int clone(lua_State *L) {
     push_stream(L, *check_self(L));
+    return 1;
+}
+
+/* By its key, which the seed and the labels decide. */
+static int describe(lua_State *L) {
+    char text[48];
+    snprintf(text, sizeof text, "random stream %016" PRIx64, check_self(L)->key);
+    lua_pushstring(L, text);
     return 1;
 }
 
@@ -233,8 +242,9 @@ static int open_random(lua_State *L) {
         {"pareto", pareto},   {"bernoulli", bernoulli}, {"poisson", poisson},         {"geometric", geometric},
         {"integer", integer}, {"choice", choice},       {"permutation", permutation}, {NULL, NULL},
     };
+    static const luaL_Reg metamethods[] = {{"__tostring", describe}, {NULL, NULL}};
     require_tensor(L);
-    define_type(L, &stream_type, "", methods, NULL);
+    define_type(L, &stream_type, "", methods, metamethods);
     return bind_module(L, "random.", functions);
 }
 

@@ -12,9 +12,9 @@ local rl = {}
 ---@return Tensor
 function rl.standardize(advantages, weights)
   local count = weights and weights:sum():item() or advantages:numel()
-  local centred = advantages - nn.weighted_mean(advantages, weights):item()
-  local variance = nn.weighted_mean(centred:square(), weights):item() * count / math.max(1, count - 1)
-  return centred * (1 / (math.sqrt(variance) + 1e-8))
+  local centered = advantages - nn.weighted_mean(advantages, weights):item()
+  local variance = nn.weighted_mean(centered:square(), weights):item() * count / math.max(1, count - 1)
+  return centered * (1 / (math.sqrt(variance) + 1e-8))
 end
 
 --- PPO's clipped objective, as a loss (Schulman and others, 2017).

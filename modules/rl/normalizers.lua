@@ -95,7 +95,7 @@ function rl.calibrate(normalizer, env, steps)
 end
 
 ---@class rl.RewardScaler.options
----@field centre? boolean Default: true.
+---@field center? boolean Default: true.
 
 --- `scaler(rewards, discounts)` gives rewards whose values have about unit scale. It divides by the deviation of the
 --- running discounted return. It also takes `offset × (1 - discount)` from each reward, which lowers every value by
@@ -117,8 +117,8 @@ end
 
 ---@param scaler rl.RewardScaler
 ---@return Tensor
-local function centred(scaler, rewards, discounts)
-  local offset = scaler.options.centre and scaler.sums[2] > 0 and scaler.sums[1] / scaler.sums[2] or 0
+local function centered(scaler, rewards, discounts)
+  local offset = scaler.options.center and scaler.sums[2] > 0 and scaler.sums[1] / scaler.sums[2] or 0
   return rewards - (1 - discounts) * offset
 end
 
@@ -130,7 +130,7 @@ end
 function RewardScaler:update(rewards, discounts, ended)
   self.sums:add_ { rewards:sum():item(), discounts:numel() - discounts:sum():item() }
   local steps, factors = #rewards, tensor.where(ended, 0, discounts)
-  local terms = centred(self, rewards, discounts):to("float64"):clone()
+  local terms = centered(self, rewards, discounts):to("float64"):clone()
   if self.carried then terms:select(1, 1):add_(self.carried) end
 
   -- The sum runs forwards in time, and each step takes the factor of the one before.
@@ -150,7 +150,7 @@ end
 
 ---@package
 function RewardScaler:forward(rewards, discounts)
-  return (centred(self, rewards, discounts) * self.returns.scale:item()):to("float32")
+  return (centered(self, rewards, discounts) * self.returns.scale:item()):to("float32")
 end
 
 return rl

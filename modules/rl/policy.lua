@@ -30,7 +30,7 @@ local rl = {}
 ---@field state? table The network's memory.
 ---@field rng Stream
 ---@field package groups? Tensor
----@field package bounds? { centre: Tensor, reach: Tensor }
+---@field package bounds? { center: Tensor, reach: Tensor }
 ---@overload fun(options: rl.Policy.options): rl.Policy
 local Policy = nn.define "rl.Policy"
 rl.Policy = Policy
@@ -46,7 +46,7 @@ function Policy:init(given)
   rawset(self, "groups", spaces.groups and tensor.new(spaces.groups, "int64"))
   if spaces.low then
     local low, high = tensor.new(spaces.low), tensor.new(spaces.high)
-    rawset(self, "bounds", { centre = (low + high) / 2, reach = (high - low) / 2 })
+    rawset(self, "bounds", { center = (low + high) / 2, reach = (high - low) / 2 })
     self.log_std = tensor.full(#low, options.log_std):requires_grad_()
   end
 end
@@ -66,7 +66,7 @@ end
 ---@return nn.Categorical|nn.Gaussian
 function Policy:distribution(output, mask)
   local bounds = self.bounds
-  if bounds then return nn.Gaussian(output * bounds.reach + bounds.centre, self.log_std + bounds.reach:log()) end
+  if bounds then return nn.Gaussian(output * bounds.reach + bounds.center, self.log_std + bounds.reach:log()) end
   return nn.Categorical(output, mask, self.groups)
 end
 

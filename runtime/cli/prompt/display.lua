@@ -152,7 +152,7 @@ function display.text(value)
   local width = system.terminal_width(1) or 100
   if class.is_instance(value, class.known["plot.Chart"] or {}) then
     local is_coloured = system.terminal_width(1) and os.getenv("TERM") ~= "dumb" and (os.getenv("NO_COLOR") or "") == ""
-    return value:text { colour = is_coloured or false }
+    return value:text { color = is_coloured or false }
   end
   local entry = type(value) == "function" and manual.find_value(value)
   if entry then return "function " .. manual.signature(entry) end

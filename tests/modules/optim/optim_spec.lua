@@ -59,6 +59,7 @@ describe("a schedule", function()
   it("has its values, and then stays", function()
     local line = optim.linear { from = 1, to = 0, steps = 1000 }
     near({ 1, 0.6, 0, 0 }, { line(0), line(400), line(1000), line(5000) })
+    assert.equal(3, optim.linear { from = 3, steps = 10 }(20))
     local curve = optim.geometric { from = 1, to = 0.01, steps = 2 }
     local halving = optim.geometric { from = 1, factor = 0.5, to = 0.2 }
     near({ 0.1, 0.01, 0.25, 0.2 }, { curve(1), curve(9), halving(2), halving(3) })

@@ -123,7 +123,7 @@ describe("plot.lines", function()
     )
     local two = plot.lines { series = { { name = "up", y = { 1, 2 } }, { name = "down", y = { 2, 1 } } } }
     assert.matches("* up   + down", tostring(two), 1, true)
-    assert.matches("\27[38;5;", two:text { colour = true }, 1, true)
+    assert.matches("\27[38;5;", two:text { color = true }, 1, true)
   end)
 end)
 

@@ -79,7 +79,7 @@ describe("a normalizer", function()
   end)
 
   it("of rewards restarts its running return after a time limit, and carries it between rollouts", function()
-    local source, scaler, returns = collector { limit = 2 }, rl.RewardScaler { centre = false }, {}
+    local source, scaler, returns = collector { limit = 2 }, rl.RewardScaler { center = false }, {}
     for index, steps in ipairs { 3, 1 } do
       local rollout = source:collect(steps)
       returns[index] = scaler:update(rollout.rewards, rl.discounts(rollout, 0.5), rollout.ended):flatten()
