@@ -2,6 +2,7 @@
 ---
 --- A file holds the tensors, and in its metadata a JSON list of nodes, one for each object. A node's `origin` is the
 --- path at which the object was when the snapshot was made. Within a node, a reference is a list of one node number.
+local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local graph = require "sojourn.store.graph"
@@ -22,17 +23,31 @@ local FORMAT = 1
 --- whatever refers to them stays right; later ones are made anew. Functions and their upvalues are not saved, nor are
 --- the contents of an object whose class has `__constant = true`. A later object that holds more than data, such as
 --- an env, needs two metamethods: `__save(object)` returns plain contents, and `__load(object)` finds them in the
---- object and rebuilds the rest.
+--- object and rebuilds the rest. A field that only the restoring process has set up keeps its value, so that a later
+--- version of a program can add fields and still read its old files.
 ---@class store.Snapshot
 ---@field package root table
 ---@field package origins table<any, string>
 ---@field package originals table<string, any>
+---@field package fields table<table, table> of each original table, as they were at the start
 ---@overload fun(root: table): store.Snapshot
 local Snapshot = class.define "store.Snapshot"
 store.Snapshot, Snapshot.__constant = Snapshot, true
 
+--- A table's named fields, and its links to other objects.
+---@param object table
+---@return table
+local function fields_of(object)
+  local fields = {}
+  for key, value in next, object do
+    if type(key) == "string" or graph.is_object(value) then fields[key] = value end
+  end
+  return fields
+end
+
 ---@package
 function Snapshot:init(root)
+  self.fields = {}
   self.root, self.originals = types.check(root, "table", "store.Snapshot: the root"), {}
   self.origins = setmetatable(select(2, graph.walk(root)), { __mode = "k" })
   for object, path in pairs(self.origins) do
@@ -41,8 +56,35 @@ function Snapshot:init(root)
       self.origins[object] = nil
     else
       self.originals[path] = object
+      self.fields[object] = graph.kind(object) == "table" and fields_of(object) or nil
     end
   end
+end
+
+--- The object that was at a path at the start, also if an added field has since given it a shorter one.
+---@package
+---@param path string
+---@return any
+function Snapshot:original_at(path)
+  if self.originals[path] then return self.originals[path] end
+  local object = self.root
+  for step in path:gmatch("[^.]+") do
+    local fields = self.fields[object] or {}
+    object = step == "(metatable)" and getmetatable(object) or fields[step] or fields[tonumber(step)]
+  end
+  return self.origins[object] and object or nil
+end
+
+--- The names of the fields that a table had at the start, and that `contents` lacks.
+---@param fields? table
+---@param contents table
+---@return string[]
+local function names_missing(fields, contents)
+  local missing = {}
+  for key in pairs(fields or {}) do
+    if type(key) == "string" and rawget(contents, key) == nil then missing[key] = true end
+  end
+  return tables.sorted_keys(missing)
 end
 
 --- What JSON cannot hold as it is goes into a table that says what it is.
@@ -99,7 +141,8 @@ function Snapshot:capture(names)
     if kind == "table" then
       node.entries, node.metatable = {}, numbers[getmetatable(object) or false]
       local contents = stand_ins[object] or object
-      node.rebuilt = stand_ins[object] and true
+      local removed = names_missing(self.fields[object], contents)
+      node.rebuilt, node.removed = stand_ins[object] and true, removed[1] and removed
       for _, key in ipairs(tables.sorted_keys(contents)) do
         table.insert(node.entries, encode_value(key, numbers))
         table.insert(node.entries, encode_value(rawget(contents, key), numbers))
@@ -164,16 +207,21 @@ end
 ---@param object any
 ---@param objects any[]
 ---@param saved fun(name: string): Tensor
+---@param fields? table the object's at the start
 ---@return function?
-local function plan(node, object, objects, saved)
+local function plan(node, object, objects, saved, fields)
   if node.kind == "table" then
     local contents, metatable = {}, node.metatable and types.check(objects[node.metatable], "table", "a metatable")
     for index = 1, #node.entries, 2 do
       contents[decode_value(node.entries[index], objects)] = decode_value(node.entries[index + 1], objects)
     end
+    local added = {}
+    for _, name in ipairs(names_missing(fields, contents)) do
+      added[name] = not tables.find(node.removed or {}, name)
+    end
     return function()
       for key in next, object do
-        rawset(object, key, nil)
+        if not added[key] then rawset(object, key, nil) end
       end
       for index = 1, #node.entries, 2 do
         local key = decode_value(node.entries[index], objects)
@@ -212,11 +260,12 @@ function Snapshot:restore(tensors, metadata)
   local function saved(name) return tensors[name] or fail("tensor %s is missing", text.show(name)) end
   local objects = tables.map(
     nodes,
-    function(node) return prepare(node, self.originals[node.origin or false], saved) end
+    function(node) return prepare(node, node.origin and self:original_at(node.origin), saved) end
   )
   local steps = { stateful = {}, other = {} }
   for number, node in ipairs(nodes) do
-    table.insert(steps[node.kind] or steps.other, plan(node, objects[number], objects, saved) or nil)
+    local object = objects[number]
+    table.insert(steps[node.kind] or steps.other, plan(node, object, objects, saved, self.fields[object]) or nil)
   end
   for _, step in ipairs(tables.join(steps.stateful, steps.other)) do
     step()
@@ -231,8 +280,8 @@ function Snapshot:save(path) safetensors.save(path, self:capture()) end
 
 ---@param path Path
 function Snapshot:load(path)
-  local restored, problem = pcall(self.restore, self, safetensors.load(path))
-  if not restored then fail("cannot restore %s: %s", path, tostring(problem):gsub("^.-:%d+: ", "")) end
+  local restored, problem = attempt(self.restore, self, safetensors.load(path))
+  if not restored then fail("cannot restore %s: %s", path, problem) end
 end
 
 return store
