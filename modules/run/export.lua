@@ -1,4 +1,5 @@
 --- A run's policy as a file to use elsewhere.
+local attempt = require "sojourn.core.attempt"
 local c_source = require "sojourn.export.source"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
@@ -59,9 +60,8 @@ local function as_c(opened, policy, checkpoint, name)
     checkpoint,
     way_scored(opened, policy)
   )
-  local written, source = pcall(c_source, policy, shape, name, { origin })
-  if source == "interrupted" then error(source, 0) end
-  if not written then fail("cannot export the policy of %s: %s", checkpoint, tostring(source):gsub("^.-:%d+: ", "")) end
+  local written, source = attempt(c_source, policy, shape, name, { origin })
+  if not written then fail("cannot export the policy of %s: %s", checkpoint, source) end
   return source
 end
 

@@ -26,6 +26,7 @@ local FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 ---@return string
 function cli.explain(problem)
   if problem == "interrupted" then return problem end
+  problem = require "sojourn.core.diagnose"(problem)
   local printable = type(problem) ~= "table" or (getmetatable(problem) or {}).__tostring
   local lines, message = {}, printable and tostring(problem) or "an error that is a table"
   for level = 2, 200 do

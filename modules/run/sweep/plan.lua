@@ -1,5 +1,6 @@
 --- From a sweep's options to the options of each run. Planning starts nothing and writes nothing.
 local Session = require "sojourn.run.session"
+local attempt = require "sojourn.core.attempt"
 local axes = require "sojourn.run.sweep.axes"
 local definitions = require "sojourn.run.definition"
 local fail = require "sojourn.core.fail"
@@ -39,11 +40,7 @@ end
 local function axes_of(definition, given)
   local found, context = {}, {}
   for _, key in ipairs(tables.join({ "config", "env" }, tables.sorted_keys(given))) do
-    local function accepts(value)
-      local accepted, problem = pcall(checked, definition, tables.merge(context, { [key] = value }))
-      if problem == "interrupted" then error(problem, 0) end
-      return accepted
-    end
+    local function accepts(value) return (attempt(checked, definition, tables.merge(context, { [key] = value }))) end
     if given[key] ~= nil and not found[key] then
       local axis = axes.read(given[key], accepts, ("sweep: %s"):format(key))
       found[key] = axis
