@@ -11,6 +11,7 @@
 #include <lualib.h>
 
 #include "core/scope.h"
+#include "core/state_lua.h"
 #include "registry.h"
 #include "signals.h"
 
@@ -45,7 +46,7 @@ static int run_command_line(lua_State *L) {
 int main(int count, char **arguments) {
     (void)count;
     keep_freed_memory();
-    lua_State *L = luaL_newstate();
+    lua_State *L = state_open();
     if (!L) {
         fputs("sojourn: out of memory\n", stderr);
         return EXIT_FAILURE;
@@ -62,7 +63,7 @@ int main(int count, char **arguments) {
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     signal(SIGALRM, SIG_IGN);
-    lua_close(L);
+    state_close(L);
     scope_finish();
     return status;
 }

@@ -62,6 +62,7 @@ void *memory_allocate(int64_t count, size_t size) {
         void **list = &heap.spares[round_size(&bytes)], *spare = *list;
         if (spare) {
             *list = *(void **)spare;
+            __builtin_prefetch(*list, 1);
             heap.spare_bytes -= bytes;
             heap.balance += bytes;
             return spare;

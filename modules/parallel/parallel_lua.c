@@ -4,6 +4,7 @@
 #include "core/interrupt_lua.h"
 #include "core/memory.h"
 #include "core/modules_lua.h"
+#include "core/state_lua.h"
 #include "parallel/sharing.h"
 #include "parallel/team.h"
 #include "tensor/tensor_lua.h"
@@ -89,14 +90,14 @@ static void leave(void *context, int member) {
     Worker *worker = &((Workers *)context)->each[member];
     interrupt_unwatch();
     if (worker->state)
-        lua_close(worker->state);
+        state_close(worker->state);
     worker->state = NULL;
 }
 
 static bool work(void *context, int member) {
     Worker *worker = this_worker = &((Workers *)context)->each[member];
     if (!worker->state) {
-        worker->state = luaL_newstate();
+        worker->state = state_open();
         if (!worker->state || !call_protected(worker, open_state)) {
             leave(context, member);
             return false;
