@@ -34,13 +34,19 @@ end
 ---@param contents_of? fun(object: table): table what to take for a table's contents
 ---@return any[] objects
 ---@return table<any, string> paths unique
+---@return table<any, true> unnamed those under a key that is itself an object, whose paths differ between processes
 function graph.walk(root, contents_of)
-  local objects, paths, taken = { root }, { [root] = "" }, {}
-  local function reach(object, parent, step)
+  local objects, paths, taken, unnamed = { root }, { [root] = "" }, { [""] = true }, {}
+  local function reach(object, parent, key)
     if not graph.is_object(object) or paths[object] then return end
+    local step = graph.is_object(key) and "?" or tostring(key)
     local path = parent == root and step or paths[parent] .. "." .. step
     if #path > LONGEST_PATH or taken[path] or not utf8.len(path) or path:find("\0") then path = "#" .. #objects end
+    while taken[path] do -- a key may look like such a number
+      path = path .. "_"
+    end
     objects[#objects + 1], paths[object], taken[path] = object, path, true
+    unnamed[object] = unnamed[parent] or graph.is_object(key) or nil
   end
   for _, object in ipairs(objects) do
     if graph.kind(object) == "table" then
@@ -49,14 +55,25 @@ function graph.walk(root, contents_of)
         linked[key] = (graph.is_object(key) or graph.is_object(value)) or nil
       end
       for _, key in ipairs(tables.sorted_keys(linked)) do
-        local step = graph.is_object(key) and "?" or tostring(key)
-        reach(key, object, step)
-        reach(rawget(contents, key), object, step)
+        reach(key, object, key)
+        reach(rawget(contents, key), object, key)
       end
       reach(getmetatable(object), object, "(metatable)")
     end
   end
-  return objects, paths
+  return objects, paths, unnamed
+end
+
+--- The names of the fields that a table had at the start, and that `contents` lacks.
+---@param fields? table
+---@param contents table
+---@return string[]
+function graph.names_missing(fields, contents)
+  local missing = {}
+  for key in pairs(fields or {}) do
+    if type(key) == "string" and rawget(contents, key) == nil then missing[key] = true end
+  end
+  return tables.sorted_keys(missing)
 end
 
 return graph

@@ -1,3 +1,4 @@
+local copy = require "sojourn.store.copy"
 local tables = require "sojourn.core.tables"
 
 --- Tensors and whole experiments in files that other tools open too. Loading never runs code.
@@ -8,7 +9,10 @@ local tables = require "sojourn.core.tables"
 local store = tables.gather("sojourn.store", { "safetensors", "npy", "snapshot" })
 
 --- A deep copy of tables, tensors and streams. What was shared within the value stays shared within the copy.
----@type fun(value: any, kept?: any[]): any
-store.copy = require "sojourn.store.copy"
+---@generic T
+---@param value T
+---@param kept? any[] objects to leave uncopied, as functions and constants are
+---@return T
+function store.copy(value, kept) return copy(value, kept) end
 
 return store

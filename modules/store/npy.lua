@@ -1,4 +1,5 @@
 --- NumPy's format for one array: a magic string, a version, a Python dictionary as text, then the bytes.
+local Input = require "sojourn.store.input"
 local elements = require "sojourn.store.elements"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
@@ -9,6 +10,7 @@ local types = require "sojourn.core.types"
 local store = {}
 
 local MAGIC = "\x93NUMPY"
+local MAX_HEADER_BYTES = 1 << 16 -- NumPy's own reader stops at 10,000
 
 ---@param path Path
 ---@param values Tensor
@@ -24,15 +26,23 @@ function store.save_npy(path, values)
   files.write(path, MAGIC .. "\1\0" .. ("<s2"):pack(header) .. values:tobytes())
 end
 
+---@param input store.Input
+---@return string
+local function read_header(input)
+  local function take(count) return input:take(count) or input:refuse("its header is cut off") end
+  if input:take(#MAGIC) ~= MAGIC then input:refuse("it does not start as one") end
+  local format = take(2):byte() == 1 and "<I2" or "<I4"
+  local length = format:unpack(take(format:packsize()))
+  if length > MAX_HEADER_BYTES then input:refuse("its header is over the limit of %d bytes", MAX_HEADER_BYTES) end
+  return take(length)
+end
+
 --- Either byte order and either element order will do. Small integer types become int64.
 ---@param path Path
 ---@return Tensor
 function store.load_npy(path)
-  local bytes = files.read(path)
-  local function refuse(format, ...) fail("%s is not a whole .npy file: " .. format, path, ...) end
-  if bytes:sub(1, #MAGIC) ~= MAGIC then refuse("it does not start as one") end
-  local whole, header, start = pcall(string.unpack, bytes:byte(#MAGIC + 1) == 1 and "<s2" or "<s4", bytes, #MAGIC + 3)
-  if not whole then refuse("its header is cut off") end
+  local input <close> = Input(path, ".npy")
+  local header = read_header(input)
 
   local order, name = header:match("['\"]descr['\"]%s*:%s*['\"]([<>|=]?)([^'\"]*)")
   local kind = elements.find("numpy", name)
@@ -45,11 +55,11 @@ function store.load_npy(path)
   for size in (sizes or ""):gmatch("%d+") do
     table.insert(shape, by_columns and 1 or #shape + 1, tonumber(size))
   end
-  local size = sizes and elements.byte_count(kind, shape)
-  if not size then refuse("its shape is missing or too large") end
-  if #bytes - start + 1 ~= size then refuse("its shape takes %d bytes, but there are %d", size, #bytes - start + 1) end
+  local size = sizes and elements.byte_count(kind, shape) or input:refuse("its shape is missing or too large")
+  local bytes = input:take(size) or input:refuse("it ends before the %d bytes that its shape takes", size)
+  if input:take(1) then input:refuse("more bytes follow the %d that its shape takes", size) end
 
-  bytes = order == ">" and bytes:sub(start):gsub(("."):rep(kind.size), string.reverse) or bytes:sub(start)
+  if order == ">" then bytes = bytes:gsub(("."):rep(kind.size), string.reverse) end
   local values = elements.decode(kind, bytes, shape)
   for dimension = 1, by_columns and #shape // 2 or 0 do
     values = values:transpose(dimension, -dimension)
