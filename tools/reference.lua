@@ -57,7 +57,7 @@ print [[
 integer from 1 and `Natural` one from 0; `Fraction` is from 0 to 1; `Seed` is a `Stream` or an integer.
 ]]
 for _, entry in ipairs(tables.filter(manual.entries(), function(entry) return entry.kind == "module" end)) do
-  print(("- [`%s`](#sojourn%s): %s"):format(entry.name, entry.name, entry.summary))
+  print(("- [`%s`](#sojourn%s): %s"):format(entry.name, entry.name:gsub("%.", ""), entry.summary))
 end
 print()
 for _, entry in ipairs(manual.entries()) do

@@ -19,6 +19,30 @@ local manual = {}
 ---@type manual.Entry[], table<string, manual.Entry>, boolean
 local entries, by_name, is_complete = {}, {}, false
 
+--- The public module that a file is part of, such as "sojourn.nn" or "sojourn.envs.queueing".
+---@param file string
+---@return string?
+local function module_of(file)
+  local inner = file:match("^sojourn%.envs%.[^.]+")
+  local is_public = sources[inner or false] and sources[inner]:find("@class " .. inner .. "\n", 1, true)
+  return is_public and inner or file:match("^sojourn%.[^.]+")
+end
+
+--- Every public module's name, without "sojourn.", and a line about it. Those of the problems follow `envs`.
+---@return { name: string, help: string }[]
+local function modules()
+  local all = {}
+  for _, field in ipairs(annotations.class("sojourn", "sojourn").fields) do
+    all[#all + 1] = field
+    for _, file in ipairs(field.name == "envs" and tables.sorted_keys(sources) or {}) do
+      if file:find("^sojourn%.envs%.") and module_of(file) == file then
+        all[#all + 1] = { name = file:match("%.(.*)"), help = sources[file]:match("%-%-%- ([^\n]*)") }
+      end
+    end
+  end
+  return all
+end
+
 --- The files of a module, in the order in which it gathers them.
 ---@param module string
 ---@return string[]
@@ -27,10 +51,13 @@ local function files_of(module)
   local function rank(name)
     return name == module and 1e6 or listed:find('"' .. name:match("^[^.]*", #module + 2) .. '"', 12, true) or 1e5
   end
-  local parts = tables.filter(tables.sorted_keys(sources), function(name)
-    local adds = sources[name]:find("@class " .. module .. "\n", 1, true) or sources[name]:find("\n%-%-%-@public\n")
-    return (name .. "."):sub(1, #module + 1) == module .. "." and adds
-  end)
+  local parts = tables.filter(
+    tables.sorted_keys(sources),
+    function(name)
+      return module_of(name) == module
+        and (sources[name]:find("@class " .. module .. "\n", 1, true) or sources[name]:find("\n%-%-%-@public\n"))
+    end
+  )
   table.sort(parts, function(a, b) return rank(a) < rank(b) or rank(a) == rank(b) and a < b end)
   return parts
 end
@@ -58,13 +85,8 @@ local function add_file(source, module)
     if block.class and block.class ~= "sojourn." .. module.name and not block.hidden then
       add(tables.merge(block, place, { kind = "class", name = block.class }))
     elseif owner and not block.hidden and not member:find("^__") and member ~= "init" then
-      add(
-        tables.merge(
-          block,
-          place,
-          { kind = "function", name = owner .. mark .. member, owner = owner, member = member }
-        )
-      )
+      local name = (owner == module.name and owner:match("[^.]*$") or owner) .. mark .. member
+      add(tables.merge(block, place, { kind = "function", name = name, owner = owner, member = member }))
     end
   end
 end
@@ -89,7 +111,7 @@ end
 function manual.entries()
   if is_complete then return entries end
   entries, by_name = {}, {} -- Ctrl-C may have cut an earlier call short
-  for _, field in ipairs(annotations.class("sojourn", "sojourn").fields) do
+  for _, field in ipairs(modules()) do
     local module = { kind = "module", name = field.name, module = field.name, summary = field.help, help = "" }
     add(module)
     for _, source in ipairs(files_of("sojourn." .. field.name)) do

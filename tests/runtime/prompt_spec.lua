@@ -128,7 +128,7 @@ end)
 describe("help", function()
   it("has a signature and an example for every function, by name and by value", function()
     for _, entry in ipairs(tables.filter(manual.entries(), function(entry) return entry.kind == "function" end)) do
-      local holder = manual.holder(entry.owner, sojourn[entry.module] and entry.module)
+      local holder = manual.holder(entry.owner, require("sojourn." .. entry.module) and entry.module)
       local exists_here = holder or entry.owner == entry.module -- a worker's methods exist only inside it
       assert(not exists_here or manual.find_value(holder[entry.member]), entry.name)
     end
