@@ -16,6 +16,7 @@ axes.MOST_RUNS = 100000
 ---@param source string
 ---@return string[]
 function axes.split(source)
+  if source == "," then return { source } end -- a decimal mark, not two empty values
   local parts, depth, start = {}, 0, 1
   for position, character in source:gmatch("()([][,])") do
     depth = depth + (character == "[" and 1 or character == "]" and -1 or 0)
