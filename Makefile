@@ -4,6 +4,7 @@
 # make test     runs the tests (ONLY=tests/modules/nn for some)
 # make sanitize runs them under AddressSanitizer and UndefinedBehaviorSanitizer
 # make races    runs the tests of worker threads under ThreadSanitizer
+# make fuzz     runs libFuzzer on each parser (ONLY=csv for one, SECONDS=60 each); needs tools/setup.sh install fuzz
 # make lint     checks format, style and types (tools/setup.sh install lint installs the tools)
 # make bench    runs the benchmarks (ONLY=network for one)
 # make format   formats the sources; needs a StyLua built for Lua 5.4 (npm: @johnnymorganz/stylua-bin)
@@ -17,7 +18,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initia
 
 # Expanded late, since `make setup` may install pkg-config first.
 INCLUDES = -D_GNU_SOURCE -I. -Imodules -Iruntime $(shell tools/setup.sh include-flags)
-LIBRARIES = $(shell tools/setup.sh library-flags) -lcsv -lmd -lm -ldl -pthread
+LIBRARIES = $(shell tools/setup.sh library-flags) -lcsv -lutf8proc -lmd -lm -ldl -pthread
 
 # The two floating-point flags drop errno and traps, which block vectorising. Neither changes a result.
 LANGUAGE := -std=c11 -pthread -fPIC -fvisibility=hidden -fwrapv -fno-math-errno -fno-trapping-math -ffp-contract=off
@@ -32,11 +33,13 @@ C_SOURCES := $(filter-out %/avx2.c %/avx512.c,$(C_SOURCES))
 endif
 OBJECTS := $(C_SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/sources.o
 
+SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
 KERNELS := $(BUILD)/objects/modules/tensor/kernels
 $(KERNELS)/avx2.o: INSTRUCTIONS := -ffp-contract=fast -mavx2 -mfma
 $(KERNELS)/avx512.o: INSTRUCTIONS := -ffp-contract=fast -mavx512f -mavx512dq -mfma
 
-.PHONY: all setup dependencies demo test sanitize races lint bench format docs clean always
+.PHONY: all setup dependencies demo test sanitize races fuzz lint bench format docs clean always
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/sojourn
@@ -77,14 +80,24 @@ test: $(BUILD)/sojourn
 	@$(BUILD)/sojourn tests/run.lua $(ONLY)
 
 sanitize: $(filter setup,$(MAKECMDGOALS))
-	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized \
-		CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)'
 
 # ThreadSanitizer cannot start under some kernels' address randomisation; a container may forbid turning that off.
 races: $(filter setup,$(MAKECMDGOALS))
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/races CFLAGS='-O1 -g -fsanitize=thread'
 	@TSAN_OPTIONS=halt_on_error=1 $$(setarch -R true 2>/dev/null && echo setarch -R) \
 		$(BUILD)/races/sojourn tests/run.lua $(or $(ONLY),tests/modules/parallel)
+
+# Clang 14 does not define __SANITIZE_ADDRESS__, which tells our allocator to keep no freed blocks.
+fuzz: $(BUILD)/sojourn
+	@tools/setup.sh check fuzz
+	@$(MAKE) --no-print-directory $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang \
+		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__'
+	@$(BUILD)/sojourn tests/fuzz/run.lua $(BUILD)/fuzz $(or $(SECONDS),60) $(ONLY)
+
+$(BUILD)/fuzzer: $(filter-out %/runtime/main.o,$(OBJECTS)) $(BUILD)/objects/tests/fuzz/harness_lua.o
+	@echo "linking $@"
+	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 lint: $(BUILD)/sojourn
 	@tools/setup.sh check lint

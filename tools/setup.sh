@@ -1,5 +1,5 @@
 #!/bin/sh
-# What Sojourn needs from the system, in the groups build, test and lint.
+# What Sojourn needs from the system, in the groups build, test, fuzz and lint.
 #
 #   setup.sh check GROUP...     names what is missing, and fails if anything is
 #   setup.sh install GROUP...   installs what is missing, on Debian and its kin
@@ -51,6 +51,7 @@ missing() {
         has_header openblas_config.h || echo "libopenblas-dev OpenBLAS, with its headers"
         has_header lapacke.h || echo "liblapacke-dev LAPACKE, with its headers"
         has_header csv.h || echo "libcsv-dev libcsv, with its headers"
+        has_header utf8proc.h || echo "libutf8proc-dev utf8proc, with its headers"
         has_header jansson.h || echo "libjansson-dev Jansson, with its headers"
         has_header histedit.h || echo "libedit-dev libedit, with its headers"
         has_header sha2.h || echo "libmd-dev libmd, with its headers"
@@ -60,6 +61,11 @@ missing() {
         has script || echo "bsdutils script, from util-linux, which gives the prompt's tests a terminal"
         has mpirun || echo "openmpi-bin Open MPI"
         has ip || [ -x /usr/sbin/ip ] || echo "iproute2 ip, which gives the tests of MPI a network of their own"
+        ;;
+    fuzz)
+        has clang || echo "clang Clang"
+        ls "$(clang -print-runtime-dir 2>/dev/null)"/libclang_rt.fuzzer*.a >/dev/null 2>&1 ||
+            echo "libclang-rt-dev libFuzzer and Clang's sanitizers"
         ;;
     lint)
         has clang-format || echo "clang-format clang-format"
