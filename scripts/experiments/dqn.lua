@@ -30,7 +30,7 @@ local DQN = sojourn.run.define {
     { "epsilon", 1, "Fraction", "the chance of a random action at first" },
     { "final_epsilon", 0.02, "Fraction", "and in the end" },
     { "exploration_steps", 50000, "Natural", "steps from the one to the other" },
-    { "max_grad_norm", 10, "Positive", "gradients are clipped to this length" },
+    { "max_grad_norm", 10, "Limit", "gradients are clipped to this length; inf for never" },
     { "normalize_observations", true, "boolean", "standardises them by running statistics" },
     { "normalize_rewards", true, "boolean", "brings their values to unit scale" },
     iterations = 200,
@@ -80,7 +80,7 @@ function DQN:setup()
   self.target, self.updates = network:clone(), 0
   self.reward_scaler = options.normalize_rewards and rl.RewardScaler() or nil
   self.optimizer = optim.Adam { parameters = network, max_grad_norm = options.max_grad_norm }
-  self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
   self.epsilon = optim.linear { from = options.epsilon, to = options.final_epsilon, steps = options.exploration_steps }
   self.explorer = rl.EpsilonGreedy(self.policy, spaces, self.rng:split("exploration"))
   self.collector = rl.Collector(self.env, self.explorer)

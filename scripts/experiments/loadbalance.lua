@@ -158,7 +158,7 @@ function LoadBalance:setup()
   local first, final = options.entropy_weight, options.final_entropy_weight
   local falling = options.entropy_decay and math.abs(first - final) / options.entropy_decay or options.iterations
   self.entropy_weight = optim.linear { from = first, to = final, steps = falling }
-  self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
 end
 
 ---@param batch rl.Episodes

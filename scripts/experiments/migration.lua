@@ -40,7 +40,7 @@ local Migration = sojourn.run.define {
     { "value_weight", 0.5, "NonNegative", "of half the critic's squared error in the loss" },
     { "entropy_weight", 0.4, "NonNegative", "of the entropy bonus" },
     { "final_entropy_weight", nil, "NonNegative", "where a linear schedule takes it in four fifths of the run" },
-    { "max_grad_norm", 0.5, "Positive", "gradients are clipped to this length" },
+    { "max_grad_norm", 0.5, "Limit", "gradients are clipped to this length; inf for never" },
     { "normalize_observations", true, "boolean", "standardises the quantities by statistics taken at the start" },
     { "reward_normalization", "batch", { "none", "batch", "episode", "fixed" }, "what rewards are standardised over" },
     { "reward_mean", 0, "number", "for a fixed normalization" },
@@ -107,10 +107,10 @@ function Migration:setup()
   self.agent = DRACM.new(self.env, options, self.rng)
   self.policy, self.critic = self.agent.policy, self.agent.critic
   self.collector = rl.Collector(self.env, self.agent)
-  self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
   self.entropy_weight = optim.linear {
     from = options.entropy_weight,
-    to = options.final_entropy_weight or options.entropy_weight,
+    to = options.final_entropy_weight,
     steps = 0.8 * options.iterations,
   }
 end

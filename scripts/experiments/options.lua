@@ -69,7 +69,7 @@ local Options = sojourn.run.define {
     { "min_rollout_steps", 5, "Count", "after these, a rollout ends with its option" },
     { "lr_schedule", nil, { "constant", "linear", "root" }, "linear for sr and dsf, or if final_lr is given" },
     { "final_lr", nil, "NonNegative", "where the schedule ends: 0, or 7e-5 for root" },
-    { "max_grad_norm", 40, "Positive", "gradients are clipped to this length" },
+    { "max_grad_norm", 40, "Limit", "gradients are clipped to this length; inf for never" },
     { "clip_each_tensor", false, "boolean", "clips them one by one, not together" },
     { "directions", "warmup", { "exact", "warmup", "online" }, "given, learned by a walk first, or while acting" },
     { "representation", nil, { "sr", "dsf" }, "that eoc learns them from: a table (default) or deep features" },
@@ -147,6 +147,11 @@ function Options:iterate(iteration)
   local row = successors.judge(self.successors, world.map)
   row.total_steps = walk.steps[1]
   return row
+end
+
+---@return boolean
+function Options:is_finished()
+  return self.agent ~= nil and self.agent.steps[1] >= (self.options.total_steps or math.huge)
 end
 
 --- The goal moves, so no checkpoint is the best.

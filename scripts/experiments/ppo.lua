@@ -24,7 +24,7 @@ local PPO = sojourn.run.define {
     { "clip", 0.2, "Positive", "how far from 1 a ratio of probabilities may go and still gain" },
     { "value_weight", 0.5, "NonNegative", "of the critic's squared error in the loss" },
     { "entropy_weight", 0.01, "NonNegative", "of the entropy bonus" },
-    { "max_grad_norm", 0.5, "Positive", "gradients are clipped to this length" },
+    { "max_grad_norm", 0.5, "Limit", "gradients are clipped to this length; inf for never" },
     { "normalize_observations", true, "boolean", "standardises them by running statistics" },
     { "normalize_rewards", true, "boolean", "brings their values to unit scale" },
     validate_every = 50,
@@ -73,7 +73,7 @@ function PPO:setup()
     max_grad_norm = options.max_grad_norm,
     across_ranks = true,
   }
-  self.lr = optim.linear { from = options.lr, to = options.final_lr or options.lr, steps = options.iterations }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
   self.shuffling = self:own_stream("minibatches")
   if self.policy.normalizer then rl.calibrate(self.policy.normalizer, self:make_env(), options.rollout_steps) end
   -- Under MPI each rank plays episodes of its own, from a number that no other will reach.

@@ -21,7 +21,7 @@ local Spectrum = sojourn.run.define {
     { "gamma", 0.5, "Fraction", "the discount" },
     { "n_step", 1, "Count", "rewards that a target sums before it takes a value" },
     { "target_every", 5, "Count", "updates between copies of the central network to the target network" },
-    { "max_grad_norm", 1, "number", "gradients are clipped to this length; inf for never" },
+    { "max_grad_norm", 1, "Limit", "gradients are clipped to this length; inf for never" },
     { "lr", 0.01, "NonNegative", "Adam's learning rate at first" },
     { "final_lr", nil, "NonNegative", "and in the end; by default a fifth of that" },
     { "lr_schedule", "step", SCHEDULE, "how it changes; or [[iteration,factor],...]" },
@@ -118,8 +118,7 @@ function Spectrum:setup()
   self.central = dqsa.network(shape, self.rng:split("network"))
   self.target, self.user = self.central:clone(), self.central:clone()
   self.best, self.record = options.pin_best < 1 and self.central:clone(), 0
-  local clip = options.max_grad_norm < math.huge and options.max_grad_norm or nil
-  self.optimizer = optim.Adam { parameters = self.central, max_grad_norm = clip }
+  self.optimizer = optim.Adam { parameters = self.central, max_grad_norm = options.max_grad_norm }
 
   self.policy = dqsa.policy(self.central, spaces, self.normalizer, self.rng:split("scoring"))
   dqsa.set_inverse_temperature(self.policy, self.inverse_temperature(math.huge))

@@ -48,6 +48,12 @@ describe("the experiment options", function()
     )
   end
 
+  it("ends its training at total_steps, and logs no idle iteration", function()
+    local run = train(tables.merge(SMALL, { recipe = "a3c", iterations = 50, total_steps = 300 }))
+    local steps = tables.pluck(run:metrics(), "total_steps")
+    assert.is_true(steps[#steps] >= 300 and (steps[#steps - 1] or 0) < 300)
+  end)
+
   it("learns the successor matrix, as a table and as features", function()
     local given = { gamma = 0.9, iterations = 1, total_steps = 40000 }
     local table_run = train(tables.merge(given, { recipe = "sr" }))
