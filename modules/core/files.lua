@@ -44,12 +44,20 @@ function files.write(path, contents, durable)
   checked("write", types.check(path, "Path", "the file's name"), native.replace(path, contents, durable))
 end
 
+--- Whether a name is that of a file that `write` has not finished, as a kill leaves one.
+---@param name string
+---@return boolean
+function files.is_partial(name) return name:find("%.%d+%.partial$") ~= nil end
+
+--- Waits until a file, or the names in a folder, would outlast a loss of power.
+---@param path string
+function files.synchronize(path) checked("write", path, native.synchronize(path)) end
+
+--- If it fails, the file is as it was.
 ---@param path string
 ---@param contents string
 function files.append(path, contents)
-  local file <close> = files.open(path, "ab")
-  checked("write", path, file:write(contents))
-  checked("write", path, file:flush())
+  checked("write", types.check(path, "Path", "the file's name"), native.append(path, contents))
 end
 
 ---@param path string
@@ -101,7 +109,8 @@ end
 
 --- Holds a folder until the result is closed or the process ends.
 ---@param path string
----@return { close: fun(self) }|false # false if another holds it
-function files.lock(path) return checked("open", path, native.lock(path)) end
+---@param wait? boolean for another that holds it
+---@return any # with a method `close`; false if another holds it
+function files.lock(path, wait) return checked("open", path, native.lock(path, wait)) end
 
 return files

@@ -12,6 +12,7 @@
 #include <sha2.h>
 
 #include "core/binding_lua.h"
+#include "core/interrupt.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
 
@@ -102,6 +103,36 @@ static int replace(lua_State *L) {
     return push_outcome(L, succeeded);
 }
 
+/* Adds all the bytes to the end of a file, or none of them. */
+static int append(lua_State *L) {
+    size_t length = 0;
+    const char *path = check_string(L, 1, "the path"), *bytes = check_bytes(L, 2, "the contents", &length);
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (file < 0)
+        return push_outcome(L, false);
+    off_t before = lseek(file, 0, SEEK_END);
+    if (write_all(file, bytes, length))
+        return push_outcome(L, close(file) == 0);
+    int reason = errno;
+    while (ftruncate(file, before) != 0 && errno == EINTR)
+        continue;
+    close(file);
+    errno = reason;
+    return push_outcome(L, false);
+}
+
+/* Waits until a file, or the names in a folder, are on the disk. Not every file system or permission allows that. */
+static int synchronize(lua_State *L) {
+    int file = open(check_string(L, 1, "the path"), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return push_outcome(L, errno == EACCES);
+    bool succeeded = fsync(file) == 0 || errno == EINVAL || errno == EROFS;
+    int reason = errno;
+    close(file);
+    errno = reason;
+    return push_outcome(L, succeeded);
+}
+
 static int digest(lua_State *L) {
     char hexadecimal[SHA256_DIGEST_STRING_LENGTH];
     if (!SHA256File(check_string(L, 1, "the path"), hexadecimal))
@@ -112,16 +143,20 @@ static int digest(lua_State *L) {
 
 static const ObjectType lock_type = {"sojourn.Lock", "a lock", close_folder};
 
-/* Locks a folder until the result is closed or collected, or the process ends. False if another holds it. */
+/* Locks a folder until the result is closed or collected, or the process ends. If another holds it, this waits or
+ * returns false. */
 static int lock(lua_State *L) {
     const char *path = check_string(L, 1, "the path");
+    int operation = optional_boolean(L, 2, "wait", false) ? LOCK_EX : LOCK_EX | LOCK_NB, outcome = 0;
     void **slot = push_owner(L, &lock_type);
     DIR *folder = opendir(path);
     if (!folder)
         return push_outcome(L, false);
     *slot = folder;
+    while ((outcome = flock(dirfd(folder), operation)) != 0 && errno == EINTR)
+        check_status(L, interrupt_check());
     /* Some network file systems have no locks; go on without one there. */
-    if (flock(dirfd(folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    if (outcome != 0 && errno == EWOULDBLOCK)
         lua_pushboolean(L, false);
     return 1;
 }
@@ -134,12 +169,21 @@ static int unlock(lua_State *L) {
 
 static int open_files(lua_State *L) {
     static const luaL_Reg lock_methods[] = {{"close", unlock}, {NULL, NULL}};
+    static const luaL_Reg lock_metamethods[] = {{"__close", unlock}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
-        {"kind", kind},     {"stamp", stamp},       {"make_folder", make_folder},
-        {"list", list},     {"absolute", absolute}, {"replace", replace},
-        {"digest", digest}, {"lock", lock},         {NULL, NULL},
+        {"kind", kind},
+        {"stamp", stamp},
+        {"make_folder", make_folder},
+        {"list", list},
+        {"absolute", absolute},
+        {"replace", replace},
+        {"append", append},
+        {"synchronize", synchronize},
+        {"digest", digest},
+        {"lock", lock},
+        {NULL, NULL},
     };
-    define_type(L, &lock_type, NULL, lock_methods, NULL);
+    define_type(L, &lock_type, NULL, lock_methods, lock_metamethods);
     return bind_module(L, NULL, functions);
 }
 

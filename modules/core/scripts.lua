@@ -2,11 +2,23 @@
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local sources = require "sojourn.core.sources"
+local tables = require "sojourn.core.tables"
 
 local scripts = {}
 
----@type table<string, { text: string, result: any }>
+---@class scripts.Script
+---@field text string
+---@field result any
+---@field named table<string, boolean> the scripts that it has had loaded, such as the one that it extends
+---@field earlier table<any, any> the modules that were there before it ran
+
+--- By their paths from the root.
+---@type table<string, scripts.Script>
 local loaded = {}
+
+--- The path of the script that is being loaded.
+---@type string?
+local loading
 
 --- Whether a name stands for a file of the user's.
 ---@param name any
@@ -18,34 +30,93 @@ function scripts.is_path(name) return type(name) == "string" and name:find("%.lu
 ---@return boolean
 function scripts.is_library(name) return type(name) == "string" and name:find("%.so$") ~= nil end
 
---- Fails if a name is that of a file inside any run folder. For names that come from a checkpoint.
----@param name string
-function scripts.refuse_stored(name)
-  local folder = files.kind(name) == "file" and files.absolute(name) or "/"
+--- Fails if a name, or any among some options, is that of a script or a library inside a run folder. For names that
+--- come from a folder, which may have come from anyone.
+---@param named any
+---@param within? string the folder; by default any that holds a run
+function scripts.refuse_stored(named, within)
+  for _, value in pairs(type(named) == "table" and named or {}) do
+    scripts.refuse_stored(value, within)
+  end
+  local is_code = (scripts.is_path(named) or scripts.is_library(named)) and files.kind(named)
+  local folder = is_code and files.absolute(named) or "/"
   while folder ~= "/" do
     folder = files.split(folder)
-    if files.kind(folder .. "/config.json") and files.kind(folder .. "/checkpoints") then
-      fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", name)
+    local is_run = files.kind(folder .. "/config.json") and files.kind(folder .. "/checkpoints")
+    if within and folder == files.absolute(within) or not within and is_run then
+      fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", named)
     end
   end
 end
 
---- Runs a file, unless it has run with the same text before, and returns its result. It can `require` its neighbours.
+--- The path of the user's script whose code has led here, if any.
+---@return string?
+local function calling_script()
+  if loading then return loading end -- a tail call has left no frame of it
+  for level = 2, math.maxinteger do
+    local frame = debug.getinfo(level, "S")
+    if not frame then return nil end
+    local path = frame.source:match("^@(.*%.lua)$")
+    if path and files.kind(path) and loaded[files.absolute(path)] then return files.absolute(path) end
+  end
+end
+
+---@param script string
+---@return string # a search path for the modules beside it
+local function beside(script)
+  local folder = files.split(script)
+  return ("%s/?.lua;%s/?/init.lua;"):format(folder, folder)
+end
+
+---@param path string
+---@param absolute string
+---@param text string
+---@return scripts.Script
+local function run_file(path, absolute, text)
+  local chunk, problem = loadfile(path, "t")
+  if not chunk then error(problem, 0) end
+  if not package.path:find(beside(absolute), 1, true) then package.path = beside(absolute) .. package.path end
+  local script, outer = { text = text, named = {}, earlier = tables.merge(package.loaded) }, loading
+  local _ <close> = setmetatable({}, { __close = function() loading = outer end })
+  script.earlier = loaded[absolute] and loaded[absolute].earlier or script.earlier
+  loaded[absolute], loading = script, absolute
+  script.result = chunk()
+  if script.result == nil then fail("%s returns nothing; end it with `return` and what it defines", path) end
+  return script
+end
+
+--- Runs a file, unless it has run with the same text before, and returns its result. What it requires or names is
+--- looked for beside it first, so that it means the same from any working folder.
 ---@param path string
 ---@return any result
 ---@return string absolute its path from the root
 function scripts.load(path)
+  local caller = calling_script()
+  local neighbour = caller and not path:find("^/") and files.split(caller) .. "/" .. path
+  if neighbour and files.kind(neighbour) == "file" then path = neighbour end
   local text, absolute = files.read(path), files.absolute(path)
-  if not loaded[absolute] or loaded[absolute].text ~= text then
-    local neighbours = ";" .. files.split(absolute) .. "/?.lua"
-    if not package.path:find(neighbours, 1, true) then package.path = package.path .. neighbours end
-    local chunk, problem = loadfile(path, "t")
-    if not chunk then error(problem, 0) end
-    local result = chunk()
-    if result == nil then fail("%s returns nothing; end it with `return` and what it defines", path) end
-    loaded[absolute] = { text = text, result = result }
+  local script = loaded[absolute]
+  if not script or script.text ~= text or script.result == nil then script = run_file(path, absolute, text) end
+  if caller then loaded[caller].named[absolute] = true end
+  return script.result, absolute
+end
+
+--- Adds a script to a set of paths, with the user's files that it has required or had loaded so far.
+---@param path string from the root
+---@param found table<string, boolean>
+function scripts.gather_files(path, found)
+  local script, is_known = loaded[path], found[path]
+  found[path] = true
+  if is_known or not script then return end
+  for named in pairs(script.named) do
+    scripts.gather_files(named, found)
   end
-  return loaded[absolute].result, absolute
+  for module in pairs(package.loaded) do
+    local search = script.earlier[module] and beside(path) or beside(path) .. package.path
+    local file = type(module) == "string" and not package.preload[module] and package.searchpath(module, search)
+    local is_installed = file and file:find("/share/lua/", 1, true)
+    if file and not is_installed then found[files.absolute(file)] = true end
+  end
 end
 
 --- The embedded modules whose names match one of the patterns, by what the pattern captures.

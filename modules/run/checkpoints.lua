@@ -1,8 +1,10 @@
 --- An experiment's checkpoints. The tensors of a module `self.critic` are named "critic.0.weight" and so on. The
 --- metadata has the snapshot as `state`, the loop's counters as `progress`, and the policy's description as `policy`.
+local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local guards = require "sojourn.run.guards"
 local json = require "sojourn.core.json"
 local nn = require "sojourn.nn"
 local scripts = require "sojourn.core.scripts"
@@ -13,8 +15,6 @@ local text = require "sojourn.core.text"
 require "sojourn.rl" -- defines modules that a description may name
 
 local checkpoints = {}
-
-checkpoints.FORMAT = 1
 
 --- The tensors of the experiment's modules by name, and the first name of each.
 ---@param experiment run.Experiment
@@ -42,11 +42,10 @@ end
 function checkpoints.capture(experiment, snapshot, progress)
   local weights, names = weights_of(experiment)
   local tensors, metadata = snapshot:capture(names)
-  local described, description = pcall(function() return json.encode(experiment.policy:describe()) end)
-  if description == "interrupted" then error(description, 0) end
+  local described, description = attempt(function() return json.encode(experiment.policy:describe()) end)
   return tables.merge(tensors, weights),
     tables.merge(metadata, {
-      format_version = tostring(checkpoints.FORMAT),
+      format_version = tostring(guards.FORMAT),
       progress = json.encode(progress),
       policy = described and description or nil,
     })
@@ -57,14 +56,7 @@ end
 ---@return table<string, string> metadata
 function checkpoints.read(path)
   local tensors, metadata = store.load(path)
-  if (tonumber(metadata.format_version) or 0) > checkpoints.FORMAT then
-    fail(
-      "%s has format %s, and this Sojourn reads up to %d; use a newer one",
-      path,
-      metadata.format_version,
-      checkpoints.FORMAT
-    )
-  end
+  guards.check_format(path, tonumber(metadata.format_version) or 0)
   return tensors, metadata
 end
 
@@ -78,9 +70,8 @@ function checkpoints.restore(path, snapshot)
   if type(progress) ~= "table" or math.type(progress.iteration) ~= "integer" then
     fail("%s is not a checkpoint of a run", path)
   end
-  local restored, problem = pcall(snapshot.restore, snapshot, tensors, metadata)
-  if problem == "interrupted" then error(problem, 0) end
-  if not restored then fail("cannot restore %s: %s", path, tostring(problem):gsub("^.-:%d+: ", "")) end
+  local restored, problem = attempt(snapshot.restore, snapshot, tensors, metadata)
+  if not restored then fail("cannot restore %s: %s", path, problem) end
   return progress
 end
 
@@ -165,7 +156,7 @@ function checkpoints.policy(path)
   for name, values in pairs(tensors) do
     weights[name:match("^policy%.(.*)") or ""] = values
   end
-  local built, policy = pcall(function()
+  local built, policy = attempt(function()
     local module = nn.build(json.decode(metadata.policy))
     local wanted = module:state_dict()
     for name in pairs(wanted) do
@@ -173,8 +164,7 @@ function checkpoints.policy(path)
     end
     return module:load_state_dict(wanted)
   end)
-  if policy == "interrupted" then error(policy, 0) end
-  if not built then fail("cannot load the policy of %s: %s", path, tostring(policy):gsub("^.-:%d+: ", "")) end
+  if not built then fail("cannot load the policy of %s: %s", path, policy) end
   return policy
 end
 
@@ -188,6 +178,25 @@ function checkpoints.list(folder)
     if stem then found[math.tointeger(tonumber(stem)) or stem] = true end
   end
   return tables.sorted_keys(found)
+end
+
+---@param folder string
+---@param name string|integer
+---@return string
+function checkpoints.path(folder, name) return ("%s/%s.safetensors"):format(folder, name) end
+
+--- The newest checkpoint that is whole: "latest", or else a numbered one.
+---@param folder string
+---@return string|integer name
+---@return string? problem with "latest"
+function checkpoints.newest_whole(folder)
+  local is_whole, problem = attempt(store.load, checkpoints.path(folder, "latest"))
+  if is_whole then return "latest" end
+  local numbers = tables.filter(checkpoints.list(folder), math.type)
+  for index = #numbers, 1, -1 do
+    if attempt(store.load, checkpoints.path(folder, numbers[index])) then return numbers[index], problem end
+  end
+  return fail("%s; no earlier checkpoint is whole", problem)
 end
 
 return checkpoints

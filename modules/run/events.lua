@@ -1,25 +1,13 @@
 --- TensorBoard's event files: records of a length and a protobuf message, each with a masked CRC-32C.
+local crc32c = require("sojourn.core.checksum").crc32c
 local tables = require "sojourn.core.tables"
 
 local events = {}
 
-local CRC_TABLE = {}
-for byte = 0, 255 do
-  local crc = byte
-  for _ = 1, 8 do
-    crc = crc >> 1 ~ (crc & 1) * 0x82F63B78
-  end
-  CRC_TABLE[byte] = crc
-end
-
 ---@param bytes string
 ---@return string # the bytes, and their checksum after them
 local function with_checksum(bytes)
-  local crc = 0xFFFFFFFF
-  for index = 1, #bytes do
-    crc = crc >> 8 ~ CRC_TABLE[(crc ~ bytes:byte(index)) & 0xFF]
-  end
-  crc = crc ~ 0xFFFFFFFF
+  local crc = crc32c(bytes)
   return bytes .. ("<I4"):pack(((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 end
 

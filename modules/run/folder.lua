@@ -1,16 +1,18 @@
 --- Run folders.
+local Journal = require "sojourn.run.journal"
 local checkpoints = require "sojourn.run.checkpoints"
 local class = require "sojourn.core.class"
 local csv = require "sojourn.csv"
-local events = require "sojourn.run.events"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local guards = require "sojourn.run.guards"
 local json = require "sojourn.core.json"
 local numbered = require "sojourn.run.numbered"
 local report = require "sojourn.run.report"
 local rl = require "sojourn.rl"
 local scripts = require "sojourn.core.scripts"
 local settings = require "sojourn.run.settings"
+local sharing = require "sojourn.run.sharing"
 local sojourn = require "sojourn"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -23,7 +25,6 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.run
 local run = {}
 
-local FORMAT = 1
 local RESULT_COLUMNS = { "policy", "role", "metric", "value", "low", "high", "n", "status" }
 local COMPARISON_COLUMNS = { "policy", "reference", "metric", "statistic", "value", "low", "high", "n" }
 local TEXT_COLUMNS = { policy = true, role = true, metric = true, status = true, reference = true, statistic = true }
@@ -34,14 +35,16 @@ local TEXT_COLUMNS = { policy = true, role = true, metric = true, status = true,
 ---@field config table What `config.json` holds.
 ---@field quiet? boolean
 ---@field package lock? table
----@field package metrics_log? csv.Log
----@field package events_path? string
+---@field package journal? run.Journal
+---@field package damage? string what it has said about its latest checkpoint
 ---@overload fun(config: table): run.Run
 local Run = class.define "run.Run"
 run.Run, Run.__constant = Run, true
 
 ---@package
-function Run:init(config) self.config = tables.merge({ format_version = FORMAT, version = sojourn.version }, config) end
+function Run:init(config)
+  self.config = tables.merge({ format_version = guards.FORMAT, version = sojourn.version }, config)
+end
 
 --- The path of a file in the folder.
 ---@param name string
@@ -51,18 +54,9 @@ function Run:file(name)
   return self.path .. "/" .. name
 end
 
---- Fails unless a folder of that name is free to become a run.
----@nodoc
----@param out? string
-function Run.check_free(out)
-  if out and files.kind(out) and (files.kind(out) == "file" or files.list(out)[1]) then
-    fail("%s exists already, and is never overwritten; choose another out, or go on with `sojourn resume`", out)
-  end
-end
-
 --- Keeps other processes from writing here, until `close`.
 ---@nodoc
-function Run:hold() self.lock = files.lock(self.path) or fail("%s is being written by another process", self.path) end
+function Run:hold() self.lock = guards.hold(self.path) end
 
 --- Makes the folder, `out` or else the next numbered one in `parent`, and writes `config.json`.
 ---@nodoc
@@ -74,7 +68,8 @@ function Run:make(out, parent, name)
   self.path = out and (out:match("^(.+)/+$") or out) or numbered.make(parent, name)
   files.make_folder(self.path)
   self:hold()
-  Run.check_free(out)
+  guards.check_free(out)
+  guards.remove_partials(self.path)
   self:save_config()
 end
 
@@ -105,17 +100,11 @@ end
 ---@return table[]
 local function rows_of(path, columns)
   if not files.kind(path) then return {} end
-  return (
-    csv.read(path, {
-      delimiter = ",",
-      columns = columns and tables.map(
-        columns,
-        function(name)
-          return { name = name, type = TEXT_COLUMNS[name] and "string" or nil, optional = not TEXT_COLUMNS[name] }
-        end
-      ),
-    })
-  )
+  local function column(name)
+    return { name = name, type = TEXT_COLUMNS[name] and "string" or nil, optional = not TEXT_COLUMNS[name] }
+  end
+  local delimiter = files.read(path):match("^[%w_]+(,)") -- a spreadsheet may have saved it with another
+  return (csv.read(path, { delimiter = delimiter, columns = columns and tables.map(columns, column) }))
 end
 
 --- The rows of `metrics.csv`.
@@ -148,68 +137,41 @@ function Run:sentences() return verdict.sentences(self:results(), self:compariso
 ---@return string
 function Run:verdict() return self.config.metric and table.concat(self:sentences(), "\n") or "" end
 
----@param row table
----@return string
-local function event_of(row, time)
-  local scalars = tables.merge(row)
-  scalars.iteration = nil
-  return events.scalars(time, math.tointeger(row.iteration) or 0, scalars)
-end
-
---- Starts `metrics.csv` and the event file afresh, with the rows up to an iteration.
+--- Drops the rows after an iteration, and has `log` go on from there.
 ---@nodoc
 ---@param iteration integer
----@return table[] kept
+---@return run.Journal
 function Run:rewind(iteration)
-  local path, kept, columns = self:file("metrics.csv"), {}, { "iteration", "total_steps" }
-  if iteration > 0 and files.kind(path) then
-    local whole = files.read(path):match("^.*\n") or "" -- a kill may have torn the last line
-    if not whole:find("^iteration,") then fail("%s is damaged: it lacks its header", path) end
-    files.write(path, whole)
-    kept, columns = csv.read(path, { delimiter = "," })
-    kept = tables.filter(kept, function(row) return row.iteration <= iteration end)
-  end
-  self.metrics_log = csv.Log(path, columns, kept)
-
-  local earlier =
-    tables.filter(files.list(self.path), function(name) return name:find("^events%.out%.tfevents%.") end)[1]
-  local started = earlier and tonumber(earlier:match("%d+")) or os.time()
-  self.events_path = self:file(earlier or ("events.out.tfevents.%d.sojourn"):format(started))
-  files.write(
-    self.events_path,
-    events.first(started)
-      .. table.concat(tables.map(kept, function(row) return event_of(row, started + (row.elapsed_seconds or 0)) end))
-  )
-  return kept
+  self.journal = Journal(self.path, iteration)
+  return self.journal
 end
 
 --- Adds a row to `metrics.csv` and to the event file. `iteration` counts by itself unless the row has one.
 ---@param row table<string, number|string|boolean|Tensor>
 function Run:log(row)
-  if not self.metrics_log then self:rewind(0) end
-  local plain = {}
+  self:file("metrics.csv") -- fails during setup
+  local journal, plain = self.journal or self:rewind(0), {}
   for name, value in pairs(types.check(row, "table", "Run:log: the row")) do
     plain[types.check(name, "string", "a column's name")] = tensor.is_tensor(value)
         and value:numel() == 1
         and value:item()
       or value
   end
-  plain.iteration = plain.iteration or (self.logged or 0) + 1
-  self.metrics_log:write(plain)
-  self.logged = plain.iteration
-  files.append(self.events_path, event_of(plain, os.time()))
+  plain.iteration = plain.iteration or journal.last.iteration + 1
+  journal:add(plain)
 end
 
 --- Writes `results.csv`, `comparison.csv` and the notes.
 ---@param scores run.Scoreboard
 function Run:record(scores)
-  csv.write(self:file("results.csv"), scores:results(), { columns = RESULT_COLUMNS })
-  csv.write(self:file("comparison.csv"), scores:comparisons(), { columns = COMPARISON_COLUMNS })
+  files.write(self:file("comparison.csv"), csv.encode(scores:comparisons(), { columns = COMPARISON_COLUMNS }), true)
   if scores.notes[1] or self:notes()[1] then
-    files.write(self:file("notes.txt"), table.concat(scores.notes, "\n") .. "\n")
+    files.write(self:file("notes.txt"), table.concat(scores.notes, "\n") .. "\n", true)
   end
   self.config.metric = scores.metric
   self:save_config()
+  -- Last, since a run that has this file counts as scored.
+  files.write(self:file("results.csv"), csv.encode(scores:results(), { columns = RESULT_COLUMNS }), true)
 end
 
 --- Saves a chart in `plots/`, from where the report takes it.
@@ -221,13 +183,17 @@ function Run:plot(name, chart)
 end
 
 --- Draws `report.html` from what the folder holds.
-function Run:report() report.write(self) end
+function Run:report()
+  local _ <close> = guards.take_turn_to_report(self.path)
+  report.write(self)
+end
 
 --- The names of the checkpoints: iterations in order, then "best" and "latest".
 ---@return (string|integer)[]
 function Run:checkpoints() return checkpoints.list(self:file("checkpoints")) end
 
---- The path of a checkpoint that exists.
+--- The path of a checkpoint that exists. If `latest` is damaged or missing, it says so on stderr and takes the newest
+--- one that is whole.
 ---@param which? "latest"|"best"|integer by default the one that the run scores
 ---@return string
 function Run:checkpoint(which)
@@ -235,6 +201,14 @@ function Run:checkpoint(which)
   which = which
     or self.config.options["eval.checkpoint"] == "best" and tables.find(present, "best") and "best"
     or "latest"
+  if which == "latest" and present[1] then
+    local problem
+    which, problem = checkpoints.newest_whole(self:file("checkpoints"))
+    if problem and problem ~= self.damage and sharing.leads then
+      io.stderr:write(("%s; using checkpoint %d in its place\n"):format(problem, which))
+    end
+    self.damage = problem
+  end
   if not tables.find(present, which) then
     fail(
       "%s has no checkpoint %s; %s",
@@ -243,7 +217,7 @@ function Run:checkpoint(which)
       present[1] and "it has " .. table.concat(present, ", ") or "it has none"
     )
   end
-  return self:file(("checkpoints/%s.safetensors"):format(which))
+  return checkpoints.path(self:file("checkpoints"), which)
 end
 
 --- The saved policy, built from its description. It needs no script.
@@ -256,25 +230,12 @@ function Run:policy(which)
   return rl.Policy { network = types.check(policy, "nn.Module", "the policy"), spaces = self.config.spaces, rng = 1 }
 end
 
---- Fails if a name, or any among some options, is that of a script or a library inside the folder.
----@nodoc
----@param named any
-function Run:refuse_stored(named)
-  for _, value in pairs(type(named) == "table" and named or {}) do
-    self:refuse_stored(value)
-  end
-  local is_code = (scripts.is_path(named) or scripts.is_library(named)) and files.kind(named)
-  if is_code and files.absolute(named):find(files.absolute(self.path) .. "/", 1, true) == 1 then
-    fail("%s is stored in the run folder, which is never run; read it, copy it elsewhere and name the copy", named)
-  end
-end
-
 --- A new env like the one that the run trained on.
 ---@param changes? table
 ---@return envs.Env
 function Run:make_env(changes)
   local env = self.config.env or fail("%s has no env", self.path)
-  self:refuse_stored(env)
+  scripts.refuse_stored(env, self.path)
   local given = settings.read(env.options, sojourn.envs.options(env.name), nil, self:file("config.json"))
   return sojourn.envs.make(env.name, given):remake(changes or {})
 end
@@ -302,9 +263,7 @@ function run.open(path)
   if type(config) ~= "table" or math.type(config.format_version) ~= "integer" then
     fail("%s: %s", file, problem or "it has no format_version")
   end
-  if config.format_version > FORMAT then
-    fail("%s has format %d, and this Sojourn reads up to %d; use a newer one", path, config.format_version, FORMAT)
-  end
+  guards.check_format(path, config.format_version)
   types.check(config.experiment, "string", file .. ": experiment")
   types.check(config.options, "table", file .. ": options")
   local opened = Run(config)
@@ -323,7 +282,7 @@ end
 function run.create(given)
   local options = resolve("run.create", given)
   local created = Run { command = "script", experiment = options.name, options = options.options }
-  Run.check_free(options.out)
+  guards.check_free(options.out)
   created:make(options.out, "runs", (options.name:gsub("[^%w_.-]", "_")))
   return created
 end

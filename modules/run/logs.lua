@@ -19,20 +19,31 @@ local function plain_lines(path, start, grows)
   return (native.parse(contents:match("^.*\n") or start, ","))
 end
 
+--- The header and the whole lines of `metrics.csv`, as lists of the text in its cells.
+---@param path string
+---@return string[][]
+function logs.lines(path)
+  local lines = plain_lines(path, "iteration,total_steps", true)
+  if lines then return lines end
+  local rows, header = csv.read(path) -- it has been through a spreadsheet
+  local function cells_of(row)
+    return tables.map(
+      header,
+      function(name)
+        return math.type(row[name]) and text.exact(row[name]) or row[name] == nil and "" or tostring(row[name])
+      end
+    )
+  end
+  return tables.join({ header }, tables.map(rows, cells_of))
+end
+
 --- The numbers of `metrics.csv`, by column. A cell that holds none is NaN.
 ---@param path string
 ---@param names? string[] the columns wanted, by default all
 ---@return table<string, number[]> columns only those that hold a number
 ---@return string[] names of those, in order
 function logs.metrics(path, names)
-  local lines, columns, found = plain_lines(path, "iteration,total_steps", true), {}, {}
-  if not lines then -- it has been through a spreadsheet
-    local rows, header = csv.read(path)
-    local function cells_of(row)
-      return tables.map(header, function(name) return math.type(row[name]) and text.exact(row[name]) or "" end)
-    end
-    lines = tables.join({ header }, tables.map(rows, cells_of))
-  end
+  local lines, columns, found = logs.lines(path), {}, {}
   for position, name in ipairs(lines[1]) do
     local values, any = {}, false
     for line = 2, (not names or tables.find(names, name)) and #lines or 0 do

@@ -1,14 +1,17 @@
 --- The commands that do not train: baselines alone, saved weights, and an experiment's own tasks.
 local Experiment = require "sojourn.run.experiment"
 local Session = require "sojourn.run.session"
+local attempt = require "sojourn.core.attempt"
 local checkpoints = require "sojourn.run.checkpoints"
 local class = require "sojourn.core.class"
 local definitions = require "sojourn.run.definition"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.run.folder"
+local guards = require "sojourn.run.guards"
 local options = require "sojourn.core.options"
 local rl = require "sojourn.rl"
+local scripts = require "sojourn.core.scripts"
 local settings = require "sojourn.run.settings"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -26,7 +29,7 @@ function run.baselines(experiment, given)
   given = settings.flatten(given)
   local controls, sources = settings.take(given, settings.CONTROLS, name), settings.take(given, settings.SOURCES, name)
   if sources.weights or sources.checkpoint then fail("baselines takes no weights; `sojourn eval RUN` scores those") end
-  folders.Run.check_free(controls.out)
+  guards.check_free(controls.out)
   local session <close> =
     Session(definition, Session.starting_options(definition, given, sources.config), controls, "baselines")
   if not definition.declaration.env then session:set_up() end -- which alone knows the env that it means
@@ -48,7 +51,7 @@ local function open_source(path, given, command)
   local controls, sources =
     settings.take(given, settings.CONTROLS, command), settings.take(given, settings.SOURCES, command)
   if sources.config or sources.weights then fail("%s takes no config or weights: it has the run's", command) end
-  folders.Run.check_free(controls.out)
+  guards.check_free(controls.out)
   return source, given, controls, source:checkpoint(sources.checkpoint)
 end
 
@@ -69,7 +72,7 @@ local function stand_in(source)
     presets = {},
     recipes = {},
   }
-  source:refuse_stored { config.env, config.options }
+  scripts.refuse_stored({ config.env, config.options }, source.path)
   local kept = {}
   for _, option in ipairs(settings.schema(definition.declaration)) do
     kept[option.name] = config.options[option.name]
@@ -84,11 +87,8 @@ end
 ---@param policy rl.Policy
 ---@param env envs.Env
 local function check_fit(policy, env)
-  local collected, problem = pcall(function() rl.Collector(env, policy):collect(1) end)
-  if problem == "interrupted" then error(problem, 0) end
-  if not collected then
-    fail("the saved policy does not fit this %s: %s", env.name, tostring(problem):gsub("^.-:%d+: ", ""))
-  end
+  local collected, problem = attempt(function() rl.Collector(env, policy):collect(1) end)
+  if not collected then fail("the saved policy does not fit this %s: %s", env.name, problem) end
 end
 
 --- Scores saved weights beside the baselines, into a new folder within the run.

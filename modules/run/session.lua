@@ -10,6 +10,7 @@ local inputs = require "sojourn.run.inputs"
 local nn = require "sojourn.nn"
 local random = require "sojourn.random"
 local rl = require "sojourn.rl"
+local scripts = require "sojourn.core.scripts"
 local settings = require "sojourn.run.settings"
 local sharing = require "sojourn.run.sharing"
 local store = require "sojourn.store"
@@ -60,7 +61,7 @@ end
 ---@return run.Experiment
 function Session.definition_of(run)
   local config = run.config
-  run:refuse_stored { config.script, config.experiment, config.options }
+  scripts.refuse_stored({ config.script, config.experiment, config.options }, run.path)
   return definitions.find(config.script or config.experiment)
 end
 
@@ -95,7 +96,8 @@ function Session:note_env(env)
 end
 
 --- Completes the config. It makes the test env, so that a bad `eval.` option is refused before any work.
-function Session:describe()
+---@param digests? table<string, string> those of its files that are known
+function Session:describe(digests)
   local experiment, config = self.experiment, self.run.config
   config.metric = experiment.declaration.metric
   if self:can_score() then
@@ -110,7 +112,7 @@ function Session:describe()
     end
   end
   config.metric = config.metric and Scoreboard(config.metric).metric
-  config.digests = inputs.digests(experiment, self.schema)
+  config.digests = inputs.digests(experiment, self.schema, digests)
 end
 
 --- Makes the folder.
@@ -201,7 +203,7 @@ function Session.starting_options(definition, given, source)
   end
   local base = tables.merge(renamed and run.config.given or stored)
   for key, value in pairs(base) do
-    if given[key] == nil then run:refuse_stored(value) end
+    if given[key] == nil then scripts.refuse_stored(value, run.path) end
   end
   local env = definition.declaration.env or given.env or base.env
   local known = tables.pluck(settings.schema(definition.declaration, env), "name")

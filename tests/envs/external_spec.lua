@@ -152,7 +152,7 @@ describe("an env in a library", function()
       (files.read(folder .. "/run/config.json"):gsub("/mine.so", "/run/mine.so"))
     )
     for _, command in ipairs { "resume run", "eval run", "run ppo config=run" } do
-      refused("sojourn " .. command, "is stored in the run folder")
+      refused("sojourn " .. command, "is stored in a run folder")
     end
   end)
 end)

@@ -5,9 +5,9 @@ local csv = require "sojourn.csv"
 local estimates = require "sojourn.run.compare.estimates"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
-local folders = require "sojourn.run.folder"
 local groups = require "sojourn.run.compare.groups"
 local json = require "sojourn.core.json"
+local guards = require "sojourn.run.guards"
 local logs = require "sojourn.run.logs"
 local numbered = require "sojourn.run.numbered"
 local page = require "sojourn.run.page"
@@ -196,12 +196,11 @@ end
 ---@param out? Path by default `runs/<N>-compare`
 ---@return string path
 function Comparison:save(out)
-  if out and not files.kind(types.check(out, "Path", "compare: out") .. "/compare.json") then
-    folders.Run.check_free(out)
-  end
+  if out and not files.kind(types.check(out, "Path", "compare: out") .. "/compare.json") then guards.check_free(out) end
   self.path = out or numbered.make("runs", "compare")
   files.make_folder(self.path)
-  local request = { format_version = 1, folders = self.folders or {}, options = tables.merge(self.settings) }
+  local request =
+    { format_version = guards.FORMAT, folders = self.folders or {}, options = tables.merge(self.settings) }
   request.options.out = nil
   files.write(self.path .. "/compare.json", json.encode(settings.plain(request), true) .. "\n")
   local rows, columns = records.summary(self.runs, self.keys, self.metric, self.policy)

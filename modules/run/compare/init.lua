@@ -2,6 +2,7 @@
 local Comparison = require "sojourn.run.compare.comparison"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local guards = require "sojourn.run.guards"
 local json = require "sojourn.core.json"
 local options = require "sojourn.core.options"
 local records = require "sojourn.run.compare.records"
@@ -60,6 +61,7 @@ function run.compare_again(path)
   if type(request) ~= "table" or type(request.options) ~= "table" then
     fail("%s: %s", file, problem or "it has no options")
   end
+  guards.check_format(path, tonumber(request.format_version) or 0)
   return run.compare(request.folders, tables.merge(request.options, { out = path }))
 end
 

@@ -1,7 +1,10 @@
 --- A sweep's folder, and the plan that its `sweep.json` holds.
+local attempt = require "sojourn.core.attempt"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.run.folder"
+local guards = require "sojourn.run.guards"
+local inputs = require "sojourn.run.inputs"
 local json = require "sojourn.core.json"
 local numbered = require "sojourn.run.numbered"
 local tables = require "sojourn.core.tables"
@@ -18,8 +21,6 @@ local types = require "sojourn.core.types"
 
 local folder = {}
 
-folder.FORMAT = 1
-
 ---@param path string
 ---@return boolean
 function folder.is_sweep(path) return files.kind(path .. "/sweep.json") == "file" end
@@ -31,9 +32,7 @@ function folder.read(path)
   if not folder.is_sweep(path) then fail("%s is not a sweep's folder: it has no sweep.json", path) end
   local plan, problem = json.decode(files.read(file))
   if type(plan) ~= "table" then fail("%s: %s", file, problem or "it holds no plan") end
-  if types.check(plan.format_version, "integer", file .. ": format_version") > folder.FORMAT then
-    fail("%s has format %d, and this Sojourn reads up to %d; use a newer one", path, plan.format_version, folder.FORMAT)
-  end
+  guards.check_format(path, types.check(plan.format_version, "integer", file .. ": format_version"))
   for name, kind in pairs { name = "string", experiment = "string", runs = "table[]", judging = "table" } do
     types.check(plan[name], kind, ("%s: %s"):format(file, name))
   end
@@ -84,48 +83,20 @@ function folder.fresh_jobs(path, plan)
   end)
 end
 
---- The guards of a run's folder serve any other.
----@param path string
----@return run.Run
-local function as_run(path)
-  local stand_in = folders.Run {}
-  stand_in.path = path
-  return stand_in
-end
-
---- Keeps other processes from writing in a folder, until the result is closed.
----@param path string
----@return run.Run
-function folder.hold(path)
-  local held = as_run(path)
-  held:hold()
-  return held
-end
-
---- Fails if the plan names a script inside the folder, which may have come from anyone.
----@param path string
----@param plan sweep.Plan
-function folder.refuse_stored(path, plan)
-  local stand_in = as_run(path)
-  stand_in:refuse_stored(plan.experiment)
-  for _, options in ipairs(plan.runs) do
-    if type(options.env) == "string" then stand_in:refuse_stored(options.env) end
-  end
-end
-
 --- A script or an input that is no longer what the sweep's runs had.
 ---@param path string
 ---@param plan sweep.Plan
 ---@return string?
 local function changed_file(path, plan)
-  local present = {}
+  local digests = {}
   for _, task in ipairs(folder.jobs(path, plan)) do
-    local digests = files.kind(task.out .. "/config.json") and folders.open(task.out).config.digests or {}
-    for _, file in ipairs(tables.sorted_keys(digests)) do
-      present[file] = present[file] or files.kind(file) and files.digest(file)
-      if present[file] ~= digests[file] then return file end
+    local own = files.kind(task.out .. "/config.json") and folders.open(task.out).config.digests or {}
+    for file, digest in pairs(own) do
+      if digest ~= (digests[file] or digest) then return file end
+      digests[file] = digest
     end
   end
+  return (inputs.changed(digests))
 end
 
 --- Whether `plan` has all the runs of `stored`, in the same places.
@@ -152,14 +123,13 @@ function folder.choose(plan, out)
       fail("%s has changed since the sweep in %s began; put it back, or choose another out", changed, out)
     end
   elseif out then
-    folders.Run.check_free(out)
+    guards.check_free(out)
     files.make_folder(out)
   end
   if out then return out:match("^(.-[^/])/*$") or out end
   for _, name in ipairs(numbered.list("runs")) do
     local path = "runs/" .. name
-    local readable, stored = pcall(folder.read, path)
-    if stored == "interrupted" then error(stored, 0) end
+    local readable, stored = attempt(folder.read, path)
     if readable and #stored.runs == #plan.runs and extends(plan, stored) and not changed_file(path, stored) then
       return path
     end

@@ -8,9 +8,11 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folder = require "sojourn.run.sweep.folder"
 local groups = require "sojourn.run.compare.groups"
+local guards = require "sojourn.run.guards"
 local job = require "sojourn.run.sweep.job"
 local options = require "sojourn.core.options"
 local plan = require "sojourn.run.sweep.plan"
+local scripts = require "sojourn.core.scripts"
 local settings = require "sojourn.run.settings"
 local sharing = require "sojourn.run.sharing"
 local system = require "sojourn.system"
@@ -80,7 +82,7 @@ end
 ---@param controls table
 ---@return run.Sweep
 local function carry_out(path, planned, controls)
-  local _ <close> = folder.hold(path)
+  local _ <close> = guards.hold(path)
   local _ <close> = setmetatable({}, {
     __close = function(_, failure)
       if failure == "interrupted" and not controls.quiet then
@@ -88,6 +90,7 @@ local function carry_out(path, planned, controls)
       end
     end,
   })
+  guards.remove_partials(path)
   planned.winner, planned.fresh_seeds = nil, nil
   folder.write(path, planned)
   files.make_folder(path .. "/logs")
@@ -101,7 +104,6 @@ local function carry_out(path, planned, controls)
     planned.winner, planned.fresh_seeds = sweep.winning_run, seeds
     folder.write(path, planned)
     work(folder.fresh_jobs(path, planned), controls, "the winner, on fresh seeds")
-    sweep = Sweep(path)
   end
   sweep:report()
   dispatch.dismiss(path)
@@ -144,7 +146,7 @@ function run.sweep(experiment, given)
     own[types.check(key, "string", "sweep: the name of an option"):gsub("^run%.", "")] = value
   end
   local planned = {
-    format_version = folder.FORMAT,
+    format_version = guards.FORMAT,
     name = definition.declaration.name,
     experiment = plan.locate(definition),
     runs = plan.runs(definition, own, controls),
@@ -174,7 +176,7 @@ function run.resume_sweep(path, given)
   local schema = tables.map({ "jobs", "threads", "quiet" }, function(name) return options.find(SCHEMA, name) end)
   local controls = settings.take(rest, schema, "resume")
   options.resolve(schema, rest, "resume")
-  folder.refuse_stored(path, planned)
+  scripts.refuse_stored({ planned.experiment, planned.runs }, path)
   return carry_out(folder.choose(planned, path), planned, controls)
 end
 

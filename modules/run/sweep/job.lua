@@ -1,8 +1,9 @@
 --- One run of a sweep. A job is plain data and leaves its outcome in files, so any process that sees the folder can
 --- do it, and any other can tell how it went.
+local attempt = require "sojourn.core.attempt"
 local files = require "sojourn.core.files"
-local folder = require "sojourn.run.sweep.folder"
 local json = require "sojourn.core.json"
+local resuming = require "sojourn.run.resuming"
 local tables = require "sojourn.core.tables"
 local training = require "sojourn.run.training"
 
@@ -36,24 +37,12 @@ function job.record_failure(task, reason) files.write(task.outcome, "error: " ..
 ---@param task sweep.Job
 function job.reopen(task) os.remove(task.outcome) end
 
---- Removes a link, and not what it points to.
----@param path string
-local function remove(path)
-  if os.remove(path) then return end
-  for _, name in ipairs(files.list(path)) do
-    remove(path .. "/" .. name)
-  end
-  assert(os.remove(path))
-end
-
 ---@param task sweep.Job
 ---@param controls table
 local function train_or_resume(task, controls)
-  if files.kind(task.out .. "/metrics.csv") then return training.resume(task.out, controls) end
-  if files.kind(task.out) then -- it was stopped before its first iteration, so it holds no work
-    local _ <close> = folder.hold(task.out)
-    remove(task.out)
-  end
+  -- The process of a sweep that was killed may still be saving its last checkpoint.
+  if files.kind(task.out) then files.lock(task.out, true):close() end
+  if files.kind(task.out .. "/config.json") then return resuming.resume(task.out, controls) end
   return training.train(task.experiment, tables.merge(task.options, controls, { out = task.out }))
 end
 
@@ -62,13 +51,12 @@ end
 ---@param threads integer
 ---@return boolean finished
 function job.run(task, threads)
-  local finished, problem = pcall(train_or_resume, task, { threads = threads })
-  if problem == "interrupted" then error(problem, 0) end
+  local finished, problem = attempt(train_or_resume, task, { threads = threads })
   if finished then
-    files.write(task.outcome, FINISHED)
+    files.write(task.outcome, FINISHED, true)
   else
-    io.stderr:write(tostring(problem), "\n")
-    job.record_failure(task, tostring(problem))
+    io.stderr:write(problem, "\n")
+    job.record_failure(task, problem)
   end
   return finished
 end

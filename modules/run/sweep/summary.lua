@@ -1,10 +1,12 @@
 --- What a sweep has found so far. All of it comes from the files in its folder.
 local Comparison = require "sojourn.run.compare.comparison"
+local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
 local csv = require "sojourn.csv"
 local files = require "sojourn.core.files"
 local folder = require "sojourn.run.sweep.folder"
 local groups = require "sojourn.run.compare.groups"
+local guards = require "sojourn.run.guards"
 local page = require "sojourn.run.page"
 local records = require "sojourn.run.compare.records"
 local tables = require "sojourn.core.tables"
@@ -36,10 +38,9 @@ local Sweep = class.define "run.Sweep"
 ---@return string? problem
 local function compared(runs, judging)
   if not tables.filter(runs, function(record) return record.results[1] end)[1] then return nil end
-  local made, outcome = pcall(function() return Comparison(runs, judging) end)
-  if outcome == "interrupted" then error(outcome, 0) end
+  local made, outcome = attempt(function() return Comparison(runs, judging) end)
   if made then return outcome end
-  return nil, ("The runs are not ranked: %s."):format((tostring(outcome):gsub("^.-compare: ", "")))
+  return nil, ("The runs are not ranked: %s."):format((outcome:gsub("^.-compare: ", "")))
 end
 
 ---@package
@@ -110,8 +111,10 @@ function Sweep:failure_lines()
   )
 end
 
---- Writes `summary.csv`, the tables, the plots and `report.html` again.
+--- Reads the folder again, and writes `summary.csv`, the tables, the plots and `report.html`.
 function Sweep:report()
+  local _ <close> = guards.take_turn_to_report(self.path)
+  self:init(self.path)
   local rows, columns = self:rows_of(self.records)
   csv.write(self.path .. "/summary.csv", rows, { columns = columns })
   if self.fresh_records[1] then

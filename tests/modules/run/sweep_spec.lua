@@ -230,7 +230,8 @@ describe("a sweep", function()
     local planned = { experiment = script, runs = plan.runs(sojourn.run.find(script), { rate = "2" }, {}) }
     local task = folder.jobs(home, planned)[1]
     files.make_folder(home .. "/logs")
-    files.make_folder(task.out .. "/checkpoints")
+    files.make_folder(task.out)
+    files.write(task.out .. "/config.json.1.partial", "{")
     assert.equal("unfinished", job.state(task))
     assert.equal(0, support.command({ "-e", job.code(task, 1) }).status)
     assert.equal("finished", job.state(task))

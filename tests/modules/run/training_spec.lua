@@ -134,12 +134,10 @@ describe("training", function()
   it("falls back from a damaged checkpoint, and says so", function()
     local whole, damaged = small { checkpoint_every = 2 }, small { checkpoint_every = 2 }
     for _, which in ipairs { "latest", 4 } do
-      files.write(damaged:checkpoint(which), files.read(damaged:checkpoint(which)):sub(1, -9))
+      local path = damaged:checkpoint(which)
+      files.write(path, files.read(path):sub(1, -9))
     end
-    assert.matches(
-      "ends within tensor .*going on from checkpoint 2",
-      support.command({ "resume", damaged.path }).stderr
-    )
+    assert.matches("ends within tensor .*using checkpoint 2", support.command({ "resume", damaged.path }).stderr)
     support.same_run(whole, damaged)
   end)
 
