@@ -25,7 +25,7 @@ settings.SOURCES = options.declare({
     "checkpoint",
     nil,
     '"latest"|"best"|Natural',
-    "which of that run's checkpoints, by default the one that it scored",
+    "which of the run's checkpoints, by default the one that it scored",
   },
 }, "run")
 

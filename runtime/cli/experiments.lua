@@ -1,4 +1,4 @@
---- The commands that run experiments. Each is a function of `sojourn.run`.
+--- The commands that run experiments, or read their folders. Each is a function of `sojourn.run`.
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local help = require "sojourn.cli.help"
@@ -62,5 +62,7 @@ define("report", 1, 1, function(plain, options)
   opened:report()
   return opened
 end)
+
+define("export", 1, 1, function(plain, options) return "wrote " .. run.export(plain[1], options) end)
 
 return commands

@@ -26,6 +26,36 @@ local USAGE = {
 help.FORMAT =
   options.declare({ { "format", "text", { "text", "csv", "markdown", "latex" }, "Of the table." } }, "compare")
 
+--- The options of a command itself. Most also take those of an experiment, or of one of its tasks.
+---@param command string
+---@return options.Option[]
+function help.options(command)
+  local settings = require "sojourn.run.settings"
+  local shared = tables.join(settings.CONTROLS, settings.SOURCES)
+  local function some(...)
+    return tables.map({ ... }, function(name) return options.find(shared, name) end)
+  end
+  if command == "sweep" or command == "compare" or command == "export" then
+    local own = options.annotated("sojourn.run." .. command, ("run.%s.options"):format(command))
+    return tables.join(own, command == "compare" and help.FORMAT or {})
+  end
+  return ({
+    run = shared,
+    baselines = some("out", "threads", "quiet", "config"),
+    resume = some("threads", "quiet", "checkpoint"),
+    eval = some("out", "threads", "quiet", "checkpoint"),
+    task = some("out", "threads", "quiet", "checkpoint"),
+    new = options.declare({ { "from", nil, "string", "the shipped env or experiment to copy" } }, "new"),
+  })[command] or {}
+end
+
+--- The names of the commands.
+---@return string[]
+function help.commands()
+  local names = tables.map(USAGE, function(entry) return entry[1]:match("^%l*") end)
+  return tables.filter(names, function(name) return name ~= "" end)
+end
+
 ---@param command string
 ---@return string[][]
 local function entries(command)
@@ -107,27 +137,34 @@ local function print_options(schema, values)
   if schema[1] then print(help.option_lines(schema, values)) end
 end
 
-local SWEEP_FORMS = [[
+local ABOUT_EXPERIMENTS =
+  "EXPERIMENT is a name from `sojourn list`, or a Lua file. `sojourn run EXPERIMENT --help` lists its options."
+
+--- What ends the help on a command.
+local REMARKS = {
+  run = ABOUT_EXPERIMENTS,
+  baselines = ABOUT_EXPERIMENTS,
+  resume = "Of the run's own options, iterations, checkpoint_every and eval.KEY may change. A sweep takes jobs.",
+  eval = "It also takes the options for scoring, such as episodes, greedy and seed, and those of the env.",
+  task = "`sojourn task RUN --help` lists the tasks of that run, and their options.",
+  sweep = [[
 An option of the experiment takes several values as a,b,c or [32],[64,64], or a range: 1..10, 0..1:0.25,
 1e-4..1e-2:x10. With trials=N it may be drawn: uniform:0.9..1, log_uniform:1e-4..1e-2, choice:a,b,c.
-One that has the same name as an option above is run.KEY.]]
+One that has the same name as an option above is run.KEY.]],
+}
 
 ---@param words string[] may name one command
 function help.help(words)
   local chosen = entries(words[1] or "-")
-  print(
-    text.columns(
-      tables.map(chosen[1] and chosen or USAGE, function(entry) return { "sojourn " .. entry[1], entry[2] } end)
-    )
+  local lines = tables.map(
+    chosen[1] and chosen or USAGE,
+    function(entry) return { "sojourn " .. entry[1], entry[2] } end
   )
-  if words[1] == "sweep" or words[1] == "compare" or words[1] == "export" then
-    local own = options.annotated("sojourn.run." .. words[1], ("run.%s.options"):format(words[1]))
-    print()
-    local comparing = words[1] == "compare"
-    print_options(tables.join(own, comparing and help.FORMAT or {}), { format = comparing and "text" or nil })
-    return words[1] == "sweep" and print("\n" .. SWEEP_FORMS) or nil
-  end
-  print("\nEXPERIMENT is a name from `sojourn list`, or a Lua file. `sojourn run EXPERIMENT --help` lists its options.")
+  local schema = chosen[1] and help.options(words[1]) or {}
+  local parts = { text.columns(lines) }
+  parts[#parts + 1] = schema[1] and help.option_lines(schema, { format = words[1] == "compare" and "text" or nil })
+  parts[#parts + 1] = not chosen[1] and ABOUT_EXPERIMENTS or REMARKS[words[1]]
+  print(table.concat(parts, "\n\n"))
 end
 
 --- Lists an experiment's options, with the values that they have beside those given.
@@ -135,7 +172,7 @@ end
 ---@param given table
 function help.experiment(name, given)
   local settings, definition = require "sojourn.run.settings", sojourn.run.find(name)
-  local commanding = tables.join(settings.CONTROLS, settings.SOURCES)
+  local commanding = help.options("run")
   local controls = settings.take(given, commanding, name)
   local values, _, schema = settings.resolve(definition, given)
   print(("sojourn run %s [key=value ...]\n%s\n"):format(name, definition.declaration.description or ""))

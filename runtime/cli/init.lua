@@ -15,7 +15,7 @@ local COMMANDS = {
   sweep = "sojourn.cli.experiments",
   compare = "sojourn.cli.experiments",
   report = "sojourn.cli.experiments",
-  export = "sojourn.cli.export",
+  export = "sojourn.cli.experiments",
   new = "sojourn.cli.new",
 }
 

@@ -65,6 +65,11 @@ end
 ---@param entry table
 local function add(entry)
   if by_name[entry.name] then return end
+  -- Within a function, `given` tells the options as they came from the checked ones. To its caller they are one.
+  for _, parameter in ipairs(entry.parameters or {}) do
+    local is_options = parameter.type == "table" or parameter.type:find("%.options") or parameter.type:find("^{")
+    if parameter.name == "given" and is_options then parameter.name = "options" end
+  end
   entries[#entries + 1], by_name[entry.name] = entry, entry
 end
 
