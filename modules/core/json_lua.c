@@ -134,9 +134,12 @@ static int decode(lua_State *L) {
     json_t *value = scope_adopt(json_loadb(text, length, JSON_REJECT_DUPLICATES, &error), release_json);
     if (value && push_json(L, value, 0))
         return 1;
+    /* Jansson leaves the error blank after most failed allocations. That is no fault of the text. */
+    if (!value && (error.text[0] == '\0' || json_error_code(&error) == json_error_out_of_memory))
+        raise_error(L, "out of memory");
     lua_settop(L, 1);
     lua_pushnil(L);
-    if (value)
+    if (value || json_error_code(&error) == json_error_stack_overflow)
         lua_pushfstring(L, "nested more than %d deep", MAX_DEPTH);
     else
         lua_pushfstring(L, "line %d, column %d: %s", error.line, error.column, error.text);

@@ -6,7 +6,7 @@ local tensor = require "sojourn.tensor"
 ---@field numpy string
 ---@field size integer bytes
 ---@field dtype DType
----@field narrow? string its format for `string.unpack`, if it must be widened
+---@field narrow? "signed"|"unsigned" if it must be widened
 
 local elements = {}
 
@@ -16,10 +16,12 @@ local KINDS = {
   { safetensors = "F32", numpy = "f4", size = 4, dtype = "float32" },
   { safetensors = "I64", numpy = "i8", size = 8, dtype = "int64" },
   { safetensors = "BOOL", numpy = "b1", size = 1, dtype = "bool" },
-  { safetensors = "I32", numpy = "i4", size = 4, dtype = "int64", narrow = "<i4" },
-  { safetensors = "I16", numpy = "i2", size = 2, dtype = "int64", narrow = "<i2" },
-  { safetensors = "I8", numpy = "i1", size = 1, dtype = "int64", narrow = "<i1" },
-  { safetensors = "U8", numpy = "u1", size = 1, dtype = "int64", narrow = "<I1" },
+  { safetensors = "I32", numpy = "i4", size = 4, dtype = "int64", narrow = "signed" },
+  { safetensors = "I16", numpy = "i2", size = 2, dtype = "int64", narrow = "signed" },
+  { safetensors = "I8", numpy = "i1", size = 1, dtype = "int64", narrow = "signed" },
+  { safetensors = "U32", numpy = "u4", size = 4, dtype = "int64", narrow = "unsigned" },
+  { safetensors = "U16", numpy = "u2", size = 2, dtype = "int64", narrow = "unsigned" },
+  { safetensors = "U8", numpy = "u1", size = 1, dtype = "int64", narrow = "unsigned" },
 }
 
 ---@param naming "safetensors"|"numpy"|"dtype"
@@ -46,13 +48,12 @@ end
 
 ---@param kind store.Element
 ---@param bytes string little-endian
----@param shape integer[]
----@return Tensor
-function elements.decode(kind, bytes, shape)
-  if kind.narrow then
-    bytes = bytes:gsub(("."):rep(kind.size), function(element) return ("<i8"):pack((kind.narrow:unpack(element))) end)
-  end
-  return tensor.frombytes(bytes, shape, kind.dtype)
+---@return Tensor # a vector
+function elements.decode(kind, bytes)
+  local count, range = #bytes // kind.size, 1 << 8 * kind.size
+  if kind.narrow then bytes = bytes:gsub(("."):rep(kind.size), "%0" .. ("\0"):rep(8 - kind.size)) end
+  local values = tensor.frombytes(bytes, { count }, kind.dtype)
+  return kind.narrow == "signed" and tensor.where(values:ge(range // 2), values - range, values) or values
 end
 
 return elements

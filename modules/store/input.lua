@@ -1,11 +1,15 @@
---- A binary file, read from front to back. Memory follows the bytes that are there, not the sizes that it claims.
+--- A binary file, read from front to back. Nothing is allocated for bytes that it claims and does not have.
+local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
+local elements = require "sojourn.store.elements"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local tensor = require "sojourn.tensor"
 
-local PIECE_BYTES = 1 << 24
+local PIECE_ELEMENTS = 1 << 18
 
 ---@class store.Input
+---@field left integer The bytes that are still to be read.
 ---@field package file file*
 ---@field package path string
 ---@field package format string
@@ -15,30 +19,54 @@ local Input = class.define "store.Input"
 ---@package
 function Input:init(path, format)
   self.file, self.path, self.format = files.open(path, "rb"), path, format
+  self.left = self.file:seek("end") or fail("cannot read %s: it must be a file, and not a pipe", path)
+  self.file:seek("set")
 end
 
 ---@package
 function Input:__close() self.file:close() end
-
---- The next bytes, or nil if the file ends before there are that many.
----@param count integer
----@return string?
-function Input:take(count)
-  local pieces = {}
-  while count > 0 do
-    local wanted = math.min(count, PIECE_BYTES)
-    local piece, reason = self.file:read(wanted)
-    if reason then fail("cannot read %s: %s", self.path, reason) end
-    if not piece or #piece < wanted then return nil end
-    pieces[#pieces + 1], count = piece, count - wanted
-  end
-  return #pieces == 1 and pieces[1] or table.concat(pieces)
-end
 
 --- Raises an error about the file.
 ---@param format string
 ---@param ... any
 ---@return any # never
 function Input:refuse(format, ...) return fail("%s is not a whole %s file: " .. format, self.path, self.format, ...) end
+
+--- What `action` returns. If it fails, as it does for lack of memory, the error names the file.
+---@param action function
+---@param ... any
+---@return any ...
+function Input:try(action, ...)
+  local succeeded, result, more = attempt(action, ...)
+  if not succeeded then fail("cannot read %s: %s", self.path, result) end
+  return result, more
+end
+
+--- The next bytes, or nil if the file ends before there are that many.
+---@param count integer
+---@return string?
+function Input:take(count)
+  if count > self.left then return nil end
+  local bytes, reason = self:try(self.file.read, self.file, count)
+  if #(bytes or "") < count then fail("cannot read %s: %s", self.path, reason or "it has become shorter") end
+  self.left = self.left - count
+  return bytes or ""
+end
+
+--- The next tensor, which the file must be long enough for. It is read in pieces, so that it is in memory only once.
+---@param kind store.Element
+---@param shape integer[]
+---@param filter fun(bytes: string): string sees each piece, and returns it little-endian
+---@return Tensor
+function Input:tensor(kind, shape, filter)
+  local values = self:try(tensor.zeros, shape, kind.dtype)
+  local count = values:numel()
+  for first = 1, count, PIECE_ELEMENTS do
+    local length = math.min(PIECE_ELEMENTS, count - first + 1)
+    local bytes = filter(assert(self:take(length * kind.size)))
+    values:reshape(count):narrow(1, first, length):copy_(self:try(elements.decode, kind, bytes))
+  end
+  return values
+end
 
 return Input

@@ -56,15 +56,17 @@ function store.load_npy(path)
     table.insert(shape, by_columns and 1 or #shape + 1, tonumber(size))
   end
   local size = sizes and elements.byte_count(kind, shape) or input:refuse("its shape is missing or too large")
-  local bytes = input:take(size) or input:refuse("it ends before the %d bytes that its shape takes", size)
-  if input:take(1) then input:refuse("more bytes follow the %d that its shape takes", size) end
+  if input.left ~= size then input:refuse("its shape takes %d bytes, but there are %d", size, input.left) end
 
-  if order == ">" then bytes = bytes:gsub(("."):rep(kind.size), string.reverse) end
-  local values = elements.decode(kind, bytes, shape)
+  local values = input:tensor(
+    kind,
+    shape,
+    function(bytes) return order == ">" and bytes:gsub(("."):rep(kind.size), string.reverse) or bytes end
+  )
   for dimension = 1, by_columns and #shape // 2 or 0 do
     values = values:transpose(dimension, -dimension)
   end
-  return by_columns and values:clone() or values
+  return by_columns and input:try(values.clone, values) or values
 end
 
 return store

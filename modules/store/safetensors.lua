@@ -84,11 +84,24 @@ local function read_header(input)
     input:refuse("its header is missing, or over the limit of %d bytes", MAX_HEADER_BYTES)
   end
   local source = input:take(length) or input:refuse("its header is cut off")
-  local header, problem = json.decode(source)
+  local header, problem = input:try(json.decode, source)
   if problem or source:sub(1, 1) ~= "{" then
     input:refuse("its header is no JSON object (%s)", problem or "it lacks a {")
   end
   return source, header
+end
+
+---@param header table loses the metadata
+---@param input store.Input
+---@return table<string, string>
+local function take_metadata(header, input)
+  local metadata = header.__metadata__ or {}
+  header.__metadata__ = nil
+  if type(metadata) ~= "table" then input:refuse("its metadata is %s", text.show(metadata)) end
+  for key, value in pairs(metadata) do
+    if type(key) ~= "string" or type(value) ~= "string" then input:refuse("its metadata holds more than text") end
+  end
+  return metadata
 end
 
 --- The header's entries, in the order of their bytes.
@@ -114,6 +127,20 @@ local function read_entries(header, input)
   return entries
 end
 
+--- Fails unless the tensors fill the rest of the file exactly.
+---@param entries { name: string, start: integer, size: integer }[]
+---@param input store.Input
+local function check_extents(entries, input)
+  local offset = 0
+  for _, entry in ipairs(entries) do
+    local name = text.show(entry.name)
+    if entry.start ~= offset then input:refuse("tensor %s starts at byte %d, not %d", name, entry.start, offset) end
+    offset = offset + entry.size
+    if offset > input.left then input:refuse("it ends within tensor %s", name) end
+  end
+  if offset < input.left then input:refuse("%d bytes follow the last tensor", input.left - offset) end
+end
+
 --- Reads a safetensors file. Small integer types become int64. A file that `store.save` wrote is refused if any byte
 --- of it has changed.
 ---@param path Path
@@ -122,22 +149,18 @@ end
 function store.load(path)
   local input <close> = Input(path, "safetensors")
   local source, header = read_header(input)
-  local metadata = header.__metadata__ or {}
-  header.__metadata__ = nil
-  if type(metadata) ~= "table" then input:refuse("its metadata is %s", text.show(metadata)) end
-  for key, value in pairs(metadata) do
-    if type(key) ~= "string" or type(value) ~= "string" then input:refuse("its metadata holds more than text") end
-  end
+  local metadata = take_metadata(header, input)
+  local entries = read_entries(header, input)
+  check_extents(entries, input)
 
-  local tensors, offset, crc = {}, 0, crc32c(source:sub(OPENING_BYTES + 1))
-  for _, entry in ipairs(read_entries(header, input)) do
-    local name = text.show(entry.name)
-    if entry.start ~= offset then input:refuse("tensor %s starts at byte %d, not %d", name, entry.start, offset) end
-    local bytes = input:take(entry.size) or input:refuse("it ends within tensor %s", name)
-    tensors[entry.name] = elements.decode(entry.kind, bytes, entry.shape)
-    offset, crc = offset + entry.size, crc32c(bytes, crc)
+  local tensors, crc = {}, crc32c(source:sub(OPENING_BYTES + 1))
+  local function summed(bytes)
+    crc = crc32c(bytes, crc)
+    return bytes
   end
-  if input:take(1) then input:refuse("more bytes follow the last tensor") end
+  for _, entry in ipairs(entries) do
+    tensors[entry.name] = input:tensor(entry.kind, entry.shape, summed)
+  end
   if metadata[CHECKSUM] and metadata[CHECKSUM] ~= ("%08x"):format(crc) then
     fail("%s is damaged: it does not match its checksum (a tool that rewrites it must drop %s)", path, CHECKSUM)
   end

@@ -108,7 +108,12 @@ describe("a .npy file", function()
       load("{'shape': (2, 3), 'fortran_order': True, 'descr': '>i4'}", (">i4i4i4i4i4i4"):pack(1, 4, 2, 5, 3, 6))
     assert.same({ { 1, 2, 3 }, { 4, 5, 6 } }, values:totable())
     support.fails('of type "O"', load, "{'descr': '|O', 'fortran_order': False, 'shape': (1,)}", "")
-    support.fails("ends before the 8 bytes", load, "{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}", "1234")
+    support.fails(
+      "takes 8 bytes, but there are 4",
+      load,
+      "{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}",
+      "1234"
+    )
   end)
 end)
 
