@@ -145,6 +145,27 @@ local function define_shipped(description)
   end
 end
 
+local SIZES = { "inputs", "outputs", "hidden", "count", "size", "shape" }
+
+--- Fails if a layer is larger than any saved tensor, before it is built and takes the memory.
+---@param description any
+---@param longest integer dimension of the tensors
+local function check_sizes(description, longest)
+  if type(description) ~= "table" then return end
+  local is_ours = tostring(description.module):find("^nn%.") or description.module == "rl.Normalizer"
+  for _, name in ipairs(is_ours and type(description.options) == "table" and SIZES or {}) do
+    local sizes = description.options[name]
+    for _, size in ipairs(type(sizes) == "table" and sizes or { sizes }) do
+      if math.type(size) and size > longest then
+        fail("%s has %s = %s, more than any tensor", description.module, name, size)
+      end
+    end
+  end
+  for _, part in pairs(description) do
+    check_sizes(part, longest)
+  end
+end
+
 --- The policy that a checkpoint describes, or nil if it describes none.
 ---@param path string
 ---@return any # a module
@@ -152,12 +173,15 @@ function checkpoints.policy(path)
   local tensors, metadata = checkpoints.read(path)
   if not metadata.policy then return nil end
   define_shipped(metadata.policy)
-  local weights = {}
+  local weights, longest = {}, 0
   for name, values in pairs(tensors) do
+    longest = math.max(longest, table.unpack(values.shape))
     weights[name:match("^policy%.(.*)") or ""] = values
   end
   local built, policy = attempt(function()
-    local module = nn.build(json.decode(metadata.policy))
+    local description = json.decode(metadata.policy)
+    check_sizes(description, longest)
+    local module = nn.build(description)
     local wanted = module:state_dict()
     for name in pairs(wanted) do
       wanted[name] = weights[name]

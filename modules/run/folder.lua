@@ -2,11 +2,11 @@
 local Journal = require "sojourn.run.journal"
 local checkpoints = require "sojourn.run.checkpoints"
 local class = require "sojourn.core.class"
+local configs = require "sojourn.run.config"
 local csv = require "sojourn.csv"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local guards = require "sojourn.run.guards"
-local json = require "sojourn.core.json"
 local numbered = require "sojourn.run.numbered"
 local report = require "sojourn.run.report"
 local rl = require "sojourn.rl"
@@ -64,7 +64,7 @@ function Run:hold() self.lock = guards.hold(self.path) end
 ---@param parent string
 ---@param name string
 function Run:make(out, parent, name)
-  json.encode(settings.plain(self.config)) -- so that a config that cannot be written leaves no folder
+  configs.encode(self.config) -- so that a config that cannot be written leaves no folder
   self.path = out and (out:match("^(.+)/+$") or out) or numbered.make(parent, name)
   files.make_folder(self.path)
   self:hold()
@@ -74,11 +74,7 @@ function Run:make(out, parent, name)
 end
 
 ---@nodoc
-function Run:save_config()
-  -- Lua cannot tell an empty map from an empty list, and every table at the top level is a map.
-  local encoded = json.encode(settings.plain(self.config), true):gsub('(\n  "[%w_]+": )%[%]', "%1{}")
-  files.write(self:file("config.json"), encoded .. "\n", true)
-end
+function Run:save_config() files.write(self:file("config.json"), configs.encode(self.config), true) end
 
 --- Lets other processes write here again. A run that is declared `<close>` does it by itself.
 function Run:close()
@@ -104,7 +100,19 @@ local function rows_of(path, columns)
     return { name = name, type = TEXT_COLUMNS[name] and "string" or nil, optional = not TEXT_COLUMNS[name] }
   end
   local delimiter = files.read(path):match("^[%w_]+(,)") -- a spreadsheet may have saved it with another
-  return (csv.read(path, { delimiter = delimiter, columns = columns and tables.map(columns, column) }))
+  local rows, _, lines = csv.read(path, { delimiter = delimiter, columns = columns and tables.map(columns, column) })
+  for index, row in ipairs(columns and rows or {}) do
+    for _, name in ipairs { "value", "low", "high", "n" } do
+      if type(row[name]) == "string" then
+        row[name] = text.to_number(row[name])
+          or fail("%s, line %d: %s must be a number, got %s", path, lines[index], name, text.show(row[name]))
+      end
+    end
+    if (row.low == nil) ~= (row.high == nil) or row.low and not row.value then
+      fail("%s, line %d: an interval needs its value, low and high", path, lines[index])
+    end
+  end
+  return rows
 end
 
 --- The rows of `metrics.csv`.
@@ -242,7 +250,7 @@ end
 
 ---@package
 function Run:__tostring()
-  local results = self.path and self:results() or {}
+  local results = self.path and self.config.metric and self:results() or {}
   local parts = { results[1] and text.columns(verdict.cells(results, self.config.metric)) }
   for _, lines in ipairs(results[1] and { self:notes(), self:sentences() } or {}) do
     parts[#parts + 1] = lines[1] and table.concat(lines, "\n")
@@ -255,18 +263,7 @@ end
 ---@return run.Run
 function run.open(path)
   path = types.check(path, "Path", "the run"):match("^(.-[^/])/*$") or path
-  local file = path .. "/config.json"
-  if not files.kind(file) then
-    fail("%s is not a run folder: %s", path, files.kind(path) and "it has no config.json" or "it does not exist")
-  end
-  local config, problem = json.decode(files.read(file))
-  if type(config) ~= "table" or math.type(config.format_version) ~= "integer" then
-    fail("%s: %s", file, problem or "it has no format_version")
-  end
-  guards.check_format(path, config.format_version)
-  types.check(config.experiment, "string", file .. ": experiment")
-  types.check(config.options, "table", file .. ": options")
-  local opened = Run(config)
+  local opened = Run(configs.read(path))
   opened.path = path
   return opened
 end

@@ -12,7 +12,7 @@ local run =
 -- These parts are loaded at their first call, since most commands need none of them.
 for part, names in pairs {
   sweep = { "sweep", "open_sweep", "resume_sweep" },
-  compare = { "compare", "compare_again" },
+  compare = { "compare", "report" },
   export = { "export" },
 } do
   for _, name in ipairs(names) do

@@ -14,7 +14,8 @@ local logs = {}
 ---@return string[][]?
 local function plain_lines(path, start, grows)
   local contents = files.kind(path) and files.read(path) or start .. "\n"
-  local is_edited = contents:sub(1, #start) ~= start or contents:find("\r", 1, true) or contents:find('"%d+,%d')
+  local has_decimal_commas = contents:find('"%-?%d+,%d') and not contents:find(",%-?%d+%.%d")
+  local is_edited = contents:sub(1, #start) ~= start or contents:find("\r", 1, true) or has_decimal_commas
   if is_edited or not grows and contents:sub(-1) ~= "\n" then return nil end
   return (native.parse(contents:match("^.*\n") or start, ","))
 end
@@ -85,6 +86,9 @@ function logs.results(run)
     if not (number or status and value == "") or policy:find("^'") or metric:find("^'") then return run:results() end
     results[index - 1] = { policy = policy, role = role, metric = metric, value = number, status = status }
     results[index - 1].low, results[index - 1].high, results[index - 1].n = tonumber(low), tonumber(high), tonumber(n)
+    if (low .. high ~= "") ~= (number and tonumber(low) and tonumber(high) and true or false) then
+      return run:results()
+    end
   end
   return lines and results or run:results()
 end

@@ -35,8 +35,9 @@ end
 ---@param given table
 ---@return table
 local function wanted_options(folder, definition, given)
-  local wanted = settings.resolve(definition, tables.merge(folder.config.options, given))
-  local planned = settings.resolve(definition, folder.config.options)
+  local stored = Session.options_of(folder)
+  local wanted, planned =
+    settings.resolve(definition, tables.merge(stored, given)), settings.resolve(definition, stored)
   for _, key in ipairs(tables.sorted_keys(wanted)) do
     local may_change = key == "iterations" or key == "checkpoint_every" or key:find("^eval%.")
     if not may_change and not tables.equal(wanted[key], planned[key]) then
@@ -112,7 +113,8 @@ function run.resume(path, given)
   end
 
   session.run.path = folder.path
-  session.run.config = tables.merge(stored, { options = wanted, digests = tables.merge(verified, digests) })
+  session.run.config =
+    tables.merge(stored, { options = tables.merge(stored.options, wanted), digests = tables.merge(verified, digests) })
   Session.accepted = true
   sharing.total(0) -- every rank has read the folder before the leader writes to it
   if sharing.leads then

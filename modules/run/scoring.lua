@@ -105,7 +105,7 @@ function run.evaluate(path, given)
   if config.script and not files.kind(config.script) then
     definition, stored = stand_in(source)
   else
-    definition, stored = Session.definition_of(source), config.options
+    definition, stored = Session.definition_of(source), Session.options_of(source)
   end
   local scoring = {}
   for key, value in pairs(changes) do
@@ -179,8 +179,13 @@ function run.task(path, name, given)
   end
 
   local planned = { iterations = source.config.planned_iterations }
-  local session <close> =
-    Session(definition, tables.merge(source.config.options, planned, changes), controls, "task", source.config.ranks)
+  local session <close> = Session(
+    definition,
+    tables.merge(Session.options_of(source), planned, changes),
+    controls,
+    "task",
+    source.config.ranks
+  )
   session:set_up()
   session:restore(checkpoint)
   session:describe()

@@ -8,6 +8,7 @@ local files = require "sojourn.core.files"
 local folders = require "sojourn.run.folder"
 local inputs = require "sojourn.run.inputs"
 local nn = require "sojourn.nn"
+local options = require "sojourn.core.options"
 local random = require "sojourn.random"
 local rl = require "sojourn.rl"
 local scripts = require "sojourn.core.scripts"
@@ -65,6 +66,17 @@ function Session.definition_of(run)
   return definitions.find(config.script or config.experiment)
 end
 
+--- The options that a run was set up with. Those that its env worked out are left for it to work out again.
+---@param run run.Run
+---@return table
+function Session.options_of(run)
+  local stored = tables.merge(run.config.options)
+  for _, key in ipairs(run.config.derived or {}) do
+    stored[key] = nil
+  end
+  return stored
+end
+
 --- Runs the experiment's `setup`.
 function Session:set_up()
   local experiment = self.experiment
@@ -107,8 +119,9 @@ function Session:describe(digests)
     self:note_env(env)
     for _, option in ipairs(settings.env_schema(env.definition)) do
       local key = settings.env_key(experiment.declaration, option.name)
-      local derived = config.options[key] == nil and tables.find(tables.pluck(self.schema, "name"), key)
-      if derived then config.options[key] = env.options[option.name] end
+      if config.options[key] == nil and env.options[option.name] ~= nil and options.find(self.schema, key) then
+        config.options[key], config.derived = env.options[option.name], tables.join(config.derived or {}, { key })
+      end
     end
   end
   config.metric = config.metric and Scoreboard(config.metric).metric
@@ -201,7 +214,7 @@ function Session.starting_options(definition, given, source)
   for _, key in ipairs { "preset", "recipe", "env" } do
     renamed = renamed or given[key] and given[key] ~= stored[key]
   end
-  local base = tables.merge(renamed and run.config.given or stored)
+  local base = tables.merge(renamed and run.config.given or Session.options_of(run))
   for key, value in pairs(base) do
     if given[key] == nil then scripts.refuse_stored(value, run.path) end
   end

@@ -57,10 +57,7 @@ end)
 
 define("report", 1, 1, function(plain, options)
   if next(options) then fail("report takes no options, got %s", next(options)) end
-  if files.kind(plain[1] .. "/compare.json") then return run.compare_again(plain[1]) end
-  local opened = is_sweep(plain[1]) and run.open_sweep(plain[1]) or run.open(plain[1])
-  opened:report()
-  return opened
+  return run.report(plain[1])
 end)
 
 define("export", 1, 1, function(plain, options) return "wrote " .. run.export(plain[1], options) end)

@@ -7,6 +7,8 @@ local json = require "sojourn.core.json"
 local options = require "sojourn.core.options"
 local records = require "sojourn.run.compare.records"
 local settings = require "sojourn.run.settings"
+local sojourn = require "sojourn"
+local sweeps = require "sojourn.run.sweep.folder"
 local tables = require "sojourn.core.tables"
 local types = require "sojourn.core.types"
 
@@ -52,10 +54,9 @@ function run.compare(paths, given)
 end
 
 --- Makes a saved comparison again, from the folders and the options that it was made with.
----@nodoc
 ---@param path string
 ---@return run.Comparison
-function run.compare_again(path)
+local function compare_again(path)
   local file = path .. "/compare.json"
   local request, problem = json.decode(files.read(file))
   if type(request) ~= "table" or type(request.options) ~= "table" then
@@ -63,6 +64,16 @@ function run.compare_again(path)
   end
   guards.check_format(path, tonumber(request.format_version) or 0)
   return run.compare(request.folders, tables.merge(request.options, { out = path }))
+end
+
+--- Draws the report of a run, a sweep or a comparison again, also while its runs are going.
+---@param path Path
+---@return run.Run|run.Sweep|run.Comparison
+function run.report(path)
+  if files.kind(types.check(path, "Path", "report: the folder") .. "/compare.json") then return compare_again(path) end
+  local opened = (sweeps.is_sweep(path) and sojourn.run.open_sweep or sojourn.run.open)(path)
+  opened:report()
+  return opened
 end
 
 return run
