@@ -49,7 +49,12 @@ print(t:equal { { 1, 2 }, { 3, 4 } })]],
     [[
 print(sojourn.tensor.full({ 2, 3 }, 0.5))
 print(sojourn.tensor.frombytes(string.pack("ff", 1, 2), { 2 }))
-print(sojourn.tensor.is_tensor { 1, 2 })]],
+print(sojourn.tensor.is_tensor { 1, 2 })
+sojourn.tensor.no_grad(function() print(sojourn.tensor.is_grad_enabled()) end)
+sojourn.tensor.set_grad_enabled(true)
+print(sojourn.tensor.kernels())
+print(sojourn.tensor.blas_threads())
+print(sojourn.tensor.allocated_bytes() / 2 ^ 20, "MiB")]],
   },
   {
     owner = "Stream",
@@ -69,7 +74,11 @@ print(rng:permutation(5))]],
 print(sojourn.nn.LayerNorm { size = 3 } { { 1, 2, 3 } })
 print(sojourn.nn.GRU { inputs = 3, hidden = 8, rng = 1 })
 print(sojourn.nn.cross_entropy(sojourn.tensor.new { { 2, 0 }, { 0, 2 } }, { 1, 2 }))
-print(sojourn.nn.Gaussian(sojourn.tensor.zeros { 1, 2 }, sojourn.tensor.zeros(2)):sample(sojourn.random.new(1)))]],
+print(sojourn.nn.Gaussian(sojourn.tensor.zeros { 1, 2 }, sojourn.tensor.zeros(2)):sample(sojourn.random.new(1)))
+print(sojourn.nn.Activation { name = "relu" } { -1, 2 })
+print(sojourn.nn.Sum { sojourn.nn.Activation { name = "relu" }, sojourn.nn.Activation { name = "tanh" } } { -1, 2 })
+print(sojourn.nn.build { module = "nn.Linear", options = { inputs = 2, outputs = 1 } })
+print(sojourn.nn.map_state({ sojourn.tensor.ones(2) }, function(values) return values:detach() end))]],
   },
   {
     owner = "nn.Module",
@@ -77,7 +86,8 @@ print(sojourn.nn.Gaussian(sojourn.tensor.zeros { 1, 2 }, sojourn.tensor.zeros(2)
     [[
 print(layer:state_dict().weight)
 layer:set_flat_parameters(sojourn.tensor.zeros(3))
-print(layer:describe())]],
+print(layer:describe())
+print(layer:get_flat_gradients())]],
   },
   {
     owner = "linalg",
@@ -91,7 +101,9 @@ print(sojourn.linalg.solve(matrix, sojourn.tensor.new { 3, 3 }))]],
     [[
 print(table.concat(sojourn.envs.list(), " "))
 print(sojourn.envs.options("bandit")[1].name)
-sojourn.envs.check "bandit"]],
+sojourn.envs.check "bandit"
+print(sojourn.envs.find("bandit").declaration.description)
+local Admission = sojourn.envs.define { name = "admission", options = { capacity = 10 } }]],
   },
   {
     owner = "envs.Env",
@@ -100,13 +112,16 @@ sojourn.envs.check "bandit"]],
 local observation, info = env:observe()
 env:set_state { cue = 2 }
 print(env:render())
-print(env:baselines()[1].name)]],
+print(env:baselines()[1].name)
+print(env:get_state().cue)]],
   },
   {
     owner = "rl",
     [[
 print(sojourn.rl.network { observation = { 4 }, hidden = { 32 }, outputs = 2, rng = 1 })
-print(sojourn.rl.greedy_values(sojourn.tensor.new { { 1, 9, 2 } }, sojourn.tensor.new { { true, false, true } }))]],
+print(sojourn.rl.greedy_values(sojourn.tensor.new { { 1, 9, 2 } }, sojourn.tensor.new { { true, false, true } }))
+print(sojourn.rl.discounts({ terminated = sojourn.tensor.new { { false }, { true } } }, 0.99))
+local first = sojourn.rl.Rule { spaces = sojourn.envs.make("bandit").spaces, act = function() return { 1 } end }]],
   },
   {
     owner = "stats",
@@ -136,21 +151,28 @@ sojourn.csv.Log("losses.csv"):write { loss = 0.5 }]],
     owner = "store",
     [[
 sojourn.store.save_npy("ones.npy", sojourn.tensor.ones(3))
-print(sojourn.store.load_npy "ones.npy")]],
+print(sojourn.store.load_npy "ones.npy")
+local copy = sojourn.store.copy { weight = sojourn.tensor.ones(2) }
+sojourn.store.Snapshot({ count = 1 }):save "state.safetensors"]],
   },
   {
     owner = "run",
     [[
 print(table.concat(sojourn.run.list(), " "))
 print(sojourn.run.baselines("ppo", { env = "bandit", out = "rules" }))
-sojourn.run.create({ name = "mine", out = "mine" }):log { loss = 0.5 }]],
+sojourn.run.create({ name = "mine", out = "mine" }):log { loss = 0.5 }
+print(sojourn.run.find("ppo").declaration.description)
+print(sojourn.run.tasks("queueing").curve.description)
+local Mine = sojourn.run.define { name = "mine", options = { env = "cartpole", lr = 1e-2 } }
+sojourn.run.Progress(10):update(5, "halfway")]],
   },
   {
     owner = "run",
     setup = 'local run = sojourn.run.train("ppo", { env = "bandit", copies = 1, iterations = 1 })',
     [[
 print(sojourn.run.resume(run.path, { iterations = 2 }))
-print(sojourn.run.evaluate(run.path, { episodes = 50 }))]],
+print(sojourn.run.evaluate(run.path, { episodes = 50 }))
+sojourn.run.export(run.path, { out = "policy.c" })]],
   },
   {
     owner = "run.Run",
@@ -160,7 +182,8 @@ print(run:metrics()[1])
 print(run:comparisons()[1].value)
 print(table.concat(run:notes(), "\n"))
 run:report()
-print(run:checkpoint "latest")]],
+print(run:checkpoint "latest")
+run:close()]],
   },
   {
     owner = "run.Comparison",
@@ -171,11 +194,127 @@ sojourn.csv.write("all.csv", comparison:summary())
 comparison:save "ablation"]],
   },
   { owner = "plot.Chart", "print(sojourn.plot.lines({ y = { 1, 4, 9 } }):text { width = 40, height = 5 })" },
+  { owner = "random", "print(sojourn.random.is_stream(sojourn.random.new(1)))" },
+  { owner = "nn.Categorical", "print(sojourn.nn.Categorical(sojourn.tensor.new { { 0, 2, 1 } }):mode())" },
+  { owner = "nn.Gaussian", "print(sojourn.nn.Gaussian(sojourn.tensor.ones { 1, 2 }, sojourn.tensor.zeros(2)):mode())" },
+  {
+    owner = "optim",
+    [[
+local optimizer = sojourn.optim.AdamW { parameters = sojourn.nn.LayerNorm { size = 3 }, weight_decay = 0.01 }
+print(sojourn.optim.times_due(10, 8, 32))]],
+  },
+  {
+    owner = "envs.Definition",
+    setup = 'local Queue = sojourn.envs.define { name = "queue" }',
+    'function Queue:reset() self.gap = self:stream("arrivals"):exponential(2) end',
+  },
+  {
+    owner = "gridworld",
+    'print(require("sojourn.envs.gridworld").subspace_score(sojourn.tensor.eye(2), sojourn.tensor.eye(2)))',
+  },
+  {
+    owner = "gridworld.Map",
+    setup = 'local map = require("sojourn.envs.gridworld").Map "two_rooms"',
+    [[
+print(map:state(2, 2))
+print(map:region(1))
+print(map:is_connected())
+print(map:walk_matrix():sum(2))
+print(map:grid(function(state) return state end, 0)[2])]],
+  },
+  {
+    owner = "queueing",
+    setup = [[
+local queueing = require "sojourn.envs.queueing"
+local network = queueing.Network { preset = "crisscross_IL" }]],
+    [[
+print(table.concat(queueing.rule_names(network), " "))
+print(queueing.batch_means(network, queueing.rule(network, "lbfs"), { arrivals = 1e4 }))
+print(queueing.regenerative(network, queueing.rule(network, "lbfs"), { cycles = 1000 }))
+print(queueing.around_proportional(network, sojourn.nn.Linear { inputs = 3, outputs = 3, rng = 1 }))]],
+  },
+  {
+    owner = "queueing.Runs",
+    setup = [[
+local queueing = require "sojourn.envs.queueing"
+local network = queueing.Network { preset = "crisscross_IL" }]],
+    [[
+print(queueing.Runs(network, sojourn.random.new(1), 2):roll_out(queueing.rule(network, "lbfs"), { length = 5 }).costs)]],
+  },
+  {
+    owner = "queueing.Exact",
+    setup = [[
+local queueing = require "sojourn.envs.queueing"
+local network = queueing.Network { preset = "crisscross_IL" }]],
+    [[
+print(queueing.Exact(network, { cap = 4 }):states())
+print(queueing.estimate(network, queueing.Exact(network, { cap = 4 }):optimal_rule(), { runs = 4, steps = 1000 }))]],
+  },
+  {
+    owner = "spectrum",
+    setup = 'local env = sojourn.envs.make("spectrum", { slots = 5 })',
+    [[
+print(require("sojourn.envs.spectrum").throughput_by_slot(env, env:baseline "aloha", 10))]],
+  },
+  {
+    owner = "rl",
+    setup = "local rl, ones = sojourn.rl, sojourn.tensor.ones { 3, 1 }\nlocal ended = ones:eq(0)",
+    [[
+print(rl.gae { rewards = ones, discounts = ones / 2, ended = ended, next_values = ones, values = ones, lambda = 1 })
+print(rl.n_step_returns { rewards = ones, discounts = ones / 2, ended = ended, next_values = ones, n = 2 })]],
+  },
+  { owner = "rl.Replay", "print(sojourn.rl.Replay(1000):length())" },
+  {
+    owner = "store.Snapshot",
+    setup = "local snapshot = sojourn.store.Snapshot { count = 1 }",
+    [[
+snapshot:restore(snapshot:capture())]],
+  },
+  {
+    owner = "run.Scoreboard",
+    setup = 'local scores = sojourn.run.Scoreboard { name = "cost", direction = "lower" }',
+    [[
+scores:add_estimate("mine", "baseline", "cost", sojourn.stats.student { 4, 5, 7 })]],
+  },
+  { owner = "run.Progress", "sojourn.run.Progress(10):close()" },
+  {
+    owner = "run.Experiment",
+    setup = 'local Mine = sojourn.run.define { name = "fit", metric = { name = "error", direction = "lower" } }',
+    [[
+function Mine:is_finished() return self.error < 1e-3 end
+function Mine:score(scores) scores:add_exact("learned", "learned", "error", self.error) end]],
+  },
+  {
+    owner = "run",
+    setup = 'sojourn.run.sweep("ppo", { env = "bandit", iterations = 1, seed = "1..2", out = "tried" })',
+    [[
+print(sojourn.run.open_sweep "tried")
+sojourn.run.resume_sweep("tried", { jobs = 1 })]],
+  },
+  {
+    owner = "run",
+    setup = 'local run = sojourn.run.train("migration", { iterations = 0, slots = 5, eval = { episodes = 2 } })',
+    'sojourn.run.task(run.path, "system_info", { episodes = 1, out = "episodes" })',
+  },
+  { owner = "parallel", "print(sojourn.parallel.broadcast { 1, 2 })" },
+  { owner = "parallel.Workers", "sojourn.parallel.Workers(2):close()" },
+  {
+    owner = "parallel.Worker",
+    "sojourn.parallel.run(2, function(worker) while not worker:stopped() do worker:stop() end end)",
+  },
   {
     owner = "system",
     [[
 print(sojourn.system.cpu_seconds())
 print(sojourn.system.peak_bytes() / 2 ^ 20, "MiB")
-sojourn.system.threads(1)]],
+sojourn.system.threads(1)
+print(sojourn.system.process_id())
+sojourn.system.threads(sojourn.system.available_cores())
+print(sojourn.system.terminal_width(1) or "not a terminal")
+if sojourn.system.received_signal() then print "asked to stop" end
+sojourn.system.set_interrupt_grace(5)
+if sojourn.system.received_signal() then sojourn.system.settle_interrupt() end
+sojourn.system.clear_interrupt()
+print(sojourn.system.user_position() .. "a warning")]],
   },
 }
