@@ -1,6 +1,7 @@
 #include "signals.h"
 
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/interrupt.h"
@@ -10,7 +11,13 @@ static void on_signal(int signal) {
     /* The way out of code that never looks, such as LAPACK, or of a script that swallows every error. */
     enum { LAST_REQUEST = 3 };
     static volatile sig_atomic_t requests;
+    /* One stop may come as several SIGTERMs: from a scheduler, from mpirun and from a sweep. */
+    enum { SAME_REQUEST_SECONDS = 3 };
+    static _Atomic time_t last_request;
+    if (signal == SIGTERM && interrupt_received() && time(NULL) - last_request < SAME_REQUEST_SECONDS)
+        return;
     if (signal != SIGALRM) {
+        last_request = time(NULL);
         requests = interrupt_received() ? requests + 1 : 1;
         if (requests >= LAST_REQUEST)
             _exit(128 + signal);

@@ -179,6 +179,17 @@ function settings.names_file(option, value)
   return may and type(value) == "string" and files.kind(value) ~= nil or false
 end
 
+--- A value in which the names of files, those in a list too, are from the root.
+---@param option options.Option
+---@param value any
+---@return any
+local function anchored(option, value)
+  if tostring(option.type):find("Path%[%]") and tables.is_list(value) then
+    return tables.map(value, function(item) return anchored(option, item) end)
+  end
+  return settings.names_file(option, value) and files.absolute(value) or value
+end
+
 --- Checks some options, and reads those that are text.
 ---@param layer? table
 ---@param schema options.Option[]
@@ -189,8 +200,7 @@ function settings.read(layer, schema, env, place)
   local values = {}
   for _, key in ipairs(tables.sorted_keys(layer or {})) do
     local option = option_for(key, schema, env, place)
-    local value = checked(option, (layer or {})[key], place)
-    values[option.name] = settings.names_file(option, value) and files.absolute(value) or value
+    values[option.name] = anchored(option, checked(option, (layer or {})[key], place))
   end
   return values
 end

@@ -2,6 +2,8 @@
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local help = require "sojourn.cli.help"
+local is_sweep = require("sojourn.run.sweep.folder").is_sweep
+local numbered = require "sojourn.run.numbered"
 local run = require "sojourn.run"
 local settings = require "sojourn.run.settings"
 local sharing = require "sojourn.run.sharing"
@@ -10,10 +12,6 @@ local words = require "sojourn.cli.words"
 local commands = {}
 
 local FAILED = 1
-
----@param path? string
----@return boolean
-local function is_sweep(path) return path ~= nil and files.kind(path .. "/sweep.json") ~= nil end
 
 --- A command with from `least` to `most` plain words. `describe` answers `--help` once the first is there.
 ---@param name string
@@ -29,19 +27,18 @@ local function define(name, least, most, act, describe)
     if #plain < least then fail("usage: sojourn %s", help.usage(name)) end
     local result = act(plain, options)
     if not sharing.leads then return nil end
-    io.stdout:write(tostring(result), "\n")
+    local written, reason = io.stdout:write(tostring(result), "\n")
+    if not written then fail("cannot write the output: %s", reason) end
     return name ~= "report" and getmetatable(result).__name == "run.Sweep" and result.failures[1] and FAILED or nil
   end
 end
 
 define("run", 1, 1, function(plain, options) return run.train(plain[1], options) end, help.experiment)
 define("baselines", 1, 1, function(plain, options) return run.baselines(plain[1], options) end, help.experiment)
-define(
-  "resume",
-  0,
-  1,
-  function(plain, options) return (is_sweep(plain[1]) and run.resume_sweep or run.resume)(plain[1], options) end
-)
+define("resume", 0, 1, function(plain, options)
+  local path = plain[1] or numbered.latest(true)
+  return (is_sweep(path) and run.resume_sweep or run.resume)(path, options)
+end)
 define("eval", 1, 1, function(plain, options) return run.evaluate(plain[1], options) end)
 define("task", 2, 2, function(plain, options) return run.task(plain[1], plain[2], options) end, help.tasks)
 define("sweep", 1, 1, function(plain, options) return run.sweep(plain[1], options) end)

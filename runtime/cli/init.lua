@@ -52,8 +52,9 @@ function cli.main(arguments)
     return require("sojourn.cli.script").main(arguments, COMMANDS)
   end
   local finished, outcome = xpcall(ranks and ranks.perform or perform, cli.explain, module and first, perform)
-  if finished and not io.stdout:flush() then
-    finished, outcome = false, "cannot write the output"
+  local flushed, reason = io.stdout:flush()
+  if finished and not flushed then
+    finished, outcome = false, "cannot write the output: " .. reason
   end
   if finished then return math.tointeger(outcome) or 0 end
 
