@@ -4,7 +4,7 @@ local tables = require "sojourn.core.tables"
 ---
 ---     local loadbalance = require "sojourn.envs.loadbalance"
 ---     local scores = sojourn.run.Scoreboard { name = "time_in_system", direction = "lower" }
----     local findings = loadbalance.score(scores, sojourn.envs.make "loadbalance", nil, { episodes = 2 })
+---     local findings = loadbalance.score(scores, { env = sojourn.envs.make "loadbalance", episodes = 2 })
 ---     print(loadbalance.distribution_chart(findings), loadbalance.routing_chart(findings))
 ---@class sojourn.envs.loadbalance
 local loadbalance = tables.gather("sojourn.envs.loadbalance", { "rollouts", "scoring", "charts" })

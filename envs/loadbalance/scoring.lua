@@ -115,17 +115,18 @@ local function describe(scores, env, inputs)
 end
 
 ---@class loadbalance.score.options
+---@field env envs.Env
+---@field policy? rl.Policy|rl.Rule The learned one.
 ---@field episodes integer Inputs to play. A trace's part is played once instead.
 ---@field export? string[] The policies whose jobs are written, into `run`.
 ---@field run? run.Run
 
 --- Adds the policy, if there is one, and the rules to a scoreboard.
 ---@param scores run.Scoreboard
----@param env envs.Env
----@param policy? rl.Policy|rl.Rule
 ---@param options loadbalance.score.options
 ---@return loadbalance.Findings
-function loadbalance.score(scores, env, policy, options)
+function loadbalance.score(scores, options)
+  local env, policy = options.env, options.policy
   local part, inputs = env.model.part, {}
   if not policy and tables.find(options.export or {}, "learned") then
     fail("eval.export_jobs: there is no learned policy here; name a rule, such as least_work")

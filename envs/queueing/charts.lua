@@ -52,12 +52,13 @@ local function telling_plane(network, policy, side)
   return best
 end
 
---- Plots the policy on one plane through the states, and where there is an optimum, both switching curves.
----@param run run.Run
+--- The policy on one plane through the states, unless no station has a choice.
 ---@param network queueing.Network
 ---@param policy rl.Policy|rl.Rule
 ---@param exact? queueing.Exact
-function queueing.plot_policy(run, network, policy, exact)
+---@return plot.Chart? chances
+---@return plot.Chart? switching the learned switching curve beside the optimal one, where there is an optimum
+function queueing.policy_charts(network, policy, exact)
   local optimal = exact and exact:optimal_rule()
   local side =
     math.max(2, math.min(MAX_SIDE, math.ceil(6 + 2 * network.typical_jobs), exact and exact.cap // 4 or MAX_SIDE))
@@ -74,27 +75,26 @@ function queueing.plot_policy(run, network, policy, exact)
     y_label = "jobs of class " .. network.classes[plane.up].name,
   }
   local map = { values = learned, title = "Learned chance that " .. serves, origin = "bottom", low = 0, high = 1 }
-  run:plot("policy", plot.heatmap(tables.merge(axes, map)))
-  if not optimal then return end
+  local heatmap = plot.heatmap(tables.merge(axes, map))
+  if not optimal then return heatmap end
 
   -- The height of a switch is the number of states below it, which suits a policy that draws its picks too.
   local best = chances_on(network, optimal, plane)
   local below = best[1]:mean():item() >= best[side]:mean():item()
   local function curve(chances) return (below and chances or 1 - chances):sum(1) end
-  run:plot(
-    "policy_switching",
+  return heatmap,
     plot.lines(tables.merge(axes, {
       title = ("Switching curve: %s %s it"):format(serves, below and "below" or "above"),
       series = { { name = "learned", y = curve(learned) }, { name = "optimal", y = curve(best), style = "dashed" } },
     }))
-  )
 end
 
---- Plots the validation cost over training against the best of the other policies. The cost of one iteration's own
+--- The validation cost over training against the best of the other policies. The cost of one iteration's own
 --- runs is too noisy to show that.
 ---@param run run.Run
 ---@param scores run.Scoreboard
-function queueing.plot_progress(run, scores)
+---@return plot.Chart? chart unless there were fewer than two validations
+function queueing.progress_chart(run, scores)
   local rows = tables.filter(run:metrics(), function(row) return row.validation_cost end)
   local rivals = tables.filter(
     scores:results(),
@@ -104,16 +104,13 @@ function queueing.plot_progress(run, scores)
   table.sort(rivals, function(a, b) return a.value < b.value or a.value == b.value and a.policy < b.policy end)
   local best = table.move(rivals, 1, math.min(#rivals, MAX_LEVELS), 1, {})
   local series = { name = "learned", x = tables.pluck(rows, "iteration"), y = tables.pluck(rows, "validation_cost") }
-  run:plot(
-    "cost",
-    plot.lines {
-      title = "Validation cost over training",
-      x_label = "iteration",
-      y_label = "cost",
-      series = { series },
-      levels = tables.map(best, function(row) return { name = row.policy, y = row.value } end),
-    }
-  )
+  return plot.lines {
+    title = "Validation cost over training",
+    x_label = "iteration",
+    y_label = "cost",
+    series = { series },
+    levels = tables.map(best, function(row) return { name = row.policy, y = row.value } end),
+  }
 end
 
 --- Writes the probability of each activity in every state up to the cap, unless those are over a million.

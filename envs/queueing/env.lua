@@ -61,8 +61,7 @@ function Queueing:render(state)
   end))
 end
 
-Queueing.baselines.random = false -- which is `uniform` here
-
+-- `uniform` is not among them, as every env has it under the name `random`.
 for _, name in ipairs {
   "priority",
   "fbfs",
@@ -71,7 +70,6 @@ for _, name in ipairs {
   "maxweight",
   "maxpressure",
   "proportional",
-  "uniform",
   "threshold11",
 } do
   Queueing.baselines[name] = {

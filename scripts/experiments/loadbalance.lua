@@ -231,7 +231,9 @@ function LoadBalance:score(scores, policy)
   -- With nothing learned from a trace, none of it needs to be held out.
   local part = not policy and options.trace and not (options.trace_part or options["eval.trace_part"]) and "whole"
     or nil
-  self.findings = loadbalance.score(scores, self:make_env { purpose = "test", trace_part = part }, policy, {
+  self.findings = loadbalance.score(scores, {
+    env = self:make_env { purpose = "test", trace_part = part },
+    policy = policy,
     episodes = options["eval.episodes"],
     export = options["eval.export_jobs"],
     run = self.run,

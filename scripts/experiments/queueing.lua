@@ -328,8 +328,11 @@ function Queueing:score(scores, policy)
     skip = self.options.skip,
   })
   if not policy then return end
-  queueing.plot_progress(self.run, scores)
-  queueing.plot_policy(self.run, network, policy, exact)
+  local charts = { cost = queueing.progress_chart(self.run, scores) }
+  charts.policy, charts.policy_switching = queueing.policy_charts(network, policy, exact)
+  for name, chart in pairs(charts) do
+    self.run:plot(name, chart)
+  end
   if exact then queueing.write_policy(self.run:file("policy.csv"), policy, exact) end
 end
 
