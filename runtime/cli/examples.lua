@@ -172,6 +172,7 @@ sojourn.run.Progress(10):update(5, "halfway")]],
     [[
 print(sojourn.run.resume(run.path, { iterations = 2 }))
 print(sojourn.run.evaluate(run.path, { episodes = 50 }))
+print(sojourn.run.report(run.path))
 sojourn.run.export(run.path, { out = "policy.c" })]],
   },
   {

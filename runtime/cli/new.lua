@@ -22,7 +22,7 @@ function commands.new(given)
   if wants_help then return help.help { "new" } end
   local kind = KINDS[plain[1] or false]
   if not (kind and plain[2]) then fail("usage: sojourn %s", help.usage("new")) end
-  local from = options.resolve(options.declare({ { "from", nil, "string" } }, "new"), settings, "new").from
+  local from = options.resolve(help.options("new"), settings, "new").from
   local shipped = scripts.shipped(kind.shipped)
   if from and not shipped[from] then
     fail("no %s in Lua named %s ships; %s", plain[1], from, text.suggest(from, tables.sorted_keys(shipped)))
