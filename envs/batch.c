@@ -72,6 +72,10 @@ bool batch_reset(Batch *batch, Tensor *inputs) {
     return true;
 }
 
+static bool is_whole(const Sight *sight, const Spaces *spaces) {
+    return sight->observation && (sight->mask || !spaces->masked) && (sight->active || !spaces->partial);
+}
+
 static bool new_sight(const Batch *batch, Sight *sight) {
     const Spaces *spaces = &batch->simulator->spaces;
     Shape shape = SHAPE(batch->rows, spaces->observation[0], spaces->observation[1]);
@@ -79,7 +83,7 @@ static bool new_sight(const Batch *batch, Sight *sight) {
     *sight = (Sight){tensor_empty(FLOAT32, shape),
                      spaces->masked ? tensor_empty(BOOL, SHAPE(batch->rows, batch->actions)) : NULL,
                      spaces->partial ? tensor_empty(BOOL, SHAPE(batch->rows)) : NULL};
-    return sight->observation && (sight->mask || !spaces->masked) && (sight->active || !spaces->partial);
+    return is_whole(sight, spaces);
 }
 
 /* `acting` says that the agents will have to choose from what they see. */
@@ -195,7 +199,7 @@ static bool restart_ended(Batch *batch, Transition *transition) {
     *next = (Sight){tensor_clone(next->observation), tensor_clone(next->mask), tensor_clone(next->active)};
     transition->episode_start = tensor_binary(LOGICAL_OR, transition->terminated, transition->truncated);
     Episode *episode = transition->episodes = scope_allocate(transition->episode_count, sizeof *episode);
-    if (!episode || !transition->episode_start || !next->observation)
+    if (!episode || !transition->episode_start || !is_whole(next, &simulator->spaces))
         return false;
     for (int64_t i = 0; i < batch->settings.copies; i++) {
         if (!((const bool *)transition->episode_start->data)[i * simulator->spaces.agents])

@@ -71,12 +71,22 @@ static bool enumerate(Capped *capped, const int32_t *within) {
     return true;
 }
 
+/* The least that a solve holds for each state: its jobs, a policy's picks, its moves and the solver's vectors. */
+static double bytes_per_state(const Network *network) {
+    enum { SOLVER_BYTES = 64 };
+    return 4.0 * (network->classes + network->activity_count) + 16.0 * network->event_count + SOLVER_BYTES;
+}
+
 Capped *capped_new(const Network *network, int32_t cap) {
     const int32_t *within = count_states(network->classes, cap);
-    Capped *capped = within ? memory_allocate(1, sizeof *capped) : NULL;
-    if (!capped)
+    if (!within)
         return NULL;
     int32_t count = within[(int64_t)network->classes * (cap + 1) + cap];
+    if (!memory_check_room(count * bytes_per_state(network), "the exact solve"))
+        return fail_null("%s; lower cap from %d", failure_message(), cap);
+    Capped *capped = memory_allocate(1, sizeof *capped);
+    if (!capped)
+        return NULL;
     *capped = (Capped){memory_allocate(1, network_size(network)),
                        cap,
                        count,

@@ -1,13 +1,17 @@
 #include "core/memory.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/failure.h"
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, ALWAYS_TRIED_BYTES = 256 << 20 };
 #define MAX_BYTES ((int64_t)1 << 35)
 
 /* Sits just before each block. Aligning by hand avoids aligned_alloc, which fragments glibc's heap. */
@@ -29,6 +33,8 @@ static _Thread_local struct {
     int64_t balance, spare_bytes;
     void *spares[SIZE_CLASSES]; /* lists, linked through each block's first bytes */
     bool will_be_emptied;
+    void (*free_other_spares)(void *);
+    void *other_spares;
 } heap;
 
 /* Rounds up to whole cache lines, and to four sizes between powers of two. Returns the size's class. */
@@ -51,8 +57,41 @@ static void free_spares(void *unused) {
     heap.will_be_emptied = false;
 }
 
+void memory_free_spares(void) {
+    free_spares(NULL);
+    if (heap.other_spares)
+        heap.free_other_spares(heap.other_spares);
+}
+
+void memory_set_other_spares(void *spares, void (*free_them)(void *)) {
+    heap.other_spares = spares;
+    heap.free_other_spares = free_them;
+}
+
 static pthread_key_t thread_end;
 static void make_thread_end(void) { pthread_key_create(&thread_end, free_spares); }
+
+/* A cgroup's `memory.max` holds "max" or a number of bytes. */
+static double container_bytes(void) {
+    char line[32] = "";
+    FILE *file = fopen("/sys/fs/cgroup/memory.max", "r");
+    if (file) {
+        if (!fgets(line, sizeof line, file))
+            line[0] = '\0';
+        fclose(file);
+    }
+    double bytes = strtod(line, NULL);
+    return bytes > 0 ? bytes : INFINITY;
+}
+
+bool memory_check_room(double bytes, const char *what) {
+    struct rlimit addresses = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &addresses);
+    double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double room = fmin(fmin(machine, container_bytes()), (double)addresses.rlim_cur);
+    return bytes <= room || fail("out of memory: %s needs %.3g GiB, and this process may use %.3g GiB", what,
+                                 bytes / 0x1p30, room / 0x1p30);
+}
 
 void *memory_allocate(int64_t count, size_t size) {
     int64_t bytes = 0;
@@ -68,9 +107,16 @@ void *memory_allocate(int64_t count, size_t size) {
             return spare;
         }
     }
-    char *start = malloc((size_t)bytes + sizeof(Header) + ALIGNMENT);
+    if (bytes > ALWAYS_TRIED_BYTES && !memory_check_room((double)bytes, "one array"))
+        return NULL;
+    size_t padded = (size_t)bytes + sizeof(Header) + ALIGNMENT;
+    char *start = malloc(padded);
+    if (!start) {
+        memory_free_spares();
+        start = malloc(padded);
+    }
     if (!start)
-        return fail_null("out of memory: cannot allocate %.1f MiB", (double)bytes / 0x1p20);
+        return fail_null("out of memory: cannot allocate %.3g MiB", (double)bytes / 0x1p20);
     char *block = start + sizeof(Header);
     block += -(uintptr_t)block % ALIGNMENT;
     ((Header *)block)[-1] = (Header){start, bytes};

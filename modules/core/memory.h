@@ -1,6 +1,7 @@
 /* Memory outside Lua's heap: aligned for vectors, checked for overflow, and counted so that the collector sees it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,6 +12,15 @@ void *memory_allocate_zeros(int64_t count, size_t size);
 /* A larger block with the same start. On failure returns NULL and leaves `block` as it was. */
 void *memory_grow(void *block, int64_t count, size_t size);
 void memory_free(void *block);
+
+/* Gives back the blocks that this thread keeps for reuse, for when malloc fails: few as they are, they can split the
+ * heap into small pieces. One other keeper of such blocks may join in. */
+void memory_free_spares(void);
+void memory_set_other_spares(void *spares, void (*free_them)(void *));
+
+/* Fails if the machine, the container or `ulimit -v` could never hold so much. malloc may promise it all the same, and
+ * the kernel then kills the process as it fills the pages. */
+bool memory_check_room(double bytes, const char *what);
 
 /* Bytes that this thread has allocated, less those that it has freed. */
 int64_t memory_balance(void);

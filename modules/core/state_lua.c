@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/memory.h"
+
 /* The collector frees thousands of small objects at a time. malloc would merge them and split them again, which takes
  * a tenth of a script's time. The sanitizers must see every free. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -24,7 +26,8 @@ static void **list_for(Spares *spares, size_t size) {
     return size > 0 && size <= LARGEST_SPARE && size % STEP == 0 ? &spares->lists[size / STEP] : NULL;
 }
 
-static void free_spares(Spares *spares) {
+static void free_spares(void *context) {
+    Spares *spares = context;
     for (int n = 0; n <= LARGEST_SPARE / STEP; n++) {
         for (void *block; (block = spares->lists[n]);) {
             spares->lists[n] = *(void **)block;
@@ -51,8 +54,12 @@ static void release(Spares *spares, void *block, size_t size) {
 static void *allocate(void *context, void *block, size_t old_size, size_t size) {
     Spares *spares = context;
     void **list = list_for(spares, size), *spare = list ? *list : NULL;
-    if (size > 0 && !spare)
-        return realloc(block, size);
+    if (size > 0 && !spare) {
+        void *fresh = realloc(block, size);
+        if (!fresh)
+            memory_free_spares(); /* Lua collects, and asks again */
+        return fresh;
+    }
     if (spare) {
         *list = *(void **)spare;
         __builtin_prefetch(*list, 1);
@@ -68,10 +75,12 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size) 
 lua_State *state_open(void) {
     Spares *spares = calloc(1, sizeof *spares);
     lua_State *L = spares ? luaL_newstate() : NULL;
-    if (L)
-        lua_setallocf(L, allocate, spares);
-    else
+    if (!L) {
         free(spares);
+        return NULL;
+    }
+    lua_setallocf(L, allocate, spares);
+    memory_set_other_spares(spares, free_spares);
     return L;
 }
 
@@ -79,6 +88,7 @@ void state_close(lua_State *L) {
     void *spares = NULL;
     lua_getallocf(L, &spares);
     lua_close(L);
+    memory_set_other_spares(NULL, NULL);
     free_spares(spares);
     free(spares);
 }

@@ -31,6 +31,7 @@ end
 ---@return table? state
 local function run_each(container, chained, input, state, episode_start)
   local outputs, next_state = {}, nil
+  if state then types.check(state, "table", "the state") end
   for index, module in ipairs(container.options) do
     local output, memory =
       module:forward(chained and outputs[index - 1] or input, state and state[index], episode_start)

@@ -65,6 +65,9 @@ nn.MLP = MLP
 function MLP:init(given)
   local options = resolve("nn.MLP", given)
   local rng, sizes = from_seed(options.rng), tables.join({ options.inputs }, options.hidden, { options.outputs })
+  if #sizes - 1 > native.MAX_LAYERS then
+    fail("nn.MLP: at most %d layers fit in one, got %d; join several with nn.Sequential", native.MAX_LAYERS, #sizes - 1)
+  end
   self.options = options
   rawset(self, "layers", {}) -- not a member: each layer is one under its own name
   for index = 1, #sizes - 1 do

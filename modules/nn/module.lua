@@ -11,6 +11,8 @@ local types = require "sojourn.core.types"
 ---@class sojourn.nn
 local nn = {}
 
+local MAX_DEPTH = 100
+
 --- A layer or a network. `module(input, state, episode_start)` calls its `forward` and returns the output and the next
 --- state. A module without memory ignores the last two arguments. The tensors, modules and lists of modules that
 --- `init` puts on `self` are its members, in that order, and the tensors that require a gradient are its parameters.
@@ -45,18 +47,22 @@ end
 ---@param member any
 ---@param name? string
 ---@param visit fun(name: string, member: any)
-local function walk(member, name, visit)
-  local prefix = name and name .. "." or ""
+---@param depth? integer
+local function walk(member, name, visit, depth)
+  local prefix, below = name and name .. "." or "", (depth or 0) + 1
+  if below > MAX_DEPTH + 1 then
+    fail("modules are nested more than %d deep, or one holds itself, at %s", MAX_DEPTH, text.show(name))
+  end
   if is_module(member) then
     if name then visit(name, member) end
     for _, key in ipairs(member.members) do
-      walk(member[key], prefix .. key, visit)
+      walk(member[key], prefix .. key, visit, below)
     end
   elseif tensor.is_tensor(member) then
     visit(name --[[@as string]], member)
   elseif type(member) == "table" and is_module(member[1]) then
     for index, item in ipairs(member) do
-      walk(item, prefix .. index - 1, visit)
+      walk(item, prefix .. index - 1, visit, below)
     end -- PyTorch counts from 0
   end
 end
@@ -197,7 +203,10 @@ end
 ---@return boolean
 function Module:is_recurrent()
   local found = false
-  walk(self, nil, function(_, member) found = found or is_module(member) and member:is_recurrent() end)
+  walk(self, nil, function(_, member)
+    -- The walk reaches every level, so only those that answer for themselves are asked.
+    found = found or is_module(member) and member.is_recurrent ~= Module.is_recurrent and member:is_recurrent()
+  end)
   return found
 end
 
@@ -245,6 +254,9 @@ end
 ---@param parent? table
 ---@return any
 function nn.define(name, parent)
+  if parent ~= nil and not class.extends(parent, Module) then
+    fail("nn.define: the parent must be a class of module, got %s", text.show(parent))
+  end
   local defined = class.define(types.check(name, "string", "nn.define: the name"), parent or Module)
   getmetatable(defined).__call = function(_, options)
     options = types.check(options == nil and {} or options, "table", name .. ": the options")

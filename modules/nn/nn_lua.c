@@ -85,6 +85,8 @@ static int open_nn(lua_State *L) {
     require_tensor(L);
     bind_module(L, "", functions);
     bind_functions(L, NULL, layers);
+    lua_pushinteger(L, MAX_LAYERS);
+    lua_setfield(L, -2, "MAX_LAYERS");
     return 1;
 }
 

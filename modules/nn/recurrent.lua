@@ -78,7 +78,8 @@ function Recurrent:forward(input, state, episode_start)
     local zeros = tensor.zeros({ input:size(2), options.hidden }, options.dtype)
     state = { hidden = zeros, cell = zeros }
   end
-  local cell = has_cell and types.check(types.check(state, "table", "the state").cell, "Tensor", "the state's cell")
+  types.check(state, "table", "the state")
+  local cell = has_cell and types.check(state.cell, "Tensor", "the state's cell")
   local projected = native.dense(input, { { weight = self.weight_ih_l0, bias = self.bias_ih_l0 } })
   local result =
     native.recurrent(projected, self.weight_hh_l0, self.bias_hh_l0, state.hidden, cell or nil, episode_start)

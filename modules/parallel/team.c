@@ -145,7 +145,8 @@ Team *team_new(int size, Duties duties) {
     if (!problem)
         return team;
     team_free(team);
-    return fail_null("cannot start %d threads: %s", size, strerror(problem));
+    return fail_null("cannot start %d threads, for lack of memory or by a limit on processes: %s", size,
+                     strerror(problem));
 }
 
 void team_free(Team *team) {

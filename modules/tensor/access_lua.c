@@ -1,9 +1,12 @@
 /* A tensor's properties and elements: reading them, and writing them in place. */
 #include <string.h>
 
+#include "core/arithmetic.h"
 #include "tensor/autograd.h"
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
+
+enum { MAX_LISTED = 1 << 28 }; /* Lua takes 16 bytes for each */
 
 static Tensor *check_self(lua_State *L) { return check_tensor(L, 1, "self"); }
 
@@ -65,7 +68,7 @@ static void push_nested(lua_State *L, const Tensor *tensor, int dimension, const
         push_element(L, element, tensor->dtype);
         return;
     }
-    lua_createtable(L, (int)(tensor->shape.size[dimension] & INT32_MAX), 0);
+    lua_createtable(L, (int)tensor->shape.size[dimension], 0);
     for (int64_t i = 0; i < tensor->shape.size[dimension]; i++) {
         push_nested(L, tensor, dimension + 1, offset_by(element, tensor->dtype, i * tensor->stride[dimension]));
         lua_rawseti(L, -2, i + 1);
@@ -74,6 +77,11 @@ static void push_nested(lua_State *L, const Tensor *tensor, int dimension, const
 
 static int totable(lua_State *L) {
     Tensor *tensor = check_self(L);
+    int64_t entries = 1;
+    for (int i = 0; i < tensor->shape.rank; i++)
+        entries *= larger(1, tensor->shape.size[i]);
+    if (entries > MAX_LISTED)
+        raise_error(L, "shape %s is too large for lists, which hold at most 2^28 elements", SHAPE_TEXT(tensor->shape));
     push_nested(L, tensor, 0, tensor->data);
     return 1;
 }

@@ -2,23 +2,26 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <cblas.h>
 
 #include "core/arithmetic.h"
+#include "core/pool.h"
+
+/* The largest that OpenBLAS uses, with a margin. Buffers after the first leave most of the room to tensors. */
+enum { BUFFER_BYTES = 130 << 20, ROOM_FOR_EACH_FURTHER = 8 };
 
 static struct {
     __typeof__(cblas_sgemm) *sgemm;
     __typeof__(cblas_dgemm) *dgemm;
     int (*threads)(void);
-    bool serial;
-    char problem[256];
+    sem_t places; /* for callers inside the library */
 } blas;
-
-static pthread_mutex_t serial_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The thread count is read from the environment while the library loads; child processes should not inherit it. */
 static void *open_with_one_thread(const char *name) {
@@ -35,26 +38,61 @@ static void *open_with_one_thread(const char *name) {
     return library;
 }
 
-static void load(void) {
+static bool is_memory_limited(void) {
+    struct rlimit addresses, data;
+    return getrlimit(RLIMIT_AS, &addresses) == 0 && getrlimit(RLIMIT_DATA, &data) == 0 &&
+           (addresses.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY);
+}
+
+static bool has_room_for(int buffers) {
+    size_t bytes = (size_t)buffers * BUFFER_BYTES;
+    void *trial = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, bytes) == 0;
+}
+
+/* OpenBLAS maps a buffer for each caller that is inside it, keeps them, and tries for ever when it cannot get one. So
+ * under a limit they are mapped now, and no more callers are let in. Returns their number. */
+static int reserve_buffers(void *library, int wanted) {
+    void *(*take)(int) = dlsym(library, "blas_memory_alloc"), *buffers[POOL_MAX_THREADS];
+    void (*give_back)(void *) = dlsym(library, "blas_memory_free");
+    if (!take || !give_back)
+        return has_room_for(1);
+    int count = 0;
+    while (count < wanted && has_room_for(1 + ROOM_FOR_EACH_FURTHER * count))
+        buffers[count++] = take(0);
+    for (int i = 0; i < count; i++)
+        give_back(buffers[i]);
+    return count;
+}
+
+static bool load(void) {
+    const bool is_limited = is_memory_limited();
+    const char *advice = "out of memory: OpenBLAS, for large products and sojourn.linalg, needs about 180 MiB of "
+                         "address space; raise ulimit -v";
     void *library = open_with_one_thread("libopenblas.so.0");
+    if (!library && is_limited && !has_room_for(1))
+        return fail("%s", advice);
     void (*set_threads)(int) = library ? dlsym(library, "openblas_set_num_threads") : NULL;
-    int (*parallel)(void) = library ? dlsym(library, "openblas_get_parallel") : NULL;
-    if (!set_threads || !parallel) {
-        snprintf(blas.problem, sizeof blas.problem, "%s", dlerror());
-        return;
-    }
+    int (*parallel)(void) = set_threads ? dlsym(library, "openblas_get_parallel") : NULL;
+    if (!parallel || !(blas.threads = dlsym(library, "openblas_get_num_threads")) ||
+        !(blas.sgemm = dlsym(library, "cblas_sgemm")) || !(blas.dgemm = dlsym(library, "cblas_dgemm")))
+        return fail("cannot load OpenBLAS (Debian's libopenblas0): %s", dlerror());
     set_threads(1); /* in case something else loaded it first */
-    blas.serial = parallel() == 0;
-    blas.threads = dlsym(library, "openblas_get_num_threads");
-    blas.sgemm = dlsym(library, "cblas_sgemm");
-    blas.dgemm = dlsym(library, "cblas_dgemm");
+    int callers = parallel() == 0 ? 1 : POOL_MAX_THREADS;
+    if (is_limited)
+        callers = reserve_buffers(library, (int)smaller(callers, pool_available_cores()));
+    return (callers > 0 && sem_init(&blas.places, false, (unsigned)callers) == 0) || fail("%s", advice);
 }
 
 bool blas_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    return (blas.threads && blas.sgemm && blas.dgemm) ||
-           fail("cannot load OpenBLAS (Debian's libopenblas0): %s", blas.problem);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool is_loaded;
+    if (is_loaded)
+        return true;
+    pthread_mutex_lock(&lock);
+    bool succeeded = is_loaded = is_loaded || load();
+    pthread_mutex_unlock(&lock);
+    return succeeded;
 }
 
 int blas_threads(void) { return blas.threads(); }
@@ -68,14 +106,11 @@ void *blas_lapack_function(const char *name) {
 }
 
 void blas_enter(void) {
-    if (blas.serial)
-        pthread_mutex_lock(&serial_lock);
+    while (sem_wait(&blas.places) != 0)
+        continue; /* a signal */
 }
 
-void blas_leave(void) {
-    if (blas.serial)
-        pthread_mutex_unlock(&serial_lock);
-}
+void blas_leave(void) { sem_post(&blas.places); }
 
 typedef struct {
     CBLAS_TRANSPOSE transposed;

@@ -7,7 +7,8 @@
 #include "tensor/kernels/kernels.h"
 #include "tensor/tensor.h"
 
-/* Fails, with the reason, if the library is missing. Call it before `blas_product`, outside any pool task. */
+/* Fails, with the reason, if the library is missing or has no room. Call it before `blas_product`, outside any pool
+ * task. */
 bool blas_load(void);
 
 /* Each operand must be contiguous along one of its two dimensions. */
@@ -19,6 +20,6 @@ int blas_threads(void);
 /* A LAPACKE function by name, or NULL with the reason recorded. */
 void *blas_lapack_function(const char *name);
 
-/* Around a LAPACK call: a serial build of OpenBLAS must not be entered by two threads. */
+/* Around a LAPACK call: a serial build of OpenBLAS admits one thread, and one under a memory limit a few. */
 void blas_enter(void);
 void blas_leave(void);
