@@ -28,7 +28,11 @@ local baselines = {}
 ---@return table<string, any>
 local function entries(env)
   local random = { policy = function() return rl.random_policy(env.spaces) end }
-  return tables.merge({ random = random }, env.definition.baselines)
+  local all = tables.merge({ random = random }, env.definition.baselines)
+  for name, entry in pairs(all) do
+    all[name] = entry or nil -- false takes one away
+  end
+  return all
 end
 
 ---@param env envs.Env
@@ -67,10 +71,10 @@ end
 ---@param env envs.Env
 ---@return { name: string, role: string, candidates: table[] }[]
 function baselines.list(env)
-  local listed, all = {}, entries(env)
-  for _, name in ipairs(tables.sorted_keys(all)) do
-    local entry = all[name] and entry_of(env, name)
-    if entry and (not entry.applies or entry.applies(env)) then
+  local listed = {}
+  for _, name in ipairs(tables.sorted_keys(entries(env))) do
+    local entry = entry_of(env, name)
+    if not entry.applies or entry.applies(env) then
       local candidates = combinations(entry.grid or {}, ("%s: baseline %s"):format(env.name, name))
       listed[#listed + 1] = { name = name, role = entry.role, candidates = candidates }
     end

@@ -209,6 +209,7 @@ end
 function Env:set_state(state)
   local fields = tables.merge(types.check(state, "table", "set_state: the state"))
   fields.batch = nil
+  types.check(state.batch or {}, "table", "set_state: the field batch")
   if not next(self.batch:get_state()) then self:reset() end
   local present = self:get_state()
   for _, name in ipairs(tables.sorted_keys(self.script and state.batch and {} or fields)) do
@@ -268,9 +269,9 @@ end
 function Env:__load()
   local saved = tables.merge(self)
   self.state = nil
-  scripts.refuse_stored(saved.name)
+  scripts.refuse_stored(types.check(saved.name, "string", "a saved env's name"))
   self:init(find(saved.name), saved.given)
-  self.total_steps = saved.total_steps
+  self.total_steps = types.check(saved.total_steps, "Natural", "a saved env's total_steps")
   if saved.state then self:set_state(saved.state) end
 end
 

@@ -54,6 +54,8 @@ static _Noreturn void refuse(const Call *call, const char *expected, const char 
     lua_Debug method = {.source = "?"};
     if (lua_getfield(L, call->instance, call->method) == LUA_TFUNCTION)
         lua_getinfo(L, ">S", &method);
+    if (is_own_source(method.source)) /* then the fault is in a state that the user has set */
+        raise_error(L, "%s() must return %s, got %s", call->method, expected, got);
     lua_pushfstring(L, "%s:%d: %s() must return %s, got %s",
                     method.source[0] == '@' ? method.source + 1 : method.short_src, method.linedefined, call->method,
                     expected, got);

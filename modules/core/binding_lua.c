@@ -70,11 +70,13 @@ void require_module(lua_State *L, const char *name) {
     lua_call(L, 1, 0);
 }
 
+bool is_own_source(const char *source) { return strncmp(source, "=sojourn/", strlen("=sojourn/")) == 0; }
+
 void push_user_position(lua_State *L) {
     lua_Debug frame;
     for (int level = 1; lua_getstack(L, level, &frame); level++) {
         lua_getinfo(L, "Sl", &frame);
-        if (frame.currentline > 0 && strncmp(frame.source, "=sojourn/", strlen("=sojourn/")) != 0) {
+        if (frame.currentline > 0 && !is_own_source(frame.source)) {
             /* short_src cuts long paths */
             lua_pushfstring(L, "%s:%d: ", frame.source[0] == '@' ? frame.source + 1 : frame.short_src,
                             frame.currentline);

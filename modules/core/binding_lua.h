@@ -32,6 +32,9 @@ static inline void check_status(lua_State *L, bool succeeded) {
         raise_failure(L);
 }
 
+/* Whether the source of a Lua function is one of Sojourn's files. */
+bool is_own_source(const char *source);
+
 /* Pushes "file:line: " of the innermost Lua code that is not Sojourn's own, or "". */
 void push_user_position(lua_State *L);
 

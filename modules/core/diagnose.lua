@@ -7,6 +7,8 @@ local system = require "sojourn.system"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 
+local MAX_LEVELS = 200
+
 ---@type table<string, annotations.Block[]>
 local parsed = {}
 
@@ -57,14 +59,20 @@ end
 ---@param problem any
 ---@return any
 return function(problem)
-  if type(problem) ~= "string" or not problem:find("^sojourn/[%w_/]+%.lua:%d+: ") then return problem end
-  local fault, is_inside = nil, false
-  for level = 2, 200 do
+  if type(problem) ~= "string" then return problem end
+  -- Within `ipairs` and its like an error gets no position.
+  local position = problem:match("^sojourn/[%w_/]+%.lua:%d+") or problem:find("^attempt to") and "[C]:-1"
+  local fault, is_raised, is_ours = nil, false, false
+  for level = 2, position and MAX_LEVELS or 0 do
     local frame = debug.getinfo(level, "Sl")
-    local is_ours = frame and frame.source:find("^=sojourn/")
-    if not frame or is_inside and not is_ours and frame.currentline > 0 then break end
-    is_inside = is_inside or is_ours and problem:find(frame.short_src .. ":" .. frame.currentline, 1, true) == 1
-    fault = is_inside and is_ours and fault_at(level) or fault -- the outermost is the nearest to the user's own call
+    if not frame then break end
+    is_raised = is_raised or frame.short_src .. ":" .. frame.currentline == position
+    if is_raised and frame.what ~= "C" then
+      if not frame.source:find("^=sojourn/") then break end
+      fault, is_ours = fault_at(level) or fault, true -- the outermost is the nearest to the user's own call
+    end
   end
+  if not is_ours then return problem end
+  fault = problem:find("stack overflow") and "a value holds itself, or is nested too deeply" or fault
   return ("%s%s\n  (%s)"):format(system.user_position(), fault or "a value is not what this call expects", problem)
 end

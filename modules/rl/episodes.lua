@@ -1,4 +1,5 @@
 --- Whole episodes, played on chosen inputs.
+local checks = require "sojourn.rl.checks"
 local fail = require "sojourn.core.fail"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -29,7 +30,7 @@ local LONGEST_UNLIMITED_EPISODE = 1000000
 function rl.collect_episodes(env, policy, inputs)
   local spaces = types.check(env, "envs.Env", "rl.collect_episodes: the env").spaces
   inputs = types.check(inputs, "Count[]", "rl.collect_episodes: the inputs")
-  types.check(policy, "table", "rl.collect_episodes: the policy"):reset()
+  checks.policy(policy, "rl.collect_episodes"):reset()
   local observations, actions, rewards, durations, masks, present = {}, {}, {}, {}, {}, {}
   local episodes, playing, step = {}, env.copies, 0
   local observation, info = env:reset { inputs = inputs }

@@ -1,4 +1,5 @@
 --- Scoring a policy on numbered episodes.
+local checks = require "sojourn.rl.checks"
 local fail = require "sojourn.core.fail"
 local random = require "sojourn.random"
 local tables = require "sojourn.core.tables"
@@ -25,7 +26,7 @@ local LONGEST_UNLIMITED_EPISODE, NOT_A_NUMBER = 1000000, 0 / 0
 function rl.evaluate(env, policy, given)
   local options, episodes, finished, waited = resolve("rl.evaluate", given), {}, 0, 0
   local limited = types.check(env, "envs.Env", "rl.evaluate: the env").spaces.max_steps or env.spaces.max_time
-  types.check(policy, "table", "rl.evaluate: the policy")
+  checks.policy(policy, "rl.evaluate")
   policy:reset(random.new(env.options.seed, "policy", env.options.purpose))
   local observation, info = env:reset { inputs = tensor.range(1, env.copies) }
   while finished < options.episodes do

@@ -11,6 +11,13 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.rl
 local rl = {}
 
+--- What a policy keeps of an env's spaces.
+---@class rl.Policy.spaces.options
+---@nodoc
+---@field groups? Count[]
+---@field low? number[]
+---@field high? number[]
+
 ---@class rl.Policy.options
 ---@field network nn.Module From an observation to a logit or a value for each action, or to the mean of real actions
 --- on a scale on which their bounds are ±1.
@@ -39,7 +46,16 @@ rl.Policy = Policy
 function Policy:init(given)
   local options = resolve("rl.Policy", given)
   local spaces = options.spaces or {}
-  options.spaces = { groups = spaces.groups, low = spaces.low, high = spaces.high }
+  spaces =
+    resolve("rl.Policy.spaces", { groups = spaces.groups, low = spaces.low, high = spaces.high }, "rl.Policy: spaces")
+  if #(spaces.low or {}) ~= #(spaces.high or {}) then
+    fail(
+      "rl.Policy: spaces: low and high must be equally long, got %s and %s",
+      text.show(spaces.low),
+      text.show(spaces.high)
+    )
+  end
+  options.spaces = spaces
   self.options, self.greedy, self.rng = options, options.greedy, from_seed(options.rng)
   self.normalizer = options.normalizer
   self.network = options.network

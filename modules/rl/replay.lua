@@ -1,4 +1,5 @@
 --- A memory of past steps.
+local checks = require "sojourn.rl.checks"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local tables = require "sojourn.core.tables"
@@ -27,11 +28,13 @@ end
 --- Stores every tensor of a rollout, over the oldest steps once it is full.
 ---@param rollout table<string, any> with tensors of [steps, rows, ...]
 function Replay:add(rollout)
-  local steps = 0
-  for name, values in pairs(types.check(rollout, "table", "Replay:add: the rollout")) do
+  local steps, rows = checks.steps_and_rows(types.check(rollout, "table", "Replay:add: the rollout"), "Replay:add")
+  if rows == 0 or rows ~= (self.rows or rows) then
+    fail("Replay:add: expected %s rows, got %d", self.rows or "some", rows)
+  end
+  self.rows, self.depth = rows, math.max(1, self.capacity // rows)
+  for name, values in pairs(rollout) do
     if tensor.is_tensor(values) then
-      steps, self.rows = #values, self.rows or values:size(2)
-      self.depth = math.max(1, self.capacity // self.rows)
       local element = { table.unpack(values.shape, 3) }
       self.fields[name] = self.fields[name]
         or tensor.zeros(tables.join({ self.depth * self.rows }, element), values.dtype)

@@ -1,5 +1,6 @@
 --- Returns, advantages and targets. Every step has its own discount, which is 0 where an episode terminated. A time
 --- limit is no termination: the value of what would have followed still counts.
+local checks = require "sojourn.rl.checks"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.rl.native"
 local tables = require "sojourn.core.tables"
@@ -21,11 +22,13 @@ function rl.discounted_sums(terms, factors) return native.discounted_sums(terms,
 --- What the value after each step is worth before it: `gamma`, or by time `gamma ^ duration`.
 ---@param rollout { terminated: Tensor, durations: Tensor? }
 ---@param gamma Fraction
----@param by? "step"|"time" by step unless given
+---@param discount? "step"|"time" by step unless given
 ---@return Tensor
-function rl.discounts(rollout, gamma, by)
+function rl.discounts(rollout, gamma, discount)
+  checks.rollout(rollout, "rl.discounts", "terminated")
   types.check(gamma, "Fraction", "rl.discounts: gamma")
-  local timed = types.check(by or "step", { "step", "time" }, "rl.discounts: by") == "time" and rollout.durations
+  local timed = types.check(discount or "step", { "step", "time" }, "rl.discounts: discount") == "time"
+    and rollout.durations
   return ((~rollout.terminated):to("float64") * (timed and gamma ^ rollout.durations or gamma))
 end
 
@@ -35,6 +38,7 @@ end
 ---@return Tensor rewards
 ---@return number rate
 function rl.differential_rewards(rollout, rate)
+  checks.rollout(rollout, "rl.differential_rewards", "rewards")
   local durations = (rollout.durations or tensor.ones(rollout.rewards.shape)) * (rollout.active or 1)
   local time = durations:sum():item()
   rate = rate or time > 0 and rollout.rewards:sum():item() / time or 0

@@ -1,4 +1,5 @@
 --- Collecting steps from an env, and going over them again.
+local checks = require "sojourn.rl.checks"
 local class = require "sojourn.core.class"
 local nn = require "sojourn.nn"
 local tables = require "sojourn.core.tables"
@@ -42,7 +43,7 @@ rl.Collector = Collector
 ---@package
 function Collector:init(env, policy, options)
   self.env = types.check(env, "envs.Env", "rl.Collector: the env")
-  self.policy = types.check(policy, "table", "rl.Collector: the policy")
+  self.policy = checks.policy(policy, "rl.Collector")
   self:reset(options)
 end
 
@@ -136,7 +137,11 @@ end
 ---@return Tensor outputs
 ---@return Tensor next_outputs
 ---@return table? state after the last step
-function rl.unroll(network, rollout, state) return tensor.no_grad(unroll, network, rollout, state) end
+function rl.unroll(network, rollout, state)
+  types.check(network, "nn.Module|function", "rl.unroll: the network")
+  checks.rollout(rollout, "rl.unroll", "observations", "next_observations", "episode_starts", "truncated")
+  return tensor.no_grad(unroll, network, rollout, state)
+end
 
 ---@class rl.minibatches.options
 ---@field count Count Minibatches in each epoch. Their sizes differ by at most 1.
@@ -150,13 +155,13 @@ function rl.unroll(network, rollout, state) return tensor.no_grad(unroll, networ
 ---@param given rl.minibatches.options
 ---@return fun(): table?
 function rl.minibatches(batch, given)
-  local options, samples, total = resolve("rl.minibatches", given), {}, 0
-  local dimension = options.sequences and 2 or 1
-  for name, values in pairs(types.check(batch, "table", "rl.minibatches: the batch")) do
+  local options, samples = resolve("rl.minibatches", given), {}
+  local steps, rows = checks.steps_and_rows(types.check(batch, "table", "rl.minibatches: the batch"), "rl.minibatches")
+  local dimension, total = options.sequences and 2 or 1, options.sequences and rows or steps * rows
+  for name, values in pairs(batch) do
     if tensor.is_tensor(values) then
       samples[name] = options.sequences and values
-        or values:reshape(tables.join({ -1 }, { table.unpack(values.shape, 3) }))
-      total = samples[name]:size(dimension)
+        or values:reshape(tables.join({ total }, { table.unpack(values.shape, 3) }))
     end
   end
   ---@type integer, integer, any

@@ -1,10 +1,12 @@
 --- Policies that are functions.
+local checks = require "sojourn.rl.checks"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local from_seed = require "sojourn.random.from_seed"
 local native = require "sojourn.nn.native"
 local policies = require "sojourn.rl.policy"
 local tensor = require "sojourn.tensor"
+local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
 
@@ -71,6 +73,7 @@ end
 ---@param rng? Seed
 ---@return rl.Rule
 function rl.random_policy(spaces, rng)
+  types.check(types.check(spaces, "table", "the spaces").actions, "Count", "the spaces' field actions")
   local function between_bounds(rule, observation)
     local low = tensor.new(spaces.low, "float64")
     return low + (tensor.new(spaces.high, "float64") - low) * rule.rng:uniform({ #observation, #low }, "float64")
@@ -96,7 +99,8 @@ rl.EpsilonGreedy = EpsilonGreedy
 
 ---@package
 function EpsilonGreedy:init(policy, spaces, rng)
-  self.policy, self.random, self.epsilon = policy, rl.random_policy(spaces, rng), 1
+  self.policy = checks.policy(policy, "rl.EpsilonGreedy")
+  self.random, self.epsilon = rl.random_policy(spaces, rng), 1
 end
 
 ---@param observation Tensor

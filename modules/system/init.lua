@@ -35,20 +35,25 @@ function system.terminal_width(descriptor) end
 
 --- The signal that has asked the process to stop, if any. It outlasts a `pcall` that swallowed the error.
 ---@return integer?
+---@nodoc
 function system.received_signal() end
 
 --- Lets the code run on for some seconds after such a signal, so that it can stop at a better place.
 ---@param seconds integer
+---@nodoc
 function system.set_interrupt_grace(seconds) end
 
 --- Says that the code is stopping by itself, so that its cleaning up is not interrupted.
+---@nodoc
 function system.settle_interrupt() end
 
 --- Forgets the signal.
+---@nodoc
 function system.clear_interrupt() end
 
 --- "file:line: " of the innermost code that is not Sojourn's own, or "".
 ---@return string
+---@nodoc
 function system.user_position() end
 
 return system

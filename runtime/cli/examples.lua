@@ -311,11 +311,6 @@ print(sojourn.system.peak_bytes() / 2 ^ 20, "MiB")
 sojourn.system.threads(1)
 print(sojourn.system.process_id())
 sojourn.system.threads(sojourn.system.available_cores())
-print(sojourn.system.terminal_width(1) or "not a terminal")
-if sojourn.system.received_signal() then print "asked to stop" end
-sojourn.system.set_interrupt_grace(5)
-if sojourn.system.received_signal() then sojourn.system.settle_interrupt() end
-sojourn.system.clear_interrupt()
-print(sojourn.system.user_position() .. "a warning")]],
+print(sojourn.system.terminal_width(1) or "not a terminal")]],
   },
 }
