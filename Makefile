@@ -33,7 +33,7 @@ C_SOURCES := $(filter-out %/avx2.c %/avx512.c,$(C_SOURCES))
 endif
 OBJECTS := $(C_SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/sources.o
 
-SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 KERNELS := $(BUILD)/objects/modules/tensor/kernels
 $(KERNELS)/avx2.o: INSTRUCTIONS := -ffp-contract=fast -mavx2 -mfma

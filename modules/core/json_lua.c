@@ -1,4 +1,5 @@
 /* sojourn.core.json, on Jansson. Integers keep 64 bits and floats every digit; keys are written in order. */
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,16 @@ static void check_depth(lua_State *L, int depth) {
         raise_error(L, "tables are nested more than %d deep", MAX_DEPTH);
 }
 
+/* Jansson fails alike for text that is not UTF-8 and for lack of memory, so errno must tell which it was. */
+static json_t *text_to_json(lua_State *L, int index, const char *name) {
+    const char *bytes = check_string(L, index, name);
+    errno = 0;
+    json_t *text = json_string(bytes);
+    if (!text && errno != ENOMEM)
+        raise_argument(L, index, name, "valid UTF-8");
+    return adopt(L, text);
+}
+
 static json_t *to_json(lua_State *L, int index, int depth);
 
 /* A table is an array unless it has string keys, so an empty one is `[]`. */
@@ -33,10 +44,11 @@ static json_t *table_to_json(lua_State *L, int index, int depth) {
     lua_Integer length = (lua_Integer)lua_rawlen(L, index), others = 0;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
         size_t mark = scope_mark();
-        if (lua_type(L, -2) != LUA_TSTRING)
+        const char *key = lua_type(L, -2) == LUA_TSTRING ? json_string_value(text_to_json(L, -2, "a key")) : NULL;
+        if (!key)
             others++;
-        else if (json_object_set(object, check_string(L, -2, "a key"), to_json(L, lua_gettop(L), depth + 1)) != 0)
-            raise_error(L, "the key \"%.60s\" is not valid UTF-8", lua_tostring(L, -2));
+        else if (json_object_set_nocheck(object, key, to_json(L, lua_gettop(L), depth + 1)) != 0)
+            raise_error(L, "out of memory");
         scope_release(mark);
     }
     if (others != length || (length > 0 && json_object_size(object) > 0))
@@ -62,12 +74,8 @@ static json_t *to_json(lua_State *L, int index, int depth) {
         if (!isfinite(lua_tonumber(L, index)))
             raise_argument(L, index, "a number", "finite");
         return adopt(L, json_real(lua_tonumber(L, index)));
-    case LUA_TSTRING: {
-        json_t *text = json_string(check_string(L, index, "a string"));
-        if (!text)
-            raise_argument(L, index, "a string", "valid UTF-8");
-        return adopt(L, text);
-    }
+    case LUA_TSTRING:
+        return text_to_json(L, index, "a string");
     case LUA_TTABLE:
         return table_to_json(L, index, depth);
     default:
@@ -131,11 +139,12 @@ static int decode(lua_State *L) {
     size_t length = 0;
     const char *text = check_bytes(L, 1, "the text", &length);
     json_error_t error;
+    errno = 0;
     json_t *value = scope_adopt(json_loadb(text, length, JSON_REJECT_DUPLICATES, &error), release_json);
     if (value && push_json(L, value, 0))
         return 1;
-    /* Jansson leaves the error blank after most failed allocations. That is no fault of the text. */
-    if (!value && (error.text[0] == '\0' || json_error_code(&error) == json_error_out_of_memory))
+    /* After a failed allocation Jansson leaves the error blank, or blames the text. */
+    if (!value && (error.text[0] == '\0' || errno == ENOMEM))
         raise_error(L, "out of memory");
     lua_settop(L, 1);
     lua_pushnil(L);

@@ -13,6 +13,7 @@ local FINDINGS = {
   },
   policy = {
     { seed = 1, '"hidden":%b[]', '"hidden":[1000000000]', "more than any tensor" },
+    { seed = 2, '"high":%b[]', '"high":true', "high must be" },
   },
 }
 

@@ -35,6 +35,7 @@ end
 --- The path of a scratch file with these contents.
 function fuzz.file(name, bytes)
   local path = fuzz.scratch .. "/" .. name
+  os.remove(path) -- some file systems wait for the disk when a file is rewritten
   local file <close> = assert(io.open(path, "wb"))
   file:write(bytes)
   return path

@@ -1,5 +1,6 @@
 -- Mobility in each of its formats.
 local envs = require "sojourn.envs"
+local formats = require "sojourn.envs.migration.formats"
 local fuzz = require "tests.fuzz"
 local tables = require "sojourn.core.tables"
 
@@ -18,6 +19,8 @@ return {
     minutes("timestamp;x;y\n", "1700000#00000;10#0,5;20#0\n"),
   },
   run = function(bytes)
-    fuzz.play(envs.make("migration", tables.merge(SMALL, { traces = fuzz.file("log.txt", bytes) })))
+    local path = fuzz.file("log.txt", bytes)
+    formats.read(path, {}) -- which refuses most inputs sooner than an env would
+    fuzz.play(envs.make("migration", tables.merge(SMALL, { traces = path })))
   end,
 }

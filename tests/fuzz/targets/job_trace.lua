@@ -1,4 +1,5 @@
 -- A trace of jobs to balance.
+local Trace = require "sojourn.envs.loadbalance.trace"
 local envs = require "sojourn.envs"
 local fuzz = require "tests.fuzz"
 
@@ -9,6 +10,8 @@ return {
     "arrival,size\n2024-01-01 00:00:00,3\n2024-01-01 00:00:09,4\n",
   },
   run = function(bytes)
-    fuzz.play(envs.make("loadbalance", { trace = fuzz.file("jobs.csv", bytes), trace_part = "whole" }))
+    local path = fuzz.file("jobs.csv", bytes)
+    Trace.load(path, {}) -- which refuses most inputs sooner than an env would
+    fuzz.play(envs.make("loadbalance", { trace = path, trace_part = "whole" }))
   end,
 }

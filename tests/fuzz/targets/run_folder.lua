@@ -29,7 +29,7 @@ return {
     fuzz.file(name, contents)
     if name == "sweep.json" then return tostring(run.open_sweep(fuzz.scratch)) end
     local opened = run.open(folder)
-    opened:report()
+    run.report(folder)
     tostring(opened)
     tostring(run.compare { folder })
   end,

@@ -1,6 +1,7 @@
 -- One episode of service migration.
 local envs = require "sojourn.envs"
 local fuzz = require "tests.fuzz"
+local system_info = require "sojourn.envs.migration.system_info"
 
 return {
   seeds = {
@@ -8,6 +9,8 @@ return {
       .. "2,6000,921,19.4,7.8,84.6,1.85,1,1177,1401\n",
   },
   run = function(bytes)
-    fuzz.play(envs.make("migration", { system_info = fuzz.file("episode.csv", bytes), cols = 2, rows = 1 }))
+    local options = { system_info = fuzz.file("episode.csv", bytes), cols = 2, rows = 1 }
+    system_info.read(options, 2) -- which refuses most inputs sooner than an env would
+    fuzz.play(envs.make("migration", options))
   end,
 }

@@ -23,6 +23,7 @@ describe("a header", function()
       assert.same({ nil, "nested more than 100 deep" }, { json.decode(nested(depth)) })
       support.fails("nested more than 100 deep", store.load, safetensors('{"a":' .. nested(depth) .. "}"))
     end
+    support.fails("a key must be valid UTF-8", json.encode, { ["\xFF"] = 1 })
     local cycle = {}
     cycle[1] = cycle
     support.fails("nested more than 100 deep", json.encode, cycle)
@@ -50,6 +51,10 @@ describe("under ulimit -v", function()
     assert.matches("cannot read .*/large: .*out of memory", load(large))
     assert.equal("", load(fitting))
     assert.matches("cannot read .*: .*out of memory", load(safetensors('{"a":[' .. ("[],"):rep(1e6) .. "[]]}")))
+    local encoding = [[ulimit -v 60000; sojourn -e 'local texts = { ("x"):rep(1e6) }
+      for index = 2, 99 do texts[index] = texts[1] end
+      require("sojourn.core.json").encode(texts)']]
+    assert.matches("out of memory", support.shell(encoding).stderr)
     assert.matches("it ends within tensor", load(HUGE))
     assert.matches("but there are 8", load(HUGE_NPY, "load_npy"))
   end)
