@@ -1,5 +1,6 @@
 --- A dispatcher sends each job, as it arrives, to one of several servers of different speeds.
 local Trace = require "sojourn.envs.loadbalance.trace"
+local doubts = require "sojourn.csv.doubts"
 local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.loadbalance.native"
@@ -36,8 +37,9 @@ local LoadBalance = envs.define {
     { "trace_part", nil, { "training", "validation", "test", "whole" }, "the jobs to play, if not the purpose's" },
     { "validation_share", 0.1, "Fraction", "of a trace, just before the test's part" },
     { "test_share", 0.2, "Fraction", "of a trace, at its end" },
-    { "decimal", nil, { ".", "," }, "the trace's decimal mark, where the file leaves it in doubt" },
-    { "date_order", nil, { "dmy", "mdy" }, "of the trace's dates, where the file leaves it in doubt" },
+    doubts.decimal,
+    doubts.date_order,
+    doubts.time_unit,
   },
   preset = "park",
   presets = {

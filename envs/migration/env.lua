@@ -1,5 +1,6 @@
 --- Service migration at the network's edge: Wang, Hu, Min, Ni and El-Ghazawi (2022), "Online Service Migration in
 --- Mobile Edge with Incomplete System Information: A Deep Recurrent Actor-Critic Learning Approach".
+local doubts = require "sojourn.csv.doubts"
 local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local loads = require "sojourn.envs.migration.loads"
@@ -75,8 +76,9 @@ local Migration = envs.define {
     { "samples", nil, "Count", "of each trace that is cut from a log; by default slots times stride" },
     { "min_inside", 0.8, "Fraction", "the share of such a trace that must lie on the map" },
     { "min_path", nil, "NonNegative", "the metres that it must cover; by default 4000 for each hour" },
-    { "decimal", nil, { ".", "," }, "the decimal mark of a CSV file that leaves it in doubt" },
-    { "date_order", nil, { "dmy", "mdy" }, "of a CSV file that leaves it in doubt" },
+    doubts.decimal,
+    doubts.date_order,
+    doubts.time_unit,
   },
 }
 

@@ -1,3 +1,4 @@
+local doubts = require "sojourn.csv.doubts"
 local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local presets = require "sojourn.envs.queueing.presets"
@@ -18,7 +19,7 @@ local Queueing = envs.define {
   presets = names,
   options = {
     { "network", nil, "Path|table", "a CSV or Lua file with a row for each class, in place of a preset" },
-    { "decimal", nil, { ".", "," }, "the decimal mark, where a CSV file leaves it in doubt" },
+    doubts.decimal,
     { "baselines", nil, "string[]", "the rules to compare with, such as [lbfs,cmu_nonpreemptive]; by default all" },
     { "priority", nil, "(string|integer)[]", "classes from the most urgent, for the rule priority" },
     { "cap", nil, "Count", "the most jobs in an exact solve, by default enough for the answer to settle" },
