@@ -13,8 +13,6 @@ local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
 
---- Observations and successor matrices are dense, with a row for each state.
-local MOST_CELLS = 10000
 local GAMMA, NOT_A_NUMBER = 0.985, 0 / 0
 
 --- Up, right, down and left, along the rows and the columns; and no move, for an option that terminates.
@@ -42,9 +40,6 @@ Map.__constant = true
 function Map:init(name)
   local lines = read(types.check(name, "Path", "the map"))
   self.name, self.rows, self.columns, self.cells, self.numbers = name, #lines, #lines[1], {}, {}
-  if self.rows * self.columns > MOST_CELLS then
-    fail("%s: a map can have at most %d cells, got %d by %d", name, MOST_CELLS, self.rows, self.columns)
-  end
   for row, line in ipairs(lines) do
     self.numbers[row] = {}
     for column = 1, #line do

@@ -1,9 +1,12 @@
 --- Job traces from CSV, and their division into parts.
+local cached = require "sojourn.csv.cache"
 local csv = require "sojourn.csv"
+local doubts = require "sojourn.csv.doubts"
 local fail = require "sojourn.core.fail"
-local files = require "sojourn.core.files"
+local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
+local times = require "sojourn.csv.times"
 
 --- Consecutive jobs of a trace.
 ---@class loadbalance.Part
@@ -19,7 +22,7 @@ Trace.__index = Trace
 
 local COLUMNS = {
   { name = "size", type = "Positive" },
-  { name = "arrival", type = "time", optional = true },
+  { name = "arrival", type = "time", optional = true, any_unit = true },
   { name = "gap", type = "NonNegative", optional = true },
 }
 local JOBS_IN_A_PIECE = 1 << 16
@@ -57,14 +60,15 @@ local function ends_with_totals(jobs, column)
 end
 
 ---@param path string
----@param options { decimal: string?, date_order: string? }
----@return Tensor
+---@param options csv.Doubts
+---@return loadbalance.Trace
 local function read(path, options)
   local pieces, arrivals, sizes, before, column = {}, {}, {}, 0.0, nil
   local function keep_piece()
     pieces[#pieces + 1], arrivals, sizes = tensor.new({ arrivals, sizes }, "float64"), {}, {}
   end
-  for row, line in csv.rows(path, { columns = COLUMNS, decimal = options.decimal, date_order = options.date_order }) do
+  for row, line in csv.rows(path, tables.merge(options, { columns = COLUMNS })) do
+    if row.gap and options.time_unit then row.gap = times.in_seconds(row.gap, options.time_unit) end
     column = column
       or row.arrival and "arrival"
       or row.gap and "gap"
@@ -84,22 +88,14 @@ local function read(path, options)
   then
     fail("%s: the last row is the sum of those above it; remove the totals", path)
   end
-  return jobs
+  return setmetatable({ path = path, jobs = jobs }, Trace)
 end
-
--- A run makes many envs from one file. The latest trace is held even while no env has it.
-local loaded, held = setmetatable({}, { __mode = "v" }), {}
 
 --- The trace in a file, which is parsed again only if it has changed.
 ---@param path Path
----@param options { decimal: string?, date_order: string? }
+---@param options table the env's
 ---@return loadbalance.Trace
-function Trace.load(path, options)
-  local key = ("%s %s %s %s"):format(files.stamp(path), options.decimal, options.date_order, path)
-  held[1] = loaded[key] or setmetatable({ path = path, jobs = read(path, options) }, Trace)
-  loaded[key] = held[1]
-  return held[1]
-end
+function Trace.load(path, options) return cached(read, path, doubts.of(options)) end
 
 --- The jobs for training come first, then those for validation, and the latest are for the test.
 ---@param name "training"|"validation"|"test"|"whole"

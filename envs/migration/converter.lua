@@ -1,13 +1,13 @@
 --- From a GPS log to traces: evenly sampled stretches of a vehicle's driving, in metres on the map.
 local fail = require "sojourn.core.fail"
-local formats = require "sojourn.envs.migration.formats"
+local sample = require "sojourn.envs.migration.sampling"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
 local converter = {}
 
 local EQUATOR_RADIUS, ECCENTRICITY_SQUARED = 6378137, 0.00669437999014 -- WGS 84
-local STEPS_ACROSS, SAMPLES_TO_JUDGE_BY, MOST_SAMPLES = 16, 20000, 2e8
+local STEPS_ACROSS, SAMPLES_TO_JUDGE_BY = 16, 20000
 
 --- The metres that one unit of a log's east and of its north make, near a point.
 ---@param kind "degrees"|"metres"
@@ -30,32 +30,6 @@ function converter.project(positions, kind, origin)
   local offsets = positions - origin
   if kind == "degrees" then offsets = offsets - (offsets / 360):round() * 360 end -- across the date line
   return offsets * scale_at(kind, origin[2])
-end
-
---- Samples each unbroken run of fixes, and cuts it into windows. A sample is the latest fix at or before its time.
----@param fixes Tensor [count, 3]: time, east and north
----@param settings table
----@param windows Tensor[] to which each [samples, 2] is added
-local function cut_windows(fixes, settings, windows)
-  fixes = fixes:index_select(1, fixes:select(2, 1):argsort())
-  local times, positions = fixes:select(2, 1):totable(), fixes:narrow(2, 2, 2)
-  local start, taken, chosen = times[1], 0, {}
-  for index, time in ipairs(times) do
-    local following = times[index + 1]
-    local run_ends = not following or following - time > settings.max_gap
-    if not run_ends and (following - start) / settings.period > MOST_SAMPLES then
-      fail("migration: period=%s would take too many samples from the log", settings.period)
-    end
-    while start + taken * settings.period <= time or not run_ends and start + taken * settings.period < following do
-      chosen[#chosen + 1], taken = index, taken + 1
-      if #chosen == settings.samples then
-        windows[#windows + 1], chosen = positions:index_select(1, chosen), {}
-      end
-    end
-    if run_ends then
-      start, taken, chosen = following, 0, {}
-    end
-  end
 end
 
 ---@param positions Tensor [count, 2], in metres
@@ -100,32 +74,16 @@ end
 local function reordered(corner, kind) return kind == "degrees" and { corner[2], corner[1] } or corner end
 
 --- The traces of a log, in the order of its vehicles and of time.
----@param log migration.Log
----@param settings table `period`, `max_gap`, `samples`, `min_inside`, `min_path`, `width`, `height`, and maybe `corner`
 ---@param path string
+---@param settings table `period`, `max_gap`, `samples`, `min_inside`, `min_path`, `width`, `height`, and maybe `corner`
 ---@return Tensor[] traces each [samples, 2]
 ---@return number[] corner as the option takes it
-function converter.convert(log, settings, path)
-  local kind = log.kind --[[@as "degrees"|"metres"]]
+function converter.convert(path, settings)
+  local windows, kind = sample(path, settings)
   local corner = settings.corner
   local limit = kind == "degrees" and 90 or math.huge
   if corner and not (#corner == 2 and math.abs(corner[1]) < limit and math.abs(corner[2]) < math.huge) then
     fail("migration: corner must be %s, got %s", kind == "degrees" and "[lat,lon]" or "[x,y]", text.show(corner))
-  end
-  local windows = {}
-  for _, vehicle in ipairs(log.vehicles) do
-    cut_windows(formats.take_fixes(vehicle), settings, windows)
-  end
-  if #windows == 0 then
-    fail(
-      "%s gives no trace: none of its %d vehicles has %d samples, %s s apart, with no gap above %s s; "
-        .. "lower slots, stride or period, or raise max_gap",
-      path,
-      #log.vehicles,
-      settings.samples,
-      settings.period,
-      settings.max_gap
-    )
   end
 
   local size = tensor.new({ settings.width, settings.height }, "float64")

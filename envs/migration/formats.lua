@@ -1,146 +1,142 @@
 --- Reading the files that hold mobility: preprocessed traces, and three kinds of GPS log.
 local cells = require "sojourn.csv.cells"
 local csv = require "sojourn.csv"
+local doubts = require "sojourn.csv.doubts"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
-local source = require "sojourn.csv.source"
+local layout = require "sojourn.csv.layout"
+local numbers = require "sojourn.csv.numbers"
+local records = require "sojourn.csv.records"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
 local formats = {}
 
---- What a file holds.
+--- What a file holds, as far as it has been read.
 ---@class migration.Log
----@field vehicles migration.Vehicle[] In the order of their first lines.
+---@field path string
 ---@field kind "preprocessed"|"degrees"|"metres" For degrees, east is the longitude and north the latitude.
 ---@field period? number The seconds between a preprocessed file's time labels.
----@field package by_id table<string, migration.Vehicle>
+---@field lacks_ids? boolean Whether it is a CSV file that is taken for one vehicle's.
 
---- Fixes are packed as they come, at 24 bytes each, since the Rome file has 22 million.
----@class migration.Vehicle
----@field id string
----@field package packed string[]
----@field package waiting string[]
+--- Takes a fix, and returns true to stop the reading.
+---@alias migration.Visitor fun(id: string, time: number, east: number, north: number): true?
 
-local FIXES_IN_A_PACK = 512
-local LARGEST_UNIX_SECONDS = 1e11 -- in the year 5138, so a larger time is in milliseconds
+--- The same, after the line of the fix.
+---@alias migration.Checker fun(line: integer, id: string, time: number, east: number, north: number): true?
 
 ---@param log migration.Log
----@param id string
----@param time number
----@param east number
----@param north number
----@return string? problem
-local function add(log, id, time, east, north)
-  if (time - time) + (east - east) + (north - north) ~= 0 then return "times and positions must be finite" end
-  if log.kind == "degrees" and (math.abs(north) > 90 or math.abs(east) > 180) then
-    return ("expected a latitude within ±90 and a longitude within ±180, got %s and %s"):format(north, east)
-  end
-  local vehicle = log.by_id[id]
-  if not vehicle then
-    vehicle = { id = id, packed = {}, waiting = {} }
-    log.by_id[id], log.vehicles[#log.vehicles + 1] = vehicle, vehicle
-  end
-  local waiting = vehicle.waiting
-  waiting[#waiting + 1] = string.pack("ddd", time, east, north)
-  if #waiting == FIXES_IN_A_PACK then
-    vehicle.packed[#vehicle.packed + 1], vehicle.waiting = table.concat(waiting), {}
-  end
-end
-
---- A vehicle's fixes in the file's order, which it then lets go of.
----@param vehicle migration.Vehicle
----@return Tensor fixes [count, 3]: time, east and north
-function formats.take_fixes(vehicle)
-  local bytes = table.concat(vehicle.packed) .. table.concat(vehicle.waiting)
-  vehicle.packed, vehicle.waiting = {}, {}
-  return tensor.frombytes(bytes, { #bytes // 24, 3 }, "float64")
-end
-
---- Calls `read` on each line that is not blank. It returns a problem, which becomes an error, or `true` to stop.
----@param path string
----@param read fun(line: string): string|true|nil
-local function each_line(path, read)
-  local next_piece, opened = source(path)
-  local _ <close>, number = opened, 0
-  for piece in next_piece do
-    local ending = piece:find("\n", 1, true) and "\n" or "\r"
-    for line in (piece:sub(-1) == ending and piece or piece .. ending):gmatch("([^" .. ending .. "]*)" .. ending) do
-      number = number + 1
-      local outcome = line:find("%S") and read(line)
-      if outcome == true then return end
-      if outcome then fail("%s, line %d: %s", path, number, outcome) end
-    end
-  end
-end
-
+---@param line integer
 ---@param form string
----@param line string
----@return string
-local function malformed(form, line) return ("expected %s, got %s"):format(form, text.show(cells.trim(line))) end
-
----@param line string
----@return string? id
----@return number? x
----@return number? y
-local function preprocessed_sample(line)
-  local id, x, y = line:match("^%s*(%S+)%s+(%S+)%s+(%S+)%s*$")
-  if id then return id, text.to_number(x), text.to_number(y) end
+---@param record string[]
+local function refuse(log, line, form, record)
+  fail("%s, line %d: expected `%s`, got %s", log.path, line, form, text.show(table.concat(record, " ")))
 end
+
+--- Whether a record has so many cells, and no more but for those of further columns. After a space or a comma, a
+--- digit might instead be the rest of a number or of a date.
+---@param record string[]
+---@param count integer
+---@param delimiter string
+---@return boolean
+local function has_cells(record, count, delimiter)
+  return #record == count
+    or #record > count and not ((delimiter == " " or delimiter == ",") and record[count + 1]:find("^%d"))
+end
+
+---@param record string[]
+---@return boolean
+local function is_label(record) return record[1]:sub(1, 1) == "[" and layout.filled_width(record) == 1 end
+
+---@param record string[]
+---@param delimiter string
+---@return boolean
+local function is_sample(record, delimiter)
+  return has_cells(record, 3, delimiter) and numbers.is_number(record[2]) and numbers.is_number(record[3])
+end
+
+local SAMPLE_COLUMNS = {
+  { name = "id", position = 1, type = "string" },
+  { name = "x", position = 2, type = "number" },
+  { name = "y", position = 3, type = "number" },
+}
 
 ---@param log migration.Log
----@param path string
-local function read_preprocessed(log, path)
-  local label
-  each_line(path, function(line)
-    if line:find("^%s*%[") then
-      local time = tonumber(line:match("%[(.-)%]") or "")
+---@param opened csv.Records
+---@param options csv.Doubts
+---@param add migration.Checker
+local function read_preprocessed(log, opened, options, add)
+  local id, x, y = table.unpack((cells.converters(opened, SAMPLE_COLUMNS, options)))
+  local label = nil
+  for record, line in opened do
+    if is_label(record) then
+      local time = tonumber((record[1]:gsub("[][]", ""):gsub(",", ".")))
       log.period, label = log.period or label and time and time - label, time
-      return nil
+    else
+      if not has_cells(record, 3, opened.delimiter) then refuse(log, line, "id x y", record) end
+      if add(line, id(record[1], line), 0, x(record[2], line), y(record[3], line)) then return end
     end
-    local id, x, y = preprocessed_sample(line)
-    if not (id and x and y) then return malformed("`id x y`", line) end
-    return add(log, id, 0, x, y)
-  end)
+  end
 end
 
----@param line string
----@return number? time
----@return number? longitude
----@return number? latitude
-local function cab_fix(line)
-  local latitude, longitude, time = line:match("^%s*(%S+)%s+(%S+)%s+[01]%s+(%S+)%s*$")
-  if time then return text.to_number(time), text.to_number(longitude), text.to_number(latitude) end
+---@param record string[]
+---@param delimiter string
+---@return boolean
+local function is_cab_fix(record, delimiter)
+  return has_cells(record, 4, delimiter) and (record[3] == "0" or record[3] == "1")
 end
+
+local CAB_COLUMNS = {
+  { name = "lat", position = 1, type = "number" },
+  { name = "lon", position = 2, type = "number" },
+  { name = "time", position = 4, type = "time" },
+}
 
 --- One cab of CRAWDAD's epfl/mobility.
 ---@param log migration.Log
----@param path string
-local function read_cab(log, path)
-  each_line(path, function(line)
-    local time, longitude, latitude = cab_fix(line)
-    if not (time and longitude and latitude) then return malformed("`lat lon occupied unix_seconds`", line) end
-    return add(log, path, time, longitude, latitude)
-  end)
+---@param opened csv.Records
+---@param options csv.Doubts
+---@param add migration.Checker
+local function read_cab(log, opened, options, add)
+  local latitude, longitude, time = table.unpack((cells.converters(opened, CAB_COLUMNS, options)))
+  for record, line in opened do
+    if not is_cab_fix(record, opened.delimiter) then refuse(log, line, "lat lon occupied unix_seconds", record) end
+    if add(line, log.path, time(record[4], line), longitude(record[2], line), latitude(record[1], line)) then return end
+  end
 end
 
-local ROME_LINE = "^%s*([^;]+);([^;:]+:%d%d):([0-6]%d%.?%d*)([^;]*);POINT%((%S+) +(%S+)%)%s*$"
+local ROME_COLUMNS = { { name = "id", position = 1, type = "string" }, { name = "time", position = 2, type = "time" } }
 
---- CRAWDAD's roma/taxi. Some thousand lines in a row share their minute, which is worked out once.
+---@param cell string
+---@return number? first
+---@return number? second
+local function point_in(cell)
+  local first, second = cell:match("^POINT%((%S+) (%S+)%)$") -- as the file comes
+  first, second = tonumber(first), tonumber(second)
+  if first and second then return first, second end
+  first, second = cell:upper():gsub("(%d),(%d)", "%1.%2"):match("^ *POINT *%( *(%S+) +([^ )]+) *%) *$")
+  return tonumber(first), tonumber(second)
+end
+
+--- CRAWDAD's roma/taxi. It has the latitude first, but other files with such points have it last, as the standard
+--- for them says; so only a log that starts in Italy is taken for it.
 ---@param log migration.Log
----@param path string
-local function read_rome(log, path)
-  local known_minute, known_zone, minute_start
-  each_line(path, function(line)
-    local id, minute, seconds, zone, latitude, longitude = line:match(ROME_LINE)
-    if id and (minute ~= known_minute or zone ~= known_zone) then
-      known_minute, known_zone, minute_start = minute, zone, cells.time(minute .. ":00" .. zone, {})
+---@param opened csv.Records
+---@param options csv.Doubts
+---@param add migration.Checker
+local function read_rome(log, opened, options, add)
+  local id, time = table.unpack((cells.converters(opened, ROME_COLUMNS, options)))
+  local is_first = true
+  for record, line in opened do
+    local latitude, longitude = point_in(record[3] or "")
+    if not (latitude and longitude) then refuse(log, line, "id;date time;POINT(lat lon)", record) end
+    if is_first and not (latitude > 36 and latitude < 48 and longitude > 6 and longitude < 19) then
+      fail("%s, line %d: %s may have either coordinate first; use the columns lat and lon", log.path, line, record[3])
     end
-    latitude, longitude = id and tonumber(latitude), id and tonumber(longitude)
-    if not (latitude and longitude and minute_start) then return malformed("`id;date time;POINT(lat lon)`", line) end
-    return add(log, id, minute_start + tonumber(seconds), longitude, latitude)
-  end)
+    is_first = false
+    if add(line, id(record[1], line), time(record[2], line), longitude, latitude) then return end
+  end
 end
 
 local GPS_COLUMNS = {
@@ -159,66 +155,136 @@ local GPS_COLUMNS = {
 
 --- The first row says which columns count. With no id, the file is one vehicle's.
 ---@param log migration.Log
----@param path string
----@param options table
-local function read_csv(log, path, options)
-  local reading, needed = { columns = GPS_COLUMNS, decimal = options.decimal, date_order = options.date_order }, nil
-  for row, line in csv.rows(path, reading) do
+---@param options csv.Doubts
+---@param add migration.Checker
+local function read_csv(log, options, add)
+  local path, needed = log.path, nil
+  for row, line in csv.rows(path, tables.merge(options, { columns = GPS_COLUMNS })) do
     if not needed then
       needed = (row.lat or row.lon) and { "lon", "lat" } or (row.x or row.y) and { "x", "y" }
       if not needed then
         fail("%s, line %d: expected the columns lat and lon, or x and y, with a value in each", path, line)
       end
-      log.kind, needed[3] = needed[1] == "x" and "metres" or "degrees", row.id and "id"
+      log.kind, log.lacks_ids, needed[3] = needed[1] == "x" and "metres" or "degrees", not row.id, row.id and "id"
     end
     for _, name in ipairs(needed) do
       if not row[name] then fail("%s, line %d: expected a value for %s, got nothing", path, line, name) end
     end
-    if row.id and not needed[3] then fail("%s, line %d has an id, and the rows before it have none", path, line) end
-    local time = row.time > LARGEST_UNIX_SECONDS and row.time / 1000 or row.time
-    local problem = add(log, row.id or path, time, row[needed[1]], row[needed[2]])
-    if problem then fail("%s, line %d: %s", path, line, problem) end
+    if row.id and log.lacks_ids then fail("%s, line %d has an id, and the rows before it have none", path, line) end
+    if
+      add(line --[[@as integer]], row.id or path, row.time, row[needed[1]], row[needed[2]])
+    then
+      return
+    end
   end
 end
 
---- The reader that suits a file's first line, and the kind of log that it gives.
----@param path string
----@return fun(log: migration.Log, path: string, options: table)
----@return "preprocessed"|"degrees"
-local function reader_for(path)
-  local first
-  each_line(path, function(line)
-    first = line
-    return true
-  end)
-  if not first then fail("%s is empty; expected traces or a GPS log", path) end
-  if first:find("^%s*%[") or not first:find("[,;]") and select(3, preprocessed_sample(first)) then
-    return read_preprocessed, "preprocessed"
+--- The reader that suits a file with no header, if it starts at a row; and how sure that is.
+---@param rows string[][]
+---@param index integer
+---@param delimiter string
+---@return function? read
+---@return number merit
+local function recognise(rows, index, delimiter)
+  local row = rows[index]
+  if #row >= 3 and row[3]:lower():find("^%s*point%s*%(") and delimiter ~= " " then return read_rome, 3 end
+  if is_label(row) and row[1]:find("^%[[%d.,]*%]$") then
+    return read_preprocessed, rows[index + 1] and is_sample(rows[index + 1], delimiter) and 3 or 0.5
   end
-  return first:find(";POINT(", 1, true) and read_rome or cab_fix(first) and read_cab or read_csv, "degrees"
+  if is_cab_fix(row, delimiter) and numbers.is_number(row[1]) and numbers.is_number(row[2]) then return read_cab, 1 end
+  if layout.filled_width(row) == 3 and is_sample(row, delimiter) then return read_preprocessed, 1 end
+  return nil, 0
 end
 
---- Reads a file of any of the formats, or a folder of San Francisco's cabs.
+--- Looks below any title for the first line of a format with no header. A header that names columns of a GPS log
+--- counts for more than mere numbers do. A line that is largely numbers is no title, but perhaps a damaged fix.
+---@type csv.Judge
+local function judge(rows, delimiter)
+  local position, merit = 1, 0
+  for index, row in ipairs(rows) do
+    position, merit = index, select(2, recognise(rows, index, delimiter))
+    if merit > 0 or numbers.is_number(row[1]) or 2 * layout.count_numbers(row) >= #row then break end
+  end
+  local header, named = layout.find_names(table.move(rows, 1, position, 1, {}), GPS_COLUMNS)
+  if merit < 2 and named >= 2 and (delimiter ~= " " or 2 * named > #rows[header]) then return header or 1, 2 end
+  return merit > 0 and position or 1, merit
+end
+
+local DELIMITERS = { " ", "\t", ";", "|", "," }
+
+--- The files of a path: itself, or a folder's San Francisco cabs.
 ---@param path string
----@param options { decimal: string?, date_order: string? }
+---@return string[]
+function formats.files_of(path)
+  if files.kind(path) ~= "folder" then return { path } end
+  local cabs = tables.filter(files.list(path), function(name) return name:find("^new_.*%.txt$") end)
+  if #cabs == 0 then
+    fail("%s is a folder with no files named new_<cab>.txt; for other formats, name the file", path)
+  end
+  return tables.map(cabs, function(name) return path .. "/" .. name end)
+end
+
+--- Gives each fix of a file, in any of the formats, to `visit`. A preprocessed file's times are all 0.
+---@param log migration.Log with only its path, at first
+---@param options csv.Doubts
+---@param visit migration.Visitor
+function formats.scan(log, options, visit)
+  local function add(line, id, time, east, north)
+    if (time - time) + (east - east) + (north - north) ~= 0 then
+      fail("%s, line %d: times and positions must be finite", log.path, line)
+    elseif log.kind == "degrees" and (north > 90 or north < -90 or east > 180 or east < -180) then
+      local expected = "a latitude within ±90 and a longitude within ±180"
+      fail("%s, line %d: expected %s, got %s and %s", log.path, line, expected, north, east)
+    end
+    return visit(id, time, east, north)
+  end
+  local opened <close> = records.open(log.path, DELIMITERS, judge)
+  local ahead = opened:peek()
+  local read = ahead[1] and recognise(ahead, 1, opened.delimiter)
+  log.kind = read == read_preprocessed and "preprocessed" or "degrees"
+  if read then
+    read(log, opened, doubts.of(options), add)
+  elseif ahead[1] then
+    read_csv(log, doubts.of(options), add)
+  end
+end
+
+--- Whether a file holds preprocessed traces, and not a log.
+---@param path string
+---@return boolean
+function formats.is_preprocessed(path)
+  if files.kind(path) == "folder" then return false end
+  local opened <close> = records.open(path, DELIMITERS, judge)
+  local ahead = opened:peek()
+  if not ahead[1] then fail("%s is empty; expected traces or a GPS log", path) end
+  return recognise(ahead, 1, opened.delimiter) == read_preprocessed
+end
+
+local FIXES_IN_A_PACK = 512
+
+--- A whole file, at 24 bytes a fix.
+---@param path string
+---@param options csv.Doubts
+---@return { id: string, fixes: Tensor }[] vehicles in the order of their first lines; fixes are time, east and north
 ---@return migration.Log
 function formats.read(path, options)
-  local log = { vehicles = {}, by_id = {}, kind = "degrees" }
-  if files.kind(path) == "folder" then
-    local cabs = tables.filter(files.list(path), function(name) return name:find("^new_.*%.txt$") end)
-    if #cabs == 0 then
-      fail("%s is a folder with no files named new_<cab>.txt; for other formats, name the file", path)
+  local log, vehicles, by_id = { path = path }, {}, {}
+  formats.scan(log, options, function(id, time, east, north)
+    if not by_id[id] then
+      by_id[id] = { id = id, packs = {}, waiting = {} }
+      vehicles[#vehicles + 1] = by_id[id]
     end
-    for _, name in ipairs(cabs) do
-      read_cab(log, path .. "/" .. name)
+    local vehicle = by_id[id]
+    vehicle.waiting[#vehicle.waiting + 1] = string.pack("ddd", time, east, north)
+    if #vehicle.waiting == FIXES_IN_A_PACK then
+      vehicle.packs[#vehicle.packs + 1], vehicle.waiting = table.concat(vehicle.waiting), {}
     end
-  else
-    local read, kind = reader_for(path)
-    log.kind = kind
-    read(log, path, options)
+  end)
+  for _, vehicle in ipairs(vehicles) do
+    local bytes = table.concat(vehicle.packs) .. table.concat(vehicle.waiting)
+    vehicle.fixes, vehicle.packs, vehicle.waiting = tensor.frombytes(bytes, { #bytes // 24, 3 }, "float64"), nil, nil
   end
-  if #log.vehicles == 0 then fail("%s holds no positions", path) end
-  return log
+  return vehicles, log
 end
 
 return formats

@@ -1,7 +1,7 @@
 --- One episode's positions and draws as a CSV file, with a row for each slot.
-local cached = require "sojourn.envs.migration.cache"
-local csv = require "sojourn.csv"
+local cached = require "sojourn.csv.cache"
 local fail = require "sojourn.core.fail"
+local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 
@@ -37,8 +37,12 @@ local function check_workloads(path, present, workloads)
   if #found ~= #workloads then
     fail("%s has %d w columns, and cols times rows is %d; set cols and rows to fit it", path, #found, #workloads)
   end
+  local is_found = {}
+  for _, name in ipairs(found) do
+    is_found[name] = true
+  end
   for _, name in ipairs(workloads) do
-    if not tables.find(found, name) then fail("%s: expected a column named %s", path, name) end
+    if not is_found[name] then fail("%s: expected a column named %s", path, name) end
   end
 end
 
@@ -48,46 +52,46 @@ end
 ---@field means migration.Means over the file
 
 ---@param path string
----@param decimal? "."|","
----@param servers integer
+---@param settings { servers: integer, decimal: string? }
 ---@return migration.Replay
-local function read(path, decimal, servers)
-  local rows, present, lines = csv.read(path, { columns = COLUMNS, decimal = decimal })
-  local workloads = workload_names(servers)
-  check_workloads(path, present, workloads)
-  if #rows == 0 then fail("%s has no rows; expected one for each slot", path) end
-  local names, has_actions = tables.join(DRAWS, workloads), tables.filter(rows, function(row) return row.action end)[1]
+local function read(path, settings)
+  local opened, servers = sheet.open(path, { columns = COLUMNS, decimal = settings.decimal }), settings.servers
+  local _ <close>, workloads = opened.records, workload_names(servers)
+  check_workloads(path, tables.pluck(opened.columns, "name"), workloads)
 
-  local record = tensor.zeros({ #rows, #names }, "float64")
-  for slot, row in ipairs(rows) do
-    local place = ("%s, line %d"):format(path, lines[slot])
+  local names, slots, actions = tables.join(DRAWS, workloads), {}, {}
+  for row, line in opened.rows do
+    local place, slot = ("%s, line %d"):format(path, line), #slots + 1
     if row.t ~= slot then fail("%s: t must count the rows from 1, so expected %d, got %d", place, slot, row.t) end
     if (row.x - row.x) + (row.y - row.y) ~= 0 then
       fail("%s: x and y must be finite, got %s and %s", place, row.x, row.y)
     end
-    if has_actions and not (row.action and row.action >= 1 and row.action <= servers) then
+    if (row.action or actions[1]) and not (row.action and row.action >= 1 and row.action <= servers) then
       fail("%s: action must be from 1 to %d, got %s", place, servers, row.action or "nothing")
     end
-    record[slot]:copy_(tensor.new(tables.map(names, function(name) return row[name] end), "float64"))
+    if row.action and #actions < #slots then fail("%s has an action, and the rows before it have none", place) end
+    slots[slot] = tensor.new(tables.map(names, function(name) return row[name] end), "float64")
+    actions[#actions + 1] = row.action
   end
+  if #slots == 0 then fail("%s has no rows; expected one for each slot", path) end
+  local record = tensor.stack(slots)
   local means = record:mean(1)
-  return {
+  return setmetatable({
     record = record,
-    actions = has_actions and tensor.new(tables.pluck(rows, "action"), "int64"),
+    actions = actions[1] and tensor.new(actions, "int64"),
     means = {
       image_mb = means[tables.find(DRAWS, "image_mb")],
       move_coef = means[tables.find(DRAWS, "move_coef")],
       workloads = means:narrow(1, #DRAWS + 1, servers),
     },
-  }
+  }, { __constant = true })
 end
 
 ---@param options table the env's
 ---@param servers integer
 ---@return migration.Replay
 function system_info.read(options, servers)
-  local path, decimal = options.system_info, options.decimal
-  return cached(path, { servers = servers, decimal = decimal }, function() return read(path, decimal, servers) end)
+  return cached(read, options.system_info, { servers = servers, decimal = options.decimal })
 end
 
 --- A record as the rows of such a file.

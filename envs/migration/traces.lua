@@ -1,6 +1,7 @@
 --- Real mobility: the traces of a file, and which of them each purpose gets.
-local cached = require "sojourn.envs.migration.cache"
+local cached = require "sojourn.csv.cache"
 local converter = require "sojourn.envs.migration.converter"
+local doubts = require "sojourn.csv.doubts"
 local fail = require "sojourn.core.fail"
 local formats = require "sojourn.envs.migration.formats"
 local tables = require "sojourn.core.tables"
@@ -25,14 +26,16 @@ local PAPER_TRAINING, PAPER_UNTESTED, PAPER_TRACES = 100, 120, 150
 ---@return integer
 local function stride_for(period) return math.max(1, math.floor(SLOT_SECONDS / (period or USUAL_PERIOD) + 0.5)) end
 
+---@param path string
 ---@param options table
 ---@return migration.Traces
-local function read(options)
-  local log = formats.read(options.traces, options)
-  if log.kind == "preprocessed" then
+local function read(path, options)
+  if formats.is_preprocessed(path) then
+    local vehicles, log = formats.read(path, options)
+    if #vehicles == 0 then fail("%s holds no positions", path) end
     return {
-      paths = tables.map(log.vehicles, function(vehicle) return formats.take_fixes(vehicle):narrow(2, 2, 2) end),
-      ids = tables.pluck(log.vehicles, "id"),
+      paths = tables.map(vehicles, function(vehicle) return vehicle.fixes:narrow(2, 2, 2) end),
+      ids = tables.pluck(vehicles, "id"),
       -- Labels that go up by 1 count the samples, and are no times.
       stride = options.stride or stride_for(log.period and log.period > 1 and log.period or nil),
     }
@@ -40,12 +43,11 @@ local function read(options)
   local settings, stride = tables.merge(options), options.stride or stride_for(options.period)
   settings.samples = options.samples or options.slots * stride
   settings.min_path = options.min_path or MIN_METRES_AN_HOUR * settings.samples * options.period / 3600
-  local paths, corner = converter.convert(log, settings, options.traces)
+  local paths, corner = converter.convert(path, settings)
   return { paths = paths, stride = stride, corner = corner }
 end
 
 local READING_OPTIONS = {
-  "traces",
   "slots",
   "width",
   "height",
@@ -56,19 +58,17 @@ local READING_OPTIONS = {
   "samples",
   "min_inside",
   "min_path",
-  "decimal",
-  "date_order",
 }
 
 --- Every trace of the file that the option `traces` names.
 ---@param options table the env's
 ---@return migration.Traces
 function traces.read(options)
-  local relevant = {}
+  local relevant = doubts.of(options)
   for _, name in ipairs(READING_OPTIONS) do
     relevant[name] = options[name]
   end
-  return cached(options.traces, relevant, function() return read(relevant) end)
+  return setmetatable(cached(read, options.traces, relevant), { __constant = true })
 end
 
 ---@param options table

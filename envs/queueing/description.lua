@@ -1,9 +1,10 @@
 --- Reads a user's network, from a list of rows or a file of them, and finds its loads.
-local csv = require "sojourn.csv"
+local cached = require "sojourn.csv.cache"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
-local layout = require "sojourn.csv.layout"
+local names = require "sojourn.csv.names"
 local scripts = require "sojourn.core.scripts"
+local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
@@ -46,32 +47,58 @@ function description.load_script(path)
   return (scripts.load(path))
 end
 
+--- How a class is spelled in the name of a `to_` column.
+---@param name string
+---@return string
+local function column_of(name) return names.plain("to_" .. name) end
+
 --- Rows with a function that says where a row, or one of its cells, came from.
 ---@alias queueing.Place fun(row: integer, column?: string): string
 
----@param path string
----@param decimal? string
----@return table[] rows
----@return queueing.Place
-local function rows_of_csv(path, decimal)
-  local routing = { pattern = "^to_", type = "Fraction", optional = true }
-  local rows, found, lines = csv.read(path, { columns = tables.join(COLUMNS, { routing }), decimal = decimal })
-  local header = tables.map(select(2, csv.read(path, { decimal = decimal or "." })), layout.plain_name)
-  -- Other columns are ignored, so a misspelled optional one would silently take its default.
-  local absent = tables.filter(tables.pluck(COLUMNS, "name"), function(name) return not tables.find(found, name) end)
-  for position, name in ipairs(header) do
-    local meant = not tables.find(found, name) and text.suggest(name, absent):match("^did you mean.*")
-    if meant then fail("%s, column %d: unknown column %s; %s", path, position, name, meant) end
+--- Other columns are ignored, so a misspelled one that is optional would silently take its default.
+---@param opened csv.Sheet
+---@param rows table[]
+local function check_other_columns(opened, rows)
+  local is_read, found = {}, tables.pluck(opened.columns, "name")
+  for _, column in ipairs(opened.columns) do
+    is_read[column.position] = true
   end
-  return rows,
-    function(row, column)
-      local position = tables.find(header, column)
-      return ("%s, line %d%s"):format(
-        path,
-        lines[row],
-        position and (", column %d (%s)"):format(position, column) or ""
-      )
+  local absent = tables.filter(tables.pluck(COLUMNS, "name"), function(name) return not tables.find(found, name) end)
+  local routes = {}
+  for _, row in ipairs(rows) do
+    local route = column_of(row.class)
+    routes[route:gsub("_", "")] = route
+    if not tables.find(found, route) then routes[route:sub(3):gsub("_", "")] = route end
+  end
+  for position, name in ipairs(tables.map(opened.header, names.plain)) do
+    local route = routes[name:gsub("[%p]", "")]
+    local meant = route and ("did you mean %s?"):format(route) or text.suggest(name, absent):match("^did you mean.*")
+    if meant and not is_read[position] then
+      fail("%s, column %d: unknown column %s; %s", opened.records.path, position, name, meant)
     end
+  end
+end
+
+---@param path string
+---@param settings { decimal: string? }
+---@return { rows: table[], place: queueing.Place }
+local function rows_of_csv(path, settings)
+  local routing = { pattern = "^to_", type = "Fraction", optional = true }
+  local opened = sheet.open(path, { columns = tables.join(COLUMNS, { routing }), decimal = settings.decimal })
+  local _ <close>, rows, lines, positions = opened.records, {}, {}, {}
+  for row, line in opened.rows do
+    if #rows == MAX_CLASSES then fail("%s, line %d: a network can have at most %d classes", path, line, MAX_CLASSES) end
+    rows[#rows + 1], lines[#lines + 1] = row, line
+  end
+  check_other_columns(opened, rows)
+  for _, column in ipairs(opened.columns) do
+    positions[column.name] = column.position
+  end
+  local function place(row, column)
+    local position = positions[column]
+    return ("%s, line %d%s"):format(path, lines[row], position and (", column %d (%s)"):format(position, column) or "")
+  end
+  return { rows = rows, place = place }
 end
 
 ---@param list any
@@ -93,18 +120,13 @@ local function rows_of_list(list, name)
       local value, is_name = given[column.name], column.type == "string"
       if value ~= nil or not column.optional then
         value = types.check(value, is_name and "string|integer" or column.type, place(index, column.name))
-        row[column.name] = is_name and tostring(value) or value
+        row[column.name] = is_name and names.normal(tostring(value)) or value
       end
     end
     return row
   end
   return tables.map(types.check(list, "table[]", name), checked), place
 end
-
---- How a class is spelled in the name of a `to_` column.
----@param name string
----@return string
-local function column_of(name) return layout.plain_name("to_" .. name) end
 
 ---@param row table
 ---@param numbers table<string, integer> of the classes, by their columns
@@ -114,7 +136,7 @@ local function routing_of(row, numbers, place)
   local routing, total = {}, 0
   for _, column in ipairs(tables.sorted_keys(row)) do
     if column:find("^to_") and row[column] > 0 then
-      local target = numbers[layout.plain_name(column)]
+      local target = numbers[names.plain(column)]
         or fail("%s: there is no such class; %s", place(column), text.suggest(column, tables.sorted_keys(numbers)))
       routing[target], total = (routing[target] or 0) + row[column], total + row[column]
       if total > 1 + ROUNDING then
@@ -157,7 +179,7 @@ end
 ---@param place string
 ---@return integer
 local function number_station(stations, name, place)
-  local function loosely(spelling) return (layout.plain_name(spelling):gsub("%.$", "")) end
+  local function loosely(spelling) return (names.plain(spelling):gsub("_$", "")) end
   local number = tables.find(tables.map(stations, loosely), loosely(name)) or #stations + 1
   stations[number] = stations[number] or name
   if stations[number] ~= name then
@@ -174,7 +196,8 @@ function description.read(source, decimal)
   local name = type(source) == "string" and source or "the network"
   local rows, place
   if type(source) == "string" and not scripts.is_path(source) then
-    rows, place = rows_of_csv(source, decimal)
+    local file = cached(rows_of_csv, source, { decimal = decimal })
+    rows, place = file.rows, file.place
   else
     rows, place = rows_of_list(type(source) == "string" and description.load_script(source) or source, name)
   end

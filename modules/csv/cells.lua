@@ -1,135 +1,152 @@
---- Numbers and times as people write them. A reader returns the value; or nil, and the problem if there is one to name.
+--- From the cells of records to the values that columns ask for.
+local fail = require "sojourn.core.fail"
+local names = require "sojourn.csv.names"
+local native = require "sojourn.csv.native"
+local numbers = require "sojourn.csv.numbers"
+local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
-
---- How a file writes its values: as the options say, or as its cells show.
----@class csv.Habits
----@field decimal? "."|","
----@field date_order? "dmy"|"mdy"
----@field doubts_points? boolean whether "1.234" may be a thousand and more
+local times = require "sojourn.csv.times"
+local types = require "sojourn.core.types"
 
 local cells = {}
 
-local OTHER_MARK = { ["."] = ",", [","] = "." }
+local plain_number = native.plain_number
 
+local ZERO = ("0"):byte()
+local MISSING = { [""] = true, NA = true, ["N/A"] = true, ["n/a"] = true, null = true, NULL = true }
+
+--- A spreadsheet's failed look-up. It must not pass for a cell that was left empty so as to take a default.
+local NOT_AVAILABLE = "#N/A"
+
+--- Takes off the apostrophe that keeps text from being a formula.
 ---@param cell string
 ---@return string
-function cells.trim(cell)
-  if cell:find("\u{A0}", 1, true) then cell = cell:gsub("\u{A0}", " ") end
-  local first = cell:find("%S")
-  return first and cell:match(".*%S", first) or ""
+function cells.unguarded(cell) return cell:find("^'+[=+@\t\r-]") and cell:sub(2) or cell end
+
+---@param path string
+---@param line integer
+---@param column csv.Column
+---@param problem string
+local function refuse(path, line, column, problem)
+  fail("%s, line %d, column %d (%s): %s", path, line, column.position, column.name, problem)
 end
 
---- The number, if `mark` is the decimal mark and any other separators group thousands.
----@param cell string
----@param mark string
----@return number?
-local function with_mark(cell, mark)
-  local sign, whole, rest = cell:match("^([+-]?)([%d '" .. OTHER_MARK[mark] .. "]*)(.*)$")
-  local grouped = whole:gsub("%D%d%d%d", "_"):find("^[1-9]%d?%d?_+$")
-  if whole:find("%D") and not grouped or rest:find("[ ']") or rest:find(OTHER_MARK[mark], 1, true) then return nil end
-  return text.to_number(sign .. whole:gsub("%D", "") .. rest:gsub(",", "."))
-end
+--- A function from a cell, and its line, to its value.
+---@alias csv.Converter fun(cell: string, line: integer): any
 
----@param cell string
----@return number? with_point
----@return number? with_comma
-local function readings(cell)
-  cell = cell:gsub("^\u{2212}", "-"):gsub("\u{A0}", " "):gsub("\u{202F}", " "):gsub("\u{2019}", "'")
-  return with_mark(cell, "."), with_mark(cell, ",")
-end
-
----@param cell string
+---@param path string
+---@param column csv.Column
+---@param sample string[] some of its first cells
 ---@param habits csv.Habits
----@return number?
----@return string? problem
-function cells.number(cell, habits)
-  local plain = not habits.doubts_points and habits.decimal ~= "," and text.to_number(cell)
-  if plain then return plain end
-  local percent = cell:match("^(.-) ?%%$")
-  local point, comma = readings(percent or cell)
-  local number = point or comma
-  if point and comma and point ~= comma then
-    if not habits.decimal and (habits.doubts_points or cell:find(",")) then
-      return nil, ('%s may be %s or %s; say which with decimal="." or decimal=","'):format(cell, point, comma)
+---@param options csv.Doubts
+---@return csv.Converter
+local function number_converter(path, column, sample, habits, options)
+  local is_time, reader = column.type == "time", numbers.reader(habits)
+  local kind = types.get(is_time and "number" or column.type --[[@as string]])
+  local accept, description = kind.accept, is_time and "a number or a date" or kind.description
+  reader:learn(sample)
+  local clock = nil ---@type csv.Times?
+  return function(cell, line)
+    -- Not before the first cell, by when every column has shown its decimal mark.
+    if is_time and not clock then clock = times.reader(reader, options, sample, column.any_unit) end
+    local number, problem = plain_number(cell, reader.takes_points), nil
+    if not number then
+      if cell:find("^[%s\xC2]") or cell:find("[%s\xA0]", -1) then cell = names.trim(cell) end
+      if MISSING[cell] and column.optional then return nil end
+      number, problem = (clock or reader):read(cell)
+    elseif clock then
+      number, problem = clock:of_number(number, cell)
     end
-    number = habits.decimal == "," and comma or point
+    return number and accept(number)
+      or refuse(
+        path,
+        line,
+        column,
+        problem or ("expected %s, got %s"):format(description, cell == "" and "nothing" or text.show(cell))
+      )
   end
-  return number and percent and number / 100 or number
 end
 
---- Days since 1970 in the Gregorian calendar, or nil if there is no such day. The year is counted from March, which
---- puts the leap day last.
----@return integer?
-local function days_of(year, month, day)
-  local function first_of(which)
-    local years, months = year + (which - 3) // 12, (which - 3) % 12
-    return years * 365 + years // 4 - years // 100 + years // 400 + (153 * months + 2) // 5 - 719468
+---@param path string
+---@param column csv.Column
+---@return csv.Converter
+local function text_converter(path, column)
+  if not column.type then
+    return function(cell) return cell ~= "" and cells.unguarded(cell) or nil end
   end
-  if month < 1 or month > 12 or day < 1 or day > first_of(month + 1) - first_of(month) then return nil end
-  return first_of(month) + day - 1
-end
-
---- Seconds since midnight UTC, from "14:05", "2:05:30.5 PM" or "14:05:30+01:00".
----@param clock string
----@return number?
-local function seconds_of(clock)
-  if clock == "" then return 0 end
-  local hours, minutes, seconds, rest = clock:upper():match("^[T ,]*(%d%d?):(%d%d):?([%d.,]*) *(.*)$")
-  seconds = hours and (seconds == "" and 0 or tonumber((seconds:gsub(",", "."))))
-  if not seconds or tonumber(hours) > 24 or tonumber(minutes) > 59 or seconds >= 61 then return nil end
-  local half, zone = rest:match("^([AP])M *(.*)$")
-  hours, zone = half and hours % 12 + (half == "P" and 12 or 0) or hours, zone or rest
-  local sign, zone_hours, zone_minutes = zone:match("^([+-])(%d%d):?(%d?%d?)$")
-  if not sign and zone ~= "" and zone ~= "Z" and zone ~= "UTC" and zone ~= "GMT" then return nil end
-  local offset = sign and (sign .. "1") * (zone_hours * 60 + (tonumber(zone_minutes) or 0)) or 0
-  return (hours * 60 + minutes - offset) * 60 + seconds
-end
-
-local DAY_FIRST_OR_MONTH = "^(%d%d?)([/.-])(%d%d?)%2(%d%d%d%d)(.*)$"
-
---- A number as it is, or a date and time as Unix seconds.
----@param cell string
----@param habits csv.Habits
----@return number?
----@return string? problem
-function cells.time(cell, habits)
-  local year, _, month, day, clock = cell:match("^(%d%d%d%d)([/.-])(%d%d?)%2(%d%d?)(.*)$")
-  if not year then
-    local mark
-    day, mark, month, year, clock = cell:match(DAY_FIRST_OR_MONTH)
-    if not day then return cells.number(cell, habits) end
-    local order = habits.date_order
-      or (mark == "." or tonumber(day) > 12 or day + 0 == month + 0) and "dmy"
-      or tonumber(month) > 12 and "mdy"
-    if not order then
-      return nil,
-        ("%s may start with the day or the month; say which with date_order=dmy or date_order=mdy"):format(cell)
-    end
-    if order == "mdy" then
-      day, month = month, day
-    end
+  return function(cell, line)
+    if cell:find("[^%w_]") then cell = names.normal(cells.unguarded(names.trim(cell))) end
+    if cell == "" and not column.optional then refuse(path, line, column, "expected text, got nothing") end
+    return cell ~= "" and cell or nil
   end
-  local days, seconds = days_of(tonumber(year), tonumber(month), tonumber(day)), seconds_of(clock)
-  return days and seconds and days * 86400 + seconds
 end
 
---- What a sample of cells shows beyond doubt. Signs of both ways settle nothing.
----@param sample string[]
----@param delimiter string
+--- A converter for each column, having looked at the records that come next.
+---@param opened csv.Records
+---@param columns csv.Column[]
+---@param options csv.Doubts
+---@return csv.Converter[]
 ---@return csv.Habits
-function cells.habits(sample, delimiter)
-  local seen = {}
-  for _, cell in ipairs(sample) do
-    local point, comma = readings(cell)
-    local first, _, second = cell:match(DAY_FIRST_OR_MONTH)
-    seen.point, seen.comma = seen.point or point and not comma, seen.comma or comma and not point
-    seen.dmy, seen.mdy = seen.dmy or first and tonumber(first) > 12, seen.mdy or second and tonumber(second) > 12
+function cells.converters(opened, columns, options)
+  local ahead, habits = opened:peek(), { decimal = options.decimal, delimiter = opened.delimiter }
+  local converters = tables.map(columns, function(column)
+    if not column.type or column.type == "string" then return text_converter(opened.path, column) end
+    local sample = tables.map(ahead, function(record) return record[column.position] or "" end)
+    return number_converter(opened.path, column, sample, habits, options)
+  end)
+  return converters, habits
+end
+
+--- Whether a column's cells are all numbers or missing, and one is a number. Codes are not numbers: neither 007, nor
+--- more digits than an integer holds.
+---@param column string[]
+---@return boolean
+local function is_numeric(column)
+  local any = false
+  for _, cell in ipairs(column) do
+    local number = plain_number(cell, true)
+    if number then
+      if cell:byte() == ZERO and cell:find("^0%d+$") then return false end
+      if (number >= 2 ^ 63 or number < -2 ^ 63) and not cell:find("[.eE]") then return false end
+      any = true
+    else
+      cell = names.trim(cell)
+      local is_missing = MISSING[cell] or cell == NOT_AVAILABLE
+      if not (is_missing or numbers.is_number(cell)) then return false end
+      any = any or not is_missing
+    end
   end
-  return {
-    decimal = seen.point and not seen.comma and "." or seen.comma and not seen.point and "," or nil,
-    date_order = seen.dmy and not seen.mdy and "dmy" or seen.mdy and not seen.dmy and "mdy" or nil,
-    doubts_points = seen.comma or delimiter == ";" and not seen.point or false,
-  }
+  return any
+end
+
+--- Turns each column that has no type, and holds only numbers, into numbers.
+---@param rows table[]
+---@param lines integer[]
+---@param columns csv.Column[]
+---@param habits csv.Habits
+---@param path string
+function cells.infer_numbers(rows, lines, columns, habits, path)
+  local numeric = {}
+  habits.has_lists = habits.delimiter == ","
+  for _, column in ipairs(columns) do
+    local found = column.type and {} or tables.map(rows, function(row) return row[column.name] or "" end)
+    if is_numeric(found) then
+      local reader = numbers.reader(habits)
+      reader:learn(found)
+      numeric[#numeric + 1] = { column = column, cells = found, reader = reader }
+    end
+  end
+  for _, each in ipairs(numeric) do
+    local name, reader = each.column.name, each.reader
+    for index, cell in ipairs(each.cells) do
+      local number, problem = plain_number(cell, reader.takes_points), nil
+      if not number then
+        number, problem = reader:read(names.trim(cell))
+      end
+      if problem then refuse(path, lines[index], each.column, problem) end
+      rows[index][name] = number
+    end
+  end
 end
 
 return cells

@@ -1,30 +1,31 @@
---- Finds a file's delimiter and header, and the wanted columns in it.
-local cells = require "sojourn.csv.cells"
+--- Finds a file's header, and the wanted columns in it.
 local fail = require "sojourn.core.fail"
-local native = require "sojourn.csv.native"
+local names = require "sojourn.csv.names"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
 local layout = {}
 
-local LINES_TO_JUDGE_BY = 60
-local ONE_COLUMN = "\31" -- a delimiter that no text has
-
---- "Arrival rate" and "arrival-rate" are both "arrival_rate".
----@param name string
----@return string
-function layout.plain_name(name) return (cells.trim(name):lower():gsub("^#%s*", ""):gsub("[%s-]+", "_")) end
-
----@param column csv.Column
----@param name string
----@return boolean
-local function is_named(column, name)
-  name = layout.plain_name(name)
-  if column.pattern then return name:find(column.pattern) ~= nil end
-  for _, candidate in ipairs(tables.join({ column.name }, column.aliases or {})) do
-    if layout.plain_name(candidate):gsub("_", "") == name:gsub("_", "") then return true end
+--- Returns a function from a name in a header to the wanted columns that it means.
+---@param wanted csv.Column[]
+---@return fun(name: string): csv.Column?
+local function matcher(wanted)
+  local by_name, by_letters = {}, {}
+  local patterned = tables.filter(wanted, function(column) return column.pattern end)
+  for _, column in ipairs(wanted) do
+    for _, name in ipairs(column.pattern and {} or tables.join({ column.name }, column.aliases or {})) do
+      local plain = names.plain(name)
+      by_name[plain], by_letters[plain:gsub("_", "")] = column, column
+    end
   end
-  return false
+  return function(name)
+    name = names.plain(name)
+    local found = by_name[name] or by_letters[name:gsub("_", "")]
+    for _, column in ipairs(patterned) do
+      found = found or name:find(column.pattern) and column or nil
+    end
+    return found
+  end
 end
 
 --- The number of cells up to the last one that is not empty.
@@ -38,73 +39,77 @@ function layout.filled_width(row)
   return width
 end
 
+--- How many of a row's cells look like numbers.
 ---@param row string[]
----@return boolean
-local function is_all_numbers(row)
-  return #tables.filter(
-    row,
-    function(cell) return cell:find("%S") and not cell:find("^[%s%d.,+-]*%d[%deE%s.,+-]*$") end
-  ) == 0
+---@return integer
+function layout.count_numbers(row)
+  return #tables.filter(row, function(cell) return cell:find("^[+-]?[.,]?%d[%d.,]*$") or tonumber(cell) end)
 end
 
---- The position of the header among `rows`, and how well the rows fit it. A title above it is narrower than they are.
+--- The row that names most of the wanted columns, and how many it names.
 ---@param rows string[][]
 ---@param wanted csv.Column[]
----@return integer position
----@return number merit
-local function find_header(rows, wanted)
-  local counts, usual, widest = {}, 0, 0
-  for _, row in ipairs(rows) do
-    counts[#row], widest = (counts[#row] or 0) + 1, math.max(widest, layout.filled_width(row))
-    if counts[#row] >= (counts[usual] or 0) then usual = #row end
-  end
-  local position, most = nil, 0
-  for index, row in ipairs(rows) do
-    local named = #tables.filter(wanted, function(column)
-      return #tables.filter(row, function(cell) return is_named(column, cell) end) > 0
-    end)
+---@return integer? position
+---@return integer named
+function layout.find_names(rows, wanted)
+  local match, position, most = matcher(wanted), nil, 0
+  for index = 1, wanted[1] and #rows or 0 do
+    if position and layout.count_numbers(rows[index]) > 0 and #rows[index] == #rows[position] and most > 1 then
+      break
+    end
+    local named = #tables.filter(rows[index], match)
     if named > most then
       position, most = index, named
     end
   end
-  for index, row in ipairs(rows) do
-    local width = layout.filled_width(row)
-    local is_title = width < math.min(2, widest) or width > 0 and row[1]:find("^#") and #row ~= usual
-    position = position or not is_title and index or nil
-  end
-  local header = rows[position or 1] or {}
-  local fits = #header > 1 and not (position > 1 and is_all_numbers(header))
-  return position or 1, most + (fits and counts[#header] / (#rows + 1) or #header > 1 and -1 or 0)
+  return position, most
 end
 
----@param sample string the start of the file
----@param options csv.read.options
----@return string delimiter
----@return integer header_line 0 if there is none
-function layout.detect(sample, options)
-  local stop, count = #sample, 0
-  for position in
-    sample:gmatch("()\n") --[[@as fun(): integer]]
-  do
-    count = count + 1
-    if count >= LINES_TO_JUDGE_BY and select(2, sample:sub(1, position):gsub('"', "")) % 2 == 0 then
-      stop = position
-      break
+--- The header of a file whose columns are not known. Rows above it are narrower: a title has one cell, a comment
+--- starts with #, and anything else, such as "Author,Ann", needs a header that shows itself by the numbers below it.
+---@param rows string[][]
+---@param usual integer the commonest number of cells
+---@return integer position
+local function find_widest(rows, usual)
+  local widths, widest, first = tables.map(rows, layout.filled_width), 0, nil
+  for _, width in ipairs(widths) do
+    widest = math.max(widest, width)
+  end
+  for index, row in ipairs(rows) do
+    local below = rows[index + 1]
+    if widths[index] >= math.min(2, widest) and not (row[1]:find("^#") and #row ~= usual) then
+      first = first or index
+      if widths[index] == widest then
+        local shows = layout.count_numbers(row) == 0 and below and #below == #row and layout.count_numbers(below) > 0
+        return shows and index or first
+      end
     end
   end
-  local best = { delimiter = options.delimiter or ",", line = 1, merit = -math.huge }
-  for _, delimiter in ipairs(options.delimiter and { options.delimiter } or { ONE_COLUMN, "\t", ";", ",", "|" }) do
-    local rows, lines = native.parse(sample:sub(1, stop), delimiter)
-    if rows and #rows > 0 then
-      local position, merit = find_header(rows, options.header and options.columns or {})
-      if merit > best.merit then best = { delimiter = delimiter, line = lines[position], merit = merit } end
-    elseif not rows and best.merit <= 0 and sample:match("[^\n]*"):find(delimiter, 1, true) then
-      best = { delimiter = delimiter, line = 1, merit = 0 } -- so that the fault is reported in its right column
+  return first or 1
+end
+
+--- Judges delimiters by how many wanted columns they reveal, and then by how many rows are as wide as the header.
+---@param wanted csv.Column[]
+---@param has_header boolean
+---@return csv.Judge
+function layout.judge(wanted, has_header)
+  return function(rows, delimiter)
+    local counts, usual = {}, 0
+    for _, row in ipairs(rows) do
+      counts[#row] = (counts[#row] or 0) + 1
+      if counts[#row] >= (counts[usual] or 0) then usual = #row end
     end
+    local position, named = layout.find_names(rows, has_header and wanted or {})
+    if delimiter == " " then return position or 1, named < 2 and -1 or named end -- any words have spaces between them
+    position = position or find_widest(rows, usual)
+    local header = rows[position]
+    -- Under a single name, 1,5 is a number with a decimal comma, and not a header below a title.
+    local is_data = position > 1
+      and named == 0
+      and (position == #rows or layout.count_numbers(header) == layout.filled_width(header))
+    local fit = #header == 1 and 0 or is_data and -1 or counts[#header] / (#rows + 1)
+    return has_header and not is_data and position or 1, named + fit
   end
-  -- One column gains nothing from a delimiter that its lines hold only by chance.
-  if best.delimiter == ONE_COLUMN and not sample:find(",", 1, true) then best.delimiter = "," end
-  return best.delimiter, options.header and best.line or 0
 end
 
 --- The columns to read, each with its `position`: the wanted ones, or all that the header names.
@@ -118,16 +123,21 @@ function layout.locate(header, wanted, place)
     if taken[name] then fail("%s: columns %d and %d are both named %s", place, taken[name], position, name) end
     located[#located + 1], taken[name] = tables.merge(column, { name = name, position = position }), position
   end
-  for position, name in ipairs(not wanted and header or {}) do
-    add({ optional = true }, name:find("%S") and name or "column_" .. position, position)
+  local match, positions = matcher(wanted or {}), {}
+  for position, name in ipairs(header) do
+    local column = wanted and match(name)
+    if column then
+      positions[column] = positions[column] or {}
+      table.insert(positions[column], position)
+    elseif not wanted then
+      add({ optional = true }, name:find("%S") and name or "column_" .. position, position)
+    end
   end
   for _, column in ipairs(wanted or {}) do
-    for position, name in ipairs(header) do
-      if is_named(column, name) then
-        add(column, column.pattern and layout.plain_name(name) or column.name, position)
-      end
+    for _, position in ipairs(positions[column] or {}) do
+      add(column, column.pattern and names.plain(header[position]) or column.name, position)
     end
-    if not (column.optional or column.pattern or taken[column.name]) then
+    if not (column.optional or column.pattern or positions[column]) then
       fail("%s: expected a column named %s, got %s", place, column.name, text.show(header))
     end
   end

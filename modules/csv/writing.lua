@@ -25,7 +25,8 @@ local function cell_of(value, column)
   end
   -- A spreadsheet would run such text as a formula. The reader takes the apostrophe off again.
   if value:find("^'*[=+@\t\r-]") and not text.to_number(value) then value = "'" .. value end
-  return (value:find('[,;"\r\n\t|]') or value:find("^ ") or value:find(" $")) and native.quote(value) or value
+  local needs_quotes = value:find('[,;"\r\n\t|]') or value:find("^ ") or value:find(" $") or value:find("^\u{FEFF}")
+  return needs_quotes and native.quote(value) or value
 end
 
 ---@param row table

@@ -80,7 +80,12 @@ describe("the gridworld", function()
   end)
 
   it("reads a map with or without its size, as any editor saves it", function()
-    for _, contents in ipairs { "2,2\nS.\nXG\nnotes", "\xEF\xBB\xBF2, 2\r\nS. \r\nXG", "\nS.\rXG\r\rnotes" } do
+    for _, contents in ipairs {
+      "2,2\nS.\nXG\nnotes",
+      "\xEF\xBB\xBF2, 2\r\nS. \r\nXG",
+      "\nS.\rXG\r\rnotes",
+      "s.\n\nxg",
+    } do
       assert.equal("S.\nXG", tostring(on_map(contents).model.world.map))
     end
   end)
@@ -90,6 +95,9 @@ describe("the gridworld", function()
       ["2,3\nS.G\n.."] = "a.map:3: row 2 has 2 cells, but the map is 3 wide",
       ["3,2\nSG\n.."] = "ends after 2 of its 3 rows",
       ["SG\n.é"] = 'a.map:2: row 2, column 2 is "é"',
+      ["##\nSG"] = 'row 1, column 1 is "#"',
+      ["X?X\nS.G"] = 'row 1, column 2 is "?"',
+      ["S,,G\nX,X,X"] = 'row 1, column 2 is ","',
       ["SG\n.S"] = "row 2, column 2 is a second S",
       ["SXG"] = "row 1, column 3 cannot be reached from row 1, column 1",
       ["S."] = "has no G",

@@ -28,6 +28,8 @@ describe("a trace of jobs", function()
     assert.same({ { 0.5, 0.5, 2 }, { 3, 0.25, 1 } }, jobs_of("user,size,arrival\na,3,0.5\nb,0.25,0.5\nc,1,2\n"))
     assert.same({ { 0.5, 0.5, 2 }, { 3, 0.25, 1 } }, jobs_of("Gap;Size\r\n0,5;3\r\n0;0,25\r\n1,5;1\r\n"))
     assert.same({ { 86401.5 }, { 7 } }, jobs_of("arrival,size\n1970-01-02T00:00:01.5Z,7\n"))
+    assert.same({ { 1.5 }, { 7 } }, jobs_of("gap,size\n1500,7\n", { time_unit = "milliseconds" }))
+    assert.same({ { 45355 }, { 7 } }, jobs_of("arrival,size\n45355,7\n", { time_unit = "seconds" }))
     assert.same(
       { { 86400 }, { 1.234 } },
       jobs_of("arrival;size\n01/02/1970;1,234\n", { date_order = "mdy", decimal = "," })

@@ -81,7 +81,7 @@ describe("preprocessed traces", function()
 
   it("are refused with the place of the fault", function()
     support.fails("line 3: expected `id x y`", read, support.file("a.txt", "[0]\na 1 2\nb 1\n"))
-    support.fails("line 2: times and positions must be finite", read, support.file("a.txt", "a 1 2\na nan 2\n"))
+    support.fails("line 2: times and positions must be finite", read, support.file("a.txt", "a 1 2\na inf 2\n"))
     support.fails("is empty", read, support.file("a.txt", "\n\n"))
     support.fails("holds no positions", read, support.file("a.txt", "[0]\n"))
     support.fails("cannot read", read, support.folder() .. "/none.txt")
@@ -118,7 +118,7 @@ describe("GPS logs", function()
       "a.txt",
       "7;2014-02-01 00:00:00.739166+01;POINT(41.5 12.25)\n\n7;2014-02-01 00:00:09+02;POINT(41 12)\n"
     )
-    local fixes = formats.take_fixes(formats.read(path, {}).vehicles[1])
+    local fixes = formats.read(path, {})[1].fixes
     assert.same({ { START + 0.739166, 12.25, 41.5 }, { START - 3591, 12, 41 } }, fixes:totable())
   end)
 
@@ -179,6 +179,18 @@ describe("GPS logs", function()
     assert.equal(5, #fixes_of { max_gap = 700 })
   end)
 
+  it("give the same traces in any order of time", function()
+    local function traces_of(order)
+      local function fix(index) return ("%d,%d,%d,5"):format(order[index] % 2, 25 * order[index], order[index]) end
+      return read(support.file("a.csv", "id,time,x,y\n1,0,1,5\n" .. lines(#order, fix)))
+    end
+    local order = tensor.range(1, 40):totable()
+    local expected = traces_of(order)
+    assert.equal(8, #expected)
+    order[37], order[39] = order[39], order[37]
+    assert.same(expected, traces_of(order))
+  end)
+
   it("lose the windows that lie off the map, and the rest are clamped", function()
     local xs = { -5, 10, 20, 8000, 30, 40, 50, 9000 }
     local path = support.file(
@@ -216,7 +228,11 @@ describe("GPS logs", function()
 
   it("are refused with the place of the fault", function()
     for words, contents in pairs {
-      ["line 2: expected `id;date time;POINT(lat lon)`"] = "1;2014-02-01 00:00:00+01;POINT(41 12)\n"
+      ["line 2: expected `id;date time;POINT(lat lon)`"] = "1;0;POINT(41 12)\n1;60;POINT(41)\n",
+      ["may have either coordinate first"] = "id,time,place\n1,0,POINT(12 41)\n",
+      ["line 1: expected"] = "37.7 -122.4 0x 1211033530\n37.7 -122.4 0 1211033590\n",
+      ["name the vehicles' column id"] = "car,time,x,y\na,0,0,0\nb,1,900,0\na,2,0,0\nb,3,900,0\n",
+      ["line 2, column 2 (time)"] = "1;2014-02-01 00:00:00+01;POINT(41 12)\n"
         .. "1;2014-02-31 00:00:00+01;POINT(41 12)\n",
       ["line 2: expected `lat lon occupied unix_seconds`"] = "37.7 -122.4 0 1211033530\n37.7 -122.4 0\n",
       ["line 2: expected a latitude within"] = "id,time,lat,lon\na,0,-122.4,37.7\n",
@@ -233,7 +249,7 @@ describe("GPS logs", function()
     support.fails(
       "corner must be [lat,lon]",
       read,
-      support.file("a.csv", "time,lat,lon\n0,1,2\n"),
+      support.file("a.csv", "time,lat,lon\n0,1,2\n180,1,2\n"),
       { corner = { 122, 37 } }
     )
   end)

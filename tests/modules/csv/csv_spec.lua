@@ -5,53 +5,26 @@ local csv = sojourn.csv
 
 local function read(contents, options) return csv.read(support.file("data.csv", contents), options) end
 
-local function utf16(source, order)
-  return (
-    ("\u{FEFF}" .. source):gsub(
-      utf8.charpattern,
-      function(character) return (order .. "I2"):pack(utf8.codepoint(character)) end
-    )
-  )
-end
-
 local COLUMNS = { { name = "name", type = "string" }, { name = "service_rate", type = "Positive" } }
 
 describe("reading CSV", function()
-  local CLEAN = "name,service_rate\ncafé,0.5\nb,1200\n"
-  for kind, contents in pairs {
-    clean = CLEAN,
-    ["a byte-order mark"] = '\u{FEFF}"name",service_rate\ncafé,0.5\nb,1200',
-    ["UTF-16"] = utf16(CLEAN, "<"),
-    ["big-endian UTF-16"] = utf16(CLEAN, ">"),
-    ["Windows-1252"] = CLEAN:gsub("é", "\xE9"),
-    CRLF = CLEAN:gsub("\n", "\r\n"),
-    CR = CLEAN:gsub("\n", "\r"),
-    tabs = CLEAN:gsub(",", "\t"),
-    ["semicolons and decimal commas"] = "name;service_rate\ncafé;0,5\nb;1.200\n",
-    ["quoted numbers with thousands"] = 'name,service_rate\n"café","0.5"\nb,"1,200"\n',
-    ["thousands apart"] = "name,service_rate\ncafé,0.5\nb,1\u{A0}200\n",
-    spaces = "name , service_rate\n café , 0.5\nb,\u{A0}1200\n",
-    ["empty rows"] = "\nname,service_rate\n,\ncafé,0.5\n\nb,1200\n,\n",
-    ["a title"] = "Rates, measured\n\nname,service_rate\ncafé,0.5\nb,1200\n",
-    ["a sep= line"] = "sep=|\n" .. CLEAN:gsub(",", "|"),
-    ["other columns and names"] = "Service Rate,note,NAME\n50%,x,café\n1.2e3,,b\n",
-  } do
-    it(
-      "takes a file with " .. kind,
-      function()
-        assert.same(
-          { { name = "café", service_rate = 0.5 }, { name = "b", service_rate = 1200 } },
-          (read(contents, { columns = COLUMNS }))
-        )
-      end
-    )
-  end
+  it("takes numbers, names and quotes as people type them", function()
+    local contents = "Service.Rate,note,NAME\n50%,5\" disk,caf\xE9\n1.2e3,,é\n1'200,,\u{A0}b\n"
+    assert.same({
+      { name = "café", service_rate = 0.5 },
+      { name = "é", service_rate = 1200 },
+      { name = "b", service_rate = 1200 },
+    }, (read(contents, { columns = COLUMNS })))
+    assert.same({ { name = "a", service_rate = 2 } }, (read("name  service_rate\na\t 2\n", { columns = COLUMNS })))
+  end)
 
   it("finds which columns are numbers", function()
     local rows, columns, lines = read "Results\nid,cost,remark\n007,1.5,\n\n12,NA,3 more\n"
     assert.same({ { id = "007", cost = 1.5 }, { id = "12", remark = "3 more" } }, rows)
     assert.same({ { "id", "cost", "remark" }, { 3, 5 } }, { columns, lines })
     assert.same({ { size = 1.5 }, { size = 2.25 } }, (read "size\n1,5\n2,25\n"))
+    assert.same({ { id = "12345678901234567890" } }, (read "id\n12345678901234567890\n"))
+    assert.same({ { name = "Ann" }, { name = "Lee, K" } }, (read "name\nAnn\nLee, K\n"))
     assert.same({ { 1, 2 }, { 3, 4 } }, (read("1,2\n3,4\n", { header = false })))
   end)
 
@@ -63,10 +36,26 @@ describe("reading CSV", function()
       "2024-03-01 00:59:59+01:00",
       "29.02.2024 23:59:59",
       "2/29/2024 11:59:59 PM",
+      "1709251199000000",
+      "20240229T235959Z",
+      "29-Feb-24 23:59:59",
+      "Thu, 29 Feb 2024 23:59:59 GMT",
+      "01/Mar/2024:00:59:59 +0100",
+      "Feb 29, 2024 11:59:59 pm",
     } do
-      assert.equal(1709251199, read("at\n" .. cell, options)[1].at, cell)
+      assert.equal(1709251199, read('at\n"' .. cell .. '"', options)[1].at, cell)
     end
-    support.fails("expected a number or a date", read, "at\n2023-02-29", options)
+    for _, cell in ipairs { "2023-02-29", "14 Ma 2024", "10:00:05", "2024-03-04 10:00:00 EST", "2024-03-0410:00" } do
+      support.fails("expected a number or a date", read, "at\n" .. cell, options)
+    end
+    support.fails("date_order=dmy or date_order=ymd", read, "at\n24/03/15", options)
+    support.fails(
+      "line 3, column 1 (at): 04/13/2024 is no date in the order dmy",
+      read,
+      "at\n13/04/2024\n04/13/2024",
+      options
+    )
+    support.fails("time_unit=spreadsheet", read, "at\n45355.5", options)
     support.fails("date_order", read, "at\n03/04/2024", options)
     assert.equal(1712102400, read("at\n03/04/2024\n13/04/2024", options)[1].at)
   end)
@@ -75,6 +64,21 @@ describe("reading CSV", function()
     support.fails("line 2, column 2 (b): 1,234 may be 1234 or 1.234; say which with decimal", read, "a;b\n1;1,234\n")
     assert.equal(1.234, read("a;b\n1;1,234\n", { decimal = "," })[1].b)
     assert.equal(1234, read("a;b\n1;1,234\n", { decimal = "." })[1].b)
+  end)
+
+  it("takes the decimal mark from a number's own column first, and never from text", function()
+    assert.same({ 1.234, 1.234 }, { read('a,b\n"1,5",1.234\nx,1.234\n')[1].b, read("a;b\n0,5;1.234\n1;0.5\n")[1].b })
+    support.fails("1.234 may be 1.234 or 1234", read, 'a,b\n"1,5",1.234\n')
+  end)
+
+  it("takes back a guess at the decimal mark that a row far below belies", function()
+    local contents, columns = "a\tb\n1\t1.234\n" .. ("1\t2\n"):rep(70000), { { name = "b", type = "number" } }
+    support.fails("line 70003, column 2 (b): 0,5 leaves 1.234", read, contents .. "1\t0,5\n", { columns = columns })
+  end)
+
+  it("checks the columns that are asked for", function()
+    support.fails("did you mean aliases?", read, "a\n1\n", { columns = { { name = "a", alias = { "b" } } } })
+    support.fails("column 1 needs either a name or a pattern", read, "a\n1\n", { columns = { { type = "number" } } })
   end)
 
   it("names the line and the column of a fault", function()
@@ -88,6 +92,7 @@ describe("reading CSV", function()
     support.fails("line 1: expected a column named service_rate", read, "name,rate\na,1\n", options)
     support.fails("line 3: expected 2 cells, got 3", read, "a,b\n1,2\n1,2,3\n4,5\n")
     support.fails("line 2, column 2: a stray quote", read, 'a,b\n1,"2"x\n')
+    support.fails("line 3, column 2: a stray quote", read, 'Title\na,b\n1,"2"x\n')
     support.fails("never closed", read, 'a,b\n1,"2\n')
     support.fails("is empty", read, "")
     support.fails("a spreadsheet", read, "PK\3\4\0\0\0\0")

@@ -1,0 +1,155 @@
+--- Samples each vehicle of a GPS log evenly in time, and cuts its unbroken runs into windows.
+local fail = require "sojourn.core.fail"
+local formats = require "sojourn.envs.migration.formats"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+
+local MOST_SAMPLES = 2e8
+
+--- A step is a leap if it is longer than a fix can be wrong by, and faster than anything on the ground.
+local LEAP_METRES, LEAP_METRES_A_SECOND, METRES_A_DEGREE = 500, 150, 111000
+
+--- Takes one vehicle's fixes in order of time. A sample is the latest fix at or before its time.
+---@class migration.Sampler
+---@field log migration.Log
+---@field settings table
+---@field windows Tensor[] each [samples, 2]
+---@field window number[] the one being filled: east, north, east and so on
+---@field start number the time of the present run's first fix
+---@field taken integer samples of that run
+---@field time number of the latest fix, as are east and north
+---@field east number
+---@field north number
+---@field fixes integer
+---@field leaps integer counted only where the log lacks ids
+local Sampler = {}
+Sampler.__index = Sampler
+
+---@param log migration.Log
+---@param settings table
+---@return migration.Sampler
+local function new_sampler(log, settings)
+  local sampler = { log = log, settings = settings, windows = {}, window = {}, fixes = 0, leaps = 0 }
+  return setmetatable(tables.merge(sampler, { start = math.huge, taken = 0, time = -math.huge }), Sampler)
+end
+
+--- Takes the latest fix for each sample up to its own time, and before `limit`.
+---@param limit number
+function Sampler:sample_before(limit)
+  local period, window = self.settings.period, self.window
+  if (limit - self.start) / period > MOST_SAMPLES then
+    fail("migration: period=%s would take too many samples from the log", period)
+  end
+  while self.start + self.taken * period < limit or self.start + self.taken * period <= self.time do
+    window[#window + 1], window[#window + 2], self.taken = self.east, self.north, self.taken + 1
+    if #window == 2 * self.settings.samples then
+      self.windows[#self.windows + 1], window = tensor.new(window, "float64"):reshape { #window // 2, 2 }, {}
+    end
+  end
+  self.window = window
+end
+
+---@param time number
+---@param east number
+---@param north number
+---@return boolean
+function Sampler:is_leap(time, east, north)
+  local across, up = east - self.east, north - self.north
+  if self.log.kind == "degrees" then
+    across, up = across * METRES_A_DEGREE * math.cos(math.rad(north)), up * METRES_A_DEGREE
+  end
+  return math.sqrt(across ^ 2 + up ^ 2) > math.max(LEAP_METRES, (time - self.time) * LEAP_METRES_A_SECOND)
+end
+
+---@param time number
+---@param east number
+---@param north number
+function Sampler:add(time, east, north)
+  if time - self.time > self.settings.max_gap then
+    self:sample_before(self.time)
+    self.start, self.taken, self.window = time, 0, {}
+  else
+    if self.start + self.taken * self.settings.period <= time then self:sample_before(time) end
+    if self.log.lacks_ids and self:is_leap(time, east, north) then self.leaps = self.leaps + 1 end
+  end
+  self.time, self.east, self.north, self.fixes = time, east, north, self.fixes + 1
+end
+
+---@return Tensor[] windows
+function Sampler:finish()
+  self:sample_before(self.time)
+  if self.leaps > math.max(1, self.fixes / 10) then
+    fail(
+      "%s has no column id, yet %d of its %d fixes leap too far for one vehicle; name the vehicles' column id",
+      self.log.path,
+      self.leaps,
+      self.fixes
+    )
+  end
+  return self.windows
+end
+
+--- Samples a file as it is read, so that its fixes are never held. That takes each vehicle's to be in order of time.
+---@param path string
+---@param settings table
+---@return migration.Sampler[]? # nil if they are not
+local function sample_as_read(path, settings)
+  local log, samplers, by_id, is_in_order = { path = path }, {}, {}, true
+  formats.scan(log, settings, function(id, time, east, north)
+    if not by_id[id] then
+      by_id[id] = new_sampler(log, settings)
+      samplers[#samplers + 1] = by_id[id]
+    end
+    is_in_order = time >= by_id[id].time
+    return not is_in_order or by_id[id]:add(time, east, north)
+  end)
+  return is_in_order and samplers or nil
+end
+
+---@param path string
+---@param settings table
+---@return migration.Sampler[]
+local function sample_sorted(path, settings)
+  local vehicles, log = formats.read(path, settings)
+  return tables.map(vehicles, function(vehicle)
+    local sampler, order = new_sampler(log, settings), vehicle.fixes:select(2, 1):argsort()
+    local times, easts, norths = table.unpack(vehicle.fixes:index_select(1, order):transpose():totable())
+    for index, time in ipairs(times) do
+      sampler:add(time, easts[index], norths[index])
+    end
+    vehicle.fixes = nil
+    return sampler
+  end)
+end
+
+--- The windows of a log, in the order of its vehicles and of time.
+---@param path string a file, or a folder of cabs
+---@param settings table `period`, `max_gap`, `samples`, and the options that settle doubts
+---@return Tensor[] windows each [samples, 2]: east and north
+---@return "degrees"|"metres" kind
+return function(path, settings)
+  local windows, vehicles, kind = {}, 0, nil
+  for _, file in ipairs(formats.files_of(path)) do
+    for _, sampler in ipairs(sample_as_read(file, settings) or sample_sorted(file, settings)) do
+      if sampler.log.kind ~= (kind or sampler.log.kind) or sampler.log.kind == "preprocessed" then
+        fail("%s: expected `lat lon occupied unix_seconds`, as in every file of a folder of cabs", file)
+      end
+      local own = sampler:finish()
+      table.move(own, 1, #own, #windows + 1, windows)
+      vehicles, kind = vehicles + 1, sampler.log.kind
+    end
+  end
+  if vehicles == 0 then fail("%s holds no positions", path) end
+  if #windows == 0 then
+    fail(
+      "%s gives no trace: none of its %d vehicles has %d samples, %s s apart, with no gap above %s s; "
+        .. "lower slots, stride or period, or raise max_gap",
+      path,
+      vehicles,
+      settings.samples,
+      settings.period,
+      settings.max_gap
+    )
+  end
+  return windows, kind --[[@as "degrees"|"metres"]]
+end

@@ -1,0 +1,154 @@
+--- A file as records: its rows that are not empty, each a list of text, from the first one below any title.
+local fail = require "sojourn.core.fail"
+local native = require "sojourn.csv.native"
+local source = require "sojourn.csv.source"
+
+local records = {}
+
+--- In place of a delimiter.
+records.ONE_COLUMN = ""
+
+--- A title with an empty line below each row, and as many rows again to show what is usual.
+local LINES_TO_JUDGE_BY = 3 * source.MOST_TITLE_ROWS
+local BYTES_TO_JUDGE_BY = 1 << 16
+
+--- Says at which of the first rows the contents start, and gives the merit of the delimiter: a whole number for
+--- what it reveals, and a fraction for how well the rows fit.
+---@alias csv.Judge fun(rows: string[][], delimiter: string): integer, number
+
+--- Iterating over it gives each record and its line. Hold it in a `<close>` variable.
+---@class csv.Records
+---@field path string
+---@field delimiter string
+---@field package pieces csv.Source
+---@field package rows string[][] of the present piece
+---@field package lines integer[] of those rows
+---@field package taken integer of those rows
+---@field package rest string a row that goes on in the next piece
+---@field package line integer at which the next piece, or that row, starts
+---@overload fun(): string[]?, integer
+local Records = {}
+Records.__index = Records
+
+---@param text string
+---@param delimiter string
+---@param first_line integer
+---@param continues boolean
+---@return string[][]? rows
+---@return any lines or the problem
+---@return string rest
+---@return integer next_line
+---@return boolean has_bare_quotes
+local function parse(text, delimiter, first_line, continues)
+  return native.parse(delimiter == " " and text:gsub("\t", " ") or text, delimiter, first_line, continues)
+end
+
+---@param piece string
+---@return string
+local function first_lines(piece)
+  local count = 0
+  for stop in
+    piece:gmatch(piece:find("\n", 1, true) and "()\n" or "()\r") --[[@as fun(): integer]]
+  do
+    count = count + 1
+    if count >= LINES_TO_JUDGE_BY or stop > BYTES_TO_JUDGE_BY and count > 2 then return piece:sub(1, stop) end
+  end
+  return piece
+end
+
+--- The best of the delimiters, the earliest winning a tie, and the position of the row at which the contents start.
+---@param piece string
+---@param delimiters string[]
+---@param judge csv.Judge
+---@return string delimiter
+---@return integer position
+local function choose(piece, delimiters, judge)
+  local sample, best = first_lines(piece), { delimiter = delimiters[1], position = 1, merit = -math.huge }
+  for _, delimiter in ipairs(delimiters) do
+    local rows, _, _, _, has_bare_quotes = parse(sample .. "\n", delimiter, 1, true)
+    local position, merit = 1, -math.huge
+    if rows and rows[1] then
+      position, merit = judge(rows, delimiter)
+      merit = has_bare_quotes and merit - merit % 1 / 2 or merit -- often those of cells, cut in the wrong places
+    elseif delimiter:find("[^ ]") and sample:find(delimiter, 1, true) then
+      merit = 1e-9 -- it beats a single column, so that the fault is reported in its right place
+    end
+    if merit > best.merit then best = { delimiter = delimiter, position = position, merit = merit } end
+  end
+  return best.delimiter, best.position
+end
+
+---@package
+---@param text string the row that has yet to end, and what follows it
+function Records:take(text)
+  local rows, lines, rest, line = parse(text, self.delimiter, self.line, not self.pieces.has_ended)
+  if not rows then fail("%s, %s", self.path, lines) end
+  if #rest > source.MOST_LINE_BYTES then fail("%s, line %d: a row can hold at most 16 MiB", self.path, line) end
+  self.rows, self.lines, self.taken, self.rest, self.line = rows or {}, lines, 0, rest, line
+end
+
+--- Whether there is a further record, which is then among `rows`.
+---@package
+---@return boolean
+function Records:fill()
+  while self.taken >= #self.rows do
+    if self.pieces.has_ended then return false end
+    -- A row that has yet to end is parsed again, so the text at least doubles each time.
+    local parts, bytes = { self.rest }, 0
+    for piece in self.pieces do
+      parts[#parts + 1], bytes = piece, bytes + #piece
+      if bytes >= math.min(#self.rest, source.MOST_LINE_BYTES - #self.rest) then break end
+    end
+    self:take(table.concat(parts))
+  end
+  return true
+end
+
+--- The next records, up to about 256 KiB of them, without taking them.
+---@return string[][]
+function Records:peek() return self:fill() and table.move(self.rows, self.taken + 1, #self.rows, 1, {}) or {} end
+
+---@package
+---@return string[]?
+---@return integer? line
+function Records:__call()
+  if self.taken >= #self.rows and not self:fill() then return nil end
+  local index = self.taken + 1
+  self.taken = index
+  return self.rows[index], self.lines[index]
+end
+
+---@package
+function Records:__close() local _ <close> = self.pieces end
+
+--- Closes something, as a `<close>` variable, only if the block fails.
+---@param closable any
+---@return table
+function records.closed_on_error(closable)
+  return setmetatable({}, { __close = function(_, failure) local _ <close> = failure and closable end })
+end
+
+---@param path string
+---@param delimiters string[] to choose among, unless the file has a `sep=` line and there are several
+---@param judge csv.Judge
+---@return csv.Records
+function records.open(path, delimiters, judge)
+  local pieces = source.open(path)
+  local _ <close> = records.closed_on_error(pieces)
+  local piece = pieces() or ""
+  local declared, stop = piece:match('^"?[Ss][Ee][Pp]=([^%w\r\n"])"?[ \t,;]*()[\r\n]')
+  piece = piece:sub(stop or 1)
+  local delimiter, position = choose(piece, declared and #delimiters > 1 and { declared } or delimiters, judge)
+
+  local opened = setmetatable({ path = path, delimiter = delimiter, pieces = pieces, rest = "", line = 1 }, Records)
+  opened:take(piece)
+  for _ = 2, position do
+    opened()
+  end
+  if position > source.MOST_TITLE_ROWS + 1 then
+    fail("%s has %d rows of title, and can have at most %d", path, position - 1, source.MOST_TITLE_ROWS)
+  end
+  return opened
+end
+
+return records
