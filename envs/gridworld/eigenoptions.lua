@@ -20,7 +20,7 @@ local DISCOUNT, TERMINATE, TOLERANCE = 0.9, 5, 1e-9
 ---@param values number[]
 ---@return integer[]
 local function improve(map, potential, values)
-  return tables.map(map.neighbours, function(targets, state)
+  return tables.map(map.neighbors, function(targets, state)
     local gains = tables.map(
       targets,
       function(target) return potential[target] - potential[state] + DISCOUNT * values[target] end
@@ -42,7 +42,7 @@ end
 local function evaluate(map, potential, policy)
   local values = {}
   local function value_of(state)
-    local target = map.neighbours[state][policy[state]]
+    local target = map.neighbors[state][policy[state]]
     values[state] = values[state] or target and potential[target] - potential[state] + DISCOUNT * value_of(target) or 0
     return values[state]
   end
@@ -81,7 +81,7 @@ local function add_option(map, policy, target, matrix, costs)
   local ends, lengths = { [target] = target }, { [target] = 0 }
   local function follow(state)
     if ends[state] then return end
-    local next_state = map.neighbours[state][policy[state]]
+    local next_state = map.neighbors[state][policy[state]]
     if next_state then follow(next_state) end
     ends[state], lengths[state] = ends[next_state] or state, next_state and lengths[next_state] + 1 or 0
   end

@@ -27,7 +27,7 @@ local ARROWS = { "^", ">", "v", "<", "o" }
 ---@field columns integer
 ---@field states integer
 ---@field cells integer[][] The row and column of each state.
----@field neighbours integer[][] Where each move leads from each state.
+---@field neighbors integer[][] Where each move leads from each state.
 ---@field start? integer The state marked S.
 ---@field goal? integer The state marked G.
 ---@field walls string The layout without its marks.
@@ -53,7 +53,7 @@ function Map:init(name)
   self.states = #self.cells
   self.walls = table.concat(lines, "\n"):gsub("[SG]", ".")
   if self.states < 2 then fail("%s: a map needs at least 2 free cells, got %d", name, self.states) end
-  self.neighbours = tables.map(self.cells, function(cell, state)
+  self.neighbors = tables.map(self.cells, function(cell, state)
     local targets = {}
     for move = 1, 4 do
       targets[move] = self:state(cell[1] + MOVES[move][1], cell[2] + MOVES[move][2]) or state
@@ -74,7 +74,7 @@ function Map:state(row, column) return (self.numbers[row] or {})[column] end
 function Map:region(state)
   local found, queue = { [state] = true }, { state }
   for _, reached in ipairs(queue) do
-    for _, neighbour in ipairs(self.neighbours[reached]) do
+    for _, neighbour in ipairs(self.neighbors[reached]) do
       if not found[neighbour] then
         found[neighbour], queue[#queue + 1] = true, neighbour
       end
@@ -91,7 +91,7 @@ function Map:is_connected() return #tables.sorted_keys(self:region(1)) == self.s
 ---@return Tensor
 function Map:walk_matrix()
   local matrix = tensor.zeros({ self.states, self.states }, "float64")
-  for state, targets in ipairs(self.neighbours) do
+  for state, targets in ipairs(self.neighbors) do
     for _, target in ipairs(targets) do
       matrix:set(state, target, matrix:get(state, target) + 1 / 4)
     end

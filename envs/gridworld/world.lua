@@ -101,7 +101,7 @@ function World:step(state, action, rng)
     local luck = rng:uniform() / slip
     if luck < 1 then action = (action + math.floor(3 * luck)) % 4 + 1 end
   end
-  return self.map.neighbours[state][action], action
+  return self.map.neighbors[state][action], action
 end
 
 --- The image of each state: 0 for a free cell, 1 for a wall, 2 for the goal and 3 for the agent, less the mean of
@@ -136,7 +136,7 @@ end
 ---@return number length from the start, or its mean over random starts
 ---@return integer[] policy the best action in each state, if the player's lengths follow
 function World:expected_length(goal, player, limit)
-  local neighbours, slip = self.map.neighbours, self.options.slip
+  local neighbors, slip = self.map.neighbors, self.options.slip
   local states = tables.filter(tables.sorted_keys(self.map:region(goal)), function(state) return state ~= goal end)
   local lengths, policy = tensor.zeros(self.map.states):totable(), tensor.ones(self.map.states, "int64"):totable()
   local before = tables.merge(lengths)
@@ -147,7 +147,7 @@ function World:expected_length(goal, player, limit)
     for _, state in ipairs(states) do
       local sum, best = 0, math.huge
       for move = 1, 4 do
-        local length = before[neighbours[state][move]]
+        local length = before[neighbors[state][move]]
         sum = sum + length
         if intended * length < best then
           best, policy[state] = intended * length, move

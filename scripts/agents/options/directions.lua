@@ -47,10 +47,10 @@ end
 ---@return Tensor
 local function gains_of(spectrum, potentials, settings, map)
   if settings.intrinsic == "difference" or not spectrum.features then
-    return (potentials:index_select(2, map.neighbours) - potentials:unsqueeze(3)) / math.sqrt(2)
+    return (potentials:index_select(2, map.neighbors) - potentials:unsqueeze(3)) / math.sqrt(2)
   end
   local axes = gridworld.potentials(spectrum.axes, #potentials, settings.first_eigenoption)
-  local changes = (spectrum.features:index_select(1, map.neighbours) - spectrum.features:unsqueeze(2)):reshape(
+  local changes = (spectrum.features:index_select(1, map.neighbors) - spectrum.features:unsqueeze(2)):reshape(
     4 * map.states,
     -1
   )
