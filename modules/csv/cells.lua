@@ -98,7 +98,7 @@ function cells.converters(opened, columns, options)
 end
 
 --- Whether a column's cells are all numbers or missing, and one is a number. Codes are not numbers: neither 007, nor
---- more digits than an integer holds.
+--- more digits than an integer holds, nor an address such as 192.168.100.200.
 ---@param column string[]
 ---@return boolean
 local function is_numeric(column)
@@ -112,7 +112,7 @@ local function is_numeric(column)
     else
       cell = names.trim(cell)
       local is_missing = MISSING[cell] or cell == NOT_AVAILABLE
-      if not (is_missing or numbers.is_number(cell)) then return false end
+      if not (is_missing or numbers.is_number(cell)) or cell:find("^%d+%.%d+%.%d+%.%d+$") then return false end
       any = any or not is_missing
     end
   end

@@ -107,6 +107,9 @@ function layout.judge(wanted, has_header)
     local is_data = position > 1
       and named == 0
       and (position == #rows or layout.count_numbers(header) == layout.filled_width(header))
+    if is_data and #rows[1] == #header then
+      is_data, position = false, 1
+    end -- its last names are merely empty
     local fit = #header == 1 and 0 or is_data and -1 or counts[#header] / (#rows + 1)
     return has_header and not is_data and position or 1, named + fit
   end

@@ -16,6 +16,9 @@ local UNIX_EPOCH, FIRST_SUSPECT, LAST_SUSPECT = 25569, 36526, 54789
 --- Unix times from 1973 to 5138, in each unit, lie between this many and a thousand times as many.
 local FINE_UNITS = { milliseconds = 1e11, microseconds = 1e14, nanoseconds = 1e17 }
 
+--- A spreadsheet shows, and saves, six digits of a number that has twelve or more.
+local CUT_SHORT = "^%d[.,]%d?%d?%d?%d?%d?E%+1[1-9]$"
+
 local UNIT_IN_DOUBT = " may be %s; say time_unit=%s, or time_unit=seconds to take it as it is"
 
 --- Days since 1970 in the Gregorian calendar, or nil if there is no such day. The year is counted from March, which
@@ -196,7 +199,10 @@ function Times:find_unit(cells, any_unit)
   for index = 1, math.min(#cells, CELLS_TO_JUDGE_BY) do
     local cell = names.trim(cells[index])
     local value = tonumber(cell) or not cell:find(":", 1, true) and self.numbers:read(cell) or nil
-    if value and value == value then
+    if cell:find(CUT_SHORT) then
+      self.doubt = " has lost its last digits, as a long number does in a spreadsheet; go back to the original file"
+      return
+    elseif value and value == value then
       values[#values + 1], are_dates = value, are_dates and date_in_digits(cell) ~= nil
     end
   end

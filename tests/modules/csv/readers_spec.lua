@@ -24,6 +24,8 @@ local TYPED = {
   expected = { { name = "café", at = EARLY, cost = 1200 }, { name = "b c", at = LATE, cost = -0.25 } },
 }
 
+local RUN = support.train("ppo", { iterations = 1, ["eval.episodes"] = 2 })
+
 local READERS = {
   ["csv.read"] = tables.merge(TYPED, {
     read = function(path, options) return (csv.read(path, tables.merge(options, { columns = COLUMNS }))) end,
@@ -105,6 +107,17 @@ local READERS = {
     rows = { { 1, 1200, 3.125, 0.5, 2, 30, 1, 5, 6 }, { 2, 1300, 4, 0.25, 2, 31, 2, 7, 1500.5 } },
     read = function(path) return system_info.read({ system_info = path }, 2).record:totable() end,
     expected = { { 1200, 3.125, 0.5, 2, 30, 1, 5, 6 }, { 1300, 4, 0.25, 2, 31, 2, 7, 1500.5 } },
+  },
+  ["a run's results"] = {
+    delimiter = ",",
+    header = { "policy", "role", "metric", "value", "low", "high", "n", "status" },
+    rows = { { "learned", "learned", "cost", 1.125, 0.5, 1.75, 1200, "estimated" } },
+    read = function(path)
+      files.write(RUN:file("results.csv"), files.read(path))
+      local row = RUN:results()[1]
+      return { row.policy, row.value, row.low, row.n }
+    end,
+    expected = { "learned", 1.125, 0.5, 1200 },
   },
   ["a map"] = {
     delimiter = "",
