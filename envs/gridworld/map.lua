@@ -74,9 +74,9 @@ function Map:state(row, column) return (self.numbers[row] or {})[column] end
 function Map:region(state)
   local found, queue = { [state] = true }, { state }
   for _, reached in ipairs(queue) do
-    for _, neighbour in ipairs(self.neighbors[reached]) do
-      if not found[neighbour] then
-        found[neighbour], queue[#queue + 1] = true, neighbour
+    for _, neighbor in ipairs(self.neighbors[reached]) do
+      if not found[neighbor] then
+        found[neighbor], queue[#queue + 1] = true, neighbor
       end
     end
   end

@@ -130,7 +130,7 @@ local function read_rome(log, opened, options, add)
   local is_first = true
   for record, line in opened do
     local latitude, longitude = point_in(record[3] or "")
-    if not (latitude and longitude) then refuse(log, line, "id;date time;POINT(lat lon)", record) end
+    if not (latitude and longitude) then return refuse(log, line, "id;date time;POINT(lat lon)", record) end
     if is_first and not (latitude > 36 and latitude < 48 and longitude > 6 and longitude < 19) then
       fail("%s, line %d: %s may have either coordinate first; use the columns lat and lon", log.path, line, record[3])
     end

@@ -25,7 +25,7 @@ function cells.unguarded(cell) return cell:find("^'+[=+@\t\r-]") and cell:sub(2)
 
 ---@param path string
 ---@param line integer
----@param column csv.Column
+---@param column csv.Located
 ---@param problem string
 local function refuse(path, line, column, problem)
   fail("%s, line %d, column %d (%s): %s", path, line, column.position, column.name, problem)
@@ -35,7 +35,7 @@ end
 ---@alias csv.Converter fun(cell: string, line: integer): any
 
 ---@param path string
----@param column csv.Column
+---@param column csv.Located
 ---@param sample string[] some of its first cells
 ---@param habits csv.Habits
 ---@param options csv.Doubts
@@ -68,7 +68,7 @@ local function number_converter(path, column, sample, habits, options)
 end
 
 ---@param path string
----@param column csv.Column
+---@param column csv.Located
 ---@return csv.Converter
 local function text_converter(path, column)
   if not column.type then
@@ -83,7 +83,7 @@ end
 
 --- A converter for each column, having looked at the records that come next.
 ---@param opened csv.Records
----@param columns csv.Column[]
+---@param columns csv.Located[]
 ---@param options csv.Doubts
 ---@return csv.Converter[]
 ---@return csv.Habits
@@ -122,7 +122,7 @@ end
 --- Turns each column that has no type, and holds only numbers, into numbers.
 ---@param rows table[]
 ---@param lines integer[]
----@param columns csv.Column[]
+---@param columns csv.Located[]
 ---@param habits csv.Habits
 ---@param path string
 function cells.infer_numbers(rows, lines, columns, habits, path)

@@ -6,6 +6,10 @@ local text = require "sojourn.core.text"
 
 local layout = {}
 
+--- A column, with its place in the file.
+---@class csv.Located: csv.Column
+---@field position integer
+
 --- Returns a function from a name in a header to the wanted columns that it means.
 ---@param wanted csv.Column[]
 ---@return fun(name: string): csv.Column?
@@ -119,7 +123,7 @@ end
 ---@param header string[]
 ---@param wanted? csv.Column[]
 ---@param place string
----@return csv.Column[]
+---@return csv.Located[]
 function layout.locate(header, wanted, place)
   local located, taken = {}, {}
   local function add(column, name, position)

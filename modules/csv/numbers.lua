@@ -53,7 +53,7 @@ local function only_mark(point, comma) return point and not comma and "." or com
 ---@class csv.Habits: csv.Evidence
 ---@field decimal? string the option
 ---@field delimiter string
----@field has_lists? boolean whether a column such as "1,5" may be of lists, and so tell nothing about the others
+---@field has_lists? boolean whether a column such as "1,5" may be of lists, and so tell nothing about 1.234
 
 --- Reads one column's cells, which must be trimmed.
 ---@class csv.Numbers
@@ -106,13 +106,14 @@ end
 function Numbers:likely_mark(cell)
   local evidence = (self.own["."] or self.own[","]) and self.own or self.file
   local points, commas = evidence["."], evidence[","]
+  local has_point = cell:find(".", 1, true)
   local mark
-  if evidence == self.file and self.file.has_lists and commas then
-    mark = points and cell:find(".", 1, true) and "."
+  if evidence == self.file and self.file.has_lists and commas and has_point then
+    mark = points and "."
   elseif points or commas then
     mark = not commas and "." or not points and ","
   else
-    mark = self.file.delimiter ~= ";" and cell:find(".", 1, true) and "."
+    mark = self.file.delimiter ~= ";" and has_point and "."
   end
   if mark and not evidence.guess then evidence.guess = { mark = mark, cell = cell } end
   return mark or nil

@@ -19,7 +19,6 @@ local csv = {}
 ---@field type? string `string`, `time` (a date or a Unix time, as seconds), or a type of number such as `Positive`.
 ---@field optional? boolean Whether it may be absent, and its cells empty.
 ---@field any_unit? boolean For `time`: numbers may be in the user's own unit, so none is converted unasked.
----@field package position? integer
 
 ---@class csv.read.options
 ---@field columns? csv.Column[] The columns to read; others are ignored. By default all are read.

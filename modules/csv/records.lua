@@ -140,7 +140,8 @@ function records.open(path, delimiters, judge)
   piece = piece:sub(stop or 1)
   local delimiter, position = choose(piece, declared and #delimiters > 1 and { declared } or delimiters, judge)
 
-  local opened = setmetatable({ path = path, delimiter = delimiter, pieces = pieces, rest = "", line = 1 }, Records)
+  local opened =
+    setmetatable({ path = path, delimiter = delimiter, pieces = pieces, rest = "", line = 1 }, Records --[[@as table]])
   opened:take(piece)
   for _ = 2, position do
     opened()

@@ -12,17 +12,17 @@ local DELIMITERS = { records.ONE_COLUMN, "\t", ";", ",", "|", " " }
 ---@class csv.Sheet
 ---@field records csv.Records to be closed
 ---@field header string[] as the file has it
----@field columns csv.Column[] those that are read
+---@field columns csv.Located[] those that are read
 ---@field habits csv.Habits
 ---@field rows fun(): table?, integer gives each row and its line
 
 ---@param opened csv.Records
 ---@param wanted? csv.Column[]
 ---@return string[] header
----@return csv.Column[]
+---@return csv.Located[]
 local function read_header(opened, wanted)
   local record, line = opened()
-  if not record then return fail("%s is empty; expected a header and rows", opened.path) end
+  record = record or fail("%s is empty; expected a header and rows", opened.path)
   local header = tables.map(table.move(record, 1, layout.filled_width(record), 1, {}), cells.unguarded)
   return header, layout.locate(header, wanted, ("%s, line %d"):format(opened.path, line))
 end
@@ -31,7 +31,7 @@ end
 ---@param opened csv.Records
 ---@param wanted? csv.Column[]
 ---@return string[] first
----@return csv.Column[]
+---@return csv.Located[]
 local function number_columns(opened, wanted)
   local first = opened:peek()[1] or {}
   local columns = wanted or tables.map(first, function(_, position) return { name = position } end)

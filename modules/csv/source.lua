@@ -105,6 +105,8 @@ end
 
 ---@param path string
 ---@return csv.Source
-function source.open(path) return setmetatable({ path = path, file = files.open(path, "rb"), rest = "" }, Source) end
+function source.open(path)
+  return setmetatable({ path = path, file = files.open(path, "rb"), rest = "" }, Source --[[@as table]])
+end
 
 return source
