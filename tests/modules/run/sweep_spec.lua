@@ -226,6 +226,16 @@ describe("a sweep", function()
     assert.equal(#"3:2 3:3 3:2 3:3 ", #calls())
   end)
 
+  it("waits for a run that a killed sweep's process is still saving", function()
+    sweep("rate=1 fresh_seeds=0 out=killed")
+    os.remove(home .. "/killed/logs/1.outcome")
+    local outcome = support.shell(
+      "flock --close killed/runs/1 sh -c 'sojourn resume killed >said & sleep 0.3'; until [ -s said ]; do sleep 0.01; done",
+      home
+    )
+    assert.equal("finished\n", files.read(home .. "/killed/logs/1.outcome"), outcome.stderr)
+  end)
+
   it("has jobs that any process can do, even after a kill before the first iteration", function()
     local planned = { experiment = script, runs = plan.runs(sojourn.run.find(script), { rate = "2" }, {}) }
     local task = folder.jobs(home, planned)[1]
