@@ -1,4 +1,5 @@
 --- Eigenoptions and diffusion time (Machado, Bellemare and Bowling, 2017), on a map with no slip and no goal.
+local fail = require "sojourn.core.fail"
 local linalg = require "sojourn.linalg"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -81,6 +82,8 @@ local function add_option(map, policy, target, matrix, costs)
   local ends, lengths = { [target] = target }, { [target] = 0 }
   local function follow(state)
     if ends[state] then return end
+    if ends[state] == false then fail("an option must end, but one goes in circles through state %d", state) end
+    ends[state] = false -- on the way
     local next_state = map.neighbors[state][policy[state]]
     if next_state then follow(next_state) end
     ends[state], lengths[state] = ends[next_state] or state, next_state and lengths[next_state] + 1 or 0

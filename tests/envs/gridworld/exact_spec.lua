@@ -93,6 +93,7 @@ describe("exact results on a map", function()
     assert.equal(math.huge, (gridworld.Map(support.file("split.map", "..X..")):diffusion_time(2)))
     support.fails("gamma must be below 1", rooms.successor_matrix, rooms, 1)
     support.fails("at most 206 options", rooms.eigenoptions, rooms, 207)
+    support.fails("goes in circles", rooms.diffusion_time, rooms, { { policy = { 2, 4 } } }) -- right, then left
     support.fails("each of the 104 states", rooms.eigenoption, rooms, { 1, 2 })
   end)
 end)
