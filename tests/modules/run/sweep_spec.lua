@@ -230,7 +230,8 @@ describe("a sweep", function()
     sweep("rate=1 fresh_seeds=0 out=killed")
     os.remove(home .. "/killed/logs/1.outcome")
     local outcome = support.shell(
-      "flock --close killed/runs/1 sh -c 'sojourn resume killed >said & sleep 0.3'; until [ -s said ]; do sleep 0.01; done",
+      [[flock --close killed/runs/1 sh -c '(sojourn resume killed; touch ended) & sleep 0.3'
+      until [ -e ended ]; do sleep 0.01; done]],
       home
     )
     assert.equal("finished\n", files.read(home .. "/killed/logs/1.outcome"), outcome.stderr)
