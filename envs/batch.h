@@ -61,5 +61,5 @@ const char *batch_field_name(const Batch *batch, int field);
 DType batch_field_dtype(const Batch *batch, int field);
 Tensor *batch_get_field(const Batch *batch, int field);
 
-/* Sets the fields that are not NULL, with broadcasting. On failure nothing changes. */
-bool batch_set_fields(Batch *batch, Tensor *const values[]);
+/* Sets the fields that are not NULL, with broadcasting, and observes the result. On failure nothing changes. */
+bool batch_set_fields(Batch *batch, Tensor *const values[], Sight *sight);

@@ -117,12 +117,16 @@ static void push_info(lua_State *L, const Sight *sight) {
     set_if_present(L, "active", sight->active);
 }
 
+static int push_sight(lua_State *L, const Sight *sight) {
+    push_tensor(L, sight->observation);
+    push_info(L, sight);
+    return 2;
+}
+
 static int observe(lua_State *L) {
     Sight sight;
     check_status(L, batch_observe(check_self(L), &sight));
-    push_tensor(L, sight.observation);
-    push_info(L, &sight);
-    return 2;
+    return push_sight(L, &sight);
 }
 
 static int reset(lua_State *L) {
@@ -192,8 +196,9 @@ static int set_state(lua_State *L) {
         const char *name = batch_field_name(batch, i);
         values[i] = optional_tensor(L, push_field(L, 2, name), name, batch_field_dtype(batch, i));
     }
-    check_status(L, (batch->started || batch_reset(batch, NULL)) && batch_set_fields(batch, values));
-    return observe(L);
+    Sight sight;
+    check_status(L, (batch->started || batch_reset(batch, NULL)) && batch_set_fields(batch, values, &sight));
+    return push_sight(L, &sight);
 }
 
 static int open_envs(lua_State *L) {

@@ -66,7 +66,7 @@ static bool check_copy(const Batch *batch, const Copy *copy) {
     return !simulator->check || simulator->check(simulator, copy);
 }
 
-bool batch_set_fields(Batch *batch, Tensor *const values[]) {
+bool batch_set_fields(Batch *batch, Tensor *const values[], Sight *sight) {
     char *before = scope_allocate(batch->settings.copies, batch->copy_size);
     if (!before)
         return false;
@@ -77,7 +77,10 @@ bool batch_set_fields(Batch *batch, Tensor *const values[]) {
         succeeded = succeeded && (!values[i] || set_field(batch, i, values[i]));
     for (int64_t i = 0; i < batch->settings.copies; i++)
         succeeded = succeeded && check_copy(batch, batch_copy(batch, i));
-    if (!succeeded)
-        memcpy(batch->copies, before, bytes);
-    return succeeded;
+    if (succeeded && batch_observe(batch, sight))
+        return true;
+    memcpy(batch->copies, before, bytes);
+    if (succeeded)
+        batch_observe(batch, sight); /* which puts the mask back too */
+    return false;
 }

@@ -10,8 +10,6 @@
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
-enum { MAX_AGENTS = 1 << 16, MAX_SIZE = 1 << 24 };
-
 /* The key of a weak table from each simulator to its script: a list of instances, with `start` and `measure`. */
 static const char scripts;
 

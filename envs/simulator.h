@@ -11,6 +11,7 @@
 #include "random/stream.h"
 
 enum { MAX_FIELDS = 48, MAX_GROUPS = 256, MAX_METRICS = 32 };
+enum { MAX_AGENTS = 1 << 16, MAX_SIZE = 1 << 24 }; /* the size of a group, or of a side of an observation */
 
 typedef struct {
     int agents;             /* rows for each copy */

@@ -15,7 +15,7 @@ function CartPole.spaces() return { max_steps = 500 } end
 ---@param state table
 ---@return string
 function CartPole.render(_, state)
-  local before = (" "):rep(math.max(0, math.floor(20.5 + state.position / 2.4 * 20)))
+  local before = (" "):rep(math.floor(math.min(math.max(0, 20.5 + state.position / 2.4 * 20), 80)))
   local pole = state.angle > 0.02 and " /" or state.angle < -0.02 and " \\" or " |"
   return ("%s%s\n%s[_]\n%s\nposition %.2f, angle %.1f°"):format(
     before,

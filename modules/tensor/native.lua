@@ -363,7 +363,7 @@ function Tensor:index_select(dimension, index) end
 ---@return Tensor
 function Tensor:index_add(dimension, index, source) end
 
---- The indices of the elements that are not 0 or false, a row for each.
+--- The positions in a vector of the elements that are not 0 or false.
 ---@return Tensor
 function Tensor:nonzero() end
 

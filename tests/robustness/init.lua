@@ -13,6 +13,8 @@ function robustness.assault(tour)
   local ceiling = robustness.is_sanitized
       and "export ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256"
     or "ulimit -v 1500000"
+  local seconds = 120 * tonumber(os.getenv("ROUNDS") or 1) -- of CPU time, which turns a hang into a failure
+  ceiling = ("ulimit -t %d; %s"):format(seconds, ceiling)
   local root = support.quoted(support.root)
   local outcome = support.shell(("%s; sojourn %s/tests/robustness/assault.lua %s %s"):format(ceiling, root, root, tour))
   local last_call = files.kind(outcome.folder .. "/call") and files.read(outcome.folder .. "/call")

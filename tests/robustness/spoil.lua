@@ -13,6 +13,7 @@ spoil.pick = pick
 -- Sizes are small, or past every limit: one in between would only be slow. 2^32 + 1 wraps to a plausible 1.
 local NUMBERS = { 0, 1, 2, 3, 7, -1, -2, 0.5, 1.5, 2.0, -0.0, 5e-324, 1e-30, 1e30, 1e308, -1e308, 0 / 0, 1 / 0, -1 / 0 }
 NUMBERS = tables.join(NUMBERS, { (1 << 31) + 1, (1 << 32) + 1, 1 << 53, 1 << 62, math.maxinteger, math.mininteger })
+spoil.NUMBERS = NUMBERS
 local TEXTS =
   { "x", "1", "nan", "%s%d", "a\0b", "\xFF\xFE", "float64", "bool", "none.lua", "none.so", ("long"):rep(500) }
 -- Billions of these are no error, only hours of simulation within one call to C.

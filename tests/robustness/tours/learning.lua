@@ -118,7 +118,13 @@ end
 
 return {
   modules = { "nn", "optim", "rl", "parallel", "system" },
-  attacks = { 30, ["parallel.run"] = 8, ["parallel.Workers:close"] = 2 },
+  attacks = {
+    25,
+    ["sojourn.optim.native.step"] = 1000,
+    ["sojourn.nn.native.recurrent"] = 200,
+    ["parallel.run"] = 8,
+    ["parallel.Workers:close"] = 2,
+  },
   unreachable = "^parallel%.Worker:",
   visit = function(_, root)
     visit_layers "float32"
