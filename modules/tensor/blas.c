@@ -90,7 +90,8 @@ bool blas_load(void) {
     if (is_loaded)
         return true;
     pthread_mutex_lock(&lock);
-    bool succeeded = is_loaded = is_loaded || load();
+    bool succeeded = is_loaded || load();
+    is_loaded = succeeded;
     pthread_mutex_unlock(&lock);
     return succeeded;
 }
