@@ -130,7 +130,8 @@ end
 return function(path, settings)
   local windows, vehicles, kind = {}, 0, nil
   for _, file in ipairs(formats.files_of(path)) do
-    for _, sampler in ipairs(sample_as_read(file, settings) or sample_sorted(file, settings)) do
+    local is_cab = file ~= path -- whose file is small, and has the newest fix first
+    for _, sampler in ipairs(not is_cab and sample_as_read(file, settings) or sample_sorted(file, settings)) do
       if sampler.log.kind ~= (kind or sampler.log.kind) or sampler.log.kind == "preprocessed" then
         fail("%s: expected `lat lon occupied unix_seconds`, as in every file of a folder of cabs", file)
       end

@@ -83,7 +83,7 @@ local numbers = file_of(
   function(index) return ("%d,run%d,%.14g,%.6f"):format(index, index % 7, math.sin(index), index / 7) end
 )
 local TRACE = 'envs.make("loadbalance", { trace = path })'
-local TRACES = 'envs.make("migration", { traces = path, slots = 50 })'
+local TRACES = 'envs.make("migration", { traces = path, slots = 25 })'
 
 local CASES = {
   { "`csv.read`, 4 columns", 20000, "rows", numbers, "csv.read(path)" },
