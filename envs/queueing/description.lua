@@ -1,7 +1,6 @@
 --- Reads a user's network, from a list of rows or a file of them, and finds its loads.
 local cached = require "sojourn.csv.cache"
 local fail = require "sojourn.core.fail"
-local files = require "sojourn.core.files"
 local names = require "sojourn.csv.names"
 local scripts = require "sojourn.core.scripts"
 local sheet = require "sojourn.csv.sheet"
@@ -37,13 +36,7 @@ local COLUMNS = {
 ---@param path string
 ---@return any
 function description.load_script(path)
-  local folder = files.kind(path) and files.absolute(path) or ""
-  while folder ~= "" do
-    folder = folder:match("^(.*)/")
-    if files.kind(folder .. "/config.json") and files.kind(folder .. "/checkpoints") then
-      fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", path)
-    end
-  end
+  scripts.refuse_stored(path)
   return (scripts.load(path))
 end
 
