@@ -9,6 +9,7 @@
 # make bench    runs the benchmarks (ONLY=network for one)
 # make format   formats the sources; needs a StyLua built for Lua 5.4 (npm: @johnnymorganz/stylua-bin)
 # make docs     rewrites docs/api.md from the annotations
+# make api      adds new public names to tests/api/names.txt, which the tests hold them to
 # make install  installs under PREFIX; packaging/install.mk also has uninstall, deb, module and rockspec
 
 BUILD ?= build
@@ -39,7 +40,7 @@ KERNELS := $(BUILD)/objects/modules/tensor/kernels
 $(KERNELS)/avx2.o: INSTRUCTIONS := -ffp-contract=fast -mavx2 -mfma
 $(KERNELS)/avx512.o: INSTRUCTIONS := -ffp-contract=fast -mavx512f -mavx512dq -mfma
 
-.PHONY: all setup dependencies demo test sanitize races fuzz lint bench format docs clean always
+.PHONY: all setup dependencies demo test sanitize races fuzz lint bench format docs api clean always
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/sojourn
@@ -123,6 +124,9 @@ format:
 
 docs: $(BUILD)/sojourn
 	$(BUILD)/sojourn tools/reference.lua > docs/api.md
+
+api: $(BUILD)/sojourn
+	@$(BUILD)/sojourn tests/api/update.lua
 
 clean:
 	rm -rf $(BUILD)

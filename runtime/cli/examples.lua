@@ -240,7 +240,7 @@ print(queueing.around_proportional(network, sojourn.nn.Linear { inputs = 3, outp
 local queueing = require "sojourn.envs.queueing"
 local network = queueing.Network { preset = "crisscross_IL" }]],
     [[
-print(queueing.Runs(network, sojourn.random.new(1), 2):roll_out(queueing.rule(network, "lbfs"), { length = 5 }).costs)]],
+print(queueing.Runs(network, sojourn.random.new(1), 2):roll_out(queueing.rule(network, "lbfs"), { length = 5 }))]],
   },
   {
     owner = "queueing.Exact",

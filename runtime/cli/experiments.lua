@@ -1,6 +1,5 @@
 --- The commands that run experiments, or read their folders. Each is a function of `sojourn.run`.
 local fail = require "sojourn.core.fail"
-local files = require "sojourn.core.files"
 local help = require "sojourn.cli.help"
 local is_sweep = require("sojourn.run.sweep.folder").is_sweep
 local numbered = require "sojourn.run.numbered"

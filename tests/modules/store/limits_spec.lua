@@ -4,7 +4,7 @@ local support = require "tests.support"
 local store, tensor = sojourn.store, sojourn.tensor
 
 local function safetensors(header, data) return support.file("x.safetensors", ("<s8"):pack(header) .. (data or "")) end
-local function npy(header, data) return support.file("x.npy", "\x93NUMPY\2\0" .. ("<s4"):pack(header) .. (data or "")) end
+local function npy(header, data) return support.file("x", "\x93NUMPY\2\0" .. ("<s4"):pack(header) .. (data or "")) end
 
 local HUGE = safetensors('{"w":{"dtype":"F64","shape":[2000000000],"data_offsets":[0,16000000000]}}', "12345678")
 local HUGE_NPY = npy("{'descr': '<f8', 'shape': (2000000000,)}", "12345678")
