@@ -44,7 +44,7 @@ describe("under ulimit -v", function()
   end
 
   it("a file that is too large is named, and not called damaged", function()
-    if support.shell("ulimit -v 60000; sojourn -v").status ~= 0 then return end -- a sanitizer needs far more
+    if support.shell("ulimit -v 60000; sojourn -v || false").status ~= 0 then return end -- a sanitizer needs more
     local large, fitting = support.folder() .. "/large", support.folder() .. "/fitting"
     store.save(large, { w = tensor.zeros(2e7) })
     store.save(fitting, { w = tensor.zeros(8e6) })
