@@ -16,7 +16,13 @@ static bool check_jobs(Schedule *schedule, const Servers *servers) {
         return false;
     schedule->arrival = tensor_packed(schedule->arrival, FLOAT64);
     schedule->size = tensor_packed(schedule->size, FLOAT64);
-    return schedule->arrival && schedule->size;
+    if (!schedule->arrival || !schedule->size)
+        return false;
+    const double *size = schedule->size->data;
+    for (int64_t job = 0; job < shape.size[0]; job++)
+        if (!(size[job] >= 0))
+            return fail("a job's size must not be negative, got %g", size[job]);
+    return true;
 }
 
 bool schedule_play(Schedule *schedule, const Servers *servers, Rule rule, Stream *stream) {

@@ -193,6 +193,7 @@ describe("the load balancing simulator", function()
     local env = envs.make("loadbalance")
     support.fails("call reset() first", rules.views, env)
     support.fails("expected a loadbalance env", rules.views, envs.make("cartpole"))
+    support.fails("must not be negative", schedules.play, env, { arrival = { 0 }, size = { -math.huge } }, { 1 })
     support.fails("actions", schedules.play, env, schedules.input(env, 1), tensor.full(1000, 11))
   end)
 
