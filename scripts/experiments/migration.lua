@@ -55,7 +55,7 @@ local Migration = sojourn.run.define {
   recipes = {
     small = { iterations = 150, final_lr = 0, final_entropy_weight = 0.03 },
     long = {
-      iterations = 700,
+      iterations = 3000,
       copies = 128,
       hidden = { 32, 32 },
       critic_hidden = { 32 },
@@ -66,7 +66,7 @@ local Migration = sojourn.run.define {
       entropy_weight = 0.2,
       final_entropy_weight = 0.03,
       log_baselines = false,
-      validate_every = 100,
+      validate_every = 500,
       ["eval.episodes"] = 4000,
     },
     original = {
