@@ -150,14 +150,13 @@ function Run:verdict() return self.config.metric and table.concat(self:sentences
 ---@param iteration integer
 ---@return run.Journal
 function Run:rewind(iteration)
-  self.journal = Journal(self.path, iteration)
+  self.journal = Journal(self:file("metrics.csv"), iteration)
   return self.journal
 end
 
 --- Adds a row to `metrics.csv` and to the event file. `iteration` counts by itself unless the row has one.
 ---@param row table<string, number|string|boolean|Tensor>
 function Run:log(row)
-  self:file("metrics.csv") -- fails during setup
   local journal, plain = self.journal or self:rewind(0), {}
   for name, value in pairs(types.check(row, "table", "Run:log: the row")) do
     plain[types.check(name, "string", "a column's name")] = tensor.is_tensor(value)

@@ -8,12 +8,12 @@ local logs = require "sojourn.run.logs"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
---- `Journal(folder, iteration)` starts both files afresh, with the rows up to that iteration.
+--- `Journal(path, iteration)` starts that file of metrics and its events afresh, with the rows up to the iteration.
 ---@class run.Journal
 ---@field last table the latest row
 ---@field package metrics csv.Log
 ---@field package events_path string
----@overload fun(folder: string, iteration: integer): run.Journal
+---@overload fun(path: string, iteration: integer): run.Journal
 local Journal = class.define "run.Journal"
 
 ---@param row table
@@ -52,8 +52,8 @@ local function rows_up_to(path, iteration)
   return rows, lines[1]
 end
 
-function Journal:init(folder, iteration)
-  local path = folder .. "/metrics.csv"
+function Journal:init(path, iteration)
+  local folder = files.split(path)
   local rows, columns = rows_up_to(path, iteration)
   self.metrics, self.last = csv.Log(path, columns, rows), rows[#rows] or { iteration = 0 }
   self:synchronize()
