@@ -40,6 +40,9 @@ function Sampler:sample_before(limit)
   if (limit - self.start) / period > MOST_SAMPLES then
     fail("migration: period=%s would take too many samples from the log", period)
   end
+  if self.fixes > 0 and limit + period == limit then -- the samples' times would never move on
+    fail("%s has the time %s, which is too large to sample every %s s", self.log.path, limit, period)
+  end
   while self.start + self.taken * period < limit or self.start + self.taken * period <= self.time do
     window[#window + 1], window[#window + 2], self.taken = self.east, self.north, self.taken + 1
     if #window == 2 * self.settings.samples then

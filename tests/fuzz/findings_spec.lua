@@ -11,6 +11,10 @@ local FINDINGS = {
     { seed = 3, "learned,return,[^,]*", "learned,return,1e9e9", 'value must be a number, got "1e9e9"' },
     { seed = 3, ",high,", ",x,", "an interval needs its value, low and high" },
   },
+  gps_trace = {
+    { seed = 5, "1700000300000", "1e100", "too large to sample" },
+    { seed = 5, "1700000000000", "-1e100", "too large to sample" },
+  },
   policy = {
     { seed = 1, '"hidden":%b[]', '"hidden":[1000000000]', "more than any tensor" },
     { seed = 2, '"high":%b[]', '"high":true', "high must be" },
