@@ -1,4 +1,4 @@
--- The hardest setting: 3 to 11 users who learn only of their own packets. It takes about two CPU-minutes.
+-- The hardest setting: 3 to 11 users who learn only of their own packets. It takes about ten CPU-minutes.
 local sojourn = require "sojourn"
 local measure = require "tests.bench.measure"
 local support = require "tests.support"
@@ -25,9 +25,9 @@ local SETTINGS = {
   max_users = 11,
   n_step = 3,
   lr = 5e-3,
-  iterations = 160,
-  validate_every = 5,
-  ["eval.episodes"] = 200,
+  iterations = 1200,
+  validate_every = 10,
+  ["eval.episodes"] = 1000,
 }
 local ATTEMPTS = {
   { "the `sum` reward", "spectrum", { slots = 40, copies = 16, gamma = 0.8 } },
