@@ -1,23 +1,37 @@
 --- A tensor as text, with the middle of long dimensions left out.
 local text = require "sojourn.core.text"
 
-local LONGEST, EDGE = 8, 3
+local MOST_CELLS = 4096
+
+--- A dimension longer than `longest` shows `edge` slices at each end.
+---@alias tensor.Printing { longest: integer, edge: integer, width: integer }
+
+---@param shape integer[]
+---@return tensor.Printing
+local function printing_for(shape)
+  local cells = 1
+  for _, size in ipairs(shape) do
+    cells = cells * math.max(1, math.min(size, 8))
+  end
+  return cells <= MOST_CELLS and { longest = 8, edge = 3, width = 0 } or { longest = 2, edge = 1, width = 0 }
+end
 
 --- Nested lists of the elements' texts, with "..." where slices are left out.
 ---@param values Tensor
----@param widths { most: integer }
+---@param printing tensor.Printing whose `width` grows to that of the widest element
 ---@return table|string
-local function cells_of(values, widths)
+local function cells_of(values, printing)
   if values:dim() == 0 then
     local value = values:item()
     local cell = math.type(value) == "float" and text.rounded(value, 5) or tostring(value)
-    widths.most = math.max(widths.most, #cell)
+    printing.width = math.max(printing.width, #cell)
     return cell
   end
-  local cells, size = {}, #values
-  for position = 1, size > LONGEST and 2 * EDGE + 1 or size do
-    local index = size > LONGEST and position > EDGE and size - 2 * EDGE - 1 + position or position
-    cells[position] = size > LONGEST and position == EDGE + 1 and "..." or cells_of(values:select(1, index), widths)
+  local cells, size, edge = {}, #values, printing.edge
+  local is_long = size > printing.longest
+  for position = 1, is_long and 2 * edge + 1 or size do
+    local index = is_long and position > edge and size - 2 * edge - 1 + position or position
+    cells[position] = is_long and position == edge + 1 and "..." or cells_of(values:select(1, index), printing)
   end
   return cells
 end
@@ -38,10 +52,10 @@ end
 ---@param values Tensor
 ---@return string
 return function(values)
-  local widths = { most = 0 }
-  local cells = cells_of(values:detach(), widths)
+  local printing = printing_for(values.shape)
+  local cells = cells_of(values:detach(), printing)
   return ("%s%s%s [%s]%s"):format(
-    lay_out(cells, widths.most, 1),
+    lay_out(cells, printing.width, 1),
     values:dim() > 1 and "\n" or "  ",
     values.dtype,
     table.concat(values.shape, ", "),

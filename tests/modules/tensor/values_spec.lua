@@ -95,6 +95,8 @@ describe("a tensor", function()
   it("prints, cut short if it is large", function()
     assert.equal("{{1, 2, 3},\n {4, 5, 6}}\nfloat32 [2, 3]", tostring(matrix))
     assert.is_true(#tostring(tensor.zeros { 1000, 1000 }) < 300)
+    assert.is_true(#tostring(tensor.zeros(1):expand(8, 8, 8, 8, 8, 8, 8, 8)) < 10000)
+    assert.is_true(#tostring(tensor.zeros { 8, 8, 8, 8, 8, 8, 8, 0 }) < 10000)
   end)
 
   it("refuses bad shapes, at the caller's line", function()
