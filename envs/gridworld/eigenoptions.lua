@@ -79,11 +79,11 @@ end
 ---@param matrix Tensor
 ---@param costs Tensor [states, 2], in moves and in decisions
 local function add_option(map, policy, target, matrix, costs)
-  local ends, lengths = { [target] = target }, { [target] = 0 }
+  local ends, lengths, entered = { [target] = target }, { [target] = 0 }, {}
   local function follow(state)
     if ends[state] then return end
-    if ends[state] == false then fail("an option must end, but one goes in circles through state %d", state) end
-    ends[state] = false -- on the way
+    if entered[state] then fail("an option must end, but one goes in circles through state %d", state) end
+    entered[state] = true
     local next_state = map.neighbors[state][policy[state]]
     if next_state then follow(next_state) end
     ends[state], lengths[state] = ends[next_state] or state, next_state and lengths[next_state] + 1 or 0

@@ -14,7 +14,7 @@ local COLUMNS = { "option", "setting", "policy", "role", "metric", "value", "low
 ---@param sweep table
 ---@param score fun(changes: table): table[] gives rows of results
 ---@param rows table[] to which the results are added
----@return sojourn.plot.Chart
+---@return plot.Chart
 local function draw(sweep, score, rows)
   local series, by_policy = {}, {}
   for setting = sweep.first, sweep.last, sweep.step do
