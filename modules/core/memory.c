@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -93,6 +94,15 @@ bool memory_check_room(double bytes, const char *what) {
                                  bytes / 0x1p30, room / 0x1p30);
 }
 
+/* malloc maps a block this large anew each time, and filling it would take a page fault for every 4 KiB. */
+static void prefer_huge_pages(char *block, int64_t bytes) {
+    enum { HUGE_PAGE = 2 << 20, LEAST_BYTES = 16 << 20 };
+    if (bytes < LEAST_BYTES)
+        return;
+    size_t before = -(uintptr_t)block % HUGE_PAGE;
+    madvise(block + before, ((size_t)bytes - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE); /* only a hint */
+}
+
 void *memory_allocate(int64_t count, size_t size) {
     int64_t bytes = 0;
     if (count < 0 || __builtin_mul_overflow(count, size, &bytes) || bytes > MAX_BYTES)
@@ -120,6 +130,7 @@ void *memory_allocate(int64_t count, size_t size) {
     char *block = start + sizeof(Header);
     block += -(uintptr_t)block % ALIGNMENT;
     ((Header *)block)[-1] = (Header){start, bytes};
+    prefer_huge_pages(block, bytes);
     heap.balance += bytes;
     return block;
 }
