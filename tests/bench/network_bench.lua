@@ -21,22 +21,21 @@ local function training_rate()
   return 2 * MULTIPLY_ADDS * ROWS * STEPS / (system.cpu_seconds() - started) / 1e9
 end
 
-local threads, rates, starts = system.threads(), {}, {}
+local threads, peaks, rates, shares, starts = system.threads(), {}, {}, {}, {}
 system.threads(1)
-local peak = tonumber(support.shell("peak").stdout)
 for round = 1, ROUNDS do
-  rates[round] = training_rate()
+  peaks[round], rates[round] = tonumber(support.shell("peak").stdout), training_rate()
+  shares[round] = rates[round] / peaks[round] -- within a round, as the machine's speed drifts
   local started = system.wall_seconds()
   support.shell [[for _ in $(seq 50); do sojourn -e 'require "sojourn"'; done]]
   starts[round] = (system.wall_seconds() - started) / 50
 end
 system.threads(threads)
 
-local rate = measure.median(rates)
 measure.header("figure", "value")
-measure.row("the core's peak", ("%.1f GFLOP/s"):format(peak))
+measure.row("the core's peak", ("%.1f GFLOP/s"):format(measure.median(peaks)))
 measure.row(
   "4-64-64-2 tanh, 2048 rows: forward, backward, Adam",
-  ("%.1f GFLOP/s, %.0f%% of the peak"):format(rate, 100 * rate / peak)
+  ("%.1f GFLOP/s, %.0f%% of the peak"):format(measure.median(rates), 100 * measure.median(shares))
 )
 measure.row([[`sojourn -e 'require "sojourn"'`]], ("%.1f ms"):format(1000 * measure.median(starts)))
