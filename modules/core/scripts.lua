@@ -30,6 +30,13 @@ function scripts.is_path(name) return type(name) == "string" and name:find("%.lu
 ---@return boolean
 function scripts.is_library(name) return type(name) == "string" and name:find("%.so$") ~= nil end
 
+--- Whether a folder is that of a training run, whose files are data and not the user's inputs.
+---@param folder string
+---@return boolean
+function scripts.holds_run(folder)
+  return files.kind(folder .. "/config.json") ~= nil and files.kind(folder .. "/checkpoints") ~= nil
+end
+
 --- Fails if a name, or any among some options, is that of a script or a library inside a run folder. For names that
 --- come from a folder, which may have come from anyone.
 ---@param named any
@@ -42,8 +49,7 @@ function scripts.refuse_stored(named, within)
   local folder = is_code and files.absolute(named) or "/"
   while folder ~= "/" do
     folder = files.split(folder)
-    local is_run = files.kind(folder .. "/config.json") and files.kind(folder .. "/checkpoints")
-    if within and folder == files.absolute(within) or not within and is_run then
+    if within and folder == files.absolute(within) or not within and scripts.holds_run(folder) then
       fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", named)
     end
   end

@@ -19,7 +19,7 @@ local function gather(path, found, seen)
   seen[files.absolute(path)] = true
   for _, name in ipairs(files.list(path)) do
     local inner = path .. "/" .. name
-    local is_output = name == "runs" or files.kind(inner .. "/config.json") and files.kind(inner .. "/checkpoints")
+    local is_output = name == "runs" or scripts.holds_run(inner)
     if not name:find("^%.") and not is_output then gather(inner, found, seen) end
   end
 end

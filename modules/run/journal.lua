@@ -1,4 +1,5 @@
 --- What a run writes after each iteration: `metrics.csv`, and the same numbers for TensorBoard.
+local cells = require "sojourn.csv.cells"
 local class = require "sojourn.core.class"
 local csv = require "sojourn.csv"
 local events = require "sojourn.run.events"
@@ -31,7 +32,7 @@ end
 local function value_of(cell)
   local number = cell == "-0" and -0.0 or text.to_number(cell)
   if number and text.exact(number) == cell then return number end
-  return cell ~= "" and cell:gsub("^'('*[=+@\t\r-])", "%1") or nil
+  return cell ~= "" and cells.unguarded(cell) or nil
 end
 
 ---@param path string
