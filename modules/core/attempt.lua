@@ -1,4 +1,4 @@
-local system = require "sojourn.system"
+local user_position = require "sojourn.core.position"
 
 ---@param succeeded boolean
 ---@param ... any
@@ -7,7 +7,7 @@ local function conclude(succeeded, ...)
   if succeeded then return true, ... end
   local problem = ...
   if problem == "interrupted" then error(problem, 0) end
-  local message, position = tostring(problem), system.user_position()
+  local message, position = tostring(problem), user_position()
   return false, message:sub(1, #position) == position and message:sub(#position + 1) or message
 end
 

@@ -3,9 +3,9 @@
 local annotations = require "sojourn.core.annotations"
 local class = require "sojourn.core.class"
 local sources = require "sojourn.core.sources"
-local system = require "sojourn.system"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
+local user_position = require "sojourn.core.position"
 
 local MAX_LEVELS = 200
 
@@ -74,5 +74,5 @@ return function(problem)
   end
   if not is_ours then return problem end
   fault = problem:find("stack overflow") and "a value holds itself, or is nested too deeply" or fault
-  return ("%s%s\n  (%s)"):format(system.user_position(), fault or "a value is not what this call expects", problem)
+  return ("%s%s\n  (%s)"):format(user_position(), fault or "a value is not what this call expects", problem)
 end

@@ -115,6 +115,44 @@ function options.resolve(schema, given, place)
   return resolved
 end
 
+--- Text is read as the command line's is, so that both ways of giving options agree.
+---@param option options.Option
+---@param value any
+---@param place string
+---@return any
+function options.read(option, value, place)
+  local what = ("%s: %s"):format(place, option.name)
+  return (type(value) == "string" and types.parse or types.check)(value, option.type, what)
+end
+
+--- Takes the options of `schema` out of `given`, and returns them checked.
+---@param given table
+---@param schema options.Option[]
+---@param place string
+---@return table
+function options.take(given, schema, place)
+  local taken = {}
+  for _, option in ipairs(schema) do
+    if given[option.name] ~= nil then taken[option.name] = options.read(option, given[option.name], place) end
+    given[option.name] = nil
+  end
+  return options.resolve(schema, taken, place)
+end
+
+--- As `resolve`, for values that may be text.
+---@param schema options.Option[]
+---@param given table?
+---@param place string
+---@return table
+function options.read_all(schema, given, place)
+  local rest = tables.merge(types.check(given == nil and {} or given, "table", place .. ": the options"))
+  local taken = options.take(rest, schema, place)
+  for _, unknown in ipairs(tables.sorted_keys(rest)) do
+    options.expect(schema, unknown, place)
+  end
+  return taken
+end
+
 --- The options that a LuaCATS class declares.
 ---@param module string
 ---@param name string

@@ -61,6 +61,22 @@ function text.show(value, depth)
   return "[" .. table.concat(items, ", ") .. (#value > 12 and ", ...]" or "]")
 end
 
+--- Cuts at each comma that is outside brackets and has no backslash before it.
+---@param source string
+---@return string[]
+function text.split_at_commas(source)
+  if source == "," then return { source } end -- a decimal mark, not two empty values
+  local parts, depth, start = {}, 0, 1
+  for position, character in source:gmatch("()([][,])") do
+    depth = depth + (character == "[" and 1 or character == "]" and -1 or 0)
+    if character == "," and depth == 0 and source:sub(position - 1, position - 1) ~= "\\" then
+      parts[#parts + 1], start = source:sub(start, position - 1), position + 1
+    end
+  end
+  parts[#parts + 1] = source:sub(start)
+  return tables.map(parts, function(part) return (part:gsub("\\,", ",")) end)
+end
+
 --- Edits that turn one word into another, a swap of neighbours counting as one.
 ---@param a string
 ---@param b string

@@ -6,17 +6,25 @@ local tables = require "sojourn.core.tables"
 ---     print(finished:verdict())
 ---     local policy = sojourn.run.open(finished.path):policy()
 ---@class sojourn.run
-local run =
-  tables.gather("sojourn.run", { "definition", "folder", "scoreboard", "progress", "training", "resuming", "scoring" })
+local run = tables.gather("sojourn", {
+  "experiment.definition",
+  "folder.run",
+  "scoring.scoreboard",
+  "scoring.progress",
+  "experiment.commands.train",
+  "experiment.commands.resume",
+  "experiment.commands.score",
+})
 
 -- These parts are loaded at their first call, since most commands need none of them.
 for part, names in pairs {
-  sweep = { "sweep", "open_sweep", "resume_sweep" },
-  compare = { "compare", "report" },
-  export = { "export" },
+  ["sojourn.sweep.commands"] = { "sweep", "open_sweep", "resume_sweep" },
+  ["sojourn.compare.commands"] = { "compare" },
+  ["sojourn.run.report"] = { "report" },
+  ["sojourn.experiment.commands.export"] = { "export" },
 } do
   for _, name in ipairs(names) do
-    run[name] = function(...) return require("sojourn.run." .. part)[name](...) end
+    run[name] = function(...) return require(part)[name](...) end
   end
 end
 

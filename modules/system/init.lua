@@ -51,9 +51,4 @@ function system.settle_interrupt() end
 ---@nodoc
 function system.clear_interrupt() end
 
---- "file:line: " of the innermost code that is not Sojourn's own, or "".
----@return string
----@nodoc
-function system.user_position() end
-
 return system

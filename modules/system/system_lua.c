@@ -77,11 +77,6 @@ static int set_interrupt_grace(lua_State *L) {
     return 0;
 }
 
-static int user_position(lua_State *L) {
-    push_user_position(L);
-    return 1;
-}
-
 static int open_system(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"wall_seconds", wall_seconds},
@@ -95,7 +90,6 @@ static int open_system(lua_State *L) {
         {"settle_interrupt", settle_interrupt},
         {"clear_interrupt", clear_interrupt},
         {"set_interrupt_grace", set_interrupt_grace},
-        {"user_position", user_position},
         {NULL, NULL},
     };
     return bind_module(L, NULL, functions);

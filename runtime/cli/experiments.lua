@@ -1,11 +1,11 @@
 --- The commands that run experiments, or read their folders. Each is a function of `sojourn.run`.
 local fail = require "sojourn.core.fail"
 local help = require "sojourn.cli.help"
-local is_sweep = require("sojourn.run.sweep.folder").is_sweep
-local numbered = require "sojourn.run.numbered"
+local is_sweep = require("sojourn.folder.sweep").is_sweep
+local numbered = require "sojourn.folder.numbered"
 local run = require "sojourn.run"
-local settings = require "sojourn.run.settings"
-local sharing = require "sojourn.run.sharing"
+local sharing = require "sojourn.parallel.shared_training"
+local take = require("sojourn.core.options").take
 local words = require "sojourn.cli.words"
 
 local commands = {}
@@ -43,7 +43,7 @@ define("task", 2, 2, function(plain, options) return run.task(plain[1], plain[2]
 define("sweep", 1, 1, function(plain, options) return run.sweep(plain[1], options) end)
 
 define("compare", 1, math.maxinteger, function(plain, options)
-  local format = settings.take(options, help.FORMAT, "compare").format
+  local format = take(options, help.FORMAT, "compare").format
   local comparison = run.compare(plain, options)
   if not comparison.path then comparison:save() end
   if format == "text" then return comparison end

@@ -26,17 +26,24 @@ local USAGE = {
 help.FORMAT =
   options.declare({ { "format", "text", { "text", "csv", "markdown", "latex" }, "Of the table." } }, "compare")
 
+--- The modules that declare the options of some commands.
+local DECLARED_IN = {
+  sweep = "sojourn.sweep.commands",
+  compare = "sojourn.compare.commands",
+  export = "sojourn.experiment.commands.export",
+}
+
 --- The options of a command itself. Most also take those of an experiment, or of one of its tasks.
 ---@param command string
 ---@return options.Option[]
 function help.options(command)
-  local settings = require "sojourn.run.settings"
+  local settings = require "sojourn.experiment.settings"
   local shared = tables.join(settings.CONTROLS, settings.SOURCES)
   local function some(...)
     return tables.map({ ... }, function(name) return options.find(shared, name) end)
   end
-  if command == "sweep" or command == "compare" or command == "export" then
-    local own = options.annotated("sojourn.run." .. command, ("run.%s.options"):format(command))
+  if DECLARED_IN[command] then
+    local own = options.annotated(DECLARED_IN[command], ("run.%s.options"):format(command))
     return tables.join(own, command == "compare" and help.FORMAT or {})
   end
   return ({
@@ -171,9 +178,9 @@ end
 ---@param name string
 ---@param given table
 function help.experiment(name, given)
-  local settings, definition = require "sojourn.run.settings", sojourn.run.find(name)
+  local settings, definition = require "sojourn.experiment.settings", sojourn.run.find(name)
   local commanding = help.options("run")
-  local controls = settings.take(given, commanding, name)
+  local controls = options.take(given, commanding, name)
   local values, _, schema = settings.resolve(definition, given)
   print(("sojourn run %s [key=value ...]\n%s\n"):format(name, definition.declaration.description or ""))
   print_options(tables.join(schema, commanding), tables.merge(values, controls))
@@ -183,7 +190,7 @@ end
 --- Lists the tasks of a run's experiment.
 ---@param path string
 function help.tasks(path)
-  local tasks = sojourn.run.tasks(require("sojourn.run.session").definition_of(sojourn.run.open(path)))
+  local tasks = sojourn.run.tasks(require("sojourn.experiment.instance").definition_of(sojourn.run.open(path)))
   if not next(tasks) then print("This experiment has no tasks.") end
   for _, name in ipairs(tables.sorted_keys(tasks)) do
     print(("sojourn task %s %s\n%s"):format(path, name, tasks[name].description))

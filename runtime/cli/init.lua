@@ -60,7 +60,7 @@ function cli.main(arguments)
 
   system.settle_interrupt()
   local interrupted = system.received_signal() or outcome == "interrupted"
-  local session = package.loaded["sojourn.run.session"]
+  local session = package.loaded["sojourn.experiment.instance"]
   local status = interrupted and INTERRUPTED or module and not (session and session.accepted) and BAD_USAGE or FAILED
   local message = interrupted and "interrupted" or tostring(outcome)
   if not (ranks and ranks.give_up(message, status, status ~= FAILED)) then

@@ -19,10 +19,15 @@ local manual = {}
 ---@type manual.Entry[], table<string, manual.Entry>, boolean
 local entries, by_name, is_complete = {}, {}, false
 
---- The public module that a file is part of, such as "sojourn.nn" or "sojourn.envs.queueing".
+--- The public module that a file is part of, such as "sojourn.nn" or "sojourn.envs.queueing". The parts of
+--- "sojourn.run" lie in several folders.
 ---@param file string
 ---@return string?
 local function module_of(file)
+  local source = sources[file]
+  if source:find("@class sojourn.run\n", 1, true) or source:find("@public\n---@class run.", 1, true) then
+    return "sojourn.run"
+  end
   local inner = file:match("^sojourn%.envs%.[^.]+")
   local is_public = sources[inner or false] and sources[inner]:find("@class " .. inner .. "\n", 1, true)
   return is_public and inner or file:match("^sojourn%.[^.]+")
@@ -49,7 +54,9 @@ end
 local function files_of(module)
   local listed = sources[module]:match("tables%.gather%b()") or ""
   local function rank(name)
-    return name == module and 1e6 or listed:find('"' .. name:match("^[^.]*", #module + 2) .. '"', 12, true) or 1e5
+    if name == module then return 1e6 end
+    local part = name:sub(1, #module + 1) == module .. "." and name:match("^[^.]*", #module + 2) or name:match("%.(.*)")
+    return listed:find('"' .. part .. '"', 12, true) or 1e5
   end
   local parts = tables.filter(
     tables.sorted_keys(sources),

@@ -1,6 +1,6 @@
 --- A command under `mpirun`.
 local native = require "sojourn.parallel.ranks.native"
-local process = require "sojourn.host.process"
+local process = require "sojourn.system.process"
 local system = require "sojourn.system"
 
 local ranks = {}

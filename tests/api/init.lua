@@ -2,7 +2,7 @@
 local files = require "sojourn.core.files"
 local help = require "sojourn.cli.help"
 local manual = require "sojourn.cli.manual"
-local settings = require "sojourn.run.settings"
+local settings = require "sojourn.experiment.settings"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"

@@ -8,7 +8,6 @@ local INTERNAL = {
   ["system.received_signal"] = true,
   ["system.set_interrupt_grace"] = true,
   ["system.settle_interrupt"] = true,
-  ["system.user_position"] = true,
 }
 
 local function assert_none(lines, advice)

@@ -1,6 +1,6 @@
 -- A table of the control agents of `options`, over the seeds from 1 on. They train as `sojourn run` trains them, to the
 -- same bits, but write no folder.
-local Session = require "sojourn.run.session"
+local Session = require "sojourn.experiment.instance"
 local control = require "sojourn.agents.options.control"
 local measure = require "tests.bench.measure"
 local scores = require "sojourn.agents.options.scores"

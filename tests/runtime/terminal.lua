@@ -1,6 +1,6 @@
 -- Drives `sojourn` through a pseudo-terminal, which util-linux's `script` provides.
 local files = require "sojourn.core.files"
-local process = require "sojourn.host.process"
+local process = require "sojourn.system.process"
 local support = require "tests.support"
 local system = require "sojourn.system"
 

@@ -67,7 +67,7 @@ describe("the prompt in a terminal", function()
     terminal:enter("local kept, wide = 'safe', sojourn.tensor.ones { 4000, 1 }")
     for _, endless in ipairs {
       "local turns = 0 print('go' .. 'ing') while true do turns = turns + 1 end",
-      "print('go' .. 'ing') require('sojourn.host.process').sleep(100)",
+      "print('go' .. 'ing') require('sojourn.system.process').sleep(100)",
       "print('go' .. 'ing') while true do local _ = (wide * wide:reshape(1, -1)):exp() end",
       "print('go' .. 'ing') sojourn.parallel.run(2, function() while true do end end)",
       "print('go' .. 'ing') sojourn.run.train('ppo', { env = 'bandit', copies = 2, iterations = 1e6, threads = 2 })",

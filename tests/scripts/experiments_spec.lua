@@ -1,7 +1,7 @@
 -- What holds across the shipped experiments.
 local TINY = require "tests.support.tiny"
 local files = require "sojourn.core.files"
-local settings = require "sojourn.run.settings"
+local settings = require "sojourn.experiment.settings"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"

@@ -1,6 +1,6 @@
 local DRACM = require "sojourn.agents.migration.dracm"
 local files = require "sojourn.core.files"
-local settings = require "sojourn.run.settings"
+local settings = require "sojourn.experiment.settings"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"

@@ -20,7 +20,7 @@ local ALONE = { index = 1, count = 1 }
 
 local function new_agent(given)
   local definition = sojourn.run.find "options"
-  local options = require("sojourn.run.settings").resolve(definition, tables.merge({ map = "two_rooms" }, given))
+  local options = require("sojourn.experiment.settings").resolve(definition, tables.merge({ map = "two_rooms" }, given))
   settings.complete(options)
   local env = sojourn.envs.make(
     "gridworld",

@@ -125,7 +125,7 @@ local function options_of(call)
     return call.holder.config.env.name:find("%.lua$") and {} or sojourn.envs.options(call.holder.config.env.name)
   end
   if not (TAKES_EXPERIMENT[call.name] and named) then return declared end
-  local settings, env = require "sojourn.run.settings", call.arguments:match("env%s*=%s*[\"']([%w_]+)[\"']")
+  local settings, env = require "sojourn.experiment.settings", call.arguments:match("env%s*=%s*[\"']([%w_]+)[\"']")
   local _, _, schema = settings.resolve(sojourn.run.find(named), { env = env })
   return tables.join(declared, schema, settings.CONTROLS, settings.SOURCES)
 end

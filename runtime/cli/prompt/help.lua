@@ -137,7 +137,7 @@ end
 ---@return string
 local function about_experiment(definition)
   local declaration = definition.declaration
-  local values, _, schema = require("sojourn.run.settings").resolve(definition, {})
+  local values, _, schema = require("sojourn.experiment.settings").resolve(definition, {})
   return joined {
     ("experiment %s\n%s"):format(declaration.name, declaration.description or ""),
     section("Options", commands.option_lines(schema, values)),

@@ -29,8 +29,7 @@ describe("scoring load balancing", function()
         envs.make("loadbalance", { purpose = "test", copies = 3, episode_jobs = 100, horizon = horizon or nil })
       local scores = sojourn.run.Scoreboard { name = "time_in_system", direction = "lower" }
       local findings = loadbalance.score(scores, { env = env, policy = env:baseline("sed"), episodes = 7 })
-      local expected =
-        rl.summarize(rl.evaluate(env, env:baseline("sed"), { episodes = 7 })).time_in_system
+      local expected = rl.summarize(rl.evaluate(env, env:baseline("sed"), { episodes = 7 })).time_in_system
       assert.near(expected, scores:find("learned", "time_in_system").value, 1e-9)
       assert.near(expected, scores:find("sed", "time_in_system").value, 1e-9)
 

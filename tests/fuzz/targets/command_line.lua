@@ -1,9 +1,9 @@
 -- The words after `sojourn sweep`, one on each line: options, their values, ranges and draws.
-local plan = require "sojourn.run.sweep.plan"
+local plan = require "sojourn.sweep.plan"
 local run = require "sojourn.run"
 local words = require "sojourn.cli.words"
 
-require("sojourn.run.sweep.axes").MOST_RUNS = 20 -- planning more would look like a hang
+require("sojourn.sweep.axes").MOST_RUNS = 20 -- planning more would look like a hang
 
 return {
   seeds = {

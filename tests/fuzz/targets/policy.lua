@@ -1,6 +1,6 @@
 -- The description of a policy in a checkpoint, which is built and then exported.
 local c_source = require "sojourn.export.source"
-local checkpoints = require "sojourn.run.checkpoints"
+local checkpoints = require "sojourn.folder.checkpoints"
 local fuzz = require "tests.fuzz"
 local json = require "sojourn.core.json"
 local sojourn = require "sojourn"

@@ -1,0 +1,48 @@
+--- Comparing runs, in groups by the options that differ.
+local Comparison = require "sojourn.compare.comparison"
+local files = require "sojourn.core.files"
+local options = require "sojourn.core.options"
+local records = require "sojourn.compare.records"
+local tables = require "sojourn.core.tables"
+local types = require "sojourn.core.types"
+
+---@class sojourn.run
+local run = {}
+
+---@class run.compare.options
+---@field reference? string|table The group that the others are paired with: its options, such as `lr=0.001`, or the
+--- folder of one of its runs. By default it is the best.
+---@field metric? string What the runs are compared on, if not the headline metric.
+---@field direction? "lower"|"higher" Which is better, for that metric.
+---@field by? string[] The options to group by. By default, those that differ.
+---@field policy? string Whose scores are compared. Default: "learned".
+---@field curve? string The column of `metrics.csv` that the curves show, if not the metric's.
+---@field x? string The column that they run along. By default it is `total_steps`.
+---@field out? Path The folder to write the tables, the plots and the report to.
+local SCHEMA = options.annotated(..., "run.compare.options")
+
+--- Groups runs by the options that differ, and compares the groups. It writes nothing unless `out` is given.
+---
+---     local comparison = sojourn.run.compare({ "runs" }, { reference = "lr=0.001" })
+---     print(comparison:table "markdown", comparison:curves())
+---@param paths Path|any[] runs, sweeps, and folders that hold them; as paths, or as what `train` and `sweep` return
+---@param given? run.compare.options
+---@return run.Comparison
+function run.compare(paths, given)
+  local chosen = options.read_all(SCHEMA, given, "compare")
+  local function path_of(item)
+    return types.check(type(item) == "table" and item.path or item, "Path", "compare: a folder")
+  end
+  paths = tables.map(tables.is_list(paths) and paths --[[@as any[] ]] or { paths or false }, path_of)
+  local runs = records.find(paths)
+  for _, key in ipairs(chosen.by or {}) do
+    records.expect(runs, "option", key, function(record) return tables.sorted_keys(record.options) end)
+  end
+  local comparison = Comparison(runs, chosen)
+  comparison.folders = tables.map(paths, files.absolute)
+  if chosen.curve or chosen.x then comparison:curves() end -- fails if they name no column
+  if chosen.out then comparison:save(chosen.out) end
+  return comparison
+end
+
+return run

@@ -1,0 +1,99 @@
+--- What an experiment can count on, and what it does unless it says otherwise.
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local rl = require "sojourn.rl"
+local settings = require "sojourn.experiment.settings"
+local sharing = require "sojourn.parallel.shared_training"
+local sojourn = require "sojourn"
+local tables = require "sojourn.core.tables"
+
+--- What `run.define` returns. Give it these methods; `setup` and `iterate` are required:
+---
+--- - `choose_recipe(options)` may name the recipe that suits the other options, if none is given.
+--- - `configure()` may fill in options that depend on others. What it sets goes into `config.json`.
+--- - `setup()` puts `env`, `policy` and all else on `self`. Everything there goes into the checkpoints.
+--- - `iterate(iteration)` collects and updates, and returns the iteration's row of `metrics.csv`.
+--- - `report(policy)` may add plots and files to `self.run`, after scoring.
+--- - `tasks.NAME(self, options)` is run by `sojourn task RUN NAME`. To have options of its own, a task is a table
+---   `{ description =, options =, run = }`.
+---
+--- `score` and `report` also run without `setup`, for `sojourn eval` and `sojourn baselines`; for the latter `policy`
+--- is nil.
+---@public
+---@class run.Experiment
+---@field options table
+---@field rng Stream Keyed by the seed. Split it by name for each use.
+---@field run run.Run The folder that results go to.
+---@field tasks table<string, function|table>
+---@field declaration table
+---@field [string] any
+local Experiment = class.define "run.Experiment"
+
+--- This rank's share of some things, such as copies or workers. Outside `mpirun` that is all of them.
+---@param count Count
+---@param what string how an error names them
+---@return integer count
+---@return integer first the number of its first
+function Experiment:share(count, what)
+  local rank, size = sharing.rank, self.run.config.ranks or 1
+  if count < size then fail("%s must be at least the number of ranks, %d, got %d", what, size, count) end
+  local before = (rank - 1) * count // size
+  return rank * count // size - before, before + 1
+end
+
+--- A stream of that name which no other rank has.
+---@param name string
+---@return Stream
+function Experiment:own_stream(name)
+  if sharing.leads then return self.rng:split(name) end
+  return self.rng:split(name, sharing.rank)
+end
+
+--- The experiment's env, with its options, its seed and its `copies`. For the purposes `validation` and `test`, the
+--- `eval.` options apply too, and there are as many copies as suit the number of episodes.
+---@param changes? table options for `envs.make`
+---@return envs.Env
+function Experiment:make_env(changes)
+  local options, purpose = self.options, changes and changes.purpose or "training"
+  local name, given = settings.env_of(self.declaration, options) ---@type any, table
+  if not (name or self.env) then
+    fail("%s has no env: give it an option env, or set self.env", self.declaration.name)
+  end
+  if purpose == "training" and name then return sojourn.envs.make(name, tables.merge(given, changes)) end
+
+  local env = self.env or sojourn.envs.make(name, tables.merge(given, { copies = 1 }))
+  if purpose == "training" then return env:remake(changes or {}) end
+  local episodes = purpose == "test" and options["eval.episodes"] or options.validation_episodes
+  local rounds = math.ceil(episodes * env.spaces.agents / 256)
+  local scoring = { seed = options["eval.seed"] or options.seed, copies = math.ceil(episodes / rounds) }
+  return env:remake(tables.merge(scoring, settings.scoring_changes(env.definition, options), changes))
+end
+
+--- Whether training ends here, short of `iterations`: never, unless the experiment says otherwise. It is asked after
+--- each iteration and its validation, on the first rank. Once it has said yes, `resume` trains no further.
+---@return boolean
+function Experiment:is_finished() return false end
+
+--- The headline figure of a policy on the validation inputs, by which the best checkpoint is chosen.
+---@param policy rl.Policy|rl.Rule a copy, free to change
+---@return number? value
+---@return number? score that chooses in its place, for an experiment that weighs more than the headline
+function Experiment:validate(policy)
+  local env = self:make_env { purpose = "validation" }
+  local episodes = rl.evaluate(env, policy, { episodes = self.options.validation_episodes })
+  return rl.summarize(episodes, env.objective)[self.run.config.metric.name]
+end
+
+--- Scores the policy, and the env's baselines, on the test inputs.
+---@param scores run.Scoreboard
+---@param policy? rl.Policy|rl.Rule
+function Experiment:score(scores, policy)
+  local env = self:make_env { purpose = "test" }
+  scores:play(env, policy, {
+    episodes = self.options["eval.episodes"],
+    validation_episodes = self.options.validation_episodes,
+    may_be_greedy = self.options["eval.greedy"] == "auto",
+  })
+end
+
+return Experiment

@@ -1,0 +1,200 @@
+--- The commands that do not train: baselines alone, saved weights, and an experiment's own tasks.
+local Experiment = require "sojourn.experiment.base"
+local Instance = require "sojourn.experiment.instance"
+local attempt = require "sojourn.core.attempt"
+local checkpoints = require "sojourn.folder.checkpoints"
+local class = require "sojourn.core.class"
+local definitions = require "sojourn.experiment.definition"
+local fail = require "sojourn.core.fail"
+local files = require "sojourn.core.files"
+local folders = require "sojourn.folder.run"
+local guards = require "sojourn.folder.guards"
+local options = require "sojourn.core.options"
+local rl = require "sojourn.rl"
+local scripts = require "sojourn.core.scripts"
+local settings = require "sojourn.experiment.settings"
+local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+
+---@class sojourn.run
+local run = {}
+
+--- Scores the baselines alone.
+---@param experiment string|run.Experiment
+---@param given? table
+---@return run.Run
+function run.baselines(experiment, given)
+  local definition = definitions.find(experiment)
+  local name = definition.declaration.name
+  given = settings.flatten(given)
+  local controls, sources = options.take(given, settings.CONTROLS, name), options.take(given, settings.SOURCES, name)
+  if sources.weights or sources.checkpoint then fail("baselines takes no weights; `sojourn eval RUN` scores those") end
+  guards.check_free(controls.out)
+  local instance <close> =
+    Instance(definition, Instance.starting_options(definition, given, sources.config), controls, "baselines")
+  if not definition.declaration.env then instance:set_up() end -- which alone knows the env that it means
+  instance:describe()
+  if not instance.run.config.metric then fail("%s has no env and no metric, so there is nothing to score", name) end
+  instance:begin("runs", name)
+  instance:conclude(nil)
+  return instance.run
+end
+
+--- Opens a run for a command that writes a folder of its own.
+---@return run.Run source
+---@return table given the rest of the options
+---@return table controls
+---@return string checkpoint its path
+local function open_source(path, given, command)
+  local source = folders.open(path)
+  given = settings.flatten(given)
+  local controls, sources =
+    options.take(given, settings.CONTROLS, command), options.take(given, settings.SOURCES, command)
+  if sources.config or sources.weights then fail("%s takes no config or weights: it has the run's", command) end
+  guards.check_free(controls.out)
+  return source, given, controls, source:checkpoint(sources.checkpoint)
+end
+
+--- What scores a run whose script is gone: the common options, and its env.
+---@param source run.Run
+---@return run.Experiment definition
+---@return table options
+local function stand_in(source)
+  local config = source.config
+  if not config.env then
+    fail("%s is gone, and %s has no env to be scored on without it", config.script, source.path)
+  end
+  local definition = class.define("experiment without its script", Experiment)
+  definition.declaration = {
+    name = config.experiment,
+    metric = config.metric,
+    schema = options.declare({ env = config.env.name }, "eval"),
+    presets = {},
+    recipes = {},
+  }
+  scripts.refuse_stored({ config.env, config.options }, source.path)
+  local kept = {}
+  for _, option in ipairs(settings.schema(definition.declaration)) do
+    kept[option.name] = config.options[option.name]
+  end
+  for _, option in ipairs(settings.env_schema(config.env.name)) do
+    kept["eval." .. option.name] = config.options["eval." .. option.name]
+  end
+  return definition, tables.merge(kept, { env = config.env.name })
+end
+
+--- Fails unless the policy can act in the env.
+---@param policy rl.Policy
+---@param env envs.Env
+local function check_fit(policy, env)
+  local collected, problem = attempt(function() rl.Collector(env, policy):collect(1) end)
+  if not collected then fail("the saved policy does not fit this %s: %s", env.name, problem) end
+end
+
+--- Scores saved weights beside the baselines, into a new folder within the run.
+---@param path Path
+---@param given? table `checkpoint`, and options for scoring, which need no `eval.` before them here
+---@return run.Run
+function run.evaluate(path, given)
+  local source, changes, controls, checkpoint = open_source(path, given, "eval")
+  local config, moved_env = source.config, changes.env
+  if moved_env and config.env then
+    config.env.name, config.options.env, changes.env = moved_env, moved_env, nil
+  end
+  local definition, stored
+  if config.script and not files.kind(config.script) then
+    definition, stored = stand_in(source)
+  else
+    definition, stored = Instance.definition_of(source), Instance.options_of(source)
+  end
+  local scoring = {}
+  for key, value in pairs(changes) do
+    scoring["eval." .. key:gsub("^eval%.", ""):gsub("^env%.", "")] = value
+  end
+  if scoring["eval.checkpoint"] then checkpoint = source:checkpoint(scoring["eval.checkpoint"]) end
+
+  local instance <close> = Instance(definition, tables.merge(stored, scoring), controls, "eval", config.ranks)
+  local policy = checkpoints.policy(checkpoint)
+  if policy then
+    instance.experiment.env = config.env and source:make_env { copies = 1 }
+  else
+    instance:set_up()
+    instance:restore(checkpoint)
+  end
+  instance:describe()
+  if not instance.run.config.metric then
+    fail("%s has no env and no metric, so there is nothing to score", source.path)
+  end
+  if policy and config.env then
+    check_fit(
+      instance:policy_to_score(policy) --[[@as rl.Policy]],
+      instance.experiment:make_env { purpose = "test", copies = 1 }
+    )
+  end
+  instance.run.config.weights = files.absolute(checkpoint)
+  instance:begin(source.path, "eval")
+  instance:conclude(instance:policy_to_score(policy))
+  return instance.run
+end
+
+--- The tasks of an experiment by name, each with `description`, `schema` and `run`.
+---@param experiment string|run.Experiment
+---@return table<string, { description: string, schema: options.Option[], run: function }>
+function run.tasks(experiment)
+  local tasks = {}
+  for name, task in pairs(definitions.find(experiment).tasks) do
+    task = type(task) == "function" and { run = task } or task
+    tasks[name] = {
+      description = task.description or "",
+      schema = options.declare(task.options or {}, "task " .. name),
+      run = task.run,
+    }
+  end
+  return tasks
+end
+
+--- Runs one of the experiment's tasks, in the state of a checkpoint. What it writes to `self.run` goes into a new
+--- folder within the run.
+---@param path Path
+---@param name string
+---@param given? table `checkpoint`, the task's options, and any of the experiment's
+---@return run.Run
+function run.task(path, name, given)
+  local source, changes, controls, checkpoint = open_source(path, given, "task")
+  local definition = Instance.definition_of(source)
+  local tasks = run.tasks(definition)
+  local task = tasks[name or false]
+  if not task then
+    fail(
+      "%s has no task %s; %s",
+      source.config.experiment,
+      text.show(name),
+      text.suggest(name, tables.sorted_keys(tasks))
+    )
+  end
+  local own = options.take(changes, task.schema, name)
+  local known = tables.join(task.schema, select(3, settings.resolve(definition, source.config.options)))
+  for key in pairs(changes) do
+    if not tostring(key):find("^eval%.") then options.expect(known, key, name) end
+  end
+
+  local planned = { iterations = source.config.planned_iterations }
+  local instance <close> = Instance(
+    definition,
+    tables.merge(Instance.options_of(source), planned, changes),
+    controls,
+    "task",
+    source.config.ranks
+  )
+  instance:set_up()
+  instance:restore(checkpoint)
+  instance:describe()
+  local config = instance.run.config
+  config.task, config.task_options, config.weights = name, own, files.absolute(checkpoint)
+  instance:begin(source.path, (name:gsub("[^%w_.-]", "_")))
+  task.run(instance.experiment, own)
+  if files.kind(instance.run:file("plots")) or instance.run:results()[1] then instance.run:report() end
+  return instance.run
+end
+
+return run

@@ -1,0 +1,215 @@
+--- An experiment's options: which there are, and what they come to. Keys are flat: "lr", "env.capacity", "eval.slots".
+local files = require "sojourn.core.files"
+local options = require "sojourn.core.options"
+local scripts = require "sojourn.core.scripts"
+local sojourn = require "sojourn"
+local tables = require "sojourn.core.tables"
+local types = require "sojourn.core.types"
+
+local settings = {}
+
+--- These steer a command. They change no result and are not stored.
+settings.CONTROLS = options.declare({
+  { "out", nil, "Path", "the folder to write, in place of a numbered one" },
+  { "threads", nil, "Count", "threads to use, by default one for each core; no result depends on it" },
+  { "quiet", false, "boolean", "shows no progress" },
+}, "run")
+
+--- These say where a command starts from.
+settings.SOURCES = options.declare({
+  { "config", nil, "Path", "a run whose options to start from" },
+  { "weights", nil, "Path", "a run, or a checkpoint, whose weights to start from" },
+  {
+    "checkpoint",
+    nil,
+    '"latest"|"best"|Natural',
+    "which of the run's checkpoints, by default the one that it scored",
+  },
+}, "run")
+
+local COMMON = options.declare({
+  { "seed", 1, "integer", "keys every random stream" },
+  { "iterations", 100, "Natural", "rounds of collecting and updating" },
+  {
+    "checkpoint_every",
+    nil,
+    "Natural",
+    "iterations between the checkpoints that are kept, by default a tenth of the run; 0 keeps the first and last",
+  },
+  { "validate_every", 20, "Natural", "iterations between validations, which choose the best checkpoint; 0 for none" },
+  { "validation_episodes", 100, "Count", "episodes for each validation, and for tuning a baseline" },
+  { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
+  { "eval.episodes", 1000, "Count", "test episodes for each policy" },
+  { "eval.greedy", nil, 'boolean|"auto"', "takes the likeliest action; auto if that is better on validation inputs" },
+  { "eval.seed", nil, "integer", "keys the validation and test inputs, in place of seed" },
+}, "run")
+
+local SET_BY_THE_RUN = { copies = true, seed = true, purpose = true }
+
+--- A copy of what a command was given, with `eval = { key = }` as "eval.key".
+---@param given? table
+---@return table
+function settings.flatten(given)
+  local flat = tables.merge(types.check(given == nil and {} or given, "table", "the options"))
+  for key, value in pairs(type(flat.eval) == "table" and flat.eval or {}) do
+    flat["eval." .. key], flat.eval = value, nil
+  end
+  return flat
+end
+
+--- The options that an env takes from a run, by its own names.
+---@param env string|envs.Definition
+---@return options.Option[]
+function settings.env_schema(env)
+  return tables.filter(sojourn.envs.options(env), function(option) return not SET_BY_THE_RUN[option.name] end)
+end
+
+--- The key under which a run holds an option of its env.
+---@param declaration table
+---@param name string
+---@return string
+function settings.env_key(declaration, name) return (declaration.env or name == "preset") and name or "env." .. name end
+
+--- The env that the options name, if any, and its options for `envs.make`.
+---@param declaration table
+---@param values table
+---@return string|envs.Definition|nil
+---@return table
+function settings.env_of(declaration, values)
+  local name, given = declaration.env or values.env, { seed = values.seed, copies = values.copies }
+  for _, option in ipairs(name and settings.env_schema(name) or {}) do
+    given[option.name] = values[settings.env_key(declaration, option.name)]
+  end
+  return name, given
+end
+
+--- The options of an env that `eval.` keys change.
+---@param env envs.Definition
+---@param values table
+---@return table
+function settings.scoring_changes(env, values)
+  local changes = {}
+  for _, option in ipairs(settings.env_schema(env)) do
+    changes[option.name] = values["eval." .. option.name]
+  end
+  return changes
+end
+
+--- Every option of an experiment, given the env that it is to run on.
+---@param declaration table
+---@param env? string|envs.Definition
+---@return options.Option[]
+function settings.schema(declaration, env)
+  local of_env, named = {}, {}
+  for _, option in ipairs(env and settings.env_schema(env) or {}) do
+    of_env[#of_env + 1] = tables.merge(option, { name = settings.env_key(declaration, option.name) })
+  end
+  local presets = tables.merge(env and sojourn.envs.find(env).declaration.presets, declaration.presets)
+  for _, choice in ipairs {
+    { "preset", presets, "a named problem" },
+    { "recipe", declaration.recipes, "named settings of the learner" },
+  } do
+    local default = (options.find(declaration.schema, choice[1]) or options.find(of_env, choice[1]) or {}).default
+    local option = { name = choice[1], default = default, type = tables.sorted_keys(choice[2]), help = choice[3] }
+    named[#named + 1] = next(choice[2]) and option or nil
+  end
+  local own = options.join(COMMON, declaration.schema)
+  local schema = tables.filter(own, function(option) return not options.find(COMMON, option.name) end)
+  schema = options.join(named, declaration.env and of_env or {}, schema, of_env, own, named)
+  return tables.map(
+    schema,
+    function(option) return option.name == "env" and tables.merge(option, { type = "string|table" }) or option end
+  )
+end
+
+--- The key that a given one stands for, with its option. An env's option may be given for scoring alone.
+---@param key any
+---@param schema options.Option[]
+---@param env? string|envs.Definition
+---@param place string
+---@return options.Option
+local function option_for(key, schema, env, place)
+  key = key == "env.preset" and "preset" or key
+  local scoring = type(key) == "string" and (key:match("^eval%.env%.(.*)") or key:match("^eval%.(.*)"))
+  local of_env = scoring and env and options.find(settings.env_schema(env), scoring)
+  if of_env and not options.find(schema, key) then return tables.merge(of_env, { name = "eval." .. scoring }) end
+  if options.find(schema, key) then
+    return options.find(schema, key) --[[@as options.Option]]
+  end
+  local for_scoring = tables.map(
+    scoring and env and settings.env_schema(env) or {},
+    function(option) return { name = "eval." .. option.name } end
+  )
+  return options.expect(tables.join(schema, for_scoring, settings.CONTROLS, settings.SOURCES), key, place)
+end
+
+--- Whether a value names a user's file. Such a one is stored from the root, to be found again from any folder.
+---@param option options.Option
+---@param value any
+---@return boolean
+function settings.names_file(option, value)
+  local may = tostring(option.type):find("Path")
+    or option.name == "env" and (scripts.is_path(value) or scripts.is_library(value))
+  return may and type(value) == "string" and files.kind(value) ~= nil or false
+end
+
+--- A value in which the names of files, those in a list too, are from the root.
+---@param option options.Option
+---@param value any
+---@return any
+local function anchored(option, value)
+  if tostring(option.type):find("Path%[%]") and tables.is_list(value) then
+    return tables.map(value, function(item) return anchored(option, item) end)
+  end
+  return settings.names_file(option, value) and files.absolute(value) or value
+end
+
+--- Checks some options, and reads those that are text.
+---@param layer? table
+---@param schema options.Option[]
+---@param env? string|envs.Definition
+---@param place string
+---@return table
+function settings.read(layer, schema, env, place)
+  local values = {}
+  for _, key in ipairs(tables.sorted_keys(layer or {})) do
+    local option = option_for(key, schema, env, place)
+    values[option.name] = anchored(option, options.read(option, (layer or {})[key], place))
+  end
+  return values
+end
+
+--- What the options come to.
+---@param definition run.Experiment
+---@param given table
+---@return table values
+---@return table given as they were read
+---@return options.Option[] schema
+function settings.resolve(definition, given)
+  local declaration, place = definition.declaration, definition.declaration.name
+  local declared_env = options.find(declaration.schema, "env")
+  local env = declaration.env or declared_env and (given.env or declared_env.default)
+  local schema = settings.schema(declaration, env)
+  given = settings.read(given, schema, env, place)
+  local values = {}
+  for _, option in ipairs(schema) do
+    values[option.name] = option.default
+  end
+
+  local function apply(layer, name)
+    values = tables.merge(values, settings.read(layer, schema, env, ("%s: %s"):format(place, name)))
+  end
+  apply(tables.merge(values), "the defaults")
+  local preset = given.preset or values.preset
+  for name, value in pairs(env and sojourn.envs.find(env).declaration.presets[preset or false] or {}) do
+    values[settings.env_key(declaration, name)] = value
+  end
+  apply(declaration.presets[preset or false], "preset " .. tostring(preset))
+  local recipe = given.recipe
+    or definition.choose_recipe and definition:choose_recipe(tables.merge(values, given))
+    or values.recipe
+  apply(declaration.recipes[recipe or false], "recipe " .. tostring(recipe))
+  return tables.merge(values, given, { recipe = recipe }), given, schema
+end
+
+return settings
