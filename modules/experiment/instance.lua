@@ -11,6 +11,7 @@ local inputs = require "sojourn.experiment.inputs"
 local nn = require "sojourn.nn"
 local options = require "sojourn.core.options"
 local random = require "sojourn.random"
+local remarks = require "sojourn.core.remarks"
 local rl = require "sojourn.rl"
 local scripts = require "sojourn.core.scripts"
 local settings = require "sojourn.experiment.settings"
@@ -25,6 +26,7 @@ local tables = require "sojourn.core.tables"
 ---@field schema options.Option[]
 ---@field controls table
 ---@field snapshot store.Snapshot
+---@field private remarks string[] what readers and envs have had to say
 ---@field private settled table the options as they were after setup
 ---@field private threads_before integer
 ---@overload fun(definition: table, given: table, controls: table, command: string, ranks?: Count): experiment.Instance
@@ -37,6 +39,7 @@ Instance.accepted = false
 local Options = { __constant = true }
 
 function Instance:init(definition, given, controls, command, ranks)
+  local heard <close> = remarks.listen()
   local values, read, schema = settings.resolve(definition, given)
   local declaration = definition.declaration
   self.schema, self.controls = schema, controls
@@ -50,9 +53,11 @@ function Instance:init(definition, given, controls, command, ranks)
   self.run.config.options = tables.merge(self.experiment.options)
   self.threads_before = system.threads()
   system.threads(controls.threads or sharing.size > 1 and 1 or nil) -- ranks may share a machine
+  self.remarks = table.move(heard, 1, #heard, 1, remarks.listen()) -- last, as only a whole instance is closed
 end
 
 function Instance:__close()
+  local _ <close> = self.remarks
   self.run:close()
   system.set_interrupt_grace(0)
   system.threads(self.threads_before)
@@ -135,6 +140,9 @@ end
 function Instance:begin(parent, name)
   self.run:make(self.controls.out, parent, name)
   Instance.accepted = true
+  for _, remark in ipairs(self.remarks) do
+    self.run:say("%s", remark)
+  end
 end
 
 --- What a checkpoint holds.
@@ -185,6 +193,7 @@ function Instance:conclude(policy)
   if run.config.metric and (self:can_score() or experiment.score ~= class.known["run.Experiment"].score) then
     local scores = Scoreboard(run.config.metric)
     experiment:score(scores, policy)
+    scores.notes = tables.join(self.remarks, scores.notes)
     run:record(scores)
   end
   if experiment.report then experiment:report(policy) end
