@@ -1,6 +1,7 @@
 --- Single episodes, as a policy plays them.
 local csv = require "sojourn.csv"
 local random = require "sojourn.random"
+local rl = require "sojourn.rl"
 
 ---@class sojourn.envs.migration
 local migration = {}
@@ -11,13 +12,12 @@ local migration = {}
 ---@param episode Count
 ---@return integer[]
 function migration.hosts(env, policy, episode)
-  local hosts, observation, info = {}, env:reset { inputs = { episode } }
-  policy:reset(random.new(env.options.seed, "episode", episode))
-  for slot = 1, env.model.slots do
-    local action, _ = policy:act(observation, info)
-    hosts[slot] = math.tointeger(action:item())
-    observation, _, _, _, info = env:step(action)
-  end
+  local hosts = {}
+  rl.play(env, policy, {
+    inputs = { episode },
+    rng = random.new(env.options.seed, "episode", episode),
+    watch = function(step) hosts[#hosts + 1] = math.tointeger(step.actions:item()) end,
+  })
   return hosts
 end
 

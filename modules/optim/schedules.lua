@@ -80,6 +80,69 @@ function optim.piecewise(options)
   end
 end
 
+---@class optim.schedule.options
+---@field from number The value at step 0.
+---@field to? number The value from `steps` on. By default it stays at `from`.
+---@field steps NonNegative
+---@field shape? "constant"|"linear"|"root"|"geometric"|"step"|number[][] `root` follows the square root of the share of
+--- the steps that is left. A list has pairs of a step and a factor of `from`, which holds from then on.
+--- Default: "linear".
+---@field floor? number The least value that it takes, unless `from` is lower.
+---@field name? string Of the quantity, by which an error names the user's options. Default: "value".
+
+---@type table<string, fun(from: number, to: number, steps: number, name: string): optim.Schedule>
+local SHAPES = { constant = optim.constant }
+
+function SHAPES.linear(from, to, steps) return optim.linear { from = from, to = to, steps = steps } end
+
+function SHAPES.root(from, to, steps)
+  local left = SHAPES.linear(1, 0, steps, "")
+  return function(step) return to + (from - to) * math.sqrt(left(step)) end
+end
+
+function SHAPES.step(from, to, steps)
+  return function(step) return step < steps and from or to end
+end
+
+function SHAPES.geometric(from, to, steps, name)
+  if from == to or steps == 0 then return optim.constant(to) end
+  if from <= 0 or to <= 0 then
+    fail("a geometric schedule needs %s and final_%s above 0, got %g and %g", name, name, from, to)
+  end
+  return optim.geometric { from = from, to = to, steps = steps }
+end
+
+---@param from number
+---@param factors number[][]
+---@param name string
+---@return optim.Schedule
+local function by_factors(from, factors, name)
+  local points = { { -1, from } }
+  for index, pair in ipairs(factors) do
+    if #pair ~= 2 or pair[1] <= points[index][1] then
+      fail("%s_schedule must be pairs [when,factor] in order of time; see pair %d", name, index)
+    end
+    points[index + 1] = { pair[1], from * pair[2] }
+  end
+  return optim.piecewise { points = points, interpolate = false }
+end
+
+--- A schedule whose shape is data, as options such as `lr`, `final_lr` and `lr_schedule` give it.
+---@param given optim.schedule.options
+---@return optim.Schedule
+function optim.schedule(given)
+  local options = resolve("optim.schedule", given)
+  local from, shape = options.from, options.shape
+  local curve ---@type optim.Schedule
+  if type(shape) == "table" then
+    curve = by_factors(from, shape, options.name)
+  else
+    curve = SHAPES[shape](from, options.to or from, options.steps, options.name)
+  end
+  if not options.floor then return curve end
+  return function(step) return math.max(curve(step), math.min(from, options.floor)) end
+end
+
 --- How many multiples of `interval` a counter has passed in going from `before` to `after`. A counter that moves by
 --- more than 1 would jump over a test with `%`.
 ---@param interval Positive

@@ -1,4 +1,4 @@
---- Scoring a policy on numbered episodes.
+--- Playing numbered episodes to their ends, and their figures.
 local checks = require "sojourn.rl.checks"
 local fail = require "sojourn.core.fail"
 local random = require "sojourn.random"
@@ -13,6 +13,45 @@ local rl = {}
 
 local LONGEST_UNLIMITED_EPISODE, NOT_A_NUMBER = 1000000, 0 / 0
 
+---@class rl.play.options
+---@field inputs? Count[] The number of the one episode that each copy plays.
+---@field episodes? Count In place of `inputs`: the copies share the episodes numbered 1 to this.
+---@field rng? Stream For the policy to draw from, in place of the one that it has.
+---@field watch? fun(step: table) Sees each step: `observation`, `info`, `actions`, `reward` and `next_info`.
+
+--- Resets the env and the policy, and plays until the chosen episodes have ended.
+---@param env envs.Env
+---@param policy rl.Policy|rl.Rule
+---@param given rl.play.options
+---@return envs.Episode[] episodes by copy, or else by number
+function rl.play(env, policy, given)
+  local options, episodes, finished, waited = resolve("rl.play", given), {}, 0, 0
+  local limited = types.check(env, "envs.Env", "rl.play: the env").spaces.max_steps or env.spaces.max_time
+  if (options.inputs == nil) == (options.episodes == nil) then fail("rl.play: give either inputs or episodes") end
+  checks.policy(policy, "rl.play"):reset(options.rng)
+  local wanted = options.episodes or env.copies
+  local observation, info = env:reset { inputs = options.inputs or tensor.range(1, env.copies) }
+  while finished < wanted do
+    local actions = policy:act(observation, info)
+    local next_observation, reward, _, _, next_info = env:step(actions)
+    if options.watch then
+      local step = { observation = observation, info = info, actions = actions, reward = reward, next_info = next_info }
+      options.watch(step)
+    end
+    observation, info, waited = next_observation, next_info, waited + 1
+    for _, episode in ipairs(info.episodes or {}) do
+      local position = options.inputs and episode.copy or episode.input
+      if position <= wanted and not episodes[position] then
+        episodes[position], finished, waited = episode, finished + 1, 0
+      end
+    end
+    if waited > LONGEST_UNLIMITED_EPISODE and not limited then
+      fail("%s: an episode has not ended after %d steps; give the env max_steps", env.name, LONGEST_UNLIMITED_EPISODE)
+    end
+  end
+  return episodes
+end
+
 ---@class rl.evaluate.options
 ---@field episodes? Count Default: 1000.
 ---@field watch? fun(step: table) Sees each step: `observation`, `info`, `actions`, `reward` and `next_info`.
@@ -24,29 +63,10 @@ local LONGEST_UNLIMITED_EPISODE, NOT_A_NUMBER = 1000000, 0 / 0
 ---@param given? rl.evaluate.options
 ---@return envs.Episode[] episodes by number
 function rl.evaluate(env, policy, given)
-  local options, episodes, finished, waited = resolve("rl.evaluate", given), {}, 0, 0
-  local limited = types.check(env, "envs.Env", "rl.evaluate: the env").spaces.max_steps or env.spaces.max_time
-  checks.policy(policy, "rl.evaluate")
-  policy:reset(random.new(env.options.seed, "policy", env.options.purpose))
-  local observation, info = env:reset { inputs = tensor.range(1, env.copies) }
-  while finished < options.episodes do
-    local actions = policy:act(observation, info)
-    local next_observation, reward, _, _, next_info = env:step(actions)
-    if options.watch then
-      local step = { observation = observation, info = info, actions = actions, reward = reward, next_info = next_info }
-      options.watch(step)
-    end
-    observation, info, waited = next_observation, next_info, waited + 1
-    for _, episode in ipairs(info.episodes or {}) do
-      if episode.input <= options.episodes then
-        episodes[episode.input], finished, waited = episode, finished + 1, 0
-      end
-    end
-    if waited > LONGEST_UNLIMITED_EPISODE and not limited then
-      fail("%s: an episode has not ended after %d steps; give the env max_steps", env.name, LONGEST_UNLIMITED_EPISODE)
-    end
-  end
-  return episodes
+  local options = resolve("rl.evaluate", given)
+  types.check(env, "envs.Env", "rl.evaluate: the env")
+  options.rng = random.new(env.options.seed, "policy", env.options.purpose)
+  return rl.play(env, checks.policy(policy, "rl.evaluate"), options)
 end
 
 --- The figures of some episodes by name, each a list: `return`, the env's own metrics, and for an average objective

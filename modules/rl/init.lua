@@ -12,6 +12,7 @@ local rl = tables.gather("sojourn.rl", {
   "networks",
   "normalizers",
   "rollout",
+  "updates",
   "replay",
   "returns",
   "losses",

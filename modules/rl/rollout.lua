@@ -1,12 +1,9 @@
 --- Collecting steps from an env, and going over them again.
 local checks = require "sojourn.rl.checks"
 local class = require "sojourn.core.class"
-local nn = require "sojourn.nn"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local types = require "sojourn.core.types"
-
-local resolve = require("sojourn.core.options").checker(...)
 
 ---@class sojourn.rl
 local rl = {}
@@ -141,43 +138,6 @@ function rl.unroll(network, rollout, state)
   types.check(network, "nn.Module|function", "rl.unroll: the network")
   checks.rollout(rollout, "rl.unroll", "observations", "next_observations", "episode_starts", "truncated")
   return tensor.no_grad(unroll, network, rollout, state)
-end
-
----@class rl.minibatches.options
----@field count Count Minibatches in each epoch. Their sizes differ by at most 1.
----@field rng Stream
----@field epochs? Count Default: 1.
----@field sequences? boolean Whether to keep each row's steps together and in order, as a recurrent network needs.
-
---- An iterator over shuffled parts of a batch, whose tensors are [steps, rows, ...]. A part's are [samples, ...]; or
---- with `sequences` they are [steps, fewer rows, ...], and the batch may also hold recurrent states.
----@param batch table<string, Tensor|table>
----@param given rl.minibatches.options
----@return fun(): table?
-function rl.minibatches(batch, given)
-  local options, samples = resolve("rl.minibatches", given), {}
-  local steps, rows = checks.steps_and_rows(types.check(batch, "table", "rl.minibatches: the batch"), "rl.minibatches")
-  local dimension, total = options.sequences and 2 or 1, options.sequences and rows or steps * rows
-  for name, values in pairs(batch) do
-    if tensor.is_tensor(values) then
-      samples[name] = options.sequences and values
-        or values:reshape(tables.join({ total }, { table.unpack(values.shape, 3) }))
-    end
-  end
-  ---@type integer, integer, any
-  local count, served, order = math.min(options.count, total), 0, nil
-  return function()
-    if served == count * options.epochs then return nil end
-    local part, position = {}, served % count
-    order, served = position == 0 and options.rng:permutation(total) or order, served + 1
-    local first = position * total // count
-    local chosen = order:narrow(1, first + 1, (position + 1) * total // count - first)
-    for name, values in pairs(batch) do
-      part[name] = samples[name] and samples[name]:index_select(dimension, chosen)
-        or nn.map_state(values --[[@as table]], function(state) return state:index_select(1, chosen) end)
-    end
-    return part
-  end
 end
 
 return rl

@@ -128,17 +128,12 @@ end
 ---@param episodes envs.Episode[]
 ---@return number
 function Migration:replay(name, episodes)
-  local env, rule, inputs = self.twin, self.twin:baseline(name), {}
+  local inputs = {}
   for copy, episode in ipairs(episodes) do
     inputs[copy] = episode.input
   end
-  rule:reset(self.rng:split("baselines", inputs[1]))
-  local observation, info = env:reset { inputs = inputs }
-  repeat
-    local _
-    observation, _, _, _, info = env:step(rule:act(observation, info))
-  until info.episodes
-  return rl.summarize(info.episodes).latency
+  local same = { inputs = inputs, rng = self.rng:split("baselines", inputs[1]) }
+  return rl.summarize(rl.play(self.twin, self.twin:baseline(name), same)).latency
 end
 
 --- Adds the baselines' validation scores to a row in which the run will put the policy's, and starts the policy's

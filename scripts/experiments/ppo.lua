@@ -151,16 +151,15 @@ function PPO:iterate(iteration)
     // sojourn.parallel.size()
     * self.env.spaces.agents
     * (sequences and 1 or options.rollout_steps)
-  local count = math.min(options.minibatches, samples)
-  local plan = { count = count, epochs = options.epochs, sequences = sequences, rng = self.shuffling }
-  local terms, last
   self.optimizer.lr = self.lr(iteration - 1)
-  for batch in rl.minibatches(self:prepare(rollout), plan) do
-    local loss
-    loss, terms = self:loss(batch)
-    self.optimizer:minimize(loss)
-    last = batch
-  end
+  local _, terms, last = rl.update(self:prepare(rollout), {
+    loss = function(minibatch) return self:loss(minibatch) end,
+    optimizers = { self.optimizer },
+    count = math.min(options.minibatches, samples),
+    epochs = options.epochs,
+    sequences = sequences,
+    rng = self.shuffling,
+  })
   -- Only now, so that the updates saw the observations as the policy did when it acted.
   if self.policy.normalizer then
     self.policy.normalizer:update(rollout.observations, rollout.active)

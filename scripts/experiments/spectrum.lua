@@ -1,12 +1,11 @@
 --- Deep Q-learning for spectrum access, DQSA (Naparstek and Cohen, 2019). One recurrent network is trained centrally,
 --- and every user runs a copy of it with a memory of its own.
 local dqsa = require "sojourn.agents.spectrum.dqsa"
-local schedules = require "sojourn.agents.spectrum.schedules"
 local sojourn = require "sojourn"
 local spectrum = require "sojourn.envs.spectrum"
 local optim, rl, tensor = sojourn.optim, sojourn.rl, sojourn.tensor
 
-local SCHEDULE = schedules.TYPE
+local SCHEDULE = '"constant"|"linear"|"geometric"|"step"|NonNegative[][]'
 
 local Spectrum = sojourn.run.define {
   name = "spectrum",
@@ -96,6 +95,22 @@ function Spectrum:configure()
   end
 end
 
+--- The schedule of a quantity such as `lr`, by update.
+---@param name string
+---@param final? number where it ends unless the options say, by default where it starts
+---@return optim.Schedule
+function Spectrum:schedule(name, final)
+  local options = self.options
+  local by_iteration = optim.schedule {
+    name = name,
+    from = options[name],
+    to = options["final_" .. name] or final,
+    shape = options[name .. "_schedule"],
+    steps = options[name .. "_span"] * options.iterations,
+  }
+  return function(update) return by_iteration(update / options.updates) end
+end
+
 function Spectrum:setup()
   local options = self.options
   self.env = self:make_env()
@@ -103,9 +118,8 @@ function Spectrum:setup()
   if self:make_env({ purpose = "test", copies = 1 }).model.channels ~= channels then
     error(("spectrum: the network trains on %d channels, and cannot be scored on another number"):format(channels), 0)
   end
-  self.lr = schedules.from_options(options, "lr", options.lr / 5)
-  self.epsilon = schedules.from_options(options, "epsilon")
-  self.inverse_temperature = schedules.from_options(options, "inverse_temperature")
+  self.lr, self.epsilon = self:schedule("lr", options.lr / 5), self:schedule("epsilon")
+  self.inverse_temperature = self:schedule("inverse_temperature")
 
   -- The temperature suits values near 1, so the learner measures rates in units of the largest capacity.
   local unit, factors = tensor.new(self.env.model.capacities, "float64"):max():item(), tensor.ones(spaces.observation)

@@ -88,17 +88,6 @@ describe("DRACM", function()
       assert.equal(reaches, agent.actor:get_flat_gradients():norm():item() > 0)
     end
   end)
-
-  it("gives a large minibatch the same gradient in parts as whole", function()
-    local agent, batch = agent_with { copies = 130, slots = 100, hidden = { 4, 4 }, critic_hidden = {} }
-    local loss, terms = agent:loss(batch, 0.1)
-    loss:backward()
-    local whole, sums = agent.policy:get_flat_gradients(), {}
-    agent.policy:zero_grad()
-    agent:accumulate(batch, 0.1, sums)
-    support.near(whole, agent.policy:get_flat_gradients(), 1e-5)
-    support.near(terms.value_loss:item(), sums.value_loss, 1e-5)
-  end)
 end)
 
 describe("the migration experiment", function()

@@ -1,6 +1,5 @@
 local dqsa = require "sojourn.agents.spectrum.dqsa"
 local reference = require "tests.envs.spectrum.reference"
-local schedules = require "sojourn.agents.spectrum.schedules"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -142,7 +141,7 @@ end)
 describe("the DQSA schedules", function()
   local function values_of(changes, updates)
     local options = { iterations = 10, updates = 4, lr = 8, final_lr = 2, lr_span = 0.5 }
-    local schedule = schedules.from_options(tables.merge(options, changes), "lr")
+    local schedule = sojourn.run.find("spectrum").schedule({ options = tables.merge(options, changes) }, "lr")
     return tables.map(updates, function(update) return schedule(update) end)
   end
 

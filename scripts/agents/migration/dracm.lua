@@ -134,48 +134,26 @@ function DRACM:loss(batch, entropy_weight)
   return loss, { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy }
 end
 
---- Adds a minibatch's gradient to the parameters', and its terms to `sums`.
----@param minibatch table
----@param entropy_weight number
----@param sums table<string, number>
-function DRACM:accumulate(minibatch, entropy_weight, sums)
-  local slots, episodes = table.unpack(minibatch.actions.shape)
-  local at_once = math.max(1, STEPS_AT_ONCE // slots)
-  for first = 1, episodes, at_once do
-    local part, count = {}, math.min(at_once, episodes + 1 - first)
-    for name, values in pairs(minibatch) do
-      part[name] = values:narrow(2, first, count)
-    end
-    local loss, terms = self:loss(part, entropy_weight)
-    loss:mul(count / episodes):backward()
-    for name, term in pairs(terms) do
-      sums[name] = (sums[name] or 0) + term:item() * count / episodes
-    end
-  end
-end
-
 --- Goes over a batch `epochs` times.
 ---@param batch table
 ---@param lr number
 ---@param entropy_weight number
 ---@return table<string, number> terms of the loss, each a mean over the minibatches
 function DRACM:update(batch, lr, entropy_weight)
-  local plan =
-    { count = self.options.minibatches, epochs = self.options.epochs, sequences = true, rng = self.shuffling }
-  local terms, updates = {}, 0
-  for minibatch in rl.minibatches(batch, plan) do
-    self:accumulate(minibatch, entropy_weight, terms)
-    for _, optimizer in ipairs(self.optimizers) do
-      optimizer.lr = lr
-      optimizer:step()
-      optimizer:zero_grad()
-    end
-    updates = updates + 1
+  for _, optimizer in ipairs(self.optimizers) do
+    optimizer.lr = lr
   end
-  for name, sum in pairs(terms) do
-    terms[name] = sum / updates
-  end
-  return terms
+  local means = rl.update(batch, {
+    loss = function(minibatch) return self:loss(minibatch, entropy_weight) end,
+    optimizers = self.optimizers,
+    count = self.options.minibatches,
+    epochs = self.options.epochs,
+    sequences = true,
+    at_once = math.max(1, STEPS_AT_ONCE // #batch.actions),
+    rng = self.shuffling,
+  })
+  means.loss = nil
+  return means
 end
 
 return DRACM

@@ -70,6 +70,19 @@ describe("a schedule", function()
     support.fails("rising step", optim.piecewise, { points = { { 2, 1 }, { 1, 1 } } })
   end)
 
+  it("takes its shape as data, and keeps above a floor", function()
+    local function values(options)
+      options.from, options.steps = 8, 4
+      local schedule = optim.schedule(options)
+      return { schedule(0), schedule(3), schedule(9) }
+    end
+    near({ 8, 3.5, 2 }, values { to = 2 })
+    near({ 8, 5, 2 }, values { to = 2, shape = "root" })
+    near({ 8, 4, 1 }, values { shape = { { 3, 0.5 }, { 4, 0.125 } } })
+    near({ 8, 2, 1 }, values { to = 0, floor = 1 })
+    near({ 8, 8, 8 }, values { to = 0, floor = 20 })
+  end)
+
   it("misses no interval when the counter jumps", function()
     local function times(interval, stride, total)
       local count = 0

@@ -61,6 +61,14 @@ local function visit_rollouts(name, memory)
   rl.chosen_values(outputs, outputs:argmax(3))
   rl.greedy_values(outputs, steps.masks, outputs)
   rl.minibatches({ values = values, state = policy.state }, { count = 2, rng = rng, sequences = memory ~= "none" })()
+  rl.update({ values = values }, {
+    loss = function(part) return network:parameters()[1]:sum() * part.values:mean(), { size = 1 } end,
+    optimizers = { optim.SGD { parameters = network } },
+    count = 2,
+    at_once = 3,
+    rng = rng,
+  })
+  rl.play(env, policy, { inputs = { 2, 2 }, rng = rng })
   policy:distribution(outputs, steps.masks)
   local scaler, replay = rl.RewardScaler(), rl.Replay(20)
   scaler:update(steps.rewards, steps.discounts, steps.ended)
@@ -137,6 +145,7 @@ return {
     optim.linear { from = 1, to = 0, steps = 9 }
     optim.geometric { from = 1, to = 0.1, steps = 9 }
     optim.piecewise { points = { { 0, 1 }, { 5, 2 } } }
+    optim.schedule { from = 1, to = 0.1, steps = 9, shape = "root", floor = 0.2 }
     optim.times_due(3, 1, 9)
     sojourn.system.threads(1)
     sojourn.system.terminal_width(1)
