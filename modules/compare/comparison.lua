@@ -85,6 +85,7 @@ function Comparison:init(runs, given)
   if not self.runs[1] then fail("compare: no run has the %s of %s", self.metric.name, self.policy) end
   self.left_out, self.keys = #runs - #self.runs, given.by or groups.keys_of(self.runs)
   self.groups = groups.of(self.runs, self.keys)
+  self.other_differences = groups.other_differences(self.runs, self.keys)
   estimates.rank(self.groups, self.metric, self.policy)
   -- A sweep's reference may have no finished run yet.
   self.reference = given.reference and groups.named(groups.of(runs, self.keys), given.reference) or self.groups[1]

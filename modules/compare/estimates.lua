@@ -62,6 +62,7 @@ local function describe(group, metric, policy)
   group.samples, group.rivals = estimates.by_seed(scored, value_of), {}
   group.seeds, group.repeated = #group.samples.values, #scored - #group.samples.values
   group.failed = #tables.filter(group.runs, function(record) return record.state ~= "unfinished" end) - #scored
+  group.unsettled = #tables.filter(scored, function(record) return scores[record][policy].status == "unsettled" end)
   if not scored[1] then return end
 
   group.mean, group.iqm = stats.student(group.samples.values), stats.trimmed_mean(group.samples.values)
@@ -111,6 +112,7 @@ function estimates.against(group, reference, metric)
   end
   group.pairs = #a >= 2 and #a or 0
   group.difference = #a >= 2 and stats.paired(a, b) or stats.welch(ours.values, theirs.values)
+  if not group.difference.low then return end
   local higher, lower = ours.values, theirs.values
   if metric.direction == "lower" then
     higher, lower = lower, higher

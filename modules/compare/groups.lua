@@ -9,7 +9,10 @@ local types = require "sojourn.core.types"
 local groups = {}
 
 --- Runs that differ in these alone are samples of one thing.
-local INCIDENTAL = { seed = true, ["eval.seed"] = true, checkpoint_every = true, weights = true }
+local INCIDENTAL = { seed = true, ["eval.seed"] = true, checkpoint_every = true, config = true }
+
+--- These bring other options with them.
+local LEADING = { "experiment", "env", "preset", "recipe" }
 
 --- The keys whose values are not the same in all the tables, sorted.
 ---@param settings table[]
@@ -64,31 +67,54 @@ local function number_versions(runs)
   end
 end
 
---- Few options that tell the runs apart as well as all do. Those that the user gave come first, since a preset or a
---- recipe brings many others with it.
+--- Runs that each started from their own seed's weights are samples of one thing, and so get one value for `weights`.
+---@param runs compare.Record[]
+local function join_weights(runs)
+  local warm = tables.filter(runs, function(record) return record.options.weights end)
+  local seeds = #partition(warm, { "seed" })
+  if seeds > 1 and #partition(warm, { "weights" }) == seeds and #partition(warm, { "seed", "weights" }) == seeds then
+    for _, record in ipairs(warm) do
+      record.options.weights = "each seed's own"
+    end
+  end
+end
+
+--- The options that name the groups: each that differs and that the user gave to any run, and as many of the others
+--- as it takes to tell the runs apart. A preset or a recipe brings many, which would crowd the table.
 ---@param runs compare.Record[]
 ---@return string[]
 function groups.keys_of(runs)
   local started = tables.filter(runs, function(record) return record.options.experiment end)
   number_versions(started)
-  local differing, given, keys, count = groups.differing(tables.pluck(started, "options")), {}, {}, 1
+  join_weights(started)
+  local given = { experiment = true, weights = true, file_version = true }
   for _, record in ipairs(runs) do
     given = tables.merge(given, record.given)
   end
-  local function rank(key)
-    local leading = tables.find({ "experiment", "env", "preset", "recipe" }, key)
-    return leading and (given[key] ~= nil or leading == 1) and leading or given[key] ~= nil and 5 or leading and 6 or 7
+  local differing = tables.filter(
+    tables.join(LEADING, groups.differing(tables.pluck(started, "options"))),
+    function(key) return not INCIDENTAL[key] end
+  )
+  local sample, keys = tables.pluck(partition(started, differing), 1), {}
+  for _, key in ipairs(differing) do
+    if given[key] ~= nil and not tables.find(keys, key) and partition(sample, { key })[2] then keys[#keys + 1] = key end
   end
-  table.sort(differing, function(a, b) return rank(a) < rank(b) or rank(a) == rank(b) and a < b end)
-  local sample = tables.pluck(partition(started, differing), 1)
-  for _, key in ipairs(tables.filter(differing, function(name) return not INCIDENTAL[name] end)) do
-    local finer = #partition(sample, tables.join(keys, { key }))
-    local chosen = #partition(tables.filter(sample, function(record) return record.given[key] ~= nil end), { key }) > 1
-    if finer > count or chosen then
-      keys[#keys + 1], count = key, finer
-    end
+  for _, key in ipairs(differing) do
+    if #partition(sample, tables.join(keys, { key })) > #partition(sample, keys) then keys[#keys + 1] = key end
   end
   return keys
+end
+
+--- The options that differ and are not among `keys`, but for the seed and for where the options came from.
+---@param runs compare.Record[]
+---@param keys string[]
+---@return string[]
+function groups.other_differences(runs, keys)
+  local started = tables.filter(runs, function(record) return record.options.experiment end)
+  return tables.filter(
+    groups.differing(tables.pluck(started, "options")),
+    function(key) return key ~= "seed" and key ~= "config" and not tables.find(keys, key) end
+  )
 end
 
 --- The runs in groups, each with the `name` and the `options` that set it apart.

@@ -1,4 +1,5 @@
 --- Finding runs, and reading what a comparison needs of each.
+local configs = require "sojourn.folder.config"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
@@ -20,6 +21,30 @@ local text = require "sojourn.core.text"
 
 local records = {}
 
+--- The `eval.` options that do not stand in for one of the env's.
+local OF_THE_RUN = { checkpoint = true, episodes = true, greedy = true }
+
+--- The options of a folder, spelled so that equal runs have equal ones, whichever command made them.
+---@param config table
+---@return table
+local function options_of(config)
+  local options = tables.merge({ experiment = config.experiment, weights = config.weights }, config.options)
+  if config.command == "eval" and config.weights then
+    -- Its weights are a checkpoint of the run that it scores. What counts is which one, and where that run started.
+    local source, checkpoint = config.weights:match("^(.*)/checkpoints/([^/]*)%.safetensors$")
+    options["eval.checkpoint"] = checkpoint and (tonumber(checkpoint) or checkpoint) or options["eval.checkpoint"]
+    options.weights = source and files.kind(source .. "/config.json") and configs.read(source).weights or nil
+  end
+  for key, value in pairs(config.options) do
+    local name = key:match("^eval%.(.*)")
+    local is_of_env = name and config.env and not OF_THE_RUN[name]
+    if is_of_env and (tables.equal(value, options[name]) or tables.equal(value, options["env." .. name])) then
+      options[key] = nil -- it is scored as it was trained
+    end
+  end
+  return options
+end
+
 ---@param path string
 ---@return compare.Record
 local function read(path)
@@ -27,7 +52,7 @@ local function read(path)
   local config, results = run.config, metrics_reader.results(run)
   return {
     path = run.path,
-    options = tables.merge({ experiment = config.experiment, weights = config.weights }, config.options),
+    options = options_of(config),
     given = config.given or {},
     digests = config.digests or {},
     metric = config.metric,
@@ -36,15 +61,25 @@ local function read(path)
   }
 end
 
---- A record for each job of a sweep, those with no folder too.
+--- The record of a sweep's job, which may have no folder yet.
+---@param task sweep.Job
+---@return compare.Record
+local function of_job(task)
+  local state, reason = sweeps.state_of(task)
+  local record = files.kind(task.out .. "/config.json") and read(task.out)
+    or { path = task.out, options = tables.merge(task.options), digests = {} }
+  record.given, record.options.config = task.options, task.options.config
+  record.results, record.state, record.reason = state == "finished" and record.results or {}, state, reason
+  return record
+end
+
+--- The records of a sweep's jobs, with the options as the sweep spells them.
 ---@param tasks sweep.Job[]
 ---@return compare.Record[]
 function records.of_jobs(tasks)
   return tables.map(tasks, function(task)
-    local state, reason = sweeps.state_of(task)
-    local record = files.kind(task.out .. "/config.json") and read(task.out) or { path = task.out, digests = {} }
-    record.options, record.given = tables.merge(record.options, task.options), task.options
-    record.results, record.state, record.reason = state == "finished" and record.results or {}, state, reason
+    local record = of_job(task)
+    record.options = tables.merge(record.options, task.options)
     return record
   end)
 end
@@ -62,7 +97,7 @@ function records.find(paths)
   end
   local function search(path, above)
     if files.kind(path .. "/config.json") then return add(read(path)) end
-    if sweeps.is_sweep(path) then return tables.map(records.of_jobs(sweeps.jobs(path, sweeps.read(path))), add)[1] end
+    if sweeps.is_sweep(path) then return tables.map(tables.map(sweeps.jobs(path, sweeps.read(path)), of_job), add)[1] end
     local absolute, any = files.absolute(path), false
     for _, name in ipairs(not above[absolute] and files.list(path) or {}) do
       local inner = path .. "/" .. name

@@ -45,7 +45,7 @@ end
 ---@param metric run.Metric.options
 ---@return string
 local function outcome_of(subject, object, gap, metric)
-  local form = not gap.low and "With no interval, %s cannot be told from %s"
+  local form = not gap.low and "One seed allows no test of %s against %s"
     or gap.low == 0 and gap.high == 0 and "%s ties with %s"
     or gap.low <= 0 and gap.high >= 0 and "The interval cannot tell %s from %s"
     or (gap.value < 0) == (metric.direction == "lower") and "%s beats %s"
@@ -92,7 +92,11 @@ end
 function wording.verdict(comparison)
   local sentence = comparison.policy == "learned" and against_baseline(comparison.groups[1], comparison.metric)
   if sentence and comparison.groups[2] then sentence = "In the best group, " .. sentence:gsub("^%u", string.lower) end
-  return tables.join(wording.ranking(comparison), { sentence or nil })
+  local sentences = tables.join(wording.ranking(comparison), { sentence or nil })
+  if tables.filter(comparison.groups, function(group) return group.unsettled > 0 end)[1] then
+    sentences[#sentences + 1] = "Some of the scores have not settled, so this may not hold in the long run."
+  end
+  return sentences
 end
 
 --- How a sweep's winner does when it is trained again.
@@ -128,7 +132,11 @@ function wording.notes(comparison)
     if count > 0 then notes[#notes + 1] = format:format(counted(count, noun)) end
   end
   if comparison.groups[2] then
-    notes[1] = ("%s Differences are from %s, paired by seed."):format(notes[1], comparison.reference.name)
+    local pairing = comparison.reference.seeds == 1 and ", whose one seed allows no test" or ", paired by seed"
+    notes[1] = ("%s Differences are from %s%s."):format(notes[1], comparison.reference.name, pairing)
+  end
+  if comparison.other_differences[1] then
+    notes[#notes + 1] = ("These options differ too: %s."):format(table.concat(comparison.other_differences, ", "))
   end
   add(counts.unpaired, "Unpaired, for want of two seeds in common with it: %s.", "group")
   add(counts.partly, "Paired on only the seeds in common with it: %s.", "group")

@@ -105,6 +105,43 @@ describe("compare", function()
     assert.same({ "alpha=2", "alpha=1" }, tables.pluck(compare(mixed, { by = "alpha" }).groups, "name"))
   end)
 
+  it("names every option that differs, whether one run was given it or none", function()
+    local mixed = support.folder()
+    write_run(mixed, { gamma = 0.5, seed = 1 }, 8.9, { derived = { ["eval.episodes"] = 10, width = 1 } })
+    write_run(mixed, { ["eval.episodes"] = 20, seed = 1 }, 4.7, { derived = { gamma = 0.9, width = 2 } })
+    assert.equal("eval.episodes=20 gamma=0.9", compare(mixed).groups[1].name)
+    assert.matches("These options differ too: width.", tostring(compare(mixed)), 1, true)
+    assert.matches("differ too: eval.episodes, width.", tostring(compare(mixed, { by = "gamma" })), 1, true)
+  end)
+
+  it("groups equal runs together, whether the command, config= or eval gave their options", function()
+    local small = { env = "cartpole", iterations = 1, copies = 2, rollout_steps = 8, hidden = { 4 }, gamma = 0.5 }
+    local first = support.train("ppo", tables.merge(small, { ["eval.episodes"] = 2, ["env.max_steps"] = 9 }))
+    local copy = support.train("ppo", { config = first.path, seed = 2 })
+    local sweep = support.command { "sweep", "ppo", "config=" .. first.path, "seed=3", "out=sweep" }
+    local function evaluated(given) return sojourn.run.evaluate(first.path, tables.merge(given, { quiet = true })) end
+    local same = compare { first, copy, sweep.folder, evaluated { max_steps = 9 } }
+    assert.same({ 1, 3 }, { #same.groups, same.groups[1].seeds })
+    assert.same({ "eval.max_steps" }, compare({ copy, evaluated { max_steps = 5 } }).keys)
+    assert.same({ "eval.checkpoint" }, compare({ first, evaluated { checkpoint = 0 } }).keys)
+
+    local warm = support.train("ppo", { config = first.path, weights = first.path })
+    local other = support.train("ppo", { config = copy.path, weights = copy.path })
+    local starts = compare { first, copy, warm, other, sojourn.run.evaluate(warm.path, { quiet = true }) }
+    assert.same({ { "weights" }, { 2, 2 } }, { starts.keys, tables.pluck(starts.groups, "seeds") })
+  end)
+
+  it("makes no test where a group has one seed", function()
+    local single = support.folder()
+    write_run(single, { lr = 1, seed = 1 }, 8.9)
+    write_run(single, { lr = 2, seed = 1 }, 4.7)
+    for _, comparison in ipairs { compare(single), compare { single, home } } do
+      assert.matches("One seed allows no test of the next, .* against it", comparison:verdict())
+      assert.matches("one seed allows no test of learning against the best baseline", comparison:verdict())
+      assert.is_nil(tostring(comparison):find("cannot") or comparison.groups[2].probability_of_improvement)
+    end
+  end)
+
   it("compares any metric and any policy, and says what it cannot find", function()
     assert.equal(6, compare(home, { metric = "drops", direction = "lower" }).groups[1].mean.value)
     assert.equal(20, compare(home, { policy = "rule" }).groups[1].mean.value)
