@@ -45,11 +45,15 @@ $(KERNELS)/avx512.o: INSTRUCTIONS := -ffp-contract=fast -mavx512f -mavx512dq -mf
 
 all: $(BUILD)/sojourn
 
+# The search for headers needs the flags that the compiler will get.
+setup dependencies: export CC := $(CC)
+setup dependencies: export CPPFLAGS := $(CPPFLAGS)
+
 setup:
 	@tools/setup.sh install build test
 
 dependencies: $(filter setup,$(MAKECMDGOALS))
-	@CC='$(CC)' tools/setup.sh check build
+	@tools/setup.sh check build
 
 $(BUILD)/sojourn: $(OBJECTS)
 	@echo "linking $@"
@@ -109,7 +113,7 @@ lint: $(BUILD)/sojourn
 	@tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror'
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I FILE \
-		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma -Imodules/envs/external $(INCLUDES) 2>&1 \
+		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma -Imodules/envs/external $(INCLUDES) $(CPPFLAGS) 2>&1 \
 		| { ! grep -v 'warnings\? generated'; }
 
 bench: $(BUILD)/sojourn $(BUILD)/peak

@@ -4,6 +4,8 @@
 #   setup.sh check GROUP...     names what is missing, and fails if anything is
 #   setup.sh install GROUP...   installs what is missing, on Debian and its kin
 #   setup.sh include-flags | library-flags | tools-folder
+#
+# Headers are looked for as the build does it: with CC, CPPFLAGS, CFLAGS and what pkg-config says.
 set -eu
 
 compiler=${CC:-cc}
@@ -23,14 +25,14 @@ lua_package() {
 
 # Include paths count as the system's, so that warnings are about our code alone.
 include_flags() {
-    for name in "$(lua_package || true)" jansson openblas; do
+    for name in "$(lua_package || true)" jansson openblas lapacke libedit; do
         pkg-config --cflags "$name" 2>/dev/null || true
     done | sed 's/-I/-isystem /g' | tr '\n' ' '
 }
 
 has_header() {
-    # shellcheck disable=SC2046,SC2086
-    echo "#include <$1>" | $compiler $(include_flags) -E -x c - >/dev/null 2>&1
+    # The flags may hold quotes, which the shell reads in a recipe of make too.
+    echo "#include <$1>" | eval "$compiler $(include_flags) ${CPPFLAGS:-} ${CFLAGS:-} -E -x c -" >/dev/null 2>&1
 }
 
 has_lua_module() {
@@ -112,5 +114,6 @@ fi
     else
         echo "Install them with this system's package manager."
     fi
+    echo "For what is installed in another place, set CPPFLAGS=-I..., LDFLAGS=-L... or PKG_CONFIG_PATH."
 } >&2
 exit 1

@@ -97,7 +97,9 @@ function records.find(paths)
   end
   local function search(path, above)
     if files.kind(path .. "/config.json") then return add(read(path)) end
-    if sweeps.is_sweep(path) then return tables.map(tables.map(sweeps.jobs(path, sweeps.read(path)), of_job), add)[1] end
+    if sweeps.is_sweep(path) then
+      return tables.map(tables.map(sweeps.jobs(path, sweeps.read(path)), of_job), add)[1]
+    end
     local absolute, any = files.absolute(path), false
     for _, name in ipairs(not above[absolute] and files.list(path) or {}) do
       local inner = path .. "/" .. name

@@ -3,13 +3,13 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/cgroup.h"
 #include "core/failure.h"
 
 enum { ALIGNMENT = 64, ALWAYS_TRIED_BYTES = 256 << 20 };
@@ -72,24 +72,11 @@ void memory_set_other_spares(void *spares, void (*free_them)(void *)) {
 static pthread_key_t thread_end;
 static void make_thread_end(void) { pthread_key_create(&thread_end, free_spares); }
 
-/* A cgroup's `memory.max` holds "max" or a number of bytes. */
-static double container_bytes(void) {
-    char line[32] = "";
-    FILE *file = fopen("/sys/fs/cgroup/memory.max", "r");
-    if (file) {
-        if (!fgets(line, sizeof line, file))
-            line[0] = '\0';
-        fclose(file);
-    }
-    double bytes = strtod(line, NULL);
-    return bytes > 0 ? bytes : INFINITY;
-}
-
 bool memory_check_room(double bytes, const char *what) {
     struct rlimit addresses = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &addresses);
     double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    double room = fmin(fmin(machine, container_bytes()), (double)addresses.rlim_cur);
+    double room = fmin(fmin(machine, cgroup_limits("").bytes), (double)addresses.rlim_cur);
     return bytes <= room || fail("out of memory: %s needs %.3g GiB, and this process may use %.3g GiB", what,
                                  bytes / 0x1p30, room / 0x1p30);
 }

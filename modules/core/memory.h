@@ -18,7 +18,7 @@ void memory_free(void *block);
 void memory_free_spares(void);
 void memory_set_other_spares(void *spares, void (*free_them)(void *));
 
-/* Fails if the machine, the container or `ulimit -v` could never hold so much. malloc may promise it all the same, and
+/* Fails if the machine, a cgroup or `ulimit -v` could never hold so much. malloc may promise it all the same, and
  * the kernel then kills the process as it fills the pages. */
 bool memory_check_room(double bytes, const char *what);
 

@@ -1,15 +1,15 @@
 #include "core/pool.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "core/arithmetic.h"
+#include "core/cgroup.h"
 #include "core/clock.h"
 
 /* Waking a sleeping thread takes tens of microseconds, so a helper looks for more work this long before it sleeps. */
@@ -123,19 +123,6 @@ int pool_threads(void) {
     return pool.threads;
 }
 
-/* A cgroup's `cpu.max` holds "max", or a quota and a period. */
-static int64_t quota_cores(void) {
-    char line[64] = "", *end = NULL;
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
-    if (file) {
-        if (!fgets(line, sizeof line, file))
-            line[0] = '\0';
-        fclose(file);
-    }
-    int64_t quota = strtoll(line, &end, 10), period = strtoll(end, NULL, 10);
-    return quota > 0 && period > 0 ? divide_up(quota, period) : POOL_MAX_THREADS;
-}
-
 int pool_available_cores(void) {
     int64_t cores = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
@@ -143,5 +130,6 @@ int pool_available_cores(void) {
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         cores = CPU_COUNT(&allowed);
 #endif
-    return (int)larger(1, smaller(smaller(cores, quota_cores()), POOL_MAX_THREADS));
+    double quota = ceil(cgroup_limits("").cores);
+    return (int)larger(1, smaller(cores, (int64_t)fmin(quota, POOL_MAX_THREADS)));
 }

@@ -20,5 +20,5 @@ int pool_width(int64_t count, double work);
 void pool_set_threads(int threads);
 int pool_threads(void);
 
-/* The cores that this process may use, by its affinity mask and its container's quota. */
+/* The cores that this process may use, by its affinity mask and its cgroups' quotas. */
 int pool_available_cores(void);

@@ -18,6 +18,8 @@ static struct {
     int own, count;
     bool started, finished;
     int (*initialise)(int *, char ***, int, int *);
+    int (*rank_in)(Handle, int *);
+    int (*size_of)(Handle, int *);
     int (*finalise)(void);
     int (*end_all)(Handle, int);
     int (*broadcast)(void *, int, Handle, int, Handle);
@@ -33,9 +35,9 @@ static void read_environment(void) {
     const char *own = getenv("OMPI_COMM_WORLD_RANK"), *count = getenv("OMPI_COMM_WORLD_SIZE");
     long rank = own ? strtol(own, NULL, 10) : 0, size = count ? strtol(count, NULL, 10) : 1;
     /* A child inherits the variables of `mpirun`, and this one with them. */
-    if (getenv("SOJOURN_RANK_TAKEN") || rank < 0 || rank >= size || size < 2 || size > INT_MAX)
+    if (getenv("SOJOURN_ALONE") || rank < 0 || rank >= size || size < 2 || size > INT_MAX)
         return;
-    setenv("SOJOURN_RANK_TAKEN", "1", true);
+    setenv("SOJOURN_ALONE", "1", true);
     mpi.own = (int)rank;
     mpi.count = (int)size;
 }
@@ -54,6 +56,8 @@ static bool load(void) {
         void *slot;
     } symbols[] = {
         {"MPI_Init_thread", &mpi.initialise},
+        {"MPI_Comm_rank", &mpi.rank_in},
+        {"MPI_Comm_size", &mpi.size_of},
         {"MPI_Finalize", &mpi.finalise},
         {"MPI_Abort", &mpi.end_all},
         {"MPI_Bcast", &mpi.broadcast},
@@ -78,6 +82,20 @@ static bool load(void) {
     return library || fail("cannot load Open MPI (Debian's libopenmpi3): %s", dlerror());
 }
 
+/* The library of another Open MPI than `mpirun`'s may start without complaint, with each rank in a world of its own. */
+static bool check_world(void) {
+    int own = 0, count = 0;
+    mpi.rank_in(mpi.world, &own);
+    mpi.size_of(mpi.world, &count);
+    if (own == mpi.own && count == mpi.count)
+        return true;
+    Dl_info library = {.dli_fname = "libmpi"};
+    dladdr(mpi.world, &library);
+    return fail("%s takes this process for rank %d of %d, so it belongs to another Open MPI than this mpirun; put the "
+                "folder of mpirun's own library in LD_LIBRARY_PATH",
+                library.dli_fname, own + 1, count);
+}
+
 /* Open MPI's own failures end the job, so its calls need no checks. */
 static bool start(void) {
     if (gettid() != getpid())
@@ -87,7 +105,7 @@ static bool start(void) {
     int provided = 0;
     if (!mpi.started && load())
         mpi.started = mpi.initialise(NULL, NULL, THREAD_FUNNELED, &provided) == 0 || fail("Open MPI did not start");
-    return mpi.started;
+    return mpi.started && check_world();
 }
 
 /* Checks that every rank is at the same exchange. */
@@ -159,11 +177,14 @@ bool ranks_poll(int *sender, int64_t *number) {
 }
 
 bool ranks_finish(void) {
-    if (!mpi.started || mpi.finished)
+    if (mpi.count == 1 || mpi.finished)
         return true;
-    if (!agree("its end", NULL, 0))
+    /* A rank that has made no exchange joins too, as another may be waiting at its first. If it cannot, nor can that.
+     */
+    if (start() && !agree("its end", NULL, 0))
         return false;
-    mpi.finalise();
+    if (mpi.started)
+        mpi.finalise();
     mpi.finished = true;
     return true;
 }

@@ -1,4 +1,4 @@
-/* The processes of one `mpirun`. Open MPI is loaded at the first exchange, so nothing needs it to build or to start.
+/* The processes of one `mpirun`. Open MPI is loaded only under it, so nothing needs it to build or to start.
  *
  * Ranks count from 0 here. Every exchange first checks that all ranks have asked for the same one, since they would
  * otherwise wait for each other for ever. */
@@ -23,7 +23,7 @@ char *ranks_gather(const char *bytes, int64_t size, int64_t *sizes);
 bool ranks_send(int receiver, int64_t number);
 bool ranks_poll(int *sender, int64_t *number);
 
-/* Waits for the others to finish too. Does nothing if there was no exchange. */
+/* Waits for the others to finish too, and fails if one is at an exchange instead. */
 bool ranks_finish(void);
 
 /* Ends every rank. */

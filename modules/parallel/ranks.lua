@@ -1,5 +1,6 @@
 --- The processes of one `mpirun`. All must make the same exchanges in the same order; if they do not, that is an error
 --- and no hang. Outside `mpirun` there is one rank, and each function works on that.
+local launcher = require "sojourn.parallel.launcher"
 local native = require "sojourn.parallel.ranks.native"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -8,15 +9,13 @@ local types = require "sojourn.core.types"
 ---@class sojourn.parallel
 local parallel = {}
 
-local RANK, SIZE = native.identity()
-
 --- This process's number. It counts from 1, so it is MPI's rank plus 1.
 ---@return integer
-function parallel.rank() return RANK end
+function parallel.rank() return launcher.rank end
 
 --- The number of ranks.
 ---@return integer
-function parallel.size() return SIZE end
+function parallel.size() return launcher.size end
 
 --- One rank's values, on every rank. The others pass a tensor of the same shape and dtype.
 ---@param values Operand
@@ -24,14 +23,20 @@ function parallel.size() return SIZE end
 ---@return Tensor
 function parallel.broadcast(values, root) return native.broadcast(values, root or 1) end
 
---- The ranks' values combined element by element, on every rank.
+--- The ranks' values combined element by element, on every rank. A NaN on any rank gives NaN.
 ---@param values Operand
 ---@param reduction? "sum"|"mean"|"max"|"min" the sum unless given
 ---@return Tensor
 function parallel.all_reduce(values, reduction)
   types.check(reduction or "sum", '"sum"|"mean"|"max"|"min"', "parallel.all_reduce: the reduction")
-  if reduction == "mean" then return native.all_reduce(values, "sum") / SIZE end
-  return native.all_reduce(values, reduction or "sum")
+  if reduction == "mean" then return native.all_reduce(values, "sum") / launcher.size end
+  local own = tensor.as_tensor(values, "float64")
+  local combined = native.all_reduce(own, reduction or "sum")
+  if (reduction == "max" or reduction == "min") and own.dtype:find("^float") then
+    -- MPI keeps a NaN or drops it, according to the order in which it happens to compare.
+    return tensor.where(native.all_reduce(own:ne(own), "max"), 0 / 0, combined)
+  end
+  return combined
 end
 
 --- The ranks' values along a new first dimension, on every rank.

@@ -2,6 +2,7 @@
 --- each function returns what it was given.
 local fail = require "sojourn.core.fail"
 local json = require "sojourn.core.json"
+local launcher = require "sojourn.parallel.launcher"
 local native = require "sojourn.parallel.ranks.native"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -9,7 +10,7 @@ local text = require "sojourn.core.text"
 
 local sharing = {}
 
-sharing.rank, sharing.size = native.identity()
+sharing.rank, sharing.size = launcher.rank, launcher.size
 sharing.leads = sharing.rank == 1
 
 --- Fails if there are several ranks and the experiment does not know how to share its work.

@@ -20,22 +20,36 @@ static struct {
     __typeof__(cblas_sgemm) *sgemm;
     __typeof__(cblas_dgemm) *dgemm;
     int (*threads)(void);
-    sem_t places; /* for callers inside the library */
+    void (*set_own_threads)(int); /* only in the OpenMP build, which has a count for each calling thread */
+    sem_t places;                 /* for callers inside the library */
 } blas;
 
-/* The thread count is read from the environment while the library loads; child processes should not inherit it. */
+/* The thread count is read from the environment while the library loads, from one variable or the other according to
+ * the build. Child processes should not inherit it. */
 static void *open_with_one_thread(const char *name) {
-    static const char variable[] = "OPENBLAS_NUM_THREADS";
-    const char *setting = getenv(variable);
-    char *before = setting ? strdup(setting) : NULL;
-    setenv(variable, "1", true);
+    static const char *const variables[2] = {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"};
+    char *before[2];
+    for (int i = 0; i < 2; i++) {
+        const char *setting = getenv(variables[i]);
+        before[i] = setting ? strdup(setting) : NULL;
+        setenv(variables[i], "1", true);
+    }
     void *library = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
-    if (before)
-        setenv(variable, before, true);
-    else
-        unsetenv(variable);
-    free(before);
+    for (int i = 0; i < 2; i++) {
+        if (before[i])
+            setenv(variables[i], before[i], true);
+        else
+            unsetenv(variables[i]);
+        free(before[i]);
+    }
     return library;
+}
+
+/* A build has buffers for only so many callers at once. A serial one names no number, and is safe for one. */
+static int most_callers(const char *configuration) {
+    static const char label[] = "MAX_THREADS=";
+    const char *found = strstr(configuration, label);
+    return found ? (int)larger(1, smaller(strtol(found + strlen(label), NULL, 10), POOL_MAX_THREADS)) : 1;
 }
 
 static bool is_memory_limited(void) {
@@ -73,12 +87,13 @@ static bool load(void) {
     if (!library && is_limited && !has_room_for(1))
         return fail("%s", advice);
     void (*set_threads)(int) = library ? dlsym(library, "openblas_set_num_threads") : NULL;
-    int (*parallel)(void) = set_threads ? dlsym(library, "openblas_get_parallel") : NULL;
-    if (!parallel || !(blas.threads = dlsym(library, "openblas_get_num_threads")) ||
+    char *(*configuration)(void) = set_threads ? dlsym(library, "openblas_get_config") : NULL;
+    if (!configuration || !(blas.threads = dlsym(library, "openblas_get_num_threads")) ||
         !(blas.sgemm = dlsym(library, "cblas_sgemm")) || !(blas.dgemm = dlsym(library, "cblas_dgemm")))
         return fail("cannot load OpenBLAS (Debian's libopenblas0): %s", dlerror());
     set_threads(1); /* in case something else loaded it first */
-    int callers = parallel() == 0 ? 1 : POOL_MAX_THREADS;
+    blas.set_own_threads = dlsym(library, "omp_set_num_threads");
+    int callers = most_callers(configuration());
     if (is_limited)
         callers = reserve_buffers(library, (int)smaller(callers, pool_available_cores()));
     return (callers > 0 && sem_init(&blas.places, false, (unsigned)callers) == 0) || fail("%s", advice);
@@ -109,6 +124,8 @@ void *blas_lapack_function(const char *name) {
 void blas_enter(void) {
     while (sem_wait(&blas.places) != 0)
         continue; /* a signal */
+    if (blas.set_own_threads)
+        blas.set_own_threads(1);
 }
 
 void blas_leave(void) { sem_post(&blas.places); }

@@ -20,6 +20,6 @@ int blas_threads(void);
 /* A LAPACKE function by name, or NULL with the reason recorded. */
 void *blas_lapack_function(const char *name);
 
-/* Around a LAPACK call: a serial build of OpenBLAS admits one thread, and one under a memory limit a few. */
+/* Around a LAPACK call: keeps OpenBLAS to the calling thread, and to as many callers as its build and memory allow. */
 void blas_enter(void);
 void blas_leave(void);

@@ -16,6 +16,12 @@ local SECONDS_FOR_THE_FIRST = 2
 ---@param action fun(): integer?
 ---@return integer? status
 function ranks.perform(command, action)
+  -- A script that leaves early would keep the others waiting. After a failure, mpirun ends them itself.
+  local exit = os.exit
+  rawset(os, "exit", function(status, close)
+    if status == nil or status == true or status == 0 then native.finish() end
+    exit(status, close)
+  end)
   local status = (RANK == 1 or not command or SHARED[command]) and action() or nil
   native.finish()
   return status

@@ -45,6 +45,19 @@ describe("make install", function()
   )
 end)
 
+describe("the search for what the build needs", function()
+  it("looks for headers where CPPFLAGS says", function()
+    local headers = support.folder() .. "/odd place"
+    files.make_folder(headers)
+    for _, name in ipairs { "stdio", "openblas_config", "lapacke", "csv", "utf8proc", "jansson", "histedit", "sha2" } do
+      files.write(("%s/%s.h"):format(headers, name), "")
+    end
+    local bare = "dependencies CC='cc -nostdinc'"
+    assert.matches("libcsv, with its headers.*CPPFLAGS", support.shell(make(bare)).stderr)
+    succeed(make(("%s CPPFLAGS=\"-I'%s'\""):format(bare, headers)))
+  end)
+end)
+
 describe("the .deb", function()
   it("names a package for each library that is loaded late", function()
     local packages =

@@ -61,8 +61,15 @@ function support.command(words, folder)
   return support.shell("sojourn " .. table.concat(tables.map(words, quoted), " "), folder)
 end
 
+--- Compiles a fixture as a shared library of that name. Returns its folder, for LD_LIBRARY_PATH.
+function support.library(source, name)
+  local outcome = support.shell(("cc -shared -fPIC -pthread -o %s %s"):format(name, quoted(support.fixture(source))))
+  assert(outcome.status == 0, outcome.stderr)
+  return outcome.folder
+end
+
 local MPIRUN = "env HWLOC_COMPONENTS=-gl timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none"
-  .. " --mca plm isolated --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"
+  .. " --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"
 
 --- The start of a shell line that runs the rest on some ranks. mpirun listens on every interface, so it gets a network
 --- of its own wherever one can be made. Open MPI does not free all that it allocates, so leaks are not looked for.
@@ -70,8 +77,10 @@ function support.mpirun(ranks)
   if not support.isolation then
     local isolation = [[unshare -n sh -c 'ip link set lo up && exec "$@"' - ]]
     support.isolation = support.shell(isolation .. "true").status == 0 and isolation or ""
+    -- Open MPI 4 wants ssh unless it is told to stay on this machine; 5 does not, and refuses that option.
+    support.launch = support.shell("mpirun --version").stdout:find("%) [1-4]%.") and " --mca plm isolated" or ""
   end
-  return ("ASAN_OPTIONS=detect_leaks=0 %s%s -n %d "):format(support.isolation, MPIRUN, ranks)
+  return ("ASAN_OPTIONS=detect_leaks=0 %s%s%s -n %d "):format(support.isolation, MPIRUN, support.launch, ranks)
 end
 
 --- Trains in this process, quietly and into a scratch folder.

@@ -47,6 +47,25 @@ describe("several ranks", function()
     assert.equal(("4 1 10 -10 2.5 -2.5 4 -1 3 -3 -1 -2 -3 -4 -2.5 3 1 \n"):rep(4), outcome.stdout, outcome.stderr)
   end)
 
+  it("all get NaN as the extreme, wherever one of them has it", function()
+    local outcome = script(
+      2,
+      [[
+      for _, length in ipairs { 3, 67 } do
+        for _, dtype in ipairs { "float32", "float64" } do
+          for extreme, reduction in ipairs { "min", "max" } do
+            local own = tensor.full(length, parallel.rank(), dtype)
+            own[parallel.rank()] = 0 / 0
+            local found = parallel.all_reduce(own, reduction)
+            assert(found.dtype == dtype and found[1] ~= found[1] and found[2] ~= found[2] and found[length] == extreme)
+          end
+        end
+      end
+      os.exit(true)]]
+    )
+    assert.equal(0, outcome.status, outcome.stderr)
+  end)
+
   it("end with the message of one that fails", function()
     local outcome =
       script(3, 'parallel.all_reduce(0); if parallel.rank() == 2 then error("no luck") end parallel.all_reduce(0)')
@@ -58,11 +77,40 @@ describe("several ranks", function()
     for _, source in ipairs {
       "parallel.gather(tensor.zeros(parallel.rank()))",
       "for _ = 1, parallel.rank() do parallel.all_reduce(0) end",
+      "if parallel.rank() == 1 then parallel.all_reduce(1) end",
+      "if parallel.rank() == 1 then os.exit(0) end parallel.all_reduce(1)",
     } do
       local outcome = script(2, source)
       assert.equal(1, outcome.status)
       assert.matches("the ranks are out of step", outcome.stderr)
     end
+  end)
+end)
+
+describe("a launcher that does not fit", function()
+  local MEAN = [[ sojourn -e 'print(require("sojourn").parallel.all_reduce(10, "mean"):item())']]
+
+  it("is refused before any work, unless the processes are meant to work apart", function()
+    for _, variables in ipairs { "PMI_SIZE=2 PMI_RANK=0", "SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0", "PMIX_RANK=1" } do
+      local outcome = support.shell(variables .. " sojourn run ppo")
+      assert.same({ 2, {} }, { outcome.status, files.list(outcome.folder) })
+      assert.matches("has started several processes.*mpirun.*SOJOURN_ALONE=1", outcome.stderr)
+      assert.equal(1, support.shell(variables .. MEAN).status)
+      assert.equal("10.0\n", support.shell("SOJOURN_ALONE=1 " .. variables .. MEAN).stdout)
+    end
+    local batch_script, terminal = "SLURM_NTASKS=8", "SLURM_STEP_NUM_TASKS=8 SLURM_PTY_PORT=1"
+    for _, variables in ipairs { batch_script, terminal, "PMI_SIZE=1" } do
+      assert.equal("10.0\n", support.shell("SLURM_PROCID=0 " .. variables .. MEAN).stdout)
+    end
+  end)
+
+  it("is found out when the library puts each rank in a world of its own", function()
+    local library = support.library("mocks/lonely_mpi.c", "libmpi.so.40")
+    local rank = ("LD_LIBRARY_PATH=%s OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=0"):format(library)
+    local outcome = support.shell(rank .. MEAN)
+    assert.same({ 1, "" }, { outcome.status, outcome.stdout })
+    assert.matches(library .. "/libmpi.so.40 takes this process for rank 1 of 1", outcome.stderr, 1, true)
+    assert.equal(0, support.shell(rank .. " sojourn -e 'print(1)'").status)
   end)
 end)
 

@@ -65,6 +65,26 @@ describe("the kernels", function()
     assert.equal(1, tensor.blas_threads())
   end)
 
+  it(
+    "keep every caller of an OpenMP build of OpenBLAS to one thread, and let in no more than it has room for",
+    function()
+      local path = support.file(
+        "products.lua",
+        [[
+      local sojourn = require "sojourn"
+      sojourn.parallel.run(8, function(worker)
+        local ones = sojourn.tensor.ones { 400, 400 }
+        worker:barrier()
+        ones:matmul(ones)
+      end)]]
+      )
+      local library = support.library("mocks/openmp_blas.c", "libopenblas.so.0")
+      local ended = support.shell(("LD_LIBRARY_PATH=%s sojourn %s"):format(library, path))
+      assert.equal(0, ended.status, ended.stderr)
+      assert.matches("^a product\n", ended.stdout)
+    end
+  )
+
   it("give the same bits with any number of threads", function()
     local rng = sojourn.random.new(3)
     for _, case in ipairs {
