@@ -24,9 +24,10 @@ static int call_tracked(lua_State *L) {
     lua_State *coroutine = lua_tothread(L, lua_isthread(L, lua_upvalueindex(2)) ? lua_upvalueindex(2) : 1);
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_insert(L, 1);
+    lua_State *outer = running; /* not always L, which C code or a finalizer may be running untracked */
     running = coroutine ? coroutine : L;
     int status = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
-    running = L;
+    running = outer;
     if (interrupt_pending())
         set_hook(L);
     return status == LUA_OK ? lua_gettop(L) : lua_error(L);
@@ -47,6 +48,9 @@ static void track_coroutines(lua_State *L) {
     lua_getfield(L, -1, "resume");
     lua_pushcclosure(L, call_tracked, 1);
     lua_setfield(L, -2, "resume");
+    lua_getfield(L, -1, "close"); /* which runs the coroutine's __close methods */
+    lua_pushcclosure(L, call_tracked, 1);
+    lua_setfield(L, -2, "close");
     lua_getfield(L, -1, "wrap");
     lua_pushcclosure(L, wrap_tracked, 1);
     lua_setfield(L, -2, "wrap");
