@@ -8,9 +8,9 @@
 #endif
 
 #include <lauxlib.h>
-#include <lualib.h>
 
 #include "core/scope.h"
+#include "core/standard_lua.h"
 #include "core/state_lua.h"
 #include "registry.h"
 #include "signals.h"
@@ -26,7 +26,7 @@ static void keep_freed_memory(void) {
 
 static int run_command_line(lua_State *L) {
     char **arguments = lua_touserdata(L, 1);
-    luaL_openlibs(L);
+    standard_open(L);
     luaL_requiref(L, "sojourn", luaopen_sojourn, false);
     signals_install(L);
 

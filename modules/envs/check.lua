@@ -1,5 +1,6 @@
 --- Finds the faults that environments tend to have.
 local attempt = require "sojourn.core.attempt"
+local hazards = require "sojourn.core.hazards"
 local make = require("sojourn.envs.env").make
 local random = require "sojourn.random"
 local rl = require "sojourn.rl"
@@ -44,7 +45,7 @@ local CHECKS = {
   function(fresh)
     if play(fresh()) ~= play(fresh()) then
       return "the same seed and actions gave different results. Draw only from self.rng and self:stream(name), keep "
-        .. "all state on self and not in variables of the file, and do not depend on the order of pairs()."
+        .. "all state on self and not in variables of the file."
     end
   end,
 
@@ -117,7 +118,10 @@ function envs.check(name, given)
   rawset(math, "random", refuse_global_generator)
 
   for _, check in ipairs(CHECKS) do
+    hazards.take()
     local _, problem = attempt(check, fresh)
+    local suspects = hazards.take()
+    if problem and suspects[1] then problem = ("%s Also, %s"):format(problem, table.concat(suspects, " ")) end
     for _, remedy in ipairs(problem and REMEDIES or {}) do
       if problem:find(remedy[1]) then problem = ("%s. %s"):format(problem, remedy[2]) end
     end

@@ -1,9 +1,9 @@
 /* sojourn.parallel.native: a team whose members each have a Lua state, in which sojourn.parallel.worker runs. */
-#include <lualib.h>
 
 #include "core/interrupt_lua.h"
 #include "core/memory.h"
 #include "core/modules_lua.h"
+#include "core/standard_lua.h"
 #include "core/state_lua.h"
 #include "parallel/sharing.h"
 #include "parallel/team.h"
@@ -50,7 +50,7 @@ static void check_message(lua_State *L, int index, Message *message) {
 /* In a worker's thread. */
 
 static int open_state(lua_State *L) {
-    luaL_openlibs(L);
+    standard_open(L);
     luaL_requiref(L, "sojourn", this_worker->workers->open, false);
     interrupt_watch(L);
     return 0;
