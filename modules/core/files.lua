@@ -40,8 +40,9 @@ end
 ---@param path string
 ---@param contents string
 ---@param durable? boolean whether to wait for the disk
-function files.write(path, contents, durable)
-  checked("write", types.check(path, "Path", "the file's name"), native.replace(path, contents, durable))
+---@param more? fun(): string? an iterator over further pieces, for a file that is too large to hold at once
+function files.write(path, contents, durable, more)
+  checked("write", types.check(path, "Path", "the file's name"), native.replace(path, contents, durable, more))
 end
 
 --- Whether a name is that of a file that `write` has not finished, as a kill leaves one.
@@ -106,6 +107,9 @@ function files.stamp(path)
   local bytes, written = native.stamp(path)
   return bytes and bytes > 1 << 20 and bytes .. " " .. written or files.digest(path)
 end
+
+--- The file that is in a folder while it is held, and after its holder was killed.
+files.LOCK = ".lock"
 
 --- Holds a folder until the result is closed or the process ends.
 ---@param path string

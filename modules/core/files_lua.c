@@ -13,6 +13,7 @@
 
 #include "core/binding_lua.h"
 #include "core/interrupt.h"
+#include "core/memory.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
 
@@ -78,11 +79,24 @@ static bool write_all(int file, const char *bytes, size_t length) {
     return true;
 }
 
+/* Writes each piece that the function at `index` gives. An error in that is left on the stack, with `raised` set, so
+ * that the caller can clean up first. */
+static bool write_pieces(lua_State *L, int index, int file, bool *raised) {
+    for (;; lua_pop(L, 1)) {
+        lua_pushvalue(L, index);
+        *raised = lua_pcall(L, 0, 1, 0) != LUA_OK;
+        if (*raised || lua_type(L, -1) != LUA_TSTRING)
+            return !*raised;
+        if (!write_all(file, lua_tostring(L, -1), lua_rawlen(L, -1)))
+            return false;
+    }
+}
+
 /* Writes a file beside `path` and renames it, so that a reader, or a crash, sees the old contents or the new. */
 static int replace(lua_State *L) {
     size_t length = 0;
     const char *path = check_string(L, 1, "the path"), *bytes = check_bytes(L, 2, "the contents", &length);
-    bool durable = optional_boolean(L, 3, "durable", false);
+    bool durable = optional_boolean(L, 3, "durable", false), has_more = lua_isfunction(L, 4);
     char target[PATH_MAX];
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -94,13 +108,14 @@ static int replace(lua_State *L) {
     int file = open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, exists ? status.st_mode & 0777 : 0666);
     if (file < 0)
         return push_outcome(L, false);
-    bool succeeded = write_all(file, bytes, length) && (!durable || in_place || fsync(file) == 0);
+    bool raised = false;
+    bool succeeded = write_all(file, bytes, length) && (!has_more || write_pieces(L, 4, file, &raised)) && (!durable || in_place || fsync(file) == 0);
     succeeded = close(file) == 0 && succeeded && (in_place || rename(partial, path) == 0);
     int reason = errno;
     if (!succeeded && !in_place)
         unlink(partial);
     errno = reason;
-    return push_outcome(L, succeeded);
+    return raised ? lua_error(L) : push_outcome(L, succeeded);
 }
 
 /* Adds all the bytes to the end of a file, or none of them. */
@@ -141,23 +156,72 @@ static int digest(lua_State *L) {
     return 1;
 }
 
-static const ObjectType lock_type = {"sojourn.Lock", "a lock", close_folder};
+/* NFS shows other machines only the lock on a regular file. That on the folder serves the processes of one machine,
+ * among them those of the first release, which take no other. */
+typedef struct {
+    int folder, file;
+    bool held;
+} Lock;
+
+static const char *const LOCK_FILE = ".lock";
+
+static void release_lock(void *object) {
+    Lock *lock = object;
+    if (lock->held)
+        unlinkat(lock->folder, LOCK_FILE, 0);
+    if (lock->file >= 0)
+        close(lock->file);
+    if (lock->folder >= 0)
+        close(lock->folder);
+    memory_free(lock);
+}
+
+static const ObjectType lock_type = {"sojourn.Lock", "a lock", release_lock};
+
+/* False if another has it. Some network file systems have no locks; go on without one there. */
+static bool take_lock(lua_State *L, int file, bool wait) {
+    int outcome = 0;
+    while ((outcome = flock(file, wait ? LOCK_EX : LOCK_EX | LOCK_NB)) != 0 && errno == EINTR)
+        check_status(L, interrupt_check());
+    return outcome == 0 || errno != EWOULDBLOCK;
+}
+
+/* The last holder may have removed the file between our opening and our locking it. */
+static bool is_in_place(const Lock *lock) {
+    struct stat opened, named;
+    return fstat(lock->file, &opened) == 0 && fstatat(lock->folder, LOCK_FILE, &named, 0) == 0 &&
+           opened.st_ino == named.st_ino;
+}
+
+static int refuse_lock(lua_State *L) {
+    luaL_callmeta(L, -1, "__gc");
+    lua_pushboolean(L, false);
+    return 1;
+}
 
 /* Locks a folder until the result is closed or collected, or the process ends. If another holds it, this waits or
  * returns false. */
 static int lock(lua_State *L) {
     const char *path = check_string(L, 1, "the path");
-    int operation = optional_boolean(L, 2, "wait", false) ? LOCK_EX : LOCK_EX | LOCK_NB, outcome = 0;
+    bool wait = optional_boolean(L, 2, "wait", false);
     void **slot = push_owner(L, &lock_type);
-    DIR *folder = opendir(path);
-    if (!folder)
+    Lock *lock = *slot = memory_allocate(1, sizeof *lock);
+    check_status(L, lock != NULL);
+    *lock = (Lock){.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .file = -1};
+    if (lock->folder < 0)
         return push_outcome(L, false);
-    *slot = folder;
-    while ((outcome = flock(dirfd(folder), operation)) != 0 && errno == EINTR)
-        check_status(L, interrupt_check());
-    /* Some network file systems have no locks; go on without one there. */
-    if (outcome != 0 && errno == EWOULDBLOCK)
-        lua_pushboolean(L, false);
+    if (!take_lock(L, lock->folder, wait))
+        return refuse_lock(L);
+    while (!lock->held) {
+        if (lock->file >= 0)
+            close(lock->file);
+        lock->file = openat(lock->folder, LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (lock->file < 0) /* a folder that cannot be written says so at the first file that matters */
+            return 1;
+        if (!take_lock(L, lock->file, wait))
+            return refuse_lock(L);
+        lock->held = is_in_place(lock);
+    }
     return 1;
 }
 

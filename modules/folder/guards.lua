@@ -26,7 +26,7 @@ function guards.check_free(out)
   local kind = out and files.kind(out)
   local is_taken = kind == "file"
   for _, name in ipairs(out and kind == "folder" and files.list(out) or {}) do
-    is_taken = is_taken or not files.is_partial(name)
+    is_taken = is_taken or not (files.is_partial(name) or name == files.LOCK)
   end
   if is_taken then
     fail("%s exists already, and is never overwritten; choose another out, or go on with `sojourn resume`", out)

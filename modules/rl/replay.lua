@@ -9,20 +9,39 @@ local types = require "sojourn.core.types"
 ---@class sojourn.rl
 local rl = {}
 
---- `rl.Replay(capacity)` keeps about that many of the latest transitions, each row's in their order.
+--- `rl.Replay(capacity)` keeps about that many of the latest transitions, each row's in their order. It takes memory
+--- as it fills.
 ---@class rl.Replay
 ---@field capacity integer
 ---@field steps integer Added so far, to each row.
 ---@field package rows? integer
 ---@field package depth? integer the steps that it keeps of each row
----@field package fields table<string, Tensor> each [depth × rows, ...]
+---@field package fields table<string, Tensor> each [steps × rows, ...], with room for up to `depth` steps
 ---@overload fun(capacity: Count): rl.Replay
 local Replay = class.define "rl.Replay"
-rl.Replay = Replay
+rl.Replay, Replay.__grows = Replay, true
 
 ---@package
 function Replay:init(capacity)
   self.capacity, self.steps, self.fields = types.check(capacity, "Count", "rl.Replay: the capacity"), 0, {}
+end
+
+--- A field with room for that many steps. It grows by half at least, so that little time goes to copying.
+---@param replay rl.Replay
+---@param name string
+---@param values Tensor [steps, rows, ...]
+---@param needed integer
+---@return Tensor # [steps, rows, ...]
+local function ring_for(replay, name, values, needed)
+  local element, field = { table.unpack(values.shape, 3) }, replay.fields[name]
+  local room = field and #field // replay.rows or 0
+  if room < needed or not field then
+    room = math.min(math.max(needed, room * 3 // 2), replay.depth)
+    local larger = tensor.zeros(tables.join({ room * replay.rows }, element), (field or values).dtype)
+    if field then larger:narrow(1, 1, #field):copy_(field) end
+    field, replay.fields[name] = larger, larger
+  end
+  return field:reshape(tables.join({ room, replay.rows }, element))
 end
 
 --- Stores every tensor of a rollout, over the oldest steps once it is full.
@@ -33,12 +52,13 @@ function Replay:add(rollout)
     fail("Replay:add: expected %s rows, got %d", self.rows or "some", rows)
   end
   self.rows, self.depth = rows, math.max(1, self.capacity // rows)
+  local needed = math.min(self.steps + steps, self.depth)
+  for name, field in pairs(self.fields) do -- also those that this rollout lacks
+    ring_for(self, name, field:unsqueeze(1), needed)
+  end
   for name, values in pairs(rollout) do
     if tensor.is_tensor(values) then
-      local element = { table.unpack(values.shape, 3) }
-      self.fields[name] = self.fields[name]
-        or tensor.zeros(tables.join({ self.depth * self.rows }, element), values.dtype)
-      local ring, done = self.fields[name]:reshape(tables.join({ self.depth, self.rows }, element)), 0
+      local ring, done = ring_for(self, name, values, needed), 0
       while done < steps do
         local position = (self.steps + done) % self.depth
         local length = math.min(steps - done, self.depth - position)

@@ -29,12 +29,20 @@ function graph.kind(object)
   return type(methods) == "table" and methods.get_state and methods.set_state and "stateful" or "fixed"
 end
 
+---@param object table
+---@return boolean
+local function is_growing(object)
+  local metatable = getmetatable(object)
+  return type(metatable) == "table" and rawget(metatable, "__grows") == true
+end
+
 --- Breadth first, so that each object gets its shortest path, such as "optimizer.steps".
 ---@param root table
 ---@param contents_of? fun(object: table): table what to take for a table's contents
 ---@return any[] objects
 ---@return table<any, string> paths unique
----@return table<any, true> unnamed those under a key that is itself an object, whose paths differ between processes
+---@return table<any, true> unnamed those under a key that is itself an object, whose paths differ between processes,
+--- and the parts of an object that `__grows`
 function graph.walk(root, contents_of)
   local objects, paths, taken, unnamed = { root }, { [root] = "" }, { [""] = true }, {}
   local function reach(object, parent, key)
@@ -46,7 +54,7 @@ function graph.walk(root, contents_of)
       path = path .. "_"
     end
     objects[#objects + 1], paths[object], taken[path] = object, path, true
-    unnamed[object] = unnamed[parent] or graph.is_object(key) or nil
+    unnamed[object] = unnamed[parent] or graph.is_object(key) or is_growing(parent) and key ~= "(metatable)" or nil
   end
   for _, object in ipairs(objects) do
     if graph.kind(object) == "table" then

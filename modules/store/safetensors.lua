@@ -19,6 +19,24 @@ local CHECKSUM = "sojourn_crc32c"
 local OPENING = '{"__metadata__":{"' .. CHECKSUM .. '":"%08x"'
 local OPENING_BYTES = #OPENING:format(0)
 
+local PIECE_ELEMENTS = 1 << 16
+
+--- An iterator over the bytes of some tensors, in pieces, so that none is in memory twice.
+---@param list Tensor[]
+---@return fun(): string?
+local function pieces_of(list)
+  return coroutine.wrap(function()
+    for _, values in ipairs(list) do
+      local count = values:numel()
+      local flat = count > PIECE_ELEMENTS and values:detach():reshape(count)
+      for first = 1, count, PIECE_ELEMENTS do
+        local piece = flat and flat:narrow(1, first, math.min(PIECE_ELEMENTS, count - first + 1)) or values
+        coroutine.yield(piece:tobytes())
+      end
+    end
+  end)
+end
+
 --- Writes named tensors as a safetensors file. A crash leaves the old file or the new one, never a part.
 --- The metadata gains a checksum, `sojourn_crc32c`, which `store.load` verifies and leaves out.
 ---@param path Path
@@ -32,7 +50,7 @@ function store.save(path, tensors, metadata)
     end
     types.check(tensors[name], "Tensor", "store.save: " .. name)
   end
-  local entries, chunks, offset = {}, {}, 0
+  local entries, ordered, offset = {}, {}, 0
   for _, key in ipairs(tables.sorted_keys(types.check(metadata or {}, "table", "store.save: the metadata"))) do
     local name = types.check(key, "string", "store.save: a key")
     local value = types.check((metadata or {})[name], "string", "store.save: the metadata's " .. name)
@@ -43,15 +61,15 @@ function store.save(path, tensors, metadata)
     for _, name in ipairs(names) do
       local kind = assert(elements.find("dtype", tensors[name].dtype))
       if kind.size == size then
-        local bytes = tensors[name]:tobytes()
+        local bytes = tensors[name]:numel() * size
         entries[#entries + 1] = (',%s:{"dtype":"%s","shape":[%s],"data_offsets":[%d,%d]}'):format(
           json.encode(name),
           kind.safetensors,
           table.concat(tensors[name].shape, ","),
           offset,
-          offset + #bytes
+          offset + bytes
         )
-        chunks[#chunks + 1], offset = bytes, offset + #bytes
+        ordered[#ordered + 1], offset = tensors[name], offset + bytes
       end
     end
   end
@@ -67,11 +85,10 @@ function store.save(path, tensors, metadata)
   end
   rest = rest .. (" "):rep(length - OPENING_BYTES - #rest)
   local crc = crc32c(rest)
-  for _, chunk in ipairs(chunks) do
-    crc = crc32c(chunk, crc)
+  for piece in pieces_of(ordered) do
+    crc = crc32c(piece, crc)
   end
-  table.insert(chunks, 1, ("<s8"):pack(OPENING:format(crc) .. rest))
-  files.write(path, table.concat(chunks), true)
+  files.write(path, ("<s8"):pack(OPENING:format(crc) .. rest), true, pieces_of(ordered))
 end
 
 --- The header, as text and decoded.

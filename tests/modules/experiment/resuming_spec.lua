@@ -132,7 +132,7 @@ describe("a folder that another process holds", function()
       local outcome = support.command { command, "ppo", "env=bandit", "out=" .. folder }
       assert.matches("is being written by another process", outcome.stderr)
     end
-    assert.same({}, files.list(folder))
+    assert.same({ files.LOCK }, files.list(folder))
   end)
 
   it("gets its reports in turn, each from what it holds by then", function()
