@@ -9,7 +9,7 @@ local metrics_reader = require "sojourn.folder.metrics_reader"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
---- `MetricsWriter(path, iteration)` starts that file and its event file afresh, with the rows up to the iteration.
+--- `MetricsWriter(path, iteration)` starts that file afresh, with the rows up to the iteration, and a new event file.
 ---@class folder.MetricsWriter
 ---@field last table the latest row
 ---@field package metrics csv.Log
@@ -53,17 +53,30 @@ local function rows_up_to(path, iteration)
   return rows, lines[1]
 end
 
+--- Starts an event file. A running TensorBoard reads on in the file that it has open, and then in any whose name sorts
+--- later, so the earlier files stay as they are.
+---@param folder string
+---@param rows table[] those so far, which are written only if no file has them
+---@return string path
+local function start_events(folder, rows)
+  local now, latest = os.time(), nil
+  for _, name in ipairs(files.list(folder)) do
+    latest = math.tointeger(tonumber(name:match("^events%.out%.tfevents%.(%d+)%.sojourn$"))) or latest
+  end
+  local records = { tensorboard.first(now, latest and rows[1] and rows[#rows].iteration + 1 or 0) }
+  for _, row in ipairs(latest and {} or rows) do
+    records[#records + 1] = event_of(row, now)
+  end
+  local path = ("%s/events.out.tfevents.%d.sojourn"):format(folder, math.max(now, (latest or 0) + 1))
+  files.write(path, table.concat(records))
+  return path
+end
+
 function MetricsWriter:init(path, iteration)
-  local folder = files.split(path)
   local rows, columns = rows_up_to(path, iteration)
   self.metrics, self.last = csv.Log(path, columns, rows), rows[#rows] or { iteration = 0 }
+  self.events_path = start_events(files.split(path), rows)
   self:synchronize()
-
-  local earlier = tables.filter(files.list(folder), function(name) return name:find("^events%.out%.tfevents%.") end)[1]
-  local started = earlier and tonumber(earlier:match("%d+")) or os.time()
-  local records = tables.map(rows, function(row) return event_of(row, started + (row.elapsed_seconds or 0)) end)
-  self.events_path = folder .. "/" .. (earlier or ("events.out.tfevents.%d.sojourn"):format(started))
-  files.write(self.events_path, tensorboard.first(started) .. table.concat(records))
 end
 
 ---@param row table
@@ -73,7 +86,10 @@ function MetricsWriter:add(row)
   files.append(self.events_path, event_of(row, os.time()))
 end
 
---- Puts the rows on the disk, as they must be before a checkpoint that counts on them. The events are made from them.
-function MetricsWriter:synchronize() files.synchronize(self.metrics.path) end
+--- Puts the rows on the disk, as they must be before a checkpoint that counts on them.
+function MetricsWriter:synchronize()
+  files.synchronize(self.metrics.path)
+  files.synchronize(self.events_path)
+end
 
 return MetricsWriter

@@ -32,10 +32,14 @@ local function record(time, rest)
   return with_checksum(("<I8"):pack(#event)) .. with_checksum(event)
 end
 
---- What a file starts with.
+--- What a file starts with: its version, and the start of a session, at which TensorBoard drops what earlier files
+--- have from that step on.
 ---@param time number
+---@param step integer
 ---@return string
-function tensorboard.first(time) return record(time, field("\x1A", "brain.Event:2")) end
+function tensorboard.first(time, step)
+  return record(time, field("\x1A", "brain.Event:2")) .. record(time, "\x10" .. varint(step) .. field("\x3A", "\x08\x01"))
+end
 
 --- The numbers of a row, as scalars at one step.
 ---@param time number

@@ -20,9 +20,10 @@ local COMMON = {
 
 local function is_timing(name) return name:find("_seconds$") or name:find("_per_second$") end
 
---- A line for each record of an event file, with its step and its scalars but for timings. A torn one is an error.
-local function events_of(bytes)
-  local lines, position = {}, 1
+--- Adds an event file to what TensorBoard shows: by step, the scalars but for timings. The start of a session drops the
+--- steps from its own on. A record that is cut off ends the file, and a damaged one is an error.
+local function add_events(shown, bytes)
+  local position = 1
   local function checked(length)
     local contents, stored
     contents, stored, position = ("<c%dI4"):format(length):unpack(bytes, position)
@@ -30,15 +31,20 @@ local function events_of(bytes)
     assert(stored == ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF, "a record does not match its checksum")
     return contents
   end
-  while position <= #bytes do
+  while position + 8 <= #bytes and position + 15 + ("<I8"):unpack(bytes, position) <= #bytes do
     local event = checked((("<I8"):unpack(checked(8))))
-    local words = { event:byte(11) } -- the step follows the time
+    local step = event:byte(10) == 0x10 and event:byte(11) -- which follows the time
+    local words = { step }
     for tag, value in event:gmatch("([%a][%w_]+)\x15(....)") do
       words[#words + 1] = not is_timing(tag) and ("%s=%a"):format(tag, (("<f"):unpack(value))) or nil
     end
-    lines[#lines + 1] = table.concat(words, " ")
+    if step and event:byte(12) == 0x3A then
+      shown = table.move(shown, 1, step - 1, 1, {})
+    elseif step then
+      shown[#shown + 1] = table.concat(words, " ")
+    end
   end
-  return table.concat(lines, "\n")
+  return shown
 end
 
 local function without_timings(metrics)
@@ -52,13 +58,16 @@ end
 --- Every file under a folder by its name, with all that does not depend on a clock.
 function trials.contents(folder, prefix, found)
   prefix, found = prefix or "", found or {}
+  local shown = {}
   for _, name in ipairs(files.list(folder)) do
-    local path, key = folder .. "/" .. name, prefix .. name:gsub("tfevents%.%d+", "tfevents")
-    assert(not found[key], "there are two files " .. key)
+    local path, key = folder .. "/" .. name, prefix .. name
     if files.kind(path) == "folder" then
       trials.contents(path, key .. "/", found)
+    elseif name:find("tfevents.*sojourn$") then
+      shown = add_events(shown, files.read(path))
+      found[prefix .. "events"] = table.concat(shown, "\n")
     else
-      local read = name:find("tfevents.*sojourn$") and events_of or name == "metrics.csv" and without_timings
+      local read = name == "metrics.csv" and without_timings
       found[key] = (read or tostring)(files.read(path))
     end
   end

@@ -128,7 +128,10 @@ describe("training", function()
     local resumed = run.resume(finished.path, { checkpoint = 3, iterations = 6, quiet = true })
     assert.same({ 1, 2, 3, 4, 5, 6 }, tables.pluck(resumed:metrics(), "iteration"))
     local events = tables.filter(files.list(finished.path), function(name) return name:find("tfevents") end)
-    assert.same({ 1, 6 }, { #events, select(2, files.read(finished:file(events[1])):gsub("total_steps", "")) })
+    local function rows_in(name) return (select(2, files.read(finished:file(name)):gsub("total_steps", ""))) end
+    assert.same({ 5, 3 }, tables.map(events, rows_in))
+    -- An Event whose step is 4, and whose session_log has the status START.
+    assert.truthy(files.read(finished:file(events[2])):find("\x10\x04\x3A\x02\x08\x01", 1, true))
   end)
 
   it("falls back from a damaged checkpoint, and says so", function()
