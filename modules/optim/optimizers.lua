@@ -1,4 +1,5 @@
 --- The optimizers.
+local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.optim.native"
@@ -16,21 +17,47 @@ local optim = {}
 --- Each parameter once, from a module, a tensor or a list of those.
 ---@param source any
 ---@param place string
----@return Tensor[]
+---@return Tensor[] parameters
+---@return table<integer, string> names of those that belong to a module
 local function parameters_of(source, place)
-  local found, seen = {}, {}
-  local function add(item)
-    if class.is_instance(item, nn.Module) then return add((item:parameters())) end
-    if tables.is_list(item) then return tables.map(item, add) end
+  local found, names, seen = {}, {}, {}
+  local function add(item, name)
+    if class.is_instance(item, nn.Module) then
+      local parameters, own_names = item:parameters()
+      for index, parameter in ipairs(parameters) do
+        add(parameter, ("%s of %s"):format(own_names[index], getmetatable(item).__name))
+      end
+      return
+    end
+    if tables.is_list(item) then return tables.map(item, function(each) add(each) end) end
     if not (tensor.is_tensor(item) and item.requires_grad and item.is_leaf) then
       fail("%s: the parameters must be modules, or tensors that require a gradient, got %s", place, text.show(item))
     end
     if not seen[item] then
       found[#found + 1], seen[item] = item, true
+      names[#found] = name
     end
   end
   add(source)
-  return found
+  return found, names
+end
+
+--- Passes on the result of an `attempt` at the core, which knows a parameter by its number alone.
+---@param place string
+---@param names? table<integer, string>
+---@param succeeded boolean
+---@param result any
+---@return any
+local function naming_parameters(place, names, succeeded, result)
+  if succeeded then return result end
+  local problem = result:gsub("^[%w_]+: ", ""):gsub("parameter (%d+)", function(number)
+    local name = names and names[tonumber(number)]
+    return name and ("parameter %s (%s)"):format(number, name)
+  end)
+  if problem:find("gradient .* is not finite$") then
+    problem = problem .. "; look for a NaN or an infinity in the loss and its inputs, or try a lower lr"
+  end
+  return fail("%s: %s", place, problem)
 end
 
 --- Scales the gradients so that their joint length is at most `max_norm`.
@@ -38,7 +65,8 @@ end
 ---@param max_norm Limit
 ---@return number norm before the scaling
 function optim.clip_grad_norm(parameters, max_norm)
-  return native.clip_grad_norm(parameters_of(parameters, "optim.clip_grad_norm"), max_norm)
+  local listed, names = parameters_of(parameters, "optim.clip_grad_norm")
+  return naming_parameters("clip_grad_norm", names, attempt(native.clip_grad_norm, listed, max_norm))
 end
 
 ---@class optim.Optimizer.options
@@ -52,6 +80,7 @@ end
 ---@class optim.Optimizer
 ---@field lr number
 ---@field parameters Tensor[]
+---@field package names? table<integer, string>
 ---@field package max_grad_norm? number
 ---@field package across_ranks boolean
 ---@field package settings table
@@ -71,7 +100,7 @@ local function define(name, schema, settings_of)
     local function zeros_like(parameter) return tensor.zeros(parameter.shape, parameter.dtype) end
     self.lr, self.max_grad_norm, self.across_ranks = options.lr, options.max_grad_norm, options.across_ranks
     self.settings = tables.merge(unused, settings_of(options))
-    self.parameters = parameters_of(options.parameters, name)
+    self.parameters, self.names = parameters_of(options.parameters, name)
     if #self.parameters == 0 then fail("%s: there are no parameters to optimize", name) end
     self.first_moments = tables.map(self.parameters, zeros_like)
     self.second_moments = tables.map(self.parameters, zeros_like)
@@ -85,13 +114,19 @@ end
 
 function Optimizer:zero_grad() native.zero_grad(self.parameters) end
 
+---@param optimizer optim.Optimizer
+---@return number? norm
+local function update(optimizer)
+  local norm = optimizer.max_grad_norm and native.clip_grad_norm(optimizer.parameters, optimizer.max_grad_norm)
+  native.step(optimizer, optimizer.settings)
+  return norm
+end
+
 --- Updates each parameter that has a gradient.
 ---@return number? norm of the gradients before clipping, if they are clipped
 function Optimizer:step()
   if self.across_ranks then ranks.average_gradients(self.parameters) end
-  local norm = self.max_grad_norm and native.clip_grad_norm(self.parameters, self.max_grad_norm)
-  native.step(self, self.settings)
-  return norm
+  return naming_parameters("step", self.names, attempt(update, self))
 end
 
 --- `zero_grad`, `loss:backward()` and `step`, in one call.

@@ -77,7 +77,7 @@ end
 ---@field rewards Tensor
 ---@field discounts Tensor
 ---@field ended Tensor Where an episode terminated or was truncated.
----@field next_values Tensor Of the true successors.
+---@field next_values Tensor Of the true successors. Where the discount is 0 they are ignored, and may be NaN.
 
 ---@param name string
 ---@param given table
@@ -96,7 +96,8 @@ local function checked_steps(name, given)
     end
   end
   steps.discounts = steps.discounts:to(steps.next_values.dtype)
-  steps.targets = steps.rewards:to(steps.next_values.dtype) + steps.discounts * steps.next_values:detach()
+  steps.next_values = tensor.where(steps.discounts:ne(0), steps.next_values:detach(), 0) -- as 0 × NaN is NaN
+  steps.targets = steps.rewards:to(steps.next_values.dtype) + steps.discounts * steps.next_values
   return steps
 end
 
@@ -123,10 +124,11 @@ end
 ---@return Tensor
 function rl.n_step_returns(given)
   local steps = checked_steps("rl.n_step_returns", given)
-  local count, returns, next_values = #steps.rewards, steps.targets, steps.next_values:detach()
+  local count, returns, next_values = #steps.rewards, steps.targets, steps.next_values
+  local is_cut = steps.ended | steps.discounts:eq(0)
   for _ = 2, math.min(steps.n, count) do
     local following = tensor.cat { returns:narrow(1, 2, count - 1), next_values:narrow(1, count, 1) }
-    returns = steps.targets + steps.discounts * (following - next_values) * ~steps.ended
+    returns = steps.targets + tensor.where(is_cut, 0, steps.discounts * (following - next_values))
   end
   return returns
 end
