@@ -23,7 +23,7 @@ end
 
 function Switching:iterate(iteration)
   if iteration == self.switch_after + 1 then
-    self.env = self.env:remake { call_rate = self.options.later_call_rate }
+    self.env = self.env:remake { call_rate = self.options.later_call_rate } -- which goes on to fresh inputs
     self.collector = sojourn.rl.Collector(self.env, self.policy)
   end
   local row = PPO.iterate(self, iteration)

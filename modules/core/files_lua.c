@@ -109,7 +109,8 @@ static int replace(lua_State *L) {
     if (file < 0)
         return push_outcome(L, false);
     bool raised = false;
-    bool succeeded = write_all(file, bytes, length) && (!has_more || write_pieces(L, 4, file, &raised)) && (!durable || in_place || fsync(file) == 0);
+    bool succeeded = write_all(file, bytes, length) && (!has_more || write_pieces(L, 4, file, &raised)) &&
+                     (!durable || in_place || fsync(file) == 0);
     succeeded = close(file) == 0 && succeeded && (in_place || rename(partial, path) == 0);
     int reason = errno;
     if (!succeeded && !in_place)

@@ -8,7 +8,9 @@ local options = require "sojourn.core.options"
 local random = require "sojourn.random"
 local scripted = require "sojourn.envs.scripted"
 local scripts = require "sojourn.core.scripts"
+local stalls = require "sojourn.envs.stalls"
 local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 
@@ -76,6 +78,8 @@ local envs = {}
 ---@field model envs.Definition The first copy's instance, with what its `setup` made.
 ---@field given table The options as they were given.
 ---@field script? envs.Script The instances, if the env is written in Lua.
+---@field package inputs_before? integer Its episodes are numbered from after this.
+---@field package shown? envs.Shown
 ---@field batch any The native batch, for the binding of an env written in C.
 local Env = class.define "envs.Env"
 
@@ -145,7 +149,28 @@ end
 ---@return envs.Env
 function envs.make(name, given) return Env(find(name), given) end
 
---- A new env like this one, but for some options. Another preset starts from that preset's values.
+--- The highest number of an episode that it has played a part of, or that came before its own.
+---@package
+---@return integer
+function Env:last_input()
+  local inputs = self.total_steps > 0 and self.batch:get_state().input
+  return math.max(self.inputs_before or 0, inputs and inputs:max():item() or 0)
+end
+
+--- Makes a new training env go on to the episodes after those of an earlier one, which it would otherwise replay.
+---@nodoc
+---@param earlier any
+---@return envs.Env self
+function Env:follow(earlier)
+  if not class.is_instance(earlier, Env) or earlier.options.seed ~= self.options.seed then return self end
+  if self.options.purpose == "training" and earlier.options.purpose == "training" and earlier:last_input() > 0 then
+    self.inputs_before = earlier:last_input()
+  end
+  return self
+end
+
+--- A new env like this one, but for some options. Another preset starts from that preset's values. In training, its
+--- episodes are numbered on from those that this one has played, so a new task meets fresh inputs.
 ---@param changes table
 ---@return envs.Env
 function Env:remake(changes)
@@ -153,7 +178,21 @@ function Env:remake(changes)
   if types.check(changes, "table", "remake: the changes").preset and changes.preset ~= self.options.preset then
     kept = { copies = kept.copies, seed = kept.seed, purpose = kept.purpose }
   end
-  return Env(self.definition, tables.merge(kept, changes))
+  return Env(self.definition, tables.merge(kept, changes)):follow(self)
+end
+
+--- The batch checks the next actions against what a script last showed, and a snapshot must hold that too: a script
+--- that is asked again may draw anew.
+---@package
+---@param observation Tensor
+---@param info envs.Info
+---@return Tensor observation
+---@return envs.Info info
+function Env:show(observation, info)
+  if self.script and (info.mask or info.active) then
+    self.shown = { mask = info.mask, active = info.active, total_steps = self.total_steps }
+  end
+  return observation, info
 end
 
 ---@class envs.reset.options
@@ -163,7 +202,14 @@ end
 ---@param given? envs.reset.options
 ---@return Tensor observation
 ---@return envs.Info info
-function Env:reset(given) return self.batch:reset(resolve("envs.reset", given, "reset").inputs) end
+function Env:reset(given)
+  local inputs = resolve("envs.reset", given, "reset").inputs
+  if not inputs and self.inputs_before and not next(self.batch:get_state()) then
+    inputs = tensor.range(self.inputs_before + 1, self.inputs_before + self.copies)
+  end
+  stalls.forget(self)
+  return self:show(self.batch:reset(inputs))
+end
 
 --- Where an episode ends, the observation is the first of the next, and `info.final_observation` has the last.
 ---@param actions Operand one for each row
@@ -175,6 +221,8 @@ function Env:reset(given) return self.batch:reset(resolve("envs.reset", given, "
 function Env:step(actions)
   local observation, reward, terminated, truncated, info = self.batch:step(actions)
   self.total_steps = self.total_steps + self.copies
+  self:show(observation, info)
+  stalls.check(self, actions)
   if info.episodes and self.script then
     local finished = self.script.finished
     for _, episode in ipairs(info.episodes) do
@@ -187,7 +235,7 @@ end
 --- The present observation again.
 ---@return Tensor observation
 ---@return envs.Info info
-function Env:observe() return self.batch:observe() end
+function Env:observe() return self:show(self.batch:observe()) end
 
 local BOOKKEEPING = { "input", "steps", "time", "total_reward", "scored_time", "scored_reward", "key" }
 
@@ -218,7 +266,8 @@ function Env:set_state(state)
     end
   end
   if self.script then scripted.set_state(self.script, fields, state.batch ~= nil) end
-  return self.batch:set_state(tables.merge(not self.script and fields or nil, state.batch))
+  stalls.forget(self)
+  return self:show(self.batch:set_state(tables.merge(not self.script and fields or nil, state.batch)))
 end
 
 --- One copy's state as text.
@@ -262,6 +311,8 @@ function Env:__save()
     state = state,
     total_steps = self.total_steps,
     logged_steps = self.logged_steps,
+    inputs_before = self.inputs_before,
+    shown = self.shown,
   }
 end
 
@@ -272,7 +323,21 @@ function Env:__load()
   scripts.refuse_stored(types.check(saved.name, "string", "a saved env's name"))
   self:init(find(saved.name), saved.given)
   self.total_steps = types.check(saved.total_steps, "Natural", "a saved env's total_steps")
-  if saved.state then self:set_state(saved.state) end
+  if not saved.state then return end
+  self:set_state(saved.state)
+  if self.script then -- whose observe() may have drawn
+    saved.state.batch = nil
+    scripted.set_state(self.script, saved.state, true)
+  end
+  self.shown = saved.shown
+end
+
+--- Gives the batch the masks that go with the restored instances.
+---@package
+function Env:__restored()
+  if not (self.script and next(self.batch:get_state())) then return end
+  local is_current = self.shown and self.shown.total_steps == self.total_steps -- not so in a file that lacks it
+  scripted.show_again(self.script, self.batch, is_current and self.shown or nil)
 end
 
 ---@package

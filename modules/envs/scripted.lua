@@ -3,6 +3,7 @@ local copy = require "sojourn.store.copy"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.scripted.native"
 local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 
@@ -133,6 +134,34 @@ function scripted.set_state(script, state, whole)
       end
     end
   end
+end
+
+--- What a batch was last told of its rows.
+---@class envs.Shown
+---@field mask? Tensor
+---@field active? Tensor
+---@field total_steps integer The env's, at that time.
+
+--- Has the batch observe, and leaves the instances as they are: stand-ins answer for them, from the record if there is
+--- one, and else as copies of them.
+---@param script envs.Script
+---@param batch any
+---@param shown? envs.Shown
+function scripted.show_again(script, batch, shown)
+  local instances, spaces = tables.join(script), batch:spaces()
+  if not (spaces.masked or spaces.partial) then return end
+  local function put(list) table.move(list, 1, #list, 1, script) end
+  local _ <close> = setmetatable({}, { __close = function() put(instances) end })
+  put(tables.map(instances, function(instance, index)
+    if not shown then return copy(instance, { instance.options }) end
+    local function rows_of(values) return values:narrow(1, (index - 1) * spaces.agents + 1, spaces.agents) end
+    return {
+      observe = function() return tensor.zeros(tables.join({ spaces.agents }, spaces.observation)) end,
+      mask = function() return rows_of(shown.mask) end,
+      active = function() return rows_of(shown.active) end,
+    }
+  end))
+  batch:observe()
 end
 
 return scripted

@@ -38,7 +38,8 @@ end
 ---@param step integer
 ---@return string
 function tensorboard.first(time, step)
-  return record(time, field("\x1A", "brain.Event:2")) .. record(time, "\x10" .. varint(step) .. field("\x3A", "\x08\x01"))
+  return record(time, field("\x1A", "brain.Event:2"))
+    .. record(time, "\x10" .. varint(step) .. field("\x3A", "\x08\x01"))
 end
 
 --- The numbers of a row, as scalars at one step.

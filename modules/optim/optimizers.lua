@@ -29,7 +29,9 @@ local function parameters_of(source, place)
       end
       return
     end
-    if tables.is_list(item) then return tables.map(item, function(each) add(each) end) end
+    if tables.is_list(item) then
+      return tables.map(item, function(each) add(each) end)
+    end
     if not (tensor.is_tensor(item) and item.requires_grad and item.is_leaf) then
       fail("%s: the parameters must be modules, or tensors that require a gradient, got %s", place, text.show(item))
     end

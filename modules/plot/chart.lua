@@ -24,7 +24,7 @@ local Chart = class.define "plot.Chart"
 ---@return string
 local function mark_of(data) return (' data-csv="%08x"'):format(crc32c(data)) end
 
---- Whether a file may be replaced by a chart's data: it is absent or empty, holds the same, or is what the old picture left.
+--- Whether a chart's data may go to a file: it is absent or empty, holds the same, or is what the old picture left.
 ---@param path string
 ---@param data string
 ---@param old_picture? string

@@ -10,6 +10,7 @@ local text = require "sojourn.core.text"
 
 ---@class store.Restoring
 ---@field objects any[] What each node stands for.
+---@field is_new table<any, boolean> Whether an object was made for its node. A new tensor has its values already.
 ---@field saved fun(name: string): Tensor
 ---@field fields table<table, table> Of each original table, as they were at the start.
 
@@ -79,7 +80,7 @@ function PLANS.tensor(node, object, work)
   local values, gradient = work.saved(node.tensor), node.gradient and work.saved(node.gradient):clone() or nil
   if gradient then check_fit(node.gradient, gradient, values) end
   return function()
-    if object:tobytes() ~= values:tobytes() then object:detach():copy_(values) end
+    if not work.is_new[object] and object:tobytes() ~= values:tobytes() then object:detach():copy_(values) end
     if node.learns then object:requires_grad_().grad = gradient end
   end
 end
@@ -105,11 +106,14 @@ function PLANS.fixed() end
 ---@param fields table<table, table>
 return function(nodes, tensors, original_at, fields)
   local function saved(name) return tensors[name] or fail("tensor %s is missing", text.show(name)) end
-  local objects = tables.map(
-    nodes,
-    function(node) return prepare(node, node.origin and original_at(node.origin) or nil, saved) end
-  )
-  local work, steps = { objects = objects, saved = saved, fields = fields }, { stateful = {}, tensor = {}, other = {} }
+  local objects, is_new = {}, {}
+  for number, node in ipairs(nodes) do
+    local original = node.origin and original_at(node.origin) or nil
+    objects[number] = prepare(node, original, saved)
+    is_new[objects[number]] = original == nil
+  end
+  local work = { objects = objects, is_new = is_new, saved = saved, fields = fields }
+  local steps = { stateful = {}, tensor = {}, other = {} }
   for number, node in ipairs(nodes) do
     table.insert(steps[node.kind] or steps.other, PLANS[node.kind](node, objects[number], work) or nil)
   end
@@ -123,5 +127,9 @@ return function(nodes, tensors, original_at, fields)
   end
   for number, node in ipairs(nodes) do
     if node.kind == "table" and node.rebuilt then getmetatable(objects[number]).__load(objects[number]) end
+  end
+  for number, node in ipairs(nodes) do
+    local restored = node.kind == "table" and (getmetatable(objects[number]) or {}).__restored
+    if restored then restored(objects[number]) end
   end
 end

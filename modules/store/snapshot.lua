@@ -17,9 +17,11 @@ local store = {}
 --- restore it in a process that has set up the same. Objects that were there at the start are restored in place, so
 --- whatever refers to them stays right; later ones are made anew, and a later view gets memory of its own.
 --- Functions and their upvalues are not saved, nor are the contents of an object whose class has `__constant = true`.
+--- With `__grows = true`, the parts of an object are always made anew, so its tensors may be of any size.
 --- A later object that holds more than data, such as an env, needs two metamethods: `__save(object)` returns plain
---- contents, and `__load(object)` finds them in the object and rebuilds the rest. A field that only the restoring
---- process has set up keeps its value, so that a later version of a program can add fields and read its old files.
+--- contents, and `__load(object)` finds them in the object and rebuilds the rest. `__restored(object)` is called on any
+--- object once all are restored, to renew what it caches elsewhere. A field that only the restoring process has set up
+--- keeps its value, so that a later version of a program can add fields and read its old files.
 ---@class store.Snapshot
 ---@field package root table
 ---@field package origins table<any, string>
