@@ -113,7 +113,7 @@ lint: $(BUILD)/sojourn
 	@tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror'
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I FILE \
-		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma -Imodules/envs/external $(INCLUDES) $(CPPFLAGS) 2>&1 \
+		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma -Imodules/envs $(INCLUDES) $(CPPFLAGS) 2>&1 \
 		| { ! grep -v 'warnings\? generated'; }
 
 bench: $(BUILD)/sojourn $(BUILD)/peak

@@ -19,7 +19,7 @@ lay_out() { # FOLDER EXECUTABLE LUA_SOURCE...
     version=$("$2" -e 'print(require("sojourn").version)')
     install -D -m 755 "$2" "$target/bin/sojourn"
     shift 2
-    install -D -m 644 modules/envs/external/sojourn_env.h "$target/include/sojourn_env.h"
+    install -D -m 644 modules/envs/sojourn_env.h "$target/include/sojourn_env.h"
     install -D -m 644 packaging/completion.bash "$target/share/bash-completion/completions/sojourn"
     mkdir -p "$target/share/man/man1" "$target/share/pkgconfig"
     sed "s/@VERSION@/$version/" packaging/sojourn.1 >"$target/share/man/man1/sojourn.1"

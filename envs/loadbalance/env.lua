@@ -1,7 +1,7 @@
 --- A dispatcher sends each job, as it arrives, to one of several servers of different speeds.
 local Trace = require "sojourn.envs.loadbalance.trace"
+local compiled = require "sojourn.envs.compiled"
 local doubts = require "sojourn.csv.doubts"
-local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.loadbalance.native"
 local rules = require "sojourn.envs.loadbalance.rules"
@@ -9,30 +9,11 @@ local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
-local TEN_RATES = { 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95, 1.05 }
 local EXAMPLE = { size_distribution = "uniform", mean_gap = 100, observation = "queued", ties = "arrival_first" }
 
-local LoadBalance = envs.define {
-  name = "loadbalance",
-  description = "send each arriving job to one of several servers of different speeds",
+local LoadBalance = compiled.define("loadbalance", {
   metric = { name = "time_in_system", direction = "lower", also = { "time_in_system_p99" } },
   options = {
-    { "service_rates", TEN_RATES, "Positive[]", "the size that each server works off in a unit of time" },
-    { "episode_jobs", 1000, "Count", "jobs in an episode" },
-    { "mean_gap", 55, "Positive", "the mean of the exponential time between arrivals, before rounding" },
-    { "size_distribution", "pareto", { "uniform", "pareto" }, "of the jobs' sizes" },
-    { "min_size", 100, "Positive", "of uniform sizes" },
-    { "max_size", 1000, "Positive", "of uniform sizes" },
-    { "pareto_shape", 1.5, "Positive", "the tail index of Pareto sizes" },
-    { "pareto_scale", 100, "Positive", "the least Pareto size" },
-    { "size_cap", nil, "Positive", "larger jobs are cut to this size" },
-    { "integer_time", nil, "boolean", "rounds gaps, sizes and durations down; on unless there is a trace" },
-    { "horizon", nil, "Positive", "the time at which an episode stops, with its jobs finished or not" },
-    { "ties", "departure_first", { "departure_first", "arrival_first" }, "the order of events at one instant" },
-    { "observation", "park", { "queued", "park", "backlog", "per_server" }, "what the dispatcher sees" },
-    { "reward", "time", { "time", "job" }, "whether a job's time is charged as it passes, or when it is sent" },
-    { "time_scale", nil, "Positive", "the unit of the observations backlog and per_server; about a service time" },
-    { "size_norm", nil, "Positive", "the unit of the observation queued; 1000, or twice a trace's mean size" },
     { "trace", nil, "Path", "a CSV file of jobs, with the columns size and either arrival or gap" },
     { "trace_part", nil, { "training", "validation", "test", "whole" }, "the jobs to play, if not the purpose's" },
     { "validation_share", 0.1, "Fraction", "of a trace, just before the test's part" },
@@ -47,8 +28,8 @@ local LoadBalance = envs.define {
     example2 = tables.merge(EXAMPLE, { service_rates = { 2, 4 } }),
     example10 = EXAMPLE,
   },
-}
-LoadBalance.baselines = rules.baselines
+})
+rules.add_chances(LoadBalance.baselines)
 
 ---@param options table
 local function check(options)
@@ -105,7 +86,7 @@ end
 
 ---@return userdata
 function LoadBalance:simulator()
-  return native.simulator(tables.merge(self.options, { jobs = self.jobs }), self.trace and self.trace.jobs, self.part)
+  return native.simulator(self.options, self.trace and self.trace.jobs, self.part)
 end
 
 ---@return envs.Spaces.options

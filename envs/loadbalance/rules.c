@@ -1,13 +1,16 @@
 #include "envs/loadbalance/rules.h"
 
-#include <stddef.h>
+static int64_t at_random(const Cluster *cluster, Stream *stream) {
+    return (int64_t)stream_below(stream, (uint64_t)cluster->servers->servers);
+}
 
-const char *const rule_names[RULE_COUNT + 1] = {
-    "random", "random_weighted", "round_robin",       "power_of_two", "jsq", "sed", "least_work",
-    "sect",   "least_queued",    "least_queued_time", "least_mixed",  NULL,
-};
+static int64_t in_turn(const Cluster *cluster, Stream *stream) {
+    (void)stream;
+    return *cluster->offered % cluster->servers->servers;
+}
 
-static int64_t in_proportion_to_rates(const Servers *servers, Stream *stream) {
+static int64_t in_proportion_to_rates(const Cluster *cluster, Stream *stream) {
+    const Servers *servers = cluster->servers;
     double total = 0;
     for (int64_t server = 0; server < servers->servers; server++)
         total += servers->rates[server];
@@ -27,55 +30,42 @@ static int64_t shorter_of_two(const Cluster *cluster, Stream *stream) {
     return cluster->count[second] < cluster->count[first] ? second : first;
 }
 
-static inline double score_of(Rule rule, const Cluster *cluster, int64_t server, double now) {
-    switch (rule) {
-    case RULE_JSQ:
-        return (double)cluster->count[server];
-    case RULE_SED:
-        return (double)(cluster->count[server] + 1) / cluster->servers->rates[server];
-    case RULE_SECT:
-        return cluster_backlog(cluster, server, now) +
-               service_time(cluster->servers, server, cluster->size[*cluster->offered]);
-    case RULE_LEAST_QUEUED:
-        return cluster->queued[server];
-    case RULE_LEAST_QUEUED_TIME:
-        return cluster->queued[server] / cluster->servers->rates[server];
-    case RULE_LEAST_MIXED:
-        return cluster_mixed(cluster, server, now);
-    default:
-        return cluster_backlog(cluster, server, now);
+/* Defines the rule that sends a job to the `server` with the least score at the time `now`. Equal scores go to the
+ * fastest server, and then to the first. */
+#define LEAST(name, score_of_server) \
+    static int64_t name(const Cluster *cluster, Stream *stream) { \
+        const Servers *servers = cluster->servers; \
+        double now = cluster_now(cluster), least = INFINITY; \
+        int64_t best = servers->by_speed[0] - 1; \
+        (void)stream, (void)now; \
+        for (int64_t rank = 0; rank < servers->servers; rank++) { \
+            int64_t server = servers->by_speed[rank] - 1; \
+            double score = score_of_server; \
+            best += (score < least) * (server - best); \
+            least = score < least ? score : least; \
+        } \
+        return best; \
     }
-}
 
-/* Equal scores go to the fastest server, and then to the first. */
-static inline int64_t least_score(Rule rule, const Cluster *cluster) {
-    const int64_t *by_speed = cluster->servers->by_speed;
-    double now = cluster_now(cluster), least = INFINITY;
-    int64_t best = by_speed[0] - 1;
-    for (int64_t rank = 0; rank < cluster->servers->servers; rank++) {
-        int64_t server = by_speed[rank] - 1;
-        double score = score_of(rule, cluster, server, now);
-        best += (score < least) * (server - best);
-        least = score < least ? score : least;
-    }
-    return best;
-}
+LEAST(least_work, cluster_backlog(cluster, server, now))
+LEAST(least_mixed, cluster_mixed(cluster, server, now))
+LEAST(shortest_queue, (double)cluster->count[server])
+LEAST(soonest_completion, cluster_backlog(cluster, server, now) + service_time(servers, server, cluster->size[*cluster->offered]))
+LEAST(shortest_expected_delay, (double)(cluster->count[server] + 1) / servers->rates[server])
+LEAST(least_queued, cluster->queued[server])
+LEAST(least_queued_time, cluster->queued[server] / servers->rates[server])
 
-int64_t rule_choose(Rule rule, const Cluster *cluster, Stream *stream) {
-    switch (rule) {
-    case RULE_RANDOM:
-        return (int64_t)stream_below(stream, (uint64_t)cluster->servers->servers);
-    case RULE_RANDOM_WEIGHTED:
-        return in_proportion_to_rates(cluster->servers, stream);
-    case RULE_ROUND_ROBIN:
-        return *cluster->offered % cluster->servers->servers;
-    case RULE_POWER_OF_TWO:
-        return shorter_of_two(cluster, stream);
-    case RULE_LEAST_WORK: /* the usual ones get loops of their own */
-        return least_score(RULE_LEAST_WORK, cluster);
-    case RULE_JSQ:
-        return least_score(RULE_JSQ, cluster);
-    default:
-        return least_score(rule, cluster);
-    }
-}
+const Rule rules[] = {
+    {"least_work", least_work},
+    {"least_mixed", least_mixed, .reads_queues = true},
+    {"jsq", shortest_queue, .reads_queues = true},
+    {"sect", soonest_completion},
+    {"sed", shortest_expected_delay, .reads_queues = true},
+    {"least_queued", least_queued, .reads_queues = true},
+    {"least_queued_time", least_queued_time, .reads_queues = true},
+    {"power_of_two", shorter_of_two, .reads_queues = true},
+    {"random_weighted", in_proportion_to_rates},
+    {"round_robin", in_turn},
+    {"random", at_random},
+    {0},
+};

@@ -1,23 +1,11 @@
---- The classical rules as policies. They read the env's state, so they work whatever the observation is.
+--- What the classical rules of rules.c see, and the chances of those that draw.
 local native = require "sojourn.envs.loadbalance.native"
-local rl = require "sojourn.rl"
 local tensor = require "sojourn.tensor"
 
 local rules = {}
 
-rules.NAMES = {
-  "least_work",
-  "least_mixed",
-  "jsq",
-  "sect",
-  "sed",
-  "least_queued",
-  "least_queued_time",
-  "power_of_two",
-  "random_weighted",
-  "round_robin",
-  "random",
-}
+local _, declared = require("sojourn.envs.compiled.native").find "loadbalance"
+rules.NAMES = require("sojourn.core.tables").pluck(declared.baselines, "name")
 
 --- What a rule can see of each server when a job is on offer. Each is [copies, servers].
 ---@class loadbalance.Views
@@ -52,18 +40,17 @@ function CHANCES.power_of_two(env)
   return (wins / (servers * (servers - 1))):to("float32")
 end
 
----@type table<string, envs.Baseline.options>
-rules.baselines = {}
-for _, name in ipairs(rules.NAMES) do
-  rules.baselines[name] = {
-    policy = function(env)
-      return rl.Rule {
-        spaces = env.spaces,
-        act = function(rule) return native.choose(env.batch, name, rule.rng) end,
-        probabilities = CHANCES[name] and function() return CHANCES[name](env) end,
-      }
-    end,
-  }
+--- Lets the rules that draw give their probabilities.
+---@param baselines table<string, envs.Baseline.options>
+function rules.add_chances(baselines)
+  for name, chances in pairs(CHANCES) do
+    local plain = baselines[name].policy --[[@as function]]
+    baselines[name].policy = function(env)
+      local rule = plain(env)
+      function rule.probabilities() return chances(env) end
+      return rule
+    end
+  end
 end
 
 return rules

@@ -25,7 +25,7 @@ static bool check_jobs(Schedule *schedule, const Servers *servers) {
     return true;
 }
 
-bool schedule_play(Schedule *schedule, const Servers *servers, Rule rule, Stream *stream) {
+bool schedule_play(Schedule *schedule, const Servers *servers, const Rule *rule, Stream *stream) {
     if (!check_jobs(schedule, servers))
         return false;
     const bool chooses = !schedule->action;
@@ -55,10 +55,10 @@ bool schedule_play(Schedule *schedule, const Servers *servers, Rule rule, Stream
     for (int64_t job = 0; job < jobs; job++) {
         if (job % JOBS_BETWEEN_CHECKS == 0 && !interrupt_check())
             return false;
-        if (chooses && rule_reads_queues(rule) && job > 0)
+        if (chooses && rule->reads_queues && job > 0)
             cluster_advance(&cluster, cluster.arrival[job - 1], cluster.arrival[job]);
         if (chooses)
-            action[job] = rule_choose(rule, &cluster, stream) + 1;
+            action[job] = rule->choose(&cluster, stream) + 1;
         start[job] = cluster_send(&cluster, action[job] - 1);
     }
     return true;

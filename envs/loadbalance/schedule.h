@@ -10,7 +10,7 @@ typedef struct {
 } Schedule;
 
 /* From `arrival` and `size`, sets `start` and `finish`. Where `action` is NULL, the rule chooses and sets that too. */
-bool schedule_play(Schedule *schedule, const Servers *servers, Rule rule, Stream *stream);
+bool schedule_play(Schedule *schedule, const Servers *servers, const Rule *rule, Stream *stream);
 
 /* For each of the rising `shares`, the least value that at least that share of `values` do not exceed. It selects
  * and does not sort, so the time is linear. */

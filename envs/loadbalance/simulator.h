@@ -3,25 +3,28 @@
 
 #include "envs/loadbalance/cluster.h"
 #include "envs/loadbalance/workload.h"
-#include "envs/simulator.h"
+#include "envs/sojourn_env.h"
 #include "tensor/tensor.h"
 
-typedef enum { OBSERVE_QUEUED, OBSERVE_PARK, OBSERVE_BACKLOG, OBSERVE_PER_SERVER } Observation;
+/* The env's data: the part of a trace that it plays. */
+typedef struct {
+    Tensor *jobs; /* packed [2, length]: arrivals, then sizes; NULL if there is no trace */
+    int64_t first, count;
+    double origin;
+    bool disjoint;
+} TracePart;
 
+/* The env's model. */
 typedef struct {
     Servers servers;
     Workload workload;
-    Observation observation;
-    bool job_reward;                  /* a job's whole cost is charged when it is sent */
-    double horizon;                   /* may be infinite */
-    double time_scale, size_norm;     /* the units of the observations */
-    Tensor *rates, *by_speed, *trace; /* what `servers` and `workload` point into; `trace` may be NULL */
-} Problem;
+    double horizon;           /* may be infinite */
+    Tensor *by_speed, *trace; /* what `servers` and `workload` point into */
+    size_t count, first, last, queued, free_at, departure, arrival, size, finish, successor; /* offsets in the state */
+    double mean_rate;
+    float speeds[]; /* ln(rate / mean rate) of each server */
+} Balancer;
 
-/* It keeps the problem's tensors. */
-Simulator *loadbalance_simulator(const Problem *problem);
+extern SojournEnv loadbalance_env;
 
-/* NULL if the simulator is of another kind. */
-const Problem *loadbalance_problem(const Simulator *simulator);
-
-Cluster loadbalance_cluster(const Simulator *simulator, const Copy *copy);
+Cluster loadbalance_cluster(const SojournCopy *copy);

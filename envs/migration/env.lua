@@ -151,11 +151,12 @@ function Migration:setup()
     self.slots, self.means = #self.replay.record, self.replay.means
     settings.record, settings.slots = self.replay.record, self.slots
   end
+  settings.fully_observed = options.observation == "full"
   self.world = native.world(settings)
 end
 
 ---@return userdata
-function Migration:simulator() return self.world:simulator(self.options.observation == "full") end
+function Migration:simulator() return self.world:simulator() end
 
 ---@return envs.Spaces.options
 function Migration.spaces() return {} end

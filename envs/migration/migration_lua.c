@@ -2,7 +2,6 @@
 #include "core/modules_lua.h"
 #include "envs/batch_lua.h"
 #include "envs/migration/planning.h"
-#include "envs/migration/simulator.h"
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
@@ -40,6 +39,7 @@ static int new_world(lua_State *L) {
         .p_go = check_number_field(L, 1, "p_go"),
         .p_stop = check_number_field(L, 1, "p_stop"),
         .image_every_slot = lua_toboolean(L, push_field(L, 1, "image_every_slot")),
+        .fully_observed = lua_toboolean(L, push_field(L, 1, "fully_observed")),
         .user = {range_field(L, "task_bits"), range_field(L, "density")},
         .background = {range_field(L, "background_task_bits"), range_field(L, "background_density")},
         .image_mb = range_field(L, "image_mb"),
@@ -57,9 +57,7 @@ static int new_world(lua_State *L) {
     return 1;
 }
 
-static int simulator(lua_State *L) {
-    return push_simulator(L, migration_simulator(check_world(L), optional_boolean(L, 2, "full", false)));
-}
+static int simulator(lua_State *L) { return push_simulator(L, &migration_env, 0, check_world(L)); }
 
 static int shortest(lua_State *L) {
     Tensor *means = optional_tensor(L, 4, "the means", FLOAT64);

@@ -5,6 +5,7 @@
  * needs, and a planner that draws them all finds the same values. */
 #pragma once
 
+#include "envs/sojourn_env.h"
 #include "random/stream.h"
 #include "tensor/tensor.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     int64_t cols, rows, servers, slots;
     double width, height, cpu, fibre, hop_delay, user_rate, p_go, p_stop;
     bool image_every_slot;
+    bool fully_observed; /* the observation shows what each host would cost */
     TaskSizes user, background;
     Range image_mb, move_coef;
     Tensor *wireless_rates;  /* [rings] */
@@ -54,6 +56,9 @@ typedef struct {
 typedef struct {
     double uplink, backhaul, compute, migration;
 } Latency;
+
+/* Its data is a World. */
+extern const SojournEnv migration_env;
 
 /* A checked world that holds its own references to the tensors of `settings`. */
 World *world_new(const World *settings);

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "envs/sojourn_env.h"
 #include "random/stream.h"
 #include "tensor/tensor.h"
 
@@ -36,6 +37,9 @@ typedef struct {
 /* From [classes] costs, [activities, 3] of station, class and minimum, and [events, 4] of activity, from, to and
  * probability. In these tensors all counts from 1, and 0 is outside. Free the result with `memory_free`. */
 Network *network_new(Tensor *holding_costs, Tensor *activities, Tensor *events);
+
+/* Its data is a Network. */
+extern const SojournEnv queueing_env;
 
 static inline size_t network_size(const Network *network) {
     return sizeof *network + (size_t)network->event_count * sizeof(Event);

@@ -10,7 +10,6 @@
 #include "envs/queueing/capped.h"
 #include "envs/queueing/play.h"
 #include "envs/queueing/rollout.h"
-#include "envs/queueing/simulator.h"
 #include "random/random_lua.h"
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
@@ -30,7 +29,7 @@ static int new_network(lua_State *L) {
     return 1;
 }
 
-static int simulator(lua_State *L) { return push_simulator(L, queueing_simulator(check_network(L))); }
+static int simulator(lua_State *L) { return push_simulator(L, &queueing_env, 0, check_network(L)); }
 
 static int mask(lua_State *L) {
     const Network *network = check_network(L);

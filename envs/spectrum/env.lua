@@ -1,33 +1,16 @@
 --- Radios that share a few channels and cannot exchange messages (Naparstek and Cohen, 2019).
 local baselines = require "sojourn.envs.spectrum.baselines"
-local envs = require "sojourn.envs"
+local compiled = require "sojourn.envs.compiled"
 local fail = require "sojourn.core.fail"
-local native = require "sojourn.envs.spectrum.native"
-local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
 local LARGEST_COUNT = 10000
 local CAPACITY_LIMIT = 1e30 -- observations are float32
 
-local Spectrum = envs.define {
-  name = "spectrum",
-  description = "radios share channels: each stays silent (1) or transmits on channel k (k + 1)",
-  options = {
-    { "users", 3, "Count", "radios, which always have a packet to send" },
-    { "min_users", nil, "Count", "with max_users, and in place of users: each episode draws its number of them" },
-    { "max_users", nil, "Count", "the top of that range" },
-    { "channels", nil, "Count", "by default 1, or one for each of the capacities" },
-    { "capacities", nil, "Positive[]", "what a packet delivers on each channel, by default 1" },
-    { "slots", 75, "Count", "in an episode" },
-    { "mode", "sense", { "sense", "ack" }, "users sense which channels carried a packet, or learn only of their own" },
-    { "reward", "sum", { "sum", "competitive", "fair" }, "everyone's rate, a user's own, or the gain in log utility" },
-    { "collision_penalty", 0, "NonNegative", "what the sum reward loses for each collided channel" },
-    { "collision_cost", 0, "NonNegative", "what the competitive reward of each user in a collision loses" },
-  },
+local Spectrum = compiled.define("spectrum", {
   metric = { name = "throughput", direction = "higher", also = { "jain" } },
-  needs_memory = true,
-}
+})
 
 Spectrum.baselines = baselines
 
@@ -60,12 +43,6 @@ function Spectrum:setup()
     end
   end
 end
-
----@return userdata
-function Spectrum:simulator() return native.simulator(tables.merge(self.options, self)) end
-
----@return envs.Spaces.options
-function Spectrum:spaces() return { max_steps = self.options.slots } end
 
 --- What each user did in the last slot, and what it has delivered.
 ---@param state table

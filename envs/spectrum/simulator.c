@@ -1,124 +1,116 @@
 /* Users that share slotted collision channels (Naparstek and Cohen, 2019). */
-#include "envs/spectrum/simulator.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "core/failure.h"
 #include "core/memory.h"
+#include "envs/library.h"
+
+enum { USERS, MIN_USERS, MAX_USERS, CHANNELS, CAPACITIES, SLOTS, MODE, REWARD, COLLISION_PENALTY, COLLISION_COST };
+enum { MODE_SENSE, MODE_ACK };
+enum { REWARD_SUM, REWARD_COMPETITIVE, REWARD_FAIR };
 
 /* Action k + 1 transmits on channel k. */
 enum { NOT_PLAYED, SILENCE, FIRST_CHANNEL };
 
 typedef struct {
-    double capacity;
-    int64_t load; /* scratch: the users on it, in the copy at hand */
-} Channel;
-
-typedef struct {
-    Simulator simulator;
-    SpectrumSettings settings;
-    size_t actions, delivered, collisions; /* offsets of the fields that have an entry for each user */
-    Channel channels[];
+    int64_t min_users, max_users, channels;
+    const double *capacities;
+    size_t actions, delivered, collisions; /* offsets of the arrays that have an entry for each user */
 } Spectrum;
 
-/* The fields before those. */
 typedef struct {
-    Stream population;
+    SojournStream population;
     int64_t users;
     double successful, collided; /* channel-slots so far */
     double silences;
 } State;
 
-static void count_loads(Spectrum *spectrum, const int64_t *actions, int64_t users) {
-    for (int64_t channel = 0; channel < spectrum->settings.channels; channel++)
-        spectrum->channels[channel].load = 0;
+/* Sets the number of users on each channel. */
+static void count_loads(const Spectrum *spectrum, const int64_t *actions, int64_t users, int *loads) {
+    memset(loads, 0, (size_t)spectrum->channels * sizeof *loads);
     for (int64_t user = 0; user < users; user++)
         if (actions[user] >= FIRST_CHANNEL)
-            spectrum->channels[actions[user] - FIRST_CHANNEL].load++;
+            loads[actions[user] - FIRST_CHANNEL]++;
 }
 
-/* What an action delivers, once the loads are counted. It is above 0 just if the packet is acknowledged. */
-static double rate_of(const Spectrum *spectrum, int64_t action) {
-    if (action < FIRST_CHANNEL)
-        return 0;
-    const Channel *channel = &spectrum->channels[action - FIRST_CHANNEL];
-    return channel->load == 1 ? channel->capacity : 0;
+/* What an action delivers. It is above 0 just if the packet is acknowledged. */
+static double rate_of(const Spectrum *spectrum, const int *loads, int64_t action) {
+    int64_t channel = action - FIRST_CHANNEL;
+    return channel >= 0 && loads[channel] == 1 ? spectrum->capacities[channel] : 0;
 }
 
-static bool reset(Simulator *simulator, Copy *copy) {
-    const SpectrumSettings *settings = &((Spectrum *)simulator)->settings;
-    State *state = copy_field(copy, 0);
-    uint64_t choices = (uint64_t)(settings->max_users - settings->min_users + 1);
-    state->users = settings->min_users + (int64_t)stream_below(&state->population, choices);
-    return true;
+static void reset(const SojournCopy *copy) {
+    const Spectrum *spectrum = copy->model;
+    State *state = copy->state;
+    int64_t choices = spectrum->max_users - spectrum->min_users + 1;
+    state->users = spectrum->min_users - 1 + sojourn_integer(&state->population, choices);
 }
 
-static bool step(Simulator *simulator, Copy *copy, const void *chosen, Outcome *outcome) {
-    Spectrum *spectrum = (Spectrum *)simulator;
-    const SpectrumSettings *settings = &spectrum->settings;
-    State *state = copy_field(copy, 0);
-    int64_t *actions = copy_field(copy, spectrum->actions);
-    double *delivered = copy_field(copy, spectrum->delivered), *collisions = copy_field(copy, spectrum->collisions);
-    memcpy(actions, chosen, (size_t)state->users * sizeof *actions);
-    count_loads(spectrum, actions, state->users);
+static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
+    const Spectrum *spectrum = copy->model;
+    const int reward = (int)copy->options[REWARD].number;
+    State *state = copy->state;
+    int64_t *actions = sojourn_array_at(copy, spectrum->actions);
+    double *delivered = sojourn_array_at(copy, spectrum->delivered);
+    double *collisions = sojourn_array_at(copy, spectrum->collisions);
+    int loads[spectrum->channels];
+    memcpy(actions, action->choices, (size_t)state->users * sizeof *actions);
+    count_loads(spectrum, actions, state->users, loads);
 
     double collided = 0, total_rate = 0, utility_gain = 0;
-    for (int64_t channel = 0; channel < settings->channels; channel++) {
-        state->successful += spectrum->channels[channel].load == 1;
-        collided += spectrum->channels[channel].load > 1;
+    for (int64_t channel = 0; channel < spectrum->channels; channel++) {
+        state->successful += loads[channel] == 1;
+        collided += loads[channel] > 1;
     }
     state->collided += collided;
     for (int64_t user = 0; user < state->users; user++) {
-        double rate = rate_of(spectrum, actions[user]);
+        double rate = rate_of(spectrum, loads, actions[user]);
         bool failed = actions[user] != SILENCE && rate == 0;
-        if (settings->reward == REWARD_FAIR && rate > 0)
+        if (reward == REWARD_FAIR && rate > 0)
             utility_gain += log1p(rate / (1 + delivered[user]));
         total_rate += rate;
         delivered[user] += rate;
         collisions[user] += failed;
         state->silences += actions[user] == SILENCE;
-        outcome->rewards[user] = rate - settings->collision_cost * failed;
+        outcome->rewards[user] = rate - copy->options[COLLISION_COST].number * failed;
     }
-    if (settings->reward == REWARD_COMPETITIVE)
-        return true;
+    if (reward == REWARD_COMPETITIVE)
+        return;
 
-    double sum = (total_rate - settings->collision_penalty * collided) / (double)settings->channels;
+    double sum = (total_rate - copy->options[COLLISION_PENALTY].number * collided) / (double)spectrum->channels;
     for (int64_t user = 0; user < state->users; user++)
-        outcome->rewards[user] = settings->reward == REWARD_FAIR ? utility_gain : sum;
-    return true;
+        outcome->rewards[user] = reward == REWARD_FAIR ? utility_gain : sum;
 }
 
 /* A user's row: its last action, one-hot; an entry for each channel; whether its packet was acknowledged. */
-static bool observe(Simulator *simulator, const Copy *copy, const View *view) {
-    Spectrum *spectrum = (Spectrum *)simulator;
-    const State *state = copy_field(copy, 0);
-    const int64_t *actions = copy_field(copy, spectrum->actions), channels = spectrum->settings.channels;
-    count_loads(spectrum, actions, state->users);
+static void observe(const SojournCopy *copy, const SojournView *view) {
+    const Spectrum *spectrum = copy->model;
+    const State *state = copy->state;
+    const int64_t *actions = sojourn_array_at(copy, spectrum->actions), channels = spectrum->channels;
+    const bool senses = copy->options[MODE].number == MODE_SENSE;
+    int loads[spectrum->channels];
+    count_loads(spectrum, actions, state->users, loads);
     for (int64_t user = 0; user < state->users; user++) {
-        float *row = view->observation + user * simulator->spaces.observation[0], *entries = row + channels + 1;
+        float *row = view->observation + user * (2 * channels + 2), *entries = row + channels + 1;
         if (actions[user] != NOT_PLAYED)
             row[actions[user] - SILENCE] = 1;
-        for (int64_t channel = 0; channel < channels; channel++) {
-            bool sensed = spectrum->settings.sensing && spectrum->channels[channel].load == 1;
-            entries[channel] = sensed ? 0 : (float)spectrum->channels[channel].capacity;
-        }
-        entries[channels] = rate_of(spectrum, actions[user]) > 0 ? 1 : 0;
+        for (int64_t channel = 0; channel < channels; channel++)
+            entries[channel] = senses && loads[channel] == 1 ? 0 : (float)spectrum->capacities[channel];
+        entries[channels] = rate_of(spectrum, loads, actions[user]) > 0 ? 1 : 0;
     }
-    for (int64_t user = state->users; user < spectrum->settings.max_users; user++)
+    for (int64_t user = state->users; user < spectrum->max_users; user++)
         view->active[user] = false;
-    return true;
 }
 
 enum { THROUGHPUT, COLLISION, IDLE, SILENT, SUM_RATE, LOG_UTILITY, JAIN, TOP_SHARE };
 
-static bool measure(Simulator *simulator, const Copy *copy, double *metrics) {
-    const Spectrum *spectrum = (Spectrum *)simulator;
-    const State *state = copy_field(copy, 0);
-    const double *delivered = copy_field(copy, spectrum->delivered);
+static void measure(const SojournCopy *copy, double *metrics) {
+    const Spectrum *spectrum = copy->model;
+    const State *state = copy->state;
+    const double *delivered = sojourn_array_at(copy, spectrum->delivered);
     double slots = (double)copy->steps, users = (double)state->users;
-    double channel_slots = slots * (double)spectrum->settings.channels;
+    double channel_slots = slots * (double)spectrum->channels;
     double total = 0, top = 0, utility = 0, squared_shares = 0;
     for (int64_t user = 0; user < state->users; user++) {
         total += delivered[user];
@@ -136,60 +128,75 @@ static bool measure(Simulator *simulator, const Copy *copy, double *metrics) {
     metrics[LOG_UTILITY] = utility;
     metrics[JAIN] = total > 0 ? 1 / (users * squared_shares) : 0;
     metrics[TOP_SHARE] = total > 0 ? top / total : 0;
-    return true;
 }
 
-static bool check(Simulator *simulator, const Copy *copy) {
-    const Spectrum *spectrum = (Spectrum *)simulator;
-    const SpectrumSettings *settings = &spectrum->settings;
-    const State *state = copy_field(copy, 0);
-    const int64_t *actions = copy_field(copy, spectrum->actions);
-    const double *delivered = copy_field(copy, spectrum->delivered);
-    const double *collisions = copy_field(copy, spectrum->collisions);
-    if (state->users < settings->min_users || state->users > settings->max_users)
-        return fail("users must be from %" PRId64 " to %" PRId64 ", got %" PRId64, settings->min_users,
-                    settings->max_users, state->users);
-    for (int64_t user = 0; user < settings->max_users; user++) {
-        if (actions[user] < NOT_PLAYED || actions[user] > settings->channels + 1)
-            return fail("actions must be from 0, for none yet, to %" PRId64 ", got %" PRId64, settings->channels + 1,
+static const char *check(const SojournCopy *copy) {
+    const Spectrum *spectrum = copy->model;
+    const State *state = copy->state;
+    const int64_t *actions = sojourn_array_at(copy, spectrum->actions);
+    const double *delivered = sojourn_array_at(copy, spectrum->delivered);
+    const double *collisions = sojourn_array_at(copy, spectrum->collisions);
+    if (state->users < spectrum->min_users || state->users > spectrum->max_users)
+        return sojourn_message("users must be from %" PRId64 " to %" PRId64 ", got %" PRId64, spectrum->min_users,
+                    spectrum->max_users, state->users);
+    for (int64_t user = 0; user < spectrum->max_users; user++) {
+        if (actions[user] < NOT_PLAYED || actions[user] > spectrum->channels + 1)
+            return sojourn_message("actions must be from 0, for none yet, to %" PRId64 ", got %" PRId64, spectrum->channels + 1,
                         actions[user]);
         if (!(delivered[user] >= 0 && collisions[user] >= 0))
-            return fail("delivered and collisions must be at least 0, got %g and %g", delivered[user],
+            return sojourn_message("delivered and collisions must be at least 0, got %g and %g", delivered[user],
                         collisions[user]);
     }
-    return true;
+    return NULL;
 }
 
-Simulator *spectrum_simulator(SpectrumSettings settings, const double *capacities) {
-    Spectrum *spectrum = memory_allocate_zeros(1, sizeof *spectrum + (size_t)settings.channels * sizeof(Channel));
+/* env.lua has settled and checked the range of users, the channels and their capacities. */
+static const char *setup(SojournSetup *setup) {
+    const SojournValue *options = setup->options;
+    Spectrum *spectrum = setup->model = memory_allocate(1, sizeof *spectrum);
     if (!spectrum)
-        return NULL;
-    Simulator *simulator = &spectrum->simulator;
-    *simulator = (Simulator){
-        .spaces = {.agents = (int)settings.max_users,
-                   .observation = {2 * settings.channels + 2},
-                   .groups = 1,
-                   .sizes = {settings.channels + 1},
-                   .partial = settings.min_users < settings.max_users},
-        .metrics = {"throughput", "collision", "idle", "silent", "sum_rate", "log_utility", "jain", "top_share"},
-        .reset = reset,
-        .step = step,
-        .observe = observe,
-        .measure = measure,
-        .check = check,
-        .release = memory_free,
-    };
-    spectrum->settings = settings;
-    for (int64_t channel = 0; channel < settings.channels; channel++)
-        spectrum->channels[channel].capacity = capacities[channel];
-
-    simulator_declare(simulator, "population", FIELD_STREAM, 0);
-    simulator_declare(simulator, "users", FIELD_INTEGERS, 0);
-    simulator_declare(simulator, "successful", FIELD_REALS, 0);
-    simulator_declare(simulator, "collided", FIELD_REALS, 0);
-    simulator_declare(simulator, "silences", FIELD_REALS, 0);
-    spectrum->actions = simulator_declare(simulator, "actions", FIELD_INTEGERS, settings.max_users);
-    spectrum->delivered = simulator_declare(simulator, "delivered", FIELD_REALS, settings.max_users);
-    spectrum->collisions = simulator_declare(simulator, "collisions", FIELD_REALS, settings.max_users);
-    return simulator;
+        return "out of memory";
+    const int64_t users = (int64_t)options[MAX_USERS].number, channels = options[CAPACITIES].length;
+    *spectrum = (Spectrum){(int64_t)options[MIN_USERS].number, users, channels, options[CAPACITIES].list};
+    spectrum->actions = sojourn_array(setup, "actions", SOJOURN_INTEGERS, users);
+    spectrum->delivered = sojourn_array(setup, "delivered", SOJOURN_REALS, users);
+    spectrum->collisions = sojourn_array(setup, "collisions", SOJOURN_REALS, users);
+    setup->agents = (int)users;
+    setup->partial = spectrum->min_users < users;
+    setup->observation[0] = 2 * channels + 2;
+    setup->actions = channels + 1;
+    setup->max_steps = (int64_t)fmin(options[SLOTS].number, 0x1p62);
+    return NULL;
 }
+
+static const SojournEnv spectrum = {
+    .name = "spectrum",
+    .description = "radios share channels: each stays silent (1) or transmits on channel k (k + 1)",
+    .needs_memory = true,
+    .options =
+        {
+            {"users", "3", "Count", "radios, which always have a packet to send"},
+            {"min_users", NULL, "Count", "with max_users, and in place of users: each episode draws its number of them"},
+            {"max_users", NULL, "Count", "the top of that range"},
+            {"channels", NULL, "Count", "by default 1, or one for each of the capacities"},
+            {"capacities", NULL, "Positive[]", "what a packet delivers on each channel, by default 1"},
+            {"slots", "75", "Count", "in an episode"},
+            {"mode", "sense", "sense|ack", "users sense which channels carried a packet, or learn only of their own"},
+            {"reward", "sum", "sum|competitive|fair", "everyone's rate, a user's own, or the gain in log utility"},
+            {"collision_penalty", "0", "NonNegative", "what the sum reward loses for each collided channel"},
+            {"collision_cost", "0", "NonNegative", "what the competitive reward of each user in a collision loses"},
+        },
+    .state_size = sizeof(State),
+    .fields = {SOJOURN_FIELD(State, population), SOJOURN_FIELD(State, users), SOJOURN_FIELD(State, successful),
+               SOJOURN_FIELD(State, collided), SOJOURN_FIELD(State, silences)},
+    .metrics = {"throughput", "collision", "idle", "silent", "sum_rate", "log_utility", "jain", "top_share"},
+    .setup = setup,
+    .reset = reset,
+    .step = step,
+    .observe = observe,
+    .measure = measure,
+    .check = check,
+    .release = memory_free,
+};
+
+BUILT_IN_ENV(spectrum)

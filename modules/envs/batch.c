@@ -15,15 +15,15 @@
 
 Batch *batch_new(Simulator *simulator, const char *name, BatchSettings settings) {
     Batch *batch = memory_allocate_zeros(1, sizeof *batch);
-    if (!batch) {
-        simulator->release(simulator);
+    if (!batch)
         return NULL;
-    }
-    *batch = (Batch){simulator, settings, .rows = settings.copies * simulator->spaces.agents,
-                     .copy_size = sizeof(Copy) + simulator->state_size};
+    const SojournSetup *setup = &simulator->setup;
+    simulator->owners++;
+    *batch = (Batch){simulator, settings, .rows = settings.copies * setup->agents,
+                     .copy_size = sizeof(SojournCopy) + setup->state_size};
     snprintf(batch->name, sizeof batch->name, "%s", name);
-    for (int group = 0; group < simulator->spaces.groups; group++)
-        batch->actions += simulator->spaces.sizes[group];
+    for (int group = 0; group < setup->groups; group++)
+        batch->actions += setup->group_sizes[group];
     batch->copies = memory_allocate_zeros(settings.copies, batch->copy_size);
     batch->mask = memory_allocate_zeros(batch->rows, (size_t)batch->actions);
     batch->active = memory_allocate_zeros(batch->rows, 1);
@@ -31,30 +31,33 @@ Batch *batch_new(Simulator *simulator, const char *name, BatchSettings settings)
         batch_free(batch);
         return NULL;
     }
-    for (int64_t i = 0; i < settings.copies; i++) {
-        batch_copy(batch, i)->index = i;
-        batch_copy(batch, i)->input = i + 1 - settings.copies;
-    }
+    memset(batch->mask, true, (size_t)(batch->rows * batch->actions));
+    memset(batch->active, true, (size_t)batch->rows);
+    for (int64_t i = 0; i < settings.copies; i++)
+        *batch_copy(batch, i) = (SojournCopy){.input = i + 1 - settings.copies, .index = i};
     return batch;
 }
 
 void batch_free(void *object) {
     Batch *batch = object;
-    batch->simulator->release(batch->simulator);
+    simulator_release(batch->simulator);
     memory_free(batch->copies);
     memory_free(batch->mask);
     memory_free(batch->active);
     memory_free(batch);
 }
 
-static bool start_episode(const Batch *batch, Copy *copy, int64_t input) {
-    Simulator *simulator = batch->simulator;
-    *copy = (Copy){.input = input, .index = copy->index, .key = key_with_integer(batch->settings.key, input)};
-    memset(copy->state, 0, simulator->state_size);
-    for (const Field *field = simulator->fields; field < simulator->fields + simulator->field_count; field++)
-        if (field->kind == FIELD_STREAM)
-            *(Stream *)copy_field(copy, field->offset) = stream_from_key(key_with_text(copy->key, field->name));
-    return !simulator->reset || simulator->reset(simulator, copy);
+static bool start_episode(const Batch *batch, SojournCopy *copy, int64_t input) {
+    const SojournSetup *setup = &batch->simulator->setup;
+    *copy = (SojournCopy){copy + 1, setup->options, setup->model, .input = input,
+                          .key = key_with_integer(batch->settings.key, input), .index = copy->index};
+    memset(copy->state, 0, setup->state_size);
+    for (const SojournField *field = setup->fields; field < setup->fields + setup->field_count; field++)
+        if (field->kind == SOJOURN_STREAM)
+            *(Stream *)sojourn_array_at(copy, field->offset) = stream_from_key(key_with_text(copy->key, field->name));
+    if (batch->simulator->env.reset)
+        batch->simulator->env.reset(copy);
+    return !copy->problem || fail("%s: %s", batch->name, copy->problem);
 }
 
 bool batch_reset(Batch *batch, Tensor *inputs) {
@@ -64,7 +67,7 @@ bool batch_reset(Batch *batch, Tensor *inputs) {
         return false;
     batch->started = false;
     for (int64_t i = 0; i < copies; i++) {
-        Copy *copy = batch_copy(batch, i);
+        SojournCopy *copy = batch_copy(batch, i);
         if (!start_episode(batch, copy, inputs ? ((const int64_t *)inputs->data)[i] : copy->input + copies))
             return false;
     }
@@ -72,12 +75,12 @@ bool batch_reset(Batch *batch, Tensor *inputs) {
     return true;
 }
 
-static bool is_whole(const Sight *sight, const Spaces *spaces) {
+static bool is_whole(const Sight *sight, const SojournSetup *spaces) {
     return sight->observation && (sight->mask || !spaces->masked) && (sight->active || !spaces->partial);
 }
 
 static bool new_sight(const Batch *batch, Sight *sight) {
-    const Spaces *spaces = &batch->simulator->spaces;
+    const SojournSetup *spaces = &batch->simulator->setup;
     Shape shape = SHAPE(batch->rows, spaces->observation[0], spaces->observation[1]);
     shape.rank = spaces->observation[1] ? 3 : 2;
     *sight = (Sight){tensor_empty(FLOAT32, shape),
@@ -87,21 +90,22 @@ static bool new_sight(const Batch *batch, Sight *sight) {
 }
 
 /* `acting` says that the agents will have to choose from what they see. */
-static bool observe_copy(const Batch *batch, const Copy *copy, const Sight *sight, bool acting) {
-    const Spaces *spaces = &batch->simulator->spaces;
+static bool observe_copy(const Batch *batch, const SojournCopy *copy, const Sight *sight, bool acting) {
+    const SojournSetup *spaces = &batch->simulator->setup;
     int64_t agents = spaces->agents, row = copy->index * agents, width = sight->observation->stride[0];
-    View view = {(float *)sight->observation->data + row * width, batch->mask + row * batch->actions,
+    SojournView view = {(float *)sight->observation->data + row * width, batch->mask + row * batch->actions,
                  batch->active + row};
     memset(view.observation, 0, (size_t)(agents * width) * sizeof(float));
-    memset(view.mask, true, (size_t)(agents * batch->actions));
-    memset(view.active, true, (size_t)agents);
-    if (!batch->simulator->observe(batch->simulator, copy, &view))
-        return false;
+    if (spaces->masked)
+        memset(view.mask, true, (size_t)(agents * batch->actions));
+    if (spaces->partial)
+        memset(view.active, true, (size_t)agents);
+    batch->simulator->env.observe(copy, &view);
     for (int64_t i = 0; i < agents * width; i++)
         if (!isfinite(view.observation[i]))
             return fail_at(batch, copy, "element %" PRId64 " of the observation is %g", i % width + 1,
                            view.observation[i]);
-    for (int64_t agent = 0; spaces->masked && !spaces->grouped && agent < agents; agent++) {
+    for (int64_t agent = 0; spaces->masked && spaces->actions && agent < agents; agent++) {
         bool *mask = view.mask + agent * batch->actions, any = memchr(mask, true, (size_t)batch->actions) != NULL;
         if (!any && acting && view.active[agent])
             return fail_at(batch, copy, "%s", "the mask leaves no legal action");
@@ -114,6 +118,16 @@ static bool observe_copy(const Batch *batch, const Copy *copy, const Sight *sigh
     return true;
 }
 
+/* An env that has not asked for a mask, or for absent agents, must leave all of them true. */
+static bool check_undeclared(const Batch *batch) {
+    const SojournSetup *spaces = &batch->simulator->setup;
+    if (!spaces->masked && memchr(batch->mask, false, (size_t)(batch->rows * batch->actions)))
+        return fail("%s: observe masks a choice, so setup must set masked", batch->name);
+    if (!spaces->partial && memchr(batch->active, false, (size_t)batch->rows))
+        return fail("%s: observe leaves an agent out, so setup must set partial", batch->name);
+    return true;
+}
+
 static bool check_started(const Batch *batch) { return batch->started || fail("%s: call reset() first", batch->name); }
 
 bool batch_observe(Batch *batch, Sight *sight) {
@@ -122,15 +136,15 @@ bool batch_observe(Batch *batch, Sight *sight) {
     for (int64_t i = 0; i < batch->settings.copies; i++)
         if (!observe_copy(batch, batch_copy(batch, i), sight, true))
             return false;
-    return true;
+    return check_undeclared(batch);
 }
 
 static bool check_choices(const Batch *batch, int64_t row, const int64_t *choices) {
-    const Spaces *spaces = &batch->simulator->spaces;
-    const Copy *copy = batch_copy(batch, row / spaces->agents);
+    const SojournSetup *spaces = &batch->simulator->setup;
+    const SojournCopy *copy = batch_copy(batch, row / spaces->agents);
     const bool *mask = batch->mask + row * batch->actions;
-    for (int group = 0; group < spaces->groups; mask += spaces->sizes[group++]) {
-        int64_t choice = choices[group], size = spaces->sizes[group];
+    for (int group = 0; group < spaces->groups; mask += spaces->group_sizes[group++]) {
+        int64_t choice = choices[group], size = spaces->group_sizes[group];
         if (choice > size || (choice == 0 && memchr(mask, true, (size_t)size)))
             return fail_at(batch, copy, "the action of group %d must be from 1 to %" PRId64 ", got %" PRId64, group + 1,
                            size, choice);
@@ -140,18 +154,44 @@ static bool check_choices(const Batch *batch, int64_t row, const int64_t *choice
     return true;
 }
 
+static Shape shape_of_actions(const Batch *batch) {
+    const SojournSetup *spaces = &batch->simulator->setup;
+    return spaces->actions ? SHAPE(batch->rows) : SHAPE(batch->rows, action_width(spaces));
+}
+
+/* One copy's part of packed actions. */
+static SojournAction action_of(const Batch *batch, const Tensor *actions, int64_t index) {
+    const SojournSetup *spaces = &batch->simulator->setup;
+    int64_t first = index * spaces->agents * action_width(spaces);
+    if (spaces->reals)
+        return (SojournAction){.reals = (double *)actions->data + first};
+    return (SojournAction){.choices = (int64_t *)actions->data + first};
+}
+
+Tensor *batch_act(const Batch *batch, int rule, double parameter, Stream *stream) {
+    if (!check_started(batch))
+        return NULL;
+    Tensor *actions = tensor_zeros(batch->simulator->setup.reals ? FLOAT64 : INT64, shape_of_actions(batch));
+    for (int64_t i = 0; actions && i < batch->settings.copies; i++) {
+        SojournAction action = action_of(batch, actions, i);
+        action.stream = (SojournStream *)stream;
+        action.rule = rule;
+        batch->simulator->env.baselines[rule].act(batch_copy(batch, i), parameter, &action);
+    }
+    return actions;
+}
+
 /* Packed int64 choices, or float64 values clipped to their bounds. One row needs no outer list. */
 static Tensor *checked_actions(const Batch *batch, Tensor *actions) {
-    const Spaces *spaces = &batch->simulator->spaces;
-    int64_t width = spaces->reals ? spaces->reals : spaces->groups;
+    const SojournSetup *spaces = &batch->simulator->setup;
+    int64_t width = action_width(spaces);
     bool flat =
         actions->shape.rank < 2 && (batch->rows == 1 || width == 1) && tensor_count(actions) == batch->rows * width;
-    if (!flat && !tensor_check_shape(actions, "the actions",
-                                     spaces->reals || spaces->grouped ? SHAPE(batch->rows, width) : SHAPE(batch->rows)))
+    if (!flat && !tensor_check_shape(actions, "the actions", shape_of_actions(batch)))
         return NULL;
     if (!spaces->reals) {
-        actions = tensor_as_indices(actions, "actions", !spaces->grouped, batch->actions);
-        for (int64_t row = 0; actions && (spaces->masked || spaces->grouped) && row < batch->rows; row++)
+        actions = tensor_as_indices(actions, "actions", spaces->actions ? 1 : 0, batch->actions);
+        for (int64_t row = 0; actions && (spaces->masked || !spaces->actions) && row < batch->rows; row++)
             if (batch->active[row] && !check_choices(batch, row, (const int64_t *)actions->data + row * width))
                 return NULL;
         return actions;
@@ -167,8 +207,8 @@ static Tensor *checked_actions(const Batch *batch, Tensor *actions) {
 }
 
 /* An episode's reward is the mean over the agents that were present. */
-static bool account(const Batch *batch, Copy *copy, Outcome *outcome) {
-    int agents = batch->simulator->spaces.agents, present = 0;
+static bool account(const Batch *batch, SojournCopy *copy, SojournOutcome *outcome) {
+    int agents = batch->simulator->setup.agents, present = 0;
     double total = 0;
     for (int agent = 0; agent < agents; agent++) {
         bool active = batch->active[copy->index * agents + agent];
@@ -177,6 +217,10 @@ static bool account(const Batch *batch, Copy *copy, Outcome *outcome) {
         present += active;
     }
     copy->steps++;
+    if (outcome->problem)
+        return fail_at(batch, copy, "%s", outcome->problem);
+    if (!batch->simulator->setup.timed && outcome->duration != 1)
+        return fail_at(batch, copy, "%s", "step sets a duration, so setup must set timed");
     if (!isfinite(total))
         return fail_at(batch, copy, "the reward is %g", total);
     if (!(outcome->duration >= 0 && isfinite(outcome->duration)))
@@ -199,18 +243,19 @@ static bool restart_ended(Batch *batch, Transition *transition) {
     *next = (Sight){tensor_clone(next->observation), tensor_clone(next->mask), tensor_clone(next->active)};
     transition->episode_start = tensor_binary(LOGICAL_OR, transition->terminated, transition->truncated);
     Episode *episode = transition->episodes = scope_allocate(transition->episode_count, sizeof *episode);
-    if (!episode || !transition->episode_start || !is_whole(next, &simulator->spaces))
+    if (!episode || !transition->episode_start || !is_whole(next, &simulator->setup))
         return false;
     for (int64_t i = 0; i < batch->settings.copies; i++) {
-        if (!((const bool *)transition->episode_start->data)[i * simulator->spaces.agents])
+        if (!((const bool *)transition->episode_start->data)[i * simulator->setup.agents])
             continue;
-        Copy *copy = batch_copy(batch, i);
-        *episode = (Episode){scope_allocate(1, sizeof *copy), scope_allocate_zeros(MAX_METRICS, sizeof(double))};
+        SojournCopy *copy = batch_copy(batch, i);
+        *episode = (Episode){scope_allocate(1, sizeof *copy), scope_allocate_zeros(SOJOURN_MAX_METRICS, sizeof(double))};
         if (!episode->copy || !episode->metrics)
             return false;
         *episode->copy = *copy;
-        if ((simulator->measure && !simulator->measure(simulator, copy, episode->metrics)) ||
-            !start_episode(batch, copy, copy->input + batch->settings.copies) || !observe_copy(batch, copy, next, true))
+        if (simulator->env.measure)
+            simulator->env.measure(copy, episode->metrics);
+        if (!start_episode(batch, copy, copy->input + batch->settings.copies) || !observe_copy(batch, copy, next, true))
             return false;
         episode++;
     }
@@ -219,24 +264,24 @@ static bool restart_ended(Batch *batch, Transition *transition) {
 
 bool batch_step(Batch *batch, Tensor *actions, Transition *transition) {
     Simulator *simulator = batch->simulator;
-    const int agents = simulator->spaces.agents;
+    const int agents = simulator->setup.agents;
     if (!check_started(batch) || !(actions = checked_actions(batch, actions)))
         return false;
     Shape rows = SHAPE(batch->rows);
     *transition = (Transition){.reward = tensor_zeros(FLOAT64, rows),
                                .terminated = tensor_empty(BOOL, rows),
                                .truncated = tensor_empty(BOOL, rows),
-                               .duration = simulator->spaces.timed ? tensor_empty(FLOAT64, rows) : NULL};
+                               .duration = simulator->setup.timed ? tensor_empty(FLOAT64, rows) : NULL};
     if (!transition->reward || !transition->terminated || !transition->truncated ||
-        (simulator->spaces.timed && !transition->duration) || !new_sight(batch, &transition->next))
+        (simulator->setup.timed && !transition->duration) || !new_sight(batch, &transition->next))
         return false;
 
-    int64_t width = tensor_count(actions) / batch->rows;
     for (int64_t i = 0, row = 0; i < batch->settings.copies; i++) {
-        Copy *copy = batch_copy(batch, i);
-        Outcome outcome = {(double *)transition->reward->data + row, .duration = 1};
-        if (!simulator->step(simulator, copy, offset_by(actions->data, actions->dtype, row * width), &outcome) ||
-            !account(batch, copy, &outcome))
+        SojournCopy *copy = batch_copy(batch, i);
+        const SojournAction action = action_of(batch, actions, i);
+        SojournOutcome outcome = {(double *)transition->reward->data + row, .duration = 1};
+        simulator->env.step(copy, &action, &outcome);
+        if (!account(batch, copy, &outcome))
             return false;
         bool ended = outcome.terminated || outcome.truncated;
         if (!observe_copy(batch, copy, &transition->next, !ended))
@@ -249,5 +294,5 @@ bool batch_step(Batch *batch, Tensor *actions, Transition *transition) {
                 ((double *)transition->duration->data)[row] = outcome.duration;
         }
     }
-    return transition->episode_count == 0 || restart_ended(batch, transition);
+    return (transition->episode_count == 0 || restart_ended(batch, transition)) && check_undeclared(batch);
 }

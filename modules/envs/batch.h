@@ -3,7 +3,8 @@
  * Copy c plays the episodes numbered c, c + copies, and so on, so what it meets never depends on the policy. */
 #pragma once
 
-#include "envs/simulator.h"
+#include "envs/setup.h"
+#include "random/stream.h"
 #include "tensor/tensor.h"
 
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
     char name[64];
     int64_t rows, actions; /* `actions`: the width of the mask */
     size_t copy_size;
-    char *copies;
+    char *copies; /* each is a SojournCopy, and then its state */
     bool *mask, *active; /* as last observed */
     bool started;
 } Batch;
@@ -29,7 +30,7 @@ typedef struct {
 } Sight;
 
 typedef struct {
-    Copy *copy; /* its header alone, as the episode ended */
+    SojournCopy *copy; /* its header alone, as the episode ended */
     double *metrics;
 } Episode;
 
@@ -42,18 +43,21 @@ typedef struct {
     int64_t episode_count;
 } Transition;
 
-/* Owns the simulator from here on, even on failure. */
+/* Becomes one of the simulator's owners. */
 Batch *batch_new(Simulator *simulator, const char *name, BatchSettings settings);
 void batch_free(void *batch);
 
-static inline Copy *batch_copy(const Batch *batch, int64_t index) {
-    return (Copy *)(batch->copies + (size_t)index * batch->copy_size);
+static inline SojournCopy *batch_copy(const Batch *batch, int64_t index) {
+    return (SojournCopy *)(batch->copies + (size_t)index * batch->copy_size);
 }
 
 /* Starts each copy's next episode, or the ones numbered by `inputs`. */
 bool batch_reset(Batch *batch, Tensor *inputs);
 bool batch_observe(Batch *batch, Sight *sight);
 bool batch_step(Batch *batch, Tensor *actions, Transition *transition);
+
+/* The actions of one of the env's baselines, with a row for each row of the batch. */
+Tensor *batch_act(const Batch *batch, int rule, double parameter, Stream *stream);
 
 /* The fields of the state, the batch's own first. Each is a tensor with a row for each copy. */
 int batch_field_count(const Batch *batch);

@@ -2,44 +2,80 @@
 #include "envs/batch_lua.h"
 
 #include <math.h>
+#include <string.h>
 
-#include "core/memory.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
-#include "envs/batch.h"
+#include "envs/library.h"
 #include "random/random_lua.h"
 #include "tensor/tensor_lua.h"
 
 enum { MAX_COPIES = 1 << 20 };
 
-/* Boxed, so that a batch can take the simulator out of Lua's hands. */
-typedef struct {
-    Simulator *simulator;
-} Box;
-
-static void release_box(void *object) {
-    Box *box = object;
-    if (box->simulator)
-        box->simulator->release(box->simulator);
-    memory_free(box);
-}
-
-static const ObjectType simulator_type = {"sojourn.Simulator", "a simulator", release_box};
+static const ObjectType simulator_type = {"sojourn.Simulator", "a simulator", simulator_release};
 static const ObjectType batch_type = {"sojourn.Batch", "a batch of environments", batch_free};
 
-int push_simulator(lua_State *L, Simulator *simulator) {
-    Box *box = simulator ? memory_allocate(1, sizeof *box) : NULL;
-    if (!box) {
-        if (simulator)
-            simulator->release(simulator);
-        raise_failure(L);
+/* Of a word among "slow|fast", from 0; or 0 if it is not there. */
+static double position_of(const char *word, const char *words) {
+    for (int position = 0; *words; position++) {
+        size_t length = strcspn(words, "|");
+        if (length == strlen(word) && strncmp(words, word, length) == 0)
+            return position;
+        words += length + (words[length] == '|');
     }
-    box->simulator = simulator;
-    *push_owner(L, &simulator_type) = box;
-    return 1;
+    return 0;
+}
+
+/* What it points to lasts for this call. */
+static SojournValue read_value(lua_State *L, int index, const SojournOption *option) {
+    const char *name = option->name;
+    switch (lua_type(L, index)) {
+    case LUA_TNIL:
+        return (SojournValue){0};
+    case LUA_TBOOLEAN:
+        return (SojournValue){true, lua_toboolean(L, index)};
+    case LUA_TNUMBER:
+        return (SojournValue){true, lua_tonumber(L, index)};
+    case LUA_TSTRING:
+        return (SojournValue){true, position_of(check_string(L, index, name), option->type), lua_tostring(L, index)};
+    default:
+        break;
+    }
+    int64_t length = check_list(L, index, name);
+    double *list = scope_allocate(length, sizeof *list);
+    if (!list)
+        raise_failure(L);
+    for (int64_t i = 0; i < length; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, index, i + 1);
+        list[i] = check_number(L, -1, name);
+    }
+    return (SojournValue){true, .list = list, .length = length};
+}
+
+static void set_limit(lua_State *L, const char *key, double limit) {
+    if (limit == 0)
+        return;
+    lua_pushnumber(L, limit);
+    lua_setfield(L, -2, key);
+}
+
+int push_simulator(lua_State *L, const SojournEnv *env, int options, const void *data) {
+    SojournValue values[SOJOURN_MAX_OPTIONS];
+    for (int i = 0; i < COUNT_NAMED(env->options); i++, lua_pop(L, 1))
+        values[i] = read_value(L, push_field(L, options, env->options[i].name), &env->options[i]);
+    void **slot = push_owner(L, &simulator_type);
+    const Simulator *simulator = *slot = simulator_new(env, values, data);
+    check_status(L, simulator != NULL);
+    lua_newtable(L);
+    set_limit(L, "max_steps", (double)simulator->setup.max_steps);
+    set_limit(L, "max_time", simulator->setup.max_time);
+    set_limit(L, "warmup", simulator->setup.warmup);
+    return 2;
 }
 
 void require_envs(lua_State *L) { require_module(L, "sojourn.envs.native"); }
+
+Simulator *check_simulator(lua_State *L, int index) { return check_object(L, index, "the simulator", &simulator_type); }
 
 Batch *check_batch(lua_State *L, int index) { return check_object(L, index, "the batch", &batch_type); }
 
@@ -56,18 +92,14 @@ static double limit_field(lua_State *L, const char *key, double fallback) {
 
 /* (simulator, {name, copies, stream, max_steps?, max_time?, warmup?}) */
 static int new_batch(lua_State *L) {
-    Box *box = check_object(L, 1, "the simulator", &simulator_type);
+    Simulator *simulator = check_simulator(L, 1);
     const char *name = check_string(L, push_field(L, 2, "name"), "name");
     BatchSettings settings = {.copies = check_integer_field(L, 2, "copies", 1, MAX_COPIES),
                               .max_steps = real_to_integer(limit_field(L, "max_steps", INFINITY)),
                               .max_time = limit_field(L, "max_time", INFINITY),
                               .warmup = limit_field(L, "warmup", 0),
                               .key = check_stream(L, push_field(L, 2, "stream"), "stream")->key};
-    Simulator *simulator = box->simulator;
-    if (!simulator)
-        raise_error(L, "this simulator already belongs to a batch");
     void **slot = push_owner(L, &batch_type);
-    box->simulator = NULL;
     *slot = batch_new(simulator, name, settings);
     check_status(L, *slot != NULL);
     return 1;
@@ -89,7 +121,7 @@ static void set_element_field(lua_State *L, const char *key, DType dtype, const 
 
 static int spaces(lua_State *L) {
     const Batch *batch = check_self(L);
-    const Spaces *given = &batch->simulator->spaces;
+    const SojournSetup *given = &batch->simulator->setup;
     lua_newtable(L);
     set_list_field(L, "observation", INT64, given->observation, given->observation[1] ? 2 : 1);
     set_element_field(L, "agents", INT64, &(int64_t){given->agents});
@@ -97,8 +129,8 @@ static int spaces(lua_State *L) {
     set_element_field(L, "masked", BOOL, &given->masked);
     set_element_field(L, "timed", BOOL, &given->timed);
     set_element_field(L, "partial", BOOL, &given->partial);
-    if (given->grouped)
-        set_list_field(L, "groups", INT64, given->sizes, given->groups);
+    if (given->groups && !given->actions)
+        set_list_field(L, "groups", INT64, given->group_sizes, given->groups);
     if (given->reals) {
         set_list_field(L, "low", FLOAT64, given->low, given->reals);
         set_list_field(L, "high", FLOAT64, given->high, given->reals);
@@ -137,8 +169,8 @@ static int reset(lua_State *L) {
     return 2;
 }
 
-static void push_episode(lua_State *L, const Simulator *simulator, const Episode *episode) {
-    const Copy *copy = episode->copy;
+static void push_episode(lua_State *L, const SojournEnv *env, const Episode *episode) {
+    const SojournCopy *copy = episode->copy;
     lua_createtable(L, 0, 8);
     set_element_field(L, "copy", INT64, &(int64_t){copy->index + 1});
     set_element_field(L, "input", INT64, &copy->input);
@@ -146,11 +178,11 @@ static void push_episode(lua_State *L, const Simulator *simulator, const Episode
     set_element_field(L, "time", FLOAT64, &copy->time);
     set_element_field(L, "total_reward", FLOAT64, &copy->total_reward);
     set_element_field(L, "reward_rate", FLOAT64, &(double){copy->scored_reward / copy->scored_time});
-    if (!simulator->metrics[0])
+    if (!env->metrics[0])
         return;
     lua_newtable(L);
-    for (int i = 0; simulator->metrics[i]; i++)
-        set_element_field(L, simulator->metrics[i], FLOAT64, &episode->metrics[i]);
+    for (int i = 0; i < COUNT_NAMED(env->metrics); i++)
+        set_element_field(L, env->metrics[i], FLOAT64, &episode->metrics[i]);
     lua_setfield(L, -2, "metrics");
 }
 
@@ -170,7 +202,7 @@ static int step(lua_State *L) {
         set_if_present(L, "final_mask", transition.final.mask);
         lua_createtable(L, (int)transition.episode_count, 0);
         for (int64_t i = 0; i < transition.episode_count; i++) {
-            push_episode(L, batch->simulator, &transition.episodes[i]);
+            push_episode(L, &batch->simulator->env, &transition.episodes[i]);
             lua_rawseti(L, -2, i + 1);
         }
         lua_setfield(L, -2, "episodes");

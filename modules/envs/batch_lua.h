@@ -4,8 +4,11 @@
 #include "core/binding_lua.h"
 #include "envs/batch.h"
 
-/* Pushes a new simulator, which Lua then hands to a batch, or raises the core's reason if it is NULL. Returns 1. */
-int push_simulator(lua_State *L, Simulator *simulator);
+/* Sets an env up with `data` and the table of options at `options`, which it needs only if it declares some. Pushes
+ * the simulator, which Lua hands to a batch, and a table of the limits that it asks for. Returns 2. */
+int push_simulator(lua_State *L, const SojournEnv *env, int options, const void *data);
+
+Simulator *check_simulator(lua_State *L, int index);
 
 /* The batch of an env, for a rule that reads the copies' states in place. */
 Batch *check_batch(lua_State *L, int index);

@@ -4,66 +4,67 @@
 #include "core/arithmetic.h"
 #include "core/scope.h"
 #include "envs/batch.h"
+#include "envs/library.h"
 #include "tensor/operations.h"
 
-#define OWN_FIELD(name, kind) \
-    { #name, kind, 0, offsetof(Copy, name) }
-
-static const Field own_fields[] = {
-    OWN_FIELD(input, FIELD_INTEGERS),     OWN_FIELD(steps, FIELD_INTEGERS),    OWN_FIELD(time, FIELD_REALS),
-    OWN_FIELD(total_reward, FIELD_REALS), OWN_FIELD(scored_time, FIELD_REALS), OWN_FIELD(scored_reward, FIELD_REALS),
-    OWN_FIELD(key, FIELD_INTEGERS),
+static const SojournField own_fields[] = {
+    SOJOURN_FIELD(SojournCopy, input),
+    SOJOURN_FIELD(SojournCopy, steps),
+    SOJOURN_FIELD(SojournCopy, time),
+    SOJOURN_FIELD(SojournCopy, total_reward),
+    SOJOURN_FIELD(SojournCopy, scored_time),
+    SOJOURN_FIELD(SojournCopy, scored_reward),
+    {"key", SOJOURN_INTEGERS, offsetof(SojournCopy, key), sizeof(uint64_t)},
 };
 
 /* With its offset from the start of the copy. */
-static Field field_at(const Batch *batch, int index) {
+static SojournField field_at(const Batch *batch, int index) {
     if (index < COUNT_OF(own_fields))
         return own_fields[index];
-    Field field = batch->simulator->fields[index - COUNT_OF(own_fields)];
-    field.offset += offsetof(Copy, state);
+    SojournField field = batch->simulator->setup.fields[index - COUNT_OF(own_fields)];
+    field.offset += sizeof(SojournCopy);
     return field;
 }
 
-int batch_field_count(const Batch *batch) { return COUNT_OF(own_fields) + batch->simulator->field_count; }
+int batch_field_count(const Batch *batch) { return COUNT_OF(own_fields) + batch->simulator->setup.field_count; }
 const char *batch_field_name(const Batch *batch, int field) { return field_at(batch, field).name; }
 DType batch_field_dtype(const Batch *batch, int field) {
-    return field_at(batch, field).kind == FIELD_REALS ? FLOAT64 : INT64;
+    return field_at(batch, field).kind == SOJOURN_REALS ? FLOAT64 : INT64;
 }
 
-static size_t field_bytes(Field field) { return sizeof(uint64_t) * (size_t)larger(1, field.count); }
-
 Tensor *batch_get_field(const Batch *batch, int index) {
-    Field field = field_at(batch, index);
-    int64_t copies = batch->settings.copies;
-    Tensor *values =
-        tensor_empty(batch_field_dtype(batch, index), field.count ? SHAPE(copies, field.count) : SHAPE(copies));
+    SojournField field = field_at(batch, index);
+    int64_t copies = batch->settings.copies, length = (int64_t)(field.size / sizeof(uint64_t));
+    bool is_array = length > 1 || index >= COUNT_OF(own_fields) + COUNT_NAMED(batch->simulator->env.fields);
+    Tensor *values = tensor_empty(batch_field_dtype(batch, index), is_array ? SHAPE(copies, length) : SHAPE(copies));
     for (int64_t i = 0; values && i < copies; i++)
-        memcpy((char *)values->data + i * field_bytes(field), (char *)batch_copy(batch, i) + field.offset,
-               field_bytes(field));
+        memcpy((char *)values->data + i * field.size, (char *)batch_copy(batch, i) + field.offset,
+               field.size);
     return values;
 }
 
 static bool set_field(Batch *batch, int index, Tensor *given) {
-    Field field = field_at(batch, index);
+    SojournField field = field_at(batch, index);
     Tensor *values = batch_get_field(batch, index);
     if (!values)
         return false;
     if (!tensor_copy(values, given))
         return fail("%s must have shape %s, got %s", field.name, SHAPE_TEXT(values->shape), SHAPE_TEXT(given->shape));
     for (int64_t i = 0; i < batch->settings.copies; i++)
-        memcpy((char *)batch_copy(batch, i) + field.offset, (char *)values->data + i * field_bytes(field),
-               field_bytes(field));
+        memcpy((char *)batch_copy(batch, i) + field.offset, (char *)values->data + i * field.size,
+               field.size);
     return true;
 }
 
-static bool check_copy(const Batch *batch, const Copy *copy) {
-    Simulator *simulator = batch->simulator;
+static bool check_copy(const Batch *batch, const SojournCopy *copy) {
+    const SojournSetup *setup = &batch->simulator->setup;
     if (copy->input < 1 || copy->steps < 0)
         return fail("input must be at least 1, and steps at least 0");
-    for (const Field *field = simulator->fields; field < simulator->fields + simulator->field_count; field++)
-        if (field->kind == FIELD_STREAM && !stream_check(copy_field(copy, field->offset)))
+    for (const SojournField *field = setup->fields; field < setup->fields + setup->field_count; field++)
+        if (field->kind == SOJOURN_STREAM && !stream_check(sojourn_array_at(copy, field->offset)))
             return false;
-    return !simulator->check || simulator->check(simulator, copy);
+    const char *problem = batch->simulator->env.check ? batch->simulator->env.check(copy) : NULL;
+    return !problem || fail("%s: %s", batch->name, problem);
 }
 
 bool batch_set_fields(Batch *batch, Tensor *const values[], Sight *sight) {

@@ -1,16 +1,15 @@
-/* sojourn.envs.scripted.native: a simulator whose rules are a Lua environment's methods.
+/* sojourn.envs.scripted.native: an env in C whose rules are a Lua environment's methods.
  *
  * An error in a method jumps through the batch, which holds nothing outside the scope. */
 #include <inttypes.h>
 
-#include "core/memory.h"
 #include "core/modules_lua.h"
 #include "envs/batch_lua.h"
 #include "random/random_lua.h"
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
-/* The key of a weak table from each simulator to its script: a list of instances, with `start` and `measure`. */
+/* The key of a weak table from each simulator's setup to its script: a list of instances, with `start` and `measure`. */
 static const char scripts;
 
 /* One callback's view of Lua. */
@@ -20,20 +19,17 @@ typedef struct {
     const char *method;
 } Call;
 
-static Call begin(const Simulator *simulator, const Copy *copy) {
+static Call begin(const SojournCopy *copy) {
     lua_State *L = batch_caller;
     Call call = {L, lua_gettop(L), lua_gettop(L) + 2, lua_gettop(L) + 3};
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
-    if (lua_rawgetp(L, -1, simulator) != LUA_TTABLE || lua_rawgeti(L, -1, copy->index + 1) != LUA_TTABLE)
+    if (lua_rawgetp(L, -1, copy->model) != LUA_TTABLE || lua_rawgeti(L, -1, copy->index + 1) != LUA_TTABLE)
         raise_error(L, "the environment of this batch is gone");
     return call;
 }
 
-static bool finish(const Call *call) {
-    lua_settop(call->L, call->top);
-    return true;
-}
+static void finish(const Call *call) { lua_settop(call->L, call->top); }
 
 static void push_method(Call *call, int owner, const char *name) {
     call->method = name;
@@ -102,18 +98,19 @@ static void ask(Call *call, const char *method, DType dtype, void *out, int64_t 
         refuse_count(call, dtype, expected, count);
 }
 
-static bool reset(Simulator *simulator, Copy *copy) {
-    Call call = begin(simulator, copy);
+static void reset(const SojournCopy *copy) {
+    Call call = begin(copy);
     push_method(&call, call.script, "start");
     push_stream(call.L, stream_from_key(copy->key));
     invoke(&call, 1, 0);
-    return finish(&call);
+    finish(&call);
 }
 
-static void push_action(lua_State *L, const Spaces *spaces, const void *actions, int agent) {
-    int width = spaces->reals ? spaces->reals : spaces->groups;
+static void push_action(lua_State *L, const SojournSetup *spaces, const SojournAction *action, int agent) {
+    const void *actions = action->reals ? (void *)action->reals : action->choices;
+    int width = action_width(spaces);
     DType dtype = spaces->reals ? FLOAT64 : INT64;
-    bool listed = spaces->reals || spaces->grouped;
+    bool listed = !spaces->actions;
     if (listed)
         lua_createtable(L, width, 0);
     for (int i = 0; i < width; i++) {
@@ -123,15 +120,16 @@ static void push_action(lua_State *L, const Spaces *spaces, const void *actions,
     }
 }
 
-static bool step(Simulator *simulator, Copy *copy, const void *actions, Outcome *outcome) {
-    const int agents = simulator->spaces.agents;
-    Call call = begin(simulator, copy);
+static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
+    const SojournSetup *spaces = copy->model;
+    const int agents = spaces->agents;
+    Call call = begin(copy);
     lua_State *L = call.L;
     push_method(&call, call.instance, "step");
     if (agents > 1)
         lua_createtable(L, agents, 0);
     for (int agent = 0; agent < agents; agent++) {
-        push_action(L, &simulator->spaces, actions, agent);
+        push_action(L, spaces, action, agent);
         if (agents > 1)
             lua_rawseti(L, -2, agent + 1);
     }
@@ -153,31 +151,31 @@ static bool step(Simulator *simulator, Copy *copy, const void *actions, Outcome 
         outcome->rewards[agent] = outcome->rewards[0]; /* one number is everyone's reward */
     outcome->terminated = lua_toboolean(L, terminated);
     outcome->duration = lua_isnil(L, duration) ? 1 : lua_tonumber(L, duration);
-    return finish(&call);
+    finish(&call);
 }
 
-static bool observe(Simulator *simulator, const Copy *copy, const View *view) {
-    const Spaces *spaces = &simulator->spaces;
+static void observe(const SojournCopy *copy, const SojournView *view) {
+    const SojournSetup *spaces = copy->model;
     int64_t actions = 0, width = spaces->observation[0] * (spaces->observation[1] ? spaces->observation[1] : 1);
     for (int group = 0; group < spaces->groups; group++)
-        actions += spaces->sizes[group];
-    Call call = begin(simulator, copy);
+        actions += spaces->group_sizes[group];
+    Call call = begin(copy);
     ask(&call, "observe", FLOAT32, view->observation, spaces->agents * width);
     if (spaces->masked)
         ask(&call, "mask", BOOL, view->mask, spaces->agents * actions);
     if (spaces->partial)
         ask(&call, "active", BOOL, view->active, spaces->agents);
-    return finish(&call);
+    finish(&call);
 }
 
 /* The names of a script's metrics are not known beforehand, so the script keeps the figures itself. */
-static bool measure(Simulator *simulator, const Copy *copy, double *metrics) {
+static void measure(const SojournCopy *copy, double *metrics) {
     (void)metrics;
-    Call call = begin(simulator, copy);
+    Call call = begin(copy);
     push_method(&call, call.script, "measure");
     lua_pushinteger(call.L, copy->index + 1);
     invoke(&call, 1, 0);
-    return finish(&call);
+    finish(&call);
 }
 
 /* Reads the list `spaces[key]`, which may be absent, and returns its length. */
@@ -196,30 +194,38 @@ static int read_list(lua_State *L, const char *key, int most, int64_t *integers,
     return (int)length;
 }
 
+/* The spaces come as the data, and stay as the model. */
+static const char *setup(SojournSetup *setup) {
+    *setup = *(const SojournSetup *)setup->data;
+    setup->model = setup;
+    return NULL;
+}
+
+static const SojournEnv scripted = {
+    .name = "an env in Lua", .setup = setup, .reset = reset, .step = step, .observe = observe, .measure = measure};
+
 /* (script, {agents, observation, sizes or low and high, grouped, masked, partial}). The caller keeps the script alive.
  */
 static int new_simulator(lua_State *L) {
     check_list(L, 1, "the script");
-    Spaces spaces = {.agents = (int)check_integer_field(L, 2, "agents", 1, MAX_AGENTS),
-                     .grouped = lua_toboolean(L, push_field(L, 2, "grouped")),
-                     .masked = lua_toboolean(L, push_field(L, 2, "masked")),
-                     .partial = lua_toboolean(L, push_field(L, 2, "partial")),
-                     .timed = true};
-    spaces.groups = read_list(L, "sizes", spaces.grouped ? MAX_GROUPS : 1, spaces.sizes, NULL);
-    spaces.reals = read_list(L, "low", MAX_GROUPS, NULL, spaces.low);
-    if (!read_list(L, "observation", 2, spaces.observation, NULL) || !spaces.groups == !spaces.reals ||
-        read_list(L, "high", MAX_GROUPS, NULL, spaces.high) != spaces.reals)
-        raise_error(L, "the spaces need an observation, and either choices or bounds");
+    SojournSetup spaces = {.agents = (int)check_integer_field(L, 2, "agents", 1, MAX_AGENTS),
+                           .masked = lua_toboolean(L, push_field(L, 2, "masked")),
+                           .partial = lua_toboolean(L, push_field(L, 2, "partial")),
+                           .timed = true};
+    if (lua_toboolean(L, push_field(L, 2, "grouped")))
+        spaces.groups = read_list(L, "sizes", SOJOURN_MAX_GROUPS, spaces.group_sizes, NULL);
+    else
+        read_list(L, "sizes", 1, &spaces.actions, NULL);
+    read_list(L, "observation", 2, spaces.observation, NULL);
+    read_list(L, "high", SOJOURN_MAX_GROUPS, NULL, spaces.high);
+    spaces.reals = read_list(L, "low", SOJOURN_MAX_GROUPS, NULL, spaces.low);
 
-    Simulator *simulator = memory_allocate(1, sizeof *simulator);
-    if (simulator)
-        *simulator = (Simulator){
-            spaces, .reset = reset, .step = step, .observe = observe, .measure = measure, .release = memory_free};
-    push_simulator(L, simulator);
+    push_simulator(L, &scripted, 0, &spaces);
+    const Simulator *simulator = check_simulator(L, -2);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
     lua_pushvalue(L, 1);
-    lua_rawsetp(L, -2, simulator);
-    lua_pop(L, 1);
+    lua_rawsetp(L, -2, &simulator->setup);
+    lua_pop(L, 2);
     return 1;
 }
 

@@ -6,8 +6,8 @@ local tables = require "sojourn.core.tables"
 local envs = sojourn.envs
 
 --- Compiles an env in a folder that holds nothing of ours but the header.
-local function compile(source, flags)
-  local folder = files.split(support.file("sojourn_env.h", files.read("modules/envs/external/sojourn_env.h")))
+local function compile(source, flags, header)
+  local folder = files.split(support.file("sojourn_env.h", files.read(header or "modules/envs/sojourn_env.h")))
   files.write(folder .. "/env.c", files.read(source))
   local outcome = support.shell(("${CC:-cc} -std=c11 -shared -fPIC -I. %s -o env.so env.c"):format(flags or ""), folder)
   assert.equal(0, outcome.status, outcome.stderr)
@@ -47,6 +47,49 @@ describe("an env in a library", function()
       sojourn.tensor.new(tables.pluck(tables.pluck(info.episodes, "metrics"), "share_admitted")):mean():item(),
       0.015
     )
+  end)
+
+  it("plays the same when it was built against the header of the first release", function()
+    local function played(library)
+      local env = envs.make(library, { copies = 3 })
+      local rule, observation = env:baseline("threshold", { level = 2 }), env:reset()
+      for _ = 1, 250 do
+        observation = env:step(rule:act(observation))
+      end
+      local state = env:get_state()
+      return { state.service:totable(), state.admitted:totable(), state.batch.total_reward:totable() }
+    end
+    local header = support.fixture("external/released/sojourn_env.h")
+    assert.same(played(admission), played(compile("examples/c_env/admission.c", "", header)))
+  end)
+
+  describe("that sizes its state by its options", function()
+    local bins
+    setup(function() bins = compile(support.fixture("external/bins.c"), "-Wall -Wextra -Wpedantic -Werror") end)
+
+    it("has arrays of that length, and a choice of words", function()
+      assert(envs.check(bins))
+      for count, expected in pairs { [1] = { { 10 } }, [3] = { { 10, 0, 0 } } } do
+        local env = envs.make(bins, { bins = count, ball = "heavy" })
+        env:reset()
+        env:step { 1 }
+        assert.same(expected, env:get_state().weights:totable())
+      end
+      support.fails('ball must be "light" or "heavy"', envs.make, bins, { ball = "huge" })
+      support.fails("a length from 1 to 2^40", envs.make, bins, { bins = 0 })
+    end)
+
+    it("gives a rule a stream of its own, and its position", function()
+      local env = envs.make(bins, { copies = 4000 })
+      local observation = env:reset()
+      assert.near(2.5, env:baseline("any"):act(observation):mean():item(), 0.06)
+      assert.equal(1, env:baseline("first"):act(observation):max():item())
+    end)
+
+    it("may stop an episode from starting", function()
+      local env = envs.make(bins)
+      support.fails("bins: episode 13 is unlucky", env.reset, env, { inputs = { 13 } })
+    end)
   end)
 
   it("gets its options, checked", function()
@@ -100,6 +143,7 @@ describe("an env in a library", function()
   for macro, message in pairs {
     OTHER_VERSION = "was built for version 999 of the env interface, and this Sojourn has version 1",
     ["sojourn_env_version=unrelated"] = "holds no env",
+    LATER_HEADER = "was built for a later Sojourn",
     WITHOUT_STEP = "the env lacks step",
     WITHOUT_DRAWS = "level starts at byte 80, not 40",
     WITHOUT_LEVEL = "cover 80 bytes and state_size is 88",

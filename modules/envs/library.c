@@ -1,13 +1,13 @@
-#include "envs/external/library.h"
+#include "envs/library.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/arithmetic.h"
 #include "core/failure.h"
 #include "random/stream.h"
 
@@ -25,22 +25,25 @@ static int64_t poisson(SojournStream *stream, double mean) {
     return mean >= 0 && mean <= 1e12 ? stream_poisson((Stream *)stream, mean) : -1;
 }
 
-static const SojournHost host = {uniform, normal, exponential, integer, poisson};
-
-/* Each entry starts with its name. */
-static int count_named(const void *entries, int most, size_t size) {
-    int count = 0;
-    while (count < most && *(const char *const *)((const char *)entries + count * size))
-        count++;
-    return count;
+__attribute__((format(printf, 1, 2))) static const char *message(const char *format, ...) {
+    static _Thread_local char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return text;
 }
 
-#define COUNT_NAMED(list) count_named(list, COUNT_OF(list), sizeof *(list))
+static const SojournHost host = {uniform, normal, exponential, integer, poisson, message};
+const SojournHost *sojourn_host = &host;
 
-int library_option_count(const SojournEnv *env) { return COUNT_NAMED(env->options); }
-int library_field_count(const SojournEnv *env) { return COUNT_NAMED(env->fields); }
-int library_metric_count(const SojournEnv *env) { return COUNT_NAMED(env->metrics); }
-int library_baseline_count(const SojournEnv *env) { return COUNT_NAMED(env->baselines); }
+/* Each entry starts with its name. */
+int count_named(const void *entries, size_t list_size, size_t entry_size) {
+    size_t offset = 0;
+    while (offset < list_size && *(const char *const *)((const char *)entries + offset))
+        offset += entry_size;
+    return (int)(offset / entry_size);
+}
 
 /* dlopen maps segments without looking at the file's length, so half a copy would end the process with SIGBUS. Every
  * other fault is left for it to name. */
@@ -62,22 +65,10 @@ static bool is_cut_short(const char *path) {
     return cut;
 }
 
-/* These stand beside the fields in `env:get_state()`. */
-static bool is_reserved(const char *name) {
-    static const char *const reserved[] = {"batch",        "input",       "key",           "steps",
-                                           "total_reward", "scored_time", "scored_reward", "time"};
-    for (int i = 0; i < COUNT_OF(reserved); i++)
-        if (strcmp(name, reserved[i]) == 0)
-            return true;
-    return false;
-}
-
 /* A member that no field covers would be missing from checkpoints. */
 static bool check_fields(const SojournEnv *env, const char *path) {
     size_t covered = 0;
-    for (const SojournField *field = env->fields; field < env->fields + library_field_count(env); field++) {
-        if (is_reserved(field->name))
-            return fail("%s: Sojourn keeps a field named %s itself; pick another name", path, field->name);
+    for (const SojournField *field = env->fields; field < env->fields + COUNT_NAMED(env->fields); field++) {
         if (field->offset != covered)
             return fail("%s: fields must list every member of the state in order, but %s starts at byte %zu, not %zu",
                         path, field->name, field->offset, covered);
@@ -100,38 +91,61 @@ static bool check_declaration(const SojournEnv *env, const char *path) {
                                                              : NULL;
     if (missing)
         return fail("%s: the env lacks %s", path, missing);
-    for (const SojournBaseline *rule = env->baselines; rule < env->baselines + library_baseline_count(env); rule++)
+    for (const SojournBaseline *rule = env->baselines; rule < env->baselines + COUNT_NAMED(env->baselines); rule++)
         if (!rule->act || !rule->parameter != !rule->grid)
             return fail("%s: the baseline %s needs act, and both parameter and grid or neither", path, rule->name);
     return check_fields(env, path);
 }
 
-static const SojournEnv *exported_env(void *library, const char *path) {
+static bool read_env(void *library, const char *path, SojournEnv *env) {
     const int *version = dlsym(library, "sojourn_env_version");
     if (version && *version != SOJOURN_ENV_VERSION)
-        return fail_null("%s was built for version %d of the env interface, and this Sojourn has version %d; "
+        return fail("%s was built for version %d of the env interface, and this Sojourn has version %d; "
                          "build it again with this Sojourn's sojourn_env.h",
                          path, *version, SOJOURN_ENV_VERSION);
     const SojournEnv *(*open_env)(const SojournHost *) = dlsym(library, "sojourn_env_open");
     if (!version || !open_env)
-        return fail_null("%s holds no env; its source must end with SOJOURN_EXPORT(env)", path);
+        return fail("%s holds no env; its source must end with SOJOURN_EXPORT(env)", path);
+
+    /* The first header of this version gave no size, and its SojournEnv ended with `release`. */
+    const size_t *exported_size = dlsym(library, "sojourn_env_size");
+    size_t size = exported_size ? *exported_size : offsetof(SojournEnv, release) + sizeof env->release;
+    if (size > sizeof *env)
+        return fail("%s was built for a later Sojourn; build it again with this one's sojourn_env.h", path);
 
     /* Worker threads may open one library at once, and the first call writes its `sojourn_host`. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    const SojournEnv *env = open_env(&host);
+    *env = (SojournEnv){0};
+    memcpy(env, open_env(&host), size);
     pthread_mutex_unlock(&lock);
-    return check_declaration(env, path) ? env : NULL;
+    return check_declaration(env, path);
 }
 
-const SojournEnv *library_open(const char *path) {
+bool library_open(const char *path, SojournEnv *env) {
     if (is_cut_short(path))
-        return fail_null("cannot load %s: the file is cut short", path);
+        return fail("cannot load %s: the file is cut short", path);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
-        return fail_null("cannot load %s", dlerror());
-    const SojournEnv *env = exported_env(library, path);
-    if (!env)
-        dlclose(library); /* so that a mended build can take its place */
-    return env;
+        return fail("cannot load %s", dlerror());
+    if (read_env(library, path, env))
+        return true;
+    dlclose(library); /* so that a mended build can take its place */
+    return false;
+}
+
+static const BuiltIn *built_in;
+
+void library_enlist(BuiltIn *entry) {
+    entry->next = built_in;
+    built_in = entry;
+}
+
+bool library_find(const char *name, SojournEnv *env) {
+    for (const BuiltIn *entry = built_in; entry; entry = entry->next)
+        if (strcmp(entry->env->name, name) == 0) {
+            *env = *entry->env;
+            return check_declaration(env, name);
+        }
+    return fail("no built-in env is named %s", name);
 }

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "envs/simulator.h"
-
-Simulator *cartpole_simulator(void);
