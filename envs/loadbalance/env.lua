@@ -85,9 +85,7 @@ function LoadBalance:setup()
 end
 
 ---@return userdata
-function LoadBalance:simulator()
-  return native.simulator(self.options, self.trace and self.trace.jobs, self.part)
-end
+function LoadBalance:simulator() return native.simulator(self.options, self.trace and self.trace.jobs, self.part) end
 
 ---@return envs.Spaces.options
 function LoadBalance.spaces() return {} end

@@ -134,8 +134,8 @@ static int quantiles(lua_State *L) {
 
 static int open_loadbalance(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"simulator", simulator}, {"views", views},         {"jobs", jobs},
-        {"play", play},           {"rollouts", rollouts}, {"quantiles", quantiles}, {NULL, NULL},
+        {"simulator", simulator}, {"views", views},         {"jobs", jobs}, {"play", play},
+        {"rollouts", rollouts},   {"quantiles", quantiles}, {NULL, NULL},
     };
     require_envs(L);
     return bind_module(L, NULL, functions);

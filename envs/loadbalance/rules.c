@@ -50,7 +50,8 @@ static int64_t shorter_of_two(const Cluster *cluster, Stream *stream) {
 LEAST(least_work, cluster_backlog(cluster, server, now))
 LEAST(least_mixed, cluster_mixed(cluster, server, now))
 LEAST(shortest_queue, (double)cluster->count[server])
-LEAST(soonest_completion, cluster_backlog(cluster, server, now) + service_time(servers, server, cluster->size[*cluster->offered]))
+LEAST(soonest_completion,
+      cluster_backlog(cluster, server, now) + service_time(servers, server, cluster->size[*cluster->offered]))
 LEAST(shortest_expected_delay, (double)(cluster->count[server] + 1) / servers->rates[server])
 LEAST(least_queued, cluster->queued[server])
 LEAST(least_queued_time, cluster->queued[server] / servers->rates[server])

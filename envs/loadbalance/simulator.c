@@ -14,8 +14,22 @@ static const double MOST_QUEUED = 20, LARGEST_SIZE = 10, PARK_LIMIT = 500000;
 
 /* The options, and then the words of those that choose among several. */
 enum {
-    SERVICE_RATES, EPISODE_JOBS, MEAN_GAP, SIZE_DISTRIBUTION, MIN_SIZE, MAX_SIZE, PARETO_SHAPE, PARETO_SCALE, SIZE_CAP,
-    INTEGER_TIME, HORIZON, TIES, OBSERVATION, REWARD, TIME_SCALE, SIZE_NORM
+    SERVICE_RATES,
+    EPISODE_JOBS,
+    MEAN_GAP,
+    SIZE_DISTRIBUTION,
+    MIN_SIZE,
+    MAX_SIZE,
+    PARETO_SHAPE,
+    PARETO_SCALE,
+    SIZE_CAP,
+    INTEGER_TIME,
+    HORIZON,
+    TIES,
+    OBSERVATION,
+    REWARD,
+    TIME_SCALE,
+    SIZE_NORM
 };
 enum { SIZES_UNIFORM, SIZES_PARETO };
 enum { DEPARTURE_FIRST, ARRIVAL_FIRST };
@@ -170,12 +184,12 @@ static const char *check(const SojournCopy *copy) {
     const Cluster cluster = loadbalance_cluster(copy);
     if (*cluster.offered < 0 || !has_offer(balancer, &cluster))
         return sojourn_message("offered must be from 0 to %" PRId64 ", and the next job must arrive before the horizon",
-                    balancer->workload.jobs - 1);
+                               balancer->workload.jobs - 1);
     for (int64_t job = 0; job < balancer->workload.jobs; job++) {
         double arrival = cluster.arrival[job], size = cluster.size[job];
         if (!(arrival >= (job > 0 ? cluster.arrival[job - 1] : 0) && size > 0 && isfinite(arrival + size)))
-            return sojourn_message("job %" PRId64 " must have a finite size above 0, and arrive no earlier than the one before",
-                        job + 1);
+            return sojourn_message(
+                "job %" PRId64 " must have a finite size above 0, and arrive no earlier than the one before", job + 1);
     }
     return cluster_check(&cluster) ? NULL : failure_message();
 }
@@ -270,7 +284,8 @@ SojournEnv loadbalance_env = {
     .description = "send each arriving job to one of several servers of different speeds",
     .options =
         {
-            {"service_rates", "[0.15,0.25,0.35,0.45,0.55,0.65,0.75,0.85,0.95,1.05]", "Positive[]", "the size that each server works off in a unit of time"},
+            {"service_rates", "[0.15,0.25,0.35,0.45,0.55,0.65,0.75,0.85,0.95,1.05]", "Positive[]",
+             "the size that each server works off in a unit of time"},
             {"episode_jobs", "1000", "Count", "jobs in an episode"},
             {"mean_gap", "55", "Positive", "the mean of the exponential time between arrivals, before rounding"},
             {"size_distribution", "pareto", "uniform|pareto", "of the jobs' sizes"},
@@ -284,7 +299,8 @@ SojournEnv loadbalance_env = {
             {"ties", "departure_first", "departure_first|arrival_first", "the order of events at one instant"},
             {"observation", "park", "queued|park|backlog|per_server", "what the dispatcher sees"},
             {"reward", "time", "time|job", "whether a job's time is charged as it passes, or when it is sent"},
-            {"time_scale", NULL, "Positive", "the unit of the observations backlog and per_server; about a service time"},
+            {"time_scale", NULL, "Positive",
+             "the unit of the observations backlog and per_server; about a service time"},
             {"size_norm", NULL, "Positive", "the unit of the observation queued; 1000, or twice a trace's mean size"},
         },
     .state_size = sizeof(State),

@@ -35,9 +35,7 @@ static void observe(const SojournCopy *copy, const SojournView *view) {
         view->mask[i] = state->jobs[network->activities[i].served] >= network->activities[i].minimum;
 }
 
-static void measure(const SojournCopy *copy, double *metrics) {
-    metrics[0] = -copy->scored_reward / copy->scored_time;
-}
+static void measure(const SojournCopy *copy, double *metrics) { metrics[0] = -copy->scored_reward / copy->scored_time; }
 
 static const char *check(const SojournCopy *copy) {
     const Network *network = copy->model;

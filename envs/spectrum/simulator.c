@@ -7,6 +7,7 @@
 #include "envs/library.h"
 
 enum { USERS, MIN_USERS, MAX_USERS, CHANNELS, CAPACITIES, SLOTS, MODE, REWARD, COLLISION_PENALTY, COLLISION_COST };
+enum { MOST_CHANNELS = 10000 };
 enum { MODE_SENSE, MODE_ACK };
 enum { REWARD_SUM, REWARD_COMPETITIVE, REWARD_FAIR };
 
@@ -16,6 +17,8 @@ enum { NOT_PLAYED, SILENCE, FIRST_CHANNEL };
 typedef struct {
     int64_t min_users, max_users, channels;
     const double *capacities;
+    int mode, reward;
+    double collision_penalty, collision_cost;
     size_t actions, delivered, collisions; /* offsets of the arrays that have an entry for each user */
 } Spectrum;
 
@@ -49,12 +52,12 @@ static void reset(const SojournCopy *copy) {
 
 static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
     const Spectrum *spectrum = copy->model;
-    const int reward = (int)copy->options[REWARD].number;
+    const int reward = spectrum->reward;
     State *state = copy->state;
     int64_t *actions = sojourn_array_at(copy, spectrum->actions);
     double *delivered = sojourn_array_at(copy, spectrum->delivered);
     double *collisions = sojourn_array_at(copy, spectrum->collisions);
-    int loads[spectrum->channels];
+    int loads[MOST_CHANNELS];
     memcpy(actions, action->choices, (size_t)state->users * sizeof *actions);
     count_loads(spectrum, actions, state->users, loads);
 
@@ -73,12 +76,12 @@ static void step(const SojournCopy *copy, const SojournAction *action, SojournOu
         delivered[user] += rate;
         collisions[user] += failed;
         state->silences += actions[user] == SILENCE;
-        outcome->rewards[user] = rate - copy->options[COLLISION_COST].number * failed;
+        outcome->rewards[user] = rate - spectrum->collision_cost * failed;
     }
     if (reward == REWARD_COMPETITIVE)
         return;
 
-    double sum = (total_rate - copy->options[COLLISION_PENALTY].number * collided) / (double)spectrum->channels;
+    double sum = (total_rate - spectrum->collision_penalty * collided) / (double)spectrum->channels;
     for (int64_t user = 0; user < state->users; user++)
         outcome->rewards[user] = reward == REWARD_FAIR ? utility_gain : sum;
 }
@@ -88,8 +91,8 @@ static void observe(const SojournCopy *copy, const SojournView *view) {
     const Spectrum *spectrum = copy->model;
     const State *state = copy->state;
     const int64_t *actions = sojourn_array_at(copy, spectrum->actions), channels = spectrum->channels;
-    const bool senses = copy->options[MODE].number == MODE_SENSE;
-    int loads[spectrum->channels];
+    const bool senses = spectrum->mode == MODE_SENSE;
+    int loads[MOST_CHANNELS];
     count_loads(spectrum, actions, state->users, loads);
     for (int64_t user = 0; user < state->users; user++) {
         float *row = view->observation + user * (2 * channels + 2), *entries = row + channels + 1;
@@ -138,14 +141,14 @@ static const char *check(const SojournCopy *copy) {
     const double *collisions = sojourn_array_at(copy, spectrum->collisions);
     if (state->users < spectrum->min_users || state->users > spectrum->max_users)
         return sojourn_message("users must be from %" PRId64 " to %" PRId64 ", got %" PRId64, spectrum->min_users,
-                    spectrum->max_users, state->users);
+                               spectrum->max_users, state->users);
     for (int64_t user = 0; user < spectrum->max_users; user++) {
         if (actions[user] < NOT_PLAYED || actions[user] > spectrum->channels + 1)
-            return sojourn_message("actions must be from 0, for none yet, to %" PRId64 ", got %" PRId64, spectrum->channels + 1,
-                        actions[user]);
+            return sojourn_message("actions must be from 0, for none yet, to %" PRId64 ", got %" PRId64,
+                                   spectrum->channels + 1, actions[user]);
         if (!(delivered[user] >= 0 && collisions[user] >= 0))
             return sojourn_message("delivered and collisions must be at least 0, got %g and %g", delivered[user],
-                        collisions[user]);
+                                   collisions[user]);
     }
     return NULL;
 }
@@ -153,11 +156,20 @@ static const char *check(const SojournCopy *copy) {
 /* env.lua has settled and checked the range of users, the channels and their capacities. */
 static const char *setup(SojournSetup *setup) {
     const SojournValue *options = setup->options;
+    if (options[CAPACITIES].length > MOST_CHANNELS)
+        return "there are too many channels";
     Spectrum *spectrum = setup->model = memory_allocate(1, sizeof *spectrum);
     if (!spectrum)
         return "out of memory";
     const int64_t users = (int64_t)options[MAX_USERS].number, channels = options[CAPACITIES].length;
-    *spectrum = (Spectrum){(int64_t)options[MIN_USERS].number, users, channels, options[CAPACITIES].list};
+    *spectrum = (Spectrum){.min_users = (int64_t)options[MIN_USERS].number,
+                           .max_users = users,
+                           .channels = channels,
+                           .capacities = options[CAPACITIES].list,
+                           .mode = (int)options[MODE].number,
+                           .reward = (int)options[REWARD].number,
+                           .collision_penalty = options[COLLISION_PENALTY].number,
+                           .collision_cost = options[COLLISION_COST].number};
     spectrum->actions = sojourn_array(setup, "actions", SOJOURN_INTEGERS, users);
     spectrum->delivered = sojourn_array(setup, "delivered", SOJOURN_REALS, users);
     spectrum->collisions = sojourn_array(setup, "collisions", SOJOURN_REALS, users);
@@ -176,7 +188,8 @@ static const SojournEnv spectrum = {
     .options =
         {
             {"users", "3", "Count", "radios, which always have a packet to send"},
-            {"min_users", NULL, "Count", "with max_users, and in place of users: each episode draws its number of them"},
+            {"min_users", NULL, "Count",
+             "with max_users, and in place of users: each episode draws its number of them"},
             {"max_users", NULL, "Count", "the top of that range"},
             {"channels", NULL, "Count", "by default 1, or one for each of the capacities"},
             {"capacities", NULL, "Positive[]", "what a packet delivers on each channel, by default 1"},

@@ -49,8 +49,12 @@ void batch_free(void *object) {
 
 static bool start_episode(const Batch *batch, SojournCopy *copy, int64_t input) {
     const SojournSetup *setup = &batch->simulator->setup;
-    *copy = (SojournCopy){copy + 1, setup->options, setup->model, .input = input,
-                          .key = key_with_integer(batch->settings.key, input), .index = copy->index};
+    *copy = (SojournCopy){copy + 1,
+                          setup->options,
+                          setup->model,
+                          .input = input,
+                          .key = key_with_integer(batch->settings.key, input),
+                          .index = copy->index};
     memset(copy->state, 0, setup->state_size);
     for (const SojournField *field = setup->fields; field < setup->fields + setup->field_count; field++)
         if (field->kind == SOJOURN_STREAM)
@@ -90,11 +94,11 @@ static bool new_sight(const Batch *batch, Sight *sight) {
 }
 
 /* `acting` says that the agents will have to choose from what they see. */
-static bool observe_copy(const Batch *batch, const SojournCopy *copy, const Sight *sight, bool acting) {
+static inline bool observe_copy(const Batch *batch, const SojournCopy *copy, const Sight *sight, bool acting) {
     const SojournSetup *spaces = &batch->simulator->setup;
     int64_t agents = spaces->agents, row = copy->index * agents, width = sight->observation->stride[0];
     SojournView view = {(float *)sight->observation->data + row * width, batch->mask + row * batch->actions,
-                 batch->active + row};
+                        batch->active + row};
     memset(view.observation, 0, (size_t)(agents * width) * sizeof(float));
     if (spaces->masked)
         memset(view.mask, true, (size_t)(agents * batch->actions));
@@ -249,7 +253,8 @@ static bool restart_ended(Batch *batch, Transition *transition) {
         if (!((const bool *)transition->episode_start->data)[i * simulator->setup.agents])
             continue;
         SojournCopy *copy = batch_copy(batch, i);
-        *episode = (Episode){scope_allocate(1, sizeof *copy), scope_allocate_zeros(SOJOURN_MAX_METRICS, sizeof(double))};
+        *episode =
+            (Episode){scope_allocate(1, sizeof *copy), scope_allocate_zeros(SOJOURN_MAX_METRICS, sizeof(double))};
         if (!episode->copy || !episode->metrics)
             return false;
         *episode->copy = *copy;

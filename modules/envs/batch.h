@@ -19,7 +19,7 @@ typedef struct {
     char name[64];
     int64_t rows, actions; /* `actions`: the width of the mask */
     size_t copy_size;
-    char *copies; /* each is a SojournCopy, and then its state */
+    char *copies;        /* each is a SojournCopy, and then its state */
     bool *mask, *active; /* as last observed */
     bool started;
 } Batch;

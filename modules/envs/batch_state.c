@@ -38,8 +38,7 @@ Tensor *batch_get_field(const Batch *batch, int index) {
     bool is_array = length > 1 || index >= COUNT_OF(own_fields) + COUNT_NAMED(batch->simulator->env.fields);
     Tensor *values = tensor_empty(batch_field_dtype(batch, index), is_array ? SHAPE(copies, length) : SHAPE(copies));
     for (int64_t i = 0; values && i < copies; i++)
-        memcpy((char *)values->data + i * field.size, (char *)batch_copy(batch, i) + field.offset,
-               field.size);
+        memcpy((char *)values->data + i * field.size, (char *)batch_copy(batch, i) + field.offset, field.size);
     return values;
 }
 
@@ -51,8 +50,7 @@ static bool set_field(Batch *batch, int index, Tensor *given) {
     if (!tensor_copy(values, given))
         return fail("%s must have shape %s, got %s", field.name, SHAPE_TEXT(values->shape), SHAPE_TEXT(given->shape));
     for (int64_t i = 0; i < batch->settings.copies; i++)
-        memcpy((char *)batch_copy(batch, i) + field.offset, (char *)values->data + i * field.size,
-               field.size);
+        memcpy((char *)batch_copy(batch, i) + field.offset, (char *)values->data + i * field.size, field.size);
     return true;
 }
 

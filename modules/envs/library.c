@@ -101,8 +101,8 @@ static bool read_env(void *library, const char *path, SojournEnv *env) {
     const int *version = dlsym(library, "sojourn_env_version");
     if (version && *version != SOJOURN_ENV_VERSION)
         return fail("%s was built for version %d of the env interface, and this Sojourn has version %d; "
-                         "build it again with this Sojourn's sojourn_env.h",
-                         path, *version, SOJOURN_ENV_VERSION);
+                    "build it again with this Sojourn's sojourn_env.h",
+                    path, *version, SOJOURN_ENV_VERSION);
     const SojournEnv *(*open_env)(const SojournHost *) = dlsym(library, "sojourn_env_open");
     if (!version || !open_env)
         return fail("%s holds no env; its source must end with SOJOURN_EXPORT(env)", path);

@@ -9,7 +9,8 @@
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
-/* The key of a weak table from each simulator's setup to its script: a list of instances, with `start` and `measure`. */
+/* The key of a weak table from each simulator's setup to its script: a list of instances, with `start` and `measure`.
+ */
 static const char scripts;
 
 /* One callback's view of Lua. */

@@ -75,7 +75,7 @@ describe("an env in a library", function()
         env:step { 1 }
         assert.same(expected, env:get_state().weights:totable())
       end
-      support.fails('ball must be "light" or "heavy"', envs.make, bins, { ball = "huge" })
+      support.fails("ball must be light or heavy", envs.make, bins, { ball = "huge" })
       support.fails("a length from 1 to 2^40", envs.make, bins, { bins = 0 })
     end)
 
@@ -88,7 +88,7 @@ describe("an env in a library", function()
 
     it("may stop an episode from starting", function()
       local env = envs.make(bins)
-      support.fails("bins: episode 13 is unlucky", env.reset, env, { inputs = { 13 } })
+      support.fails("bins: episode 1313 is unlucky", env.reset, env, { inputs = { 1313 } })
     end)
   end)
 
