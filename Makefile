@@ -66,7 +66,7 @@ $(BUILD)/objects/%.o: %.c Makefile | dependencies
 
 $(BUILD)/objects/sources.o: $(BUILD)/sources.c | dependencies
 	@mkdir -p $(@D)
-	@$(CC) $(LANGUAGE) -Iruntime -c -o $@ $<
+	@$(CC) $(LANGUAGE) -Imodules -c -o $@ $<
 
 $(BUILD)/sources.c: $(LUA_SOURCES) $(BUILD)/sources.list tools/embed.sh
 	@echo "embedding the Lua sources"
@@ -109,6 +109,7 @@ lint: $(BUILD)/sojourn
 	@clang-format --dry-run --Werror $(C_FILES)
 	luacheck --quiet .
 	tools/check_layout.sh
+	@$(BUILD)/sojourn tools/check_sources.lua $(LUA_SOURCES) $(filter $(addsuffix /%,$(FOLDERS)),$(C_FILES))
 	$(BUILD)/sojourn tools/reference.lua | diff -u docs/api.md - || { echo "docs/api.md is stale: run make docs"; exit 1; }
 	@tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror'

@@ -3,7 +3,7 @@
 #include <lauxlib.h>
 
 #include "core/modules_lua.h"
-#include "sources.h"
+#include "core/sources.h"
 
 /* Compiling waits for the first `require`, which keeps start-up short. */
 static int load_source(lua_State *L) {
@@ -14,18 +14,6 @@ static int load_source(lua_State *L) {
     lua_call(L, 1, 1);
     return 1;
 }
-
-/* sojourn.core.sources: the text of each module by name, from which declarations are read. */
-static int open_sources(lua_State *L) {
-    lua_newtable(L);
-    for (const Source *source = embedded_sources; source->module; source++) {
-        lua_pushlstring(L, (const char *)source->text, source->length);
-        lua_setfield(L, -2, source->module);
-    }
-    return 1;
-}
-
-NATIVE_MODULE("sojourn.core.sources", open_sources)
 
 int luaopen_sojourn(lua_State *L) {
     lua_pushcfunction(L, luaopen_sojourn); /* sojourn.parallel opens its workers' states with it */

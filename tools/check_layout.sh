@@ -15,7 +15,6 @@ forbid "only runtime/ and *_lua.[ch] include Lua's headers" \
     '#include *[<"](lua|lauxlib|lualib)\.h|#include ".*_lua\.h"' modules envs --include='*.[ch]' --exclude='*_lua.[ch]'
 forbid "a core never prints, exits or jumps" \
     '(^|[^_[:alnum:]])(f?printf|f?puts|perror|exit|abort|longjmp) *\(' modules envs --include='*.[ch]' --exclude='*_lua.[ch]'
-forbid "envs do not depend on scripts" 'require[ (]*"sojourn\.(agents|experiments)' envs
 forbid "scripts and examples use only the public API" 'require[ (]*"sojourn\.(core\.|.*\.native")' scripts examples
 forbid "randomness comes from streams" 'math\.random(seed)?\(' modules envs scripts examples runtime
 

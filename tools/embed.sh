@@ -1,7 +1,7 @@
 #!/bin/sh
 # Puts Lua sources under their module names.
 #
-#   embed.sh source FILE...        prints them as C, for runtime/sources.h
+#   embed.sh source FILE...        prints them as C, for modules/core/sources.h
 #   embed.sh copy FOLDER FILE...   copies them into FOLDER as `require` would find them
 set -eu
 
@@ -26,7 +26,7 @@ if [ "$action" = copy ]; then
     exit
 fi
 
-echo '#include "sources.h"'
+echo '#include "core/sources.h"'
 echo 'const Source embedded_sources[] = {'
 for file in "$@"; do
     path=$(place "$file")

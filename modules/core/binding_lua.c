@@ -70,6 +70,21 @@ void require_module(lua_State *L, const char *name) {
     lua_call(L, 1, 0);
 }
 
+int return_integer(lua_State *L, int64_t value) {
+    lua_pushinteger(L, value);
+    return 1;
+}
+
+int return_number(lua_State *L, double value) {
+    lua_pushnumber(L, value);
+    return 1;
+}
+
+int return_boolean(lua_State *L, bool value) {
+    lua_pushboolean(L, value);
+    return 1;
+}
+
 bool is_own_source(const char *source) { return strncmp(source, "=sojourn/", strlen("=sojourn/")) == 0; }
 
 void push_user_position(lua_State *L) {

@@ -32,6 +32,11 @@ static inline void check_status(lua_State *L, bool succeeded) {
         raise_failure(L);
 }
 
+/* Each pushes a binding's one result, and returns 1. */
+int return_integer(lua_State *L, int64_t value);
+int return_number(lua_State *L, double value);
+int return_boolean(lua_State *L, bool value);
+
 /* Whether the source of a Lua function is one of Sojourn's files. */
 bool is_own_source(const char *source);
 

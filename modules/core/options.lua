@@ -153,6 +153,19 @@ function options.read_all(schema, given, place)
   return taken
 end
 
+local NO_VARIABLES = setmetatable({}, { __index = function() error() end })
+
+--- The value that a field's text gives in "Default: value." at its end, if it speaks of one.
+---@param field annotations.Item
+---@return any
+function options.default_of(field)
+  if not (field.help:find("Default") or field.help:find("default:")) then return nil end
+  local chunk = load(("return (%s)"):format(field.help:match("Default: (.*)%.$") or ""), "default", "t", NO_VARIABLES)
+  local is_read, default = pcall(chunk or error)
+  if is_read and default ~= nil then return default end
+  return fail('the default of %s must be a Lua literal that ends its text, as in "Default: 0.5."', field.name)
+end
+
 --- The options that a LuaCATS class declares.
 ---@param module string
 ---@param name string
@@ -160,20 +173,18 @@ end
 function options.annotated(module, name)
   local block = annotations.class(module, name)
   local own = tables.map(block.fields, function(field)
-    local default = field.help:match("Default: (.*)%.$")
     return {
       name = field.name,
       type = field.type,
       help = field.help,
       required = not field.optional,
-      default = default and assert(load("return " .. default, name, "t", {}))(),
+      default = options.default_of(field),
     }
   end)
   return options.join(block.parent ~= "" and options.annotated(module, block.parent) or {}, own)
 end
 
---- Returns a function that resolves the options of "nn.Linear" by the module's class "nn.Linear.options". A field's
---- text may end with "Default: value.".
+--- Returns a function that resolves the options of "nn.Linear" by the module's class "nn.Linear.options".
 ---@param module string
 ---@return fun(name: string, given: table?, place: string?): table
 function options.checker(module)

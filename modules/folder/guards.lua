@@ -1,24 +1,15 @@
 --- What keeps the folder of a run, a sweep or a comparison whole.
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local nodes = require "sojourn.store.nodes"
 local tables = require "sojourn.core.tables"
 
 local guards = {}
 
---- The version of all that is stored. docs/experiments.md has the rule for changing it.
-guards.FORMAT = 1
+guards.FORMAT, guards.check_format = nodes.FORMAT, nodes.check_format
 
 --- The folders within one that its holder writes to.
 local OWN_FOLDERS = { ".", "checkpoints", "plots", "scripts", "logs", "fresh" }
-
---- Fails if a file is of a later format.
----@param path string
----@param version number
-function guards.check_format(path, version)
-  if version > guards.FORMAT then
-    fail("%s has format %s, and this Sojourn reads up to %d; use a newer one", path, version, guards.FORMAT)
-  end
-end
 
 --- Fails unless a folder of that name is free to be written. One that was killed during its first file is.
 ---@param out? string

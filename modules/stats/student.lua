@@ -1,14 +1,7 @@
 --- Student's t distribution.
-local student = {}
+local log_gamma = require("sojourn.stats.native").log_gamma
 
---- By Stirling's series, which from 20 on is exact to the last bit or two.
----@param x number
----@return number
-local function log_gamma(x)
-  if x < 20 then return log_gamma(x + 1) - math.log(x) end
-  local series = 1 / (12 * x) - 1 / (360 * x ^ 3) + 1 / (1260 * x ^ 5) - 1 / (1680 * x ^ 7)
-  return (x - 0.5) * math.log(x) - x + math.log(2 * math.pi) / 2 + series
-end
+local student = {}
 
 --- The regularised incomplete beta function, by its continued fraction (Abramowitz and Stegun, 26.5.8).
 ---@param x number

@@ -21,7 +21,8 @@ local types = require "sojourn.core.types"
 
 local nodes = {}
 
-local FORMAT = 1
+--- The version of all that Sojourn stores. docs/experiments.md has the rule for changing it.
+nodes.FORMAT = 1
 
 local REQUIRED = {
   table = { entries = "table" },
@@ -61,7 +62,7 @@ end
 
 ---@param list store.Node[]
 ---@return table<string, string> metadata
-function nodes.write(list) return { format_version = tostring(FORMAT), state = json.encode(list) } end
+function nodes.write(list) return { format_version = tostring(nodes.FORMAT), state = json.encode(list) } end
 
 ---@param node table
 ---@param place string
@@ -75,12 +76,19 @@ local function check(node, place)
   end
 end
 
+--- Fails if a file is of a later format.
+---@param path string
+---@param version number
+function nodes.check_format(path, version)
+  if version > nodes.FORMAT then
+    fail("%s has format %s, and this Sojourn reads up to %d; use a newer one", path, version, nodes.FORMAT)
+  end
+end
+
 ---@param metadata table<string, string>
 ---@return store.Node[]
 function nodes.read(metadata)
-  if (tonumber(metadata.format_version) or 0) > FORMAT then
-    fail("it has format %s, and this Sojourn reads up to %d; use a newer one", metadata.format_version, FORMAT)
-  end
+  nodes.check_format("it", tonumber(metadata.format_version) or 0)
   local list, problem = json.decode(metadata.state or fail("it holds tensors but no saved state"))
   list = types.get("table[]").accept(list) or fail("its state is damaged: %s", problem or "it is no list of objects")
   for number, node in ipairs(list) do

@@ -39,6 +39,17 @@ describe("a stored run", function()
     end
   end)
 
+  it("of a release is never made again, and nor are its figures", function()
+    local copy = stored.copy(support.fixture("runs"))
+    local figures = copy .. "/format_1/dqn.json"
+    local function make() return support.command({ "tests/fixtures/runs/make.lua", copy }, support.root) end
+    files.write(figures, "{}")
+    assert.same({ 0, "{}" }, { make().status, files.read(figures) })
+    assert.equal(0, support.shell("rm -r format_1/dqn format_1/dqn.json", copy).status)
+    assert.matches("dqn and its figures have been released", make().stderr)
+    assert.is_nil(files.kind(figures))
+  end)
+
   it("of a later format is refused by every command, and not taken for damaged", function()
     local later = guards.FORMAT + 1
     local function in_config(path)
