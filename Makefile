@@ -84,8 +84,13 @@ test: $(BUILD)/sojourn
 	@tools/setup.sh check test
 	@$(BUILD)/sojourn tests/run.lua $(ONLY)
 
+# A block that is soon reused hides a use after it was freed, so the whole suite runs with no spare blocks. The tests that
+# allocate the most then run with them.
+SANITIZED_TEST = $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)'
+WITH_SPARES := $(addprefix tests/modules/,tensor nn optim rl parallel/workers_spec.lua)
 sanitize: $(filter setup,$(MAKECMDGOALS))
-	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)'
+	+@SOJOURN_NO_SPARES=1 $(SANITIZED_TEST)
+	+@$(SANITIZED_TEST) ONLY='$(or $(ONLY),$(WITH_SPARES))'
 
 # ThreadSanitizer cannot start under some kernels' address randomisation; a container may forbid turning that off.
 races: $(filter setup,$(MAKECMDGOALS))
@@ -93,12 +98,11 @@ races: $(filter setup,$(MAKECMDGOALS))
 	@TSAN_OPTIONS=halt_on_error=1 $$(setarch -R true 2>/dev/null && echo setarch -R) \
 		$(BUILD)/races/sojourn tests/run.lua $(or $(ONLY),tests/modules/parallel)
 
-# Clang 14 does not define __SANITIZE_ADDRESS__, which tells our allocator to keep no freed blocks.
 fuzz: $(BUILD)/sojourn
 	@tools/setup.sh check fuzz
 	@$(MAKE) --no-print-directory $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang \
-		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__'
-	@$(BUILD)/sojourn tests/fuzz/run.lua $(BUILD)/fuzz $(or $(SECONDS),60) $(ONLY)
+		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link'
+	@SOJOURN_NO_SPARES=1 $(BUILD)/sojourn tests/fuzz/run.lua $(BUILD)/fuzz $(or $(SECONDS),60) $(ONLY)
 
 $(BUILD)/fuzzer: $(filter-out %/runtime/main.o,$(OBJECTS)) $(BUILD)/objects/tests/fuzz/harness_lua.o
 	@echo "linking $@"

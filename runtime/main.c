@@ -63,7 +63,7 @@ int main(int count, char **arguments) {
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     signal(SIGALRM, SIG_IGN);
-    state_close(L);
+    lua_close(L);
     scope_finish();
     return status;
 }

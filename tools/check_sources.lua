@@ -1,5 +1,5 @@
---- `sojourn tools/check_sources.lua FILE...` fails if a file uses a part that is not below it, or if an option's default
---- cannot be read or is not of the option's type.
+--- `sojourn tools/check_sources.lua FILE...` fails if a file uses a part that is not below it, or if an option's
+--- default cannot be read or is not of the option's type.
 package.path = "./?.lua;" .. package.path
 local annotations = require "sojourn.core.annotations"
 local files = require "sojourn.core.files"
@@ -19,7 +19,9 @@ for _, path in ipairs { ... } do
   for _, block in ipairs(path:find("%.lua$") and annotations.parse(sources[path]) or {}) do
     for _, field in ipairs(block.fields) do
       local is_sound, problem = pcall(check_default, field)
-      if not is_sound then faults[#faults + 1] = ("%s: %s: %s"):format(path, block.class, problem:match(":%d+: (.*)")) end
+      if not is_sound then
+        faults[#faults + 1] = ("%s: %s: %s"):format(path, block.class, problem:match(":%d+: (.*)"))
+      end
     end
   end
 end

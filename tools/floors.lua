@@ -32,7 +32,10 @@ end
 
 ---@param path string
 ---@return string part such as "nn", "envs/queueing" or "runtime"
-local function part_of(path) return path:match("^modules/([^/]+)/") or path:match("^envs/[^/]+") or path:match("^[^/]+") end
+local function part_of(path)
+  if path:find("^envs/") then return path:match("^envs/[^/]+") end
+  return path:match("^modules/([^/]+)/") or path:match("^[^/]+")
+end
 
 ---@param part string
 ---@return integer?

@@ -1,9 +1,6 @@
 #include "core/memory.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -11,6 +8,7 @@
 
 #include "core/cgroup.h"
 #include "core/failure.h"
+#include "core/spares.h"
 
 enum { ALIGNMENT = 64, ALWAYS_TRIED_BYTES = 256 << 20 };
 #define MAX_BYTES ((int64_t)1 << 35)
@@ -21,56 +19,9 @@ typedef struct {
     int64_t bytes;
 } Header;
 
-/* The collector frees thousands of small blocks at a time, which overflows malloc's own quick lists. So each thread
- * keeps some for reuse, by size. The sanitizers must see every free. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { MAX_SPARE_BYTES = 0 };
-#else
-enum { MAX_SPARE_BYTES = 6 << 20 };
-#endif
-enum { LARGEST_SPARE = 1 << 17, SIZE_CLASSES = 44 };
+enum { PADDING = sizeof(Header) + ALIGNMENT };
 
-static _Thread_local struct {
-    int64_t balance, spare_bytes;
-    void *spares[SIZE_CLASSES]; /* lists, linked through each block's first bytes */
-    bool will_be_emptied;
-    void (*free_other_spares)(void *);
-    void *other_spares;
-} heap;
-
-/* Rounds up to whole cache lines, and to four sizes between powers of two. Returns the size's class. */
-static int round_size(int64_t *bytes) {
-    uint64_t lines = (uint64_t)(*bytes - (*bytes > 0)) / ALIGNMENT;
-    int shift = lines < 8 ? 0 : 61 - __builtin_clzll(lines);
-    *bytes = (int64_t)((lines >> shift) + 1) * ALIGNMENT << shift;
-    return 4 * shift + (int)(lines >> shift);
-}
-
-static void free_spares(void *unused) {
-    (void)unused;
-    for (int size = 0; size < SIZE_CLASSES; size++) {
-        for (void *block; (block = heap.spares[size]);) {
-            heap.spares[size] = *(void **)block;
-            free(((Header *)block)[-1].start);
-        }
-    }
-    heap.spare_bytes = 0;
-    heap.will_be_emptied = false;
-}
-
-void memory_free_spares(void) {
-    free_spares(NULL);
-    if (heap.other_spares)
-        heap.free_other_spares(heap.other_spares);
-}
-
-void memory_set_other_spares(void *spares, void (*free_them)(void *)) {
-    heap.other_spares = spares;
-    heap.free_other_spares = free_them;
-}
-
-static pthread_key_t thread_end;
-static void make_thread_end(void) { pthread_key_create(&thread_end, free_spares); }
+static _Thread_local int64_t balance;
 
 bool memory_check_room(double bytes, const char *what) {
     struct rlimit addresses = {RLIM_INFINITY, RLIM_INFINITY};
@@ -94,31 +45,17 @@ void *memory_allocate(int64_t count, size_t size) {
     int64_t bytes = 0;
     if (count < 0 || __builtin_mul_overflow(count, size, &bytes) || bytes > MAX_BYTES)
         return fail_null("cannot allocate %.4g GiB: the limit is 32 GiB", (double)count * (double)size / 0x1p30);
-    if (MAX_SPARE_BYTES > 0 && bytes <= LARGEST_SPARE) {
-        void **list = &heap.spares[round_size(&bytes)], *spare = *list;
-        if (spare) {
-            *list = *(void **)spare;
-            __builtin_prefetch(*list, 1);
-            heap.spare_bytes -= bytes;
-            heap.balance += bytes;
-            return spare;
-        }
-    }
     if (bytes > ALWAYS_TRIED_BYTES && !memory_check_room((double)bytes, "one array"))
         return NULL;
-    size_t padded = (size_t)bytes + sizeof(Header) + ALIGNMENT;
-    char *start = malloc(padded);
-    if (!start) {
-        memory_free_spares();
-        start = malloc(padded);
-    }
+    bytes = (int64_t)spares_round_up((size_t)bytes + PADDING) - PADDING;
+    char *start = spares_reallocate(NULL, 0, (size_t)bytes + PADDING);
     if (!start)
         return fail_null("out of memory: cannot allocate %.3g MiB", (double)bytes / 0x1p20);
     char *block = start + sizeof(Header);
     block += -(uintptr_t)block % ALIGNMENT;
     ((Header *)block)[-1] = (Header){start, bytes};
     prefer_huge_pages(block, bytes);
-    heap.balance += bytes;
+    balance += bytes;
     return block;
 }
 
@@ -141,22 +78,8 @@ void memory_free(void *block) {
     if (!block)
         return;
     Header header = ((Header *)block)[-1];
-    heap.balance -= header.bytes;
-    if (MAX_SPARE_BYTES == 0 || header.bytes > LARGEST_SPARE) {
-        free(header.start);
-        return;
-    }
-    if (heap.spare_bytes > MAX_SPARE_BYTES)
-        free_spares(NULL); /* the sizes in use may have changed */
-    if (!heap.will_be_emptied) {
-        static pthread_once_t once = PTHREAD_ONCE_INIT;
-        pthread_once(&once, make_thread_end);
-        heap.will_be_emptied = pthread_setspecific(thread_end, &heap) == 0;
-    }
-    void **list = &heap.spares[round_size(&header.bytes)];
-    *(void **)block = *list;
-    *list = block;
-    heap.spare_bytes += header.bytes;
+    balance -= header.bytes;
+    spares_reallocate(header.start, (size_t)header.bytes + PADDING, 0);
 }
 
-int64_t memory_balance(void) { return heap.balance; }
+int64_t memory_balance(void) { return balance; }

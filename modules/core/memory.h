@@ -13,11 +13,6 @@ void *memory_allocate_zeros(int64_t count, size_t size);
 void *memory_grow(void *block, int64_t count, size_t size);
 void memory_free(void *block);
 
-/* Gives back the blocks that this thread keeps for reuse, for when malloc fails: few as they are, they can split the
- * heap into small pieces. One other keeper of such blocks may join in. */
-void memory_free_spares(void);
-void memory_set_other_spares(void *spares, void (*free_them)(void *));
-
 /* Fails if the machine, a cgroup or `ulimit -v` could never hold so much. malloc may promise it all the same, and
  * the kernel then kills the process as it fills the pages. */
 bool memory_check_room(double bytes, const char *what);

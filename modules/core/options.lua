@@ -172,15 +172,18 @@ end
 ---@return options.Option[]
 function options.annotated(module, name)
   local block = annotations.class(module, name)
-  local own = tables.map(block.fields, function(field)
-    return {
-      name = field.name,
-      type = field.type,
-      help = field.help,
-      required = not field.optional,
-      default = options.default_of(field),
-    }
-  end)
+  local own = tables.map(
+    block.fields,
+    function(field)
+      return {
+        name = field.name,
+        type = field.type,
+        help = field.help,
+        required = not field.optional,
+        default = options.default_of(field),
+      }
+    end
+  )
   return options.join(block.parent ~= "" and options.annotated(module, block.parent) or {}, own)
 end
 

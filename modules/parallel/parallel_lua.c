@@ -90,7 +90,7 @@ static void leave(void *context, int member) {
     Worker *worker = &((Workers *)context)->each[member];
     interrupt_unwatch();
     if (worker->state)
-        state_close(worker->state);
+        lua_close(worker->state);
     worker->state = NULL;
 }
 
