@@ -11,7 +11,6 @@
 
 #include "core/scope.h"
 #include "core/standard_lua.h"
-#include "core/state_lua.h"
 #include "registry.h"
 #include "signals.h"
 
@@ -46,7 +45,7 @@ static int run_command_line(lua_State *L) {
 int main(int count, char **arguments) {
     (void)count;
     keep_freed_memory();
-    lua_State *L = state_open();
+    lua_State *L = luaL_newstate();
     if (!L) {
         fputs("sojourn: out of memory\n", stderr);
         return EXIT_FAILURE;

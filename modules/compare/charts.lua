@@ -175,11 +175,8 @@ local function against_option(comparison, key)
     shown,
     function(a, b) return a.options[key] < b.options[key] or a.options[key] == b.options[key] and a.order < b.order end
   )
-  local xs, distinct = tables.map(shown, function(group) return group.options[key] end), {}
-  for _, x in ipairs(xs) do
-    distinct[x] = true
-  end
-  if #tables.sorted_keys(distinct) < 3 then return nil end
+  local xs = tables.map(shown, function(group) return group.options[key] end)
+  if #tables.distinct(xs) < 3 then return nil end
   local function field(name)
     return tables.map(shown, function(group) return group.mean[name] or (0 / 0) end)
   end

@@ -117,15 +117,7 @@ end
 ---@param runs compare.Record[]
 ---@param field fun(record: compare.Record): string[]
 ---@return string[] # all that any run has, sorted
-function records.gathered(runs, field)
-  local found = {}
-  for _, record in ipairs(runs) do
-    for _, name in ipairs(field(record)) do
-      found[name] = true
-    end
-  end
-  return tables.sorted_keys(found)
-end
+function records.gathered(runs, field) return tables.distinct(tables.join(table.unpack(tables.map(runs, field)))) end
 
 --- Fails unless some run has that name among those that `field` gives.
 ---@param runs compare.Record[]

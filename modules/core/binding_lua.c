@@ -70,17 +70,17 @@ void require_module(lua_State *L, const char *name) {
     lua_call(L, 1, 0);
 }
 
-int return_integer(lua_State *L, int64_t value) {
+int push_integer(lua_State *L, int64_t value) {
     lua_pushinteger(L, value);
     return 1;
 }
 
-int return_number(lua_State *L, double value) {
+int push_number(lua_State *L, double value) {
     lua_pushnumber(L, value);
     return 1;
 }
 
-int return_boolean(lua_State *L, bool value) {
+int push_boolean(lua_State *L, bool value) {
     lua_pushboolean(L, value);
     return 1;
 }
@@ -257,6 +257,12 @@ void define_type(lua_State *L, const ObjectType *type, const char *prefix, const
     lua_setfield(L, -2, "__index");
     lua_pushlightuserdata(L, (void *)type);
     lua_pushcclosure(L, release_owner, 1);
+    if (type->can_close) {
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -3, "__close");
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -4, "close");
+    }
     lua_setfield(L, -2, "__gc");
     bind_functions(L, prefix, metamethods);
     lua_rawsetp(L, LUA_REGISTRYINDEX, type);

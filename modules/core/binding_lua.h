@@ -33,9 +33,9 @@ static inline void check_status(lua_State *L, bool succeeded) {
 }
 
 /* Each pushes a binding's one result, and returns 1. */
-int return_integer(lua_State *L, int64_t value);
-int return_number(lua_State *L, double value);
-int return_boolean(lua_State *L, bool value);
+int push_integer(lua_State *L, int64_t value);
+int push_number(lua_State *L, double value);
+int push_boolean(lua_State *L, bool value);
 
 /* Whether the source of a Lua function is one of Sojourn's files. */
 bool is_own_source(const char *source);
@@ -69,6 +69,7 @@ typedef struct {
     const char *name;        /* "sojourn.Tensor" */
     const char *description; /* "a tensor" */
     void (*release)(void *object);
+    bool can_close; /* with the method `close`, or as a `<close>` variable */
 } ObjectType;
 
 /* Registers the type and pushes its table of methods, which Lua code may extend. */

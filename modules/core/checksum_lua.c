@@ -38,8 +38,7 @@ static int crc32c(lua_State *L) {
     size_t length = 0;
     const char *bytes = check_bytes(L, 1, "the bytes", &length);
     uint32_t before = lua_isnoneornil(L, 2) ? 0 : (uint32_t)check_integer(L, 2, "before", 0, UINT32_MAX);
-    lua_pushinteger(L, ~extend(~before, (const unsigned char *)bytes, length));
-    return 1;
+    return push_integer(L, ~extend(~before, (const unsigned char *)bytes, length));
 }
 
 static int open_checksum(lua_State *L) {

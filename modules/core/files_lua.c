@@ -177,7 +177,7 @@ static void release_lock(void *object) {
     memory_free(lock);
 }
 
-static const ObjectType lock_type = {"sojourn.Lock", "a lock", release_lock};
+static const ObjectType lock_type = {"sojourn.Lock", "a lock", release_lock, .can_close = true};
 
 /* False if another has it. Some network file systems have no locks; go on without one there. */
 static bool take_lock(lua_State *L, int file, bool wait) {
@@ -196,8 +196,7 @@ static bool is_in_place(const Lock *lock) {
 
 static int refuse_lock(lua_State *L) {
     luaL_callmeta(L, -1, "__gc");
-    lua_pushboolean(L, false);
-    return 1;
+    return push_boolean(L, false);
 }
 
 /* Locks a folder until the result is closed or collected, or the process ends. If another holds it, this waits or
@@ -226,15 +225,7 @@ static int lock(lua_State *L) {
     return 1;
 }
 
-static int unlock(lua_State *L) {
-    if (test_object(L, 1, &lock_type))
-        luaL_callmeta(L, 1, "__gc");
-    return 0;
-}
-
 static int open_files(lua_State *L) {
-    static const luaL_Reg lock_methods[] = {{"close", unlock}, {NULL, NULL}};
-    static const luaL_Reg lock_metamethods[] = {{"__close", unlock}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
         {"kind", kind},
         {"stamp", stamp},
@@ -248,7 +239,7 @@ static int open_files(lua_State *L) {
         {"lock", lock},
         {NULL, NULL},
     };
-    define_type(L, &lock_type, NULL, lock_methods, lock_metamethods);
+    define_type(L, &lock_type, NULL, NULL, NULL);
     return bind_module(L, NULL, functions);
 }
 

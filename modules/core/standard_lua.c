@@ -7,6 +7,7 @@
 
 #include "core/modules_lua.h"
 #include "core/ordered_lua.h"
+#include "core/spares.h"
 
 static const char *const HAZARDS = "sojourn.hazards";
 
@@ -63,6 +64,11 @@ static int set_locale(lua_State *L) {
     return lua_tocfunction(L, lua_upvalueindex(1))(L);
 }
 
+static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
+    (void)unused;
+    return spares_reallocate(block, old_size, size);
+}
+
 void standard_open(lua_State *L) {
     /* Lua writes and reads numbers, sorts text and matches letters by the thread's locale, and our files must not. */
     static _Atomic(locale_t) plain;
@@ -70,6 +76,7 @@ void standard_open(lua_State *L) {
         plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     uselocale(plain);
 
+    lua_setallocf(L, allocate, NULL);
     luaL_openlibs(L);
     ordered_install(L);
     lua_getglobal(L, "os");

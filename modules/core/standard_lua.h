@@ -3,7 +3,7 @@
 
 #include "core/binding_lua.h"
 
-/* Opens the library in a new state, on the thread that is to run it. */
+/* Opens the library in a new state, on the thread that is to run it, and gives the state core/spares.h. */
 void standard_open(lua_State *L);
 
 /* Whether the running C function was called from one of Sojourn's files. */

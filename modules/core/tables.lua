@@ -61,6 +61,29 @@ function tables.map(list, transform)
   return results
 end
 
+--- As `map`, for a table with any keys.
+---@param map table
+---@param transform fun(value: any): any
+---@return table
+function tables.map_values(map, transform)
+  local results = {}
+  for key, value in pairs(map) do
+    results[key] = transform(value)
+  end
+  return results
+end
+
+--- Each item once, sorted.
+---@param list any[]
+---@return any[]
+function tables.distinct(list)
+  local found = {}
+  for _, item in ipairs(list) do
+    found[item] = true
+  end
+  return tables.sorted_keys(found)
+end
+
 ---@param list any[]
 ---@param wanted fun(item: any): any
 ---@return any[]

@@ -140,6 +140,24 @@ end
 ---@return integer
 function text.width(source) return utf8.len(source) or #source end
 
+---@param labels string[]
+---@return integer
+function text.widest(labels) return math.max(0, table.unpack(tables.map(labels, text.width))) end
+
+--- The positions to show of a long list: all of them, or those at each end with `false` between.
+---@param count integer
+---@param longest integer that is shown whole
+---@param edge integer how many at each end
+---@return (integer|false)[]
+function text.abridged(count, longest, edge)
+  local shown, is_long = {}, count > longest
+  for place = 1, is_long and 2 * edge + 1 or count do
+    shown[place] = is_long and place > edge and count - 2 * edge - 1 + place or place
+  end
+  if is_long then shown[edge + 1] = false end
+  return shown
+end
+
 --- Lays rows of cells out in columns.
 ---@param rows string[][]
 ---@param right? table<integer, boolean> the columns to align on the right

@@ -218,11 +218,7 @@ local function describe(value)
     fail("a module whose options hold %s cannot be described as data", text.show(value))
   end
   if type(value) ~= "table" then return value end
-  local described = {}
-  for key, item in pairs(value) do
-    described[key] = describe(item)
-  end
-  return described
+  return tables.map_values(value, describe)
 end
 
 --- Its structure as plain data, from which `nn.build` makes one like it.
@@ -279,11 +275,7 @@ function nn.build(description)
   local function build(value)
     if type(value) ~= "table" then return value end
     if value.module then return nn.build(value) end
-    local built = {}
-    for key, item in pairs(value) do
-      built[key] = build(item)
-    end
-    return built
+    return tables.map_values(value, build)
   end
   local options = build(types.check(description.options, "table", "nn.build: the options"))
   if not defined.draws_nothing then options.rng = random.new(0) end

@@ -4,6 +4,7 @@ local fail = require "sojourn.core.fail"
 local from_seed = require "sojourn.random.from_seed"
 local initial = require "sojourn.nn.initial"
 local native = require "sojourn.nn.native"
+local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
@@ -108,11 +109,8 @@ nn.GRU, GRU.gates = GRU, 3
 ---@return table?
 function nn.map_state(state, transform)
   if state == nil then return nil end
-  local mapped = {}
-  for key, part in pairs(types.check(state, "table", "nn.map_state: the state")) do
-    mapped[key] = tensor.is_tensor(part) and transform(part) or nn.map_state(part, transform)
-  end
-  return mapped
+  local function map(part) return tensor.is_tensor(part) and transform(part) or nn.map_state(part, transform) end
+  return tables.map_values(types.check(state, "table", "nn.map_state: the state"), map)
 end
 
 return nn

@@ -4,7 +4,6 @@
 #include "core/memory.h"
 #include "core/modules_lua.h"
 #include "core/standard_lua.h"
-#include "core/state_lua.h"
 #include "parallel/sharing.h"
 #include "parallel/team.h"
 #include "tensor/tensor_lua.h"
@@ -97,7 +96,7 @@ static void leave(void *context, int member) {
 static bool work(void *context, int member) {
     Worker *worker = this_worker = &((Workers *)context)->each[member];
     if (!worker->state) {
-        worker->state = state_open();
+        worker->state = luaL_newstate();
         if (!worker->state || !call_protected(worker, open_state)) {
             leave(context, member);
             return false;
@@ -124,10 +123,7 @@ static int reply(lua_State *L) {
     return 0;
 }
 
-static int stopped(lua_State *L) {
-    lua_pushboolean(L, team_stopped(check_worker(L)->workers->team));
-    return 1;
-}
+static int stopped(lua_State *L) { return push_boolean(L, team_stopped(check_worker(L)->workers->team)); }
 
 static int stop(lua_State *L) {
     team_stop(check_worker(L)->workers->team);
@@ -169,7 +165,7 @@ static void release_workers(void *object) {
     memory_free(workers);
 }
 
-static const ObjectType workers_type = {"sojourn.Workers", "workers", release_workers};
+static const ObjectType workers_type = {"sojourn.Workers", "workers", release_workers, .can_close = true};
 
 static int start(lua_State *L) {
     int count = (int)check_integer(L, 1, "the number of workers", 1, TEAM_MAX_MEMBERS);
@@ -216,8 +212,7 @@ static int increment(lua_State *L) {
     Tensor *counter = check_tensor(L, 1, "the counter");
     int64_t sum = 0, amount = lua_isnoneornil(L, 2) ? 1 : check_integer(L, 2, "the amount", INT64_MIN, INT64_MAX);
     check_status(L, counter_add(counter, amount, &sum));
-    lua_pushinteger(L, sum);
-    return 1;
+    return push_integer(L, sum);
 }
 
 static int lock_free(lua_State *L) {

@@ -49,7 +49,7 @@ end
 
 --- Ends the threads. Workers that are declared `<close>` do it by themselves.
 function Workers:close()
-  if self.team then getmetatable(self.team).__gc(self.team) end
+  if self.team then self.team:close() end
   self.team = nil
 end
 

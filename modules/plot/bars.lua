@@ -135,7 +135,7 @@ end
 ---@package
 function Bars:sketch(settings)
   local options = self.options
-  local width = math.max(10, settings.width - sketch.width_of(tables.pluck(options.bars, "name")) - 14)
+  local width = math.max(10, settings.width - text.widest(tables.pluck(options.bars, "name")) - 14)
   local across, keys = layout_of(options, {})
   local function place(value) return math.floor(width * math.min(1, across.share(value)) + 0.5) end
   local rows = tables.map(options.bars, function(bar)

@@ -237,7 +237,7 @@ function Lines:sketch(settings)
   local options, columns = self.options, math.max(16, settings.width - 12)
   local across, up = axes_of(
     options,
-    { length = columns - 8, measure = sketch.width_of },
+    { length = columns - 8, measure = text.widest },
     { ticks = settings.height // 3 + 1 }
   )
   local grid = sketch.Grid(columns, settings.height, settings.color, #options.series + #options.levels)

@@ -14,16 +14,6 @@ local MARKS = { "*", "+", "o", "x", "#", "=", "%", "@" }
 ---@return string
 function sketch.plain(label) return (text.valid(label):gsub("%c", " "):gsub("\xC2[\x80-\x9F]", " ")) end
 
----@param labels string[]
----@return integer
-function sketch.width_of(labels)
-  local widest = 0
-  for _, label in ipairs(labels) do
-    widest = math.max(widest, text.width(label))
-  end
-  return widest
-end
-
 --- A filling for each kind of thing.
 ---@param index integer
 ---@return string
@@ -142,7 +132,7 @@ end
 ---@return string[]
 function Grid:framed(across, up, options, entries)
   local columns, labels, lines = self.width // 2, {}, {}
-  local indent = sketch.width_of(tables.pluck(up.ticks, "label")) + 1
+  local indent = text.widest(tables.pluck(up.ticks, "label")) + 1
   for _, tick in ipairs(up.ticks) do
     labels[math.floor((1 - up.share(tick.value)) * (self.height - 1) + 0.5) // 4] = tick.label
   end

@@ -44,10 +44,7 @@ static int new_stream(lua_State *L) {
     return push_child(L, key_with_integer(0, check_integer(L, 1, "the seed", INT64_MIN, INT64_MAX)), 2);
 }
 
-static int is_stream(lua_State *L) {
-    lua_pushboolean(L, test_object(L, 1, &stream_type) != NULL);
-    return 1;
-}
+static int is_stream(lua_State *L) { return push_boolean(L, test_object(L, 1, &stream_type) != NULL); }
 
 static int split(lua_State *L) {
     uint64_t key = check_self(L)->key;
@@ -149,48 +146,35 @@ static int uniform(lua_State *L) {
     return push_draws(L, &request, draw_uniform, FLOAT64);
 }
 
-static int normal(lua_State *L) {
-    Request request = check_request(L, FLOAT32);
-    request.first = check_parameter(L, 2, "the mean", 0, -DBL_MAX, DBL_MAX);
-    request.second = check_parameter(L, 3, "the standard deviation", 1, 0, DBL_MAX);
-    return push_draws(L, &request, draw_normal, FLOAT64);
+/* A distribution whose parameters are each checked alone. */
+typedef struct {
+    double (*draw)(const Request *);
+    DType dtype; /* of a tensor of draws, unless another is asked for */
+    struct {
+        const char *name;
+        double fallback, low, high;
+    } first, second;
+} Distribution;
+
+static int sample(lua_State *L, const Distribution *d) {
+    Request request = check_request(L, d->dtype);
+    if (d->first.name)
+        request.first = check_parameter(L, 2, d->first.name, d->first.fallback, d->first.low, d->first.high);
+    if (d->second.name)
+        request.second = check_parameter(L, 3, d->second.name, d->second.fallback, d->second.low, d->second.high);
+    return push_draws(L, &request, d->draw, d->dtype == FLOAT32 ? FLOAT64 : d->dtype);
 }
 
-static int exponential(lua_State *L) {
-    Request request = check_request(L, FLOAT32);
-    request.first = check_parameter(L, 2, "the rate", 1, DBL_MIN, DBL_MAX);
-    return push_draws(L, &request, draw_exponential, FLOAT64);
-}
+#define DISTRIBUTION(name, ...) \
+    static int name(lua_State *L) { return sample(L, &(Distribution){draw_##name, __VA_ARGS__}); }
 
-static int gumbel(lua_State *L) {
-    Request request = check_request(L, FLOAT32);
-    return push_draws(L, &request, draw_gumbel, FLOAT64);
-}
-
-static int pareto(lua_State *L) {
-    Request request = check_request(L, FLOAT32);
-    request.first = check_parameter(L, 2, "the tail index", NAN, DBL_MIN, DBL_MAX);
-    request.second = check_parameter(L, 3, "the scale", 1, DBL_MIN, DBL_MAX);
-    return push_draws(L, &request, draw_pareto, FLOAT64);
-}
-
-static int bernoulli(lua_State *L) {
-    Request request = check_request(L, BOOL);
-    request.first = check_parameter(L, 2, "the probability", NAN, 0, 1);
-    return push_draws(L, &request, draw_bernoulli, BOOL);
-}
-
-static int poisson(lua_State *L) {
-    Request request = check_request(L, INT64);
-    request.first = check_parameter(L, 2, "the mean", NAN, 0, 1e12);
-    return push_draws(L, &request, draw_poisson, INT64);
-}
-
-static int geometric(lua_State *L) {
-    Request request = check_request(L, INT64);
-    request.first = check_parameter(L, 2, "the probability", NAN, DBL_MIN, 1);
-    return push_draws(L, &request, draw_geometric, INT64);
-}
+DISTRIBUTION(normal, FLOAT32, {"the mean", 0, -DBL_MAX, DBL_MAX}, {"the standard deviation", 1, 0, DBL_MAX})
+DISTRIBUTION(exponential, FLOAT32, {"the rate", 1, DBL_MIN, DBL_MAX})
+DISTRIBUTION(gumbel, FLOAT32)
+DISTRIBUTION(pareto, FLOAT32, {"the tail index", NAN, DBL_MIN, DBL_MAX}, {"the scale", 1, DBL_MIN, DBL_MAX})
+DISTRIBUTION(bernoulli, BOOL, {"the probability", NAN, 0, 1})
+DISTRIBUTION(poisson, INT64, {"the mean", NAN, 0, 1e12})
+DISTRIBUTION(geometric, INT64, {"the probability", NAN, DBL_MIN, 1})
 
 static int integer(lua_State *L) {
     const int64_t exact = (int64_t)1 << 53;
@@ -220,8 +204,7 @@ static int choice(lua_State *L) {
         chosen = weight[i] > 0 ? i : chosen;
         rest -= weight[i];
     }
-    lua_pushinteger(L, chosen + 1);
-    return 1;
+    return push_integer(L, chosen + 1);
 }
 
 static int permutation(lua_State *L) {

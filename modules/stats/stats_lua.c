@@ -6,7 +6,7 @@
 
 static int log_gamma(lua_State *L) {
     int sign = 0; /* plain lgamma writes it to a global, which workers would race on */
-    return return_number(L, lgamma_r(check_number(L, 1, "x"), &sign));
+    return push_number(L, lgamma_r(check_number(L, 1, "x"), &sign));
 }
 
 static int open_stats(lua_State *L) {

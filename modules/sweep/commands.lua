@@ -67,11 +67,11 @@ end
 ---@param planned sweep.Plan
 ---@return integer[]
 local function fresh_seeds(planned)
-  local used, highest, seeds = {}, 0, {}
+  local used, highest, seeds = tables.distinct(tables.pluck(planned.runs, "seed")), 0, {}
   for _, given in ipairs(planned.runs) do
-    used[given.seed], highest = true, math.max(highest, given.seed, given["eval.seed"] or 0)
+    highest = math.max(highest, given.seed, given["eval.seed"] or 0)
   end
-  for index = 1, planned.judging.fresh_seeds or math.max(LEAST_FRESH_SEEDS, #tables.sorted_keys(used)) do
+  for index = 1, planned.judging.fresh_seeds or math.max(LEAST_FRESH_SEEDS, #used) do
     seeds[index] = highest + index
   end
   return seeds

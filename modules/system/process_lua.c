@@ -30,7 +30,7 @@ static void release(void *object) {
     free(process);
 }
 
-static const ObjectType PROCESS = {"sojourn.Process", "a process", release};
+static const ObjectType PROCESS = {"sojourn.Process", "a process", release, .can_close = true};
 
 /* The parent may have threads, so this calls only what is safe in a signal handler. */
 static _Noreturn void become(const char *const words[], int log, pid_t parent, const sigset_t *mask) {
@@ -97,12 +97,6 @@ static int stop(lua_State *L) {
     return 0;
 }
 
-static int close_process(lua_State *L) {
-    if (test_object(L, 1, &PROCESS))
-        luaL_callmeta(L, 1, "__gc");
-    return 0;
-}
-
 static int sleep_for(lua_State *L) {
     double seconds = check_number(L, 1, "the seconds");
     if (!(seconds >= 0 && seconds < 1e9))
@@ -117,9 +111,8 @@ static int sleep_for(lua_State *L) {
 
 static int open_process(lua_State *L) {
     static const luaL_Reg methods[] = {{"status", status}, {"stop", stop}, {NULL, NULL}};
-    static const luaL_Reg metamethods[] = {{"__close", close_process}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"start", start}, {"sleep", sleep_for}, {NULL, NULL}};
-    define_type(L, &PROCESS, "Process:", methods, metamethods);
+    define_type(L, &PROCESS, "Process:", methods, NULL);
     return bind_module(L, "process.", functions);
 }
 

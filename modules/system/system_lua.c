@@ -9,27 +9,17 @@
 #include "core/modules_lua.h"
 #include "core/pool.h"
 
-static int wall_seconds(lua_State *L) {
-    lua_pushnumber(L, clock_wall());
-    return 1;
-}
+static int wall_seconds(lua_State *L) { return push_number(L, clock_wall()); }
 
-static int cpu_seconds(lua_State *L) {
-    lua_pushnumber(L, clock_seconds(CLOCK_PROCESS_CPUTIME_ID));
-    return 1;
-}
+static int cpu_seconds(lua_State *L) { return push_number(L, clock_seconds(CLOCK_PROCESS_CPUTIME_ID)); }
 
 static int peak_bytes(lua_State *L) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    lua_pushinteger(L, usage.ru_maxrss * 1024);
-    return 1;
+    return push_integer(L, usage.ru_maxrss * 1024);
 }
 
-static int process_id(lua_State *L) {
-    lua_pushinteger(L, getpid());
-    return 1;
-}
+static int process_id(lua_State *L) { return push_integer(L, getpid()); }
 
 static int terminal_width(lua_State *L) {
     struct winsize size = {0};
@@ -40,16 +30,12 @@ static int terminal_width(lua_State *L) {
     return 1;
 }
 
-static int available_cores(lua_State *L) {
-    lua_pushinteger(L, pool_available_cores());
-    return 1;
-}
+static int available_cores(lua_State *L) { return push_integer(L, pool_available_cores()); }
 
 static int threads(lua_State *L) {
     if (!lua_isnoneornil(L, 1))
         pool_set_threads((int)check_integer(L, 1, "threads", 1, POOL_MAX_THREADS));
-    lua_pushinteger(L, pool_threads());
-    return 1;
+    return push_integer(L, pool_threads());
 }
 
 static int received_signal(lua_State *L) {

@@ -28,32 +28,21 @@ static int size(lua_State *L) {
     Tensor *tensor = check_self(L);
     if (lua_isnoneornil(L, 2))
         return push_shape(L, &tensor->shape);
-    lua_pushinteger(L, tensor->shape.size[check_dimension(L, 2, tensor->shape.rank)]);
-    return 1;
+    return push_integer(L, tensor->shape.size[check_dimension(L, 2, tensor->shape.rank)]);
 }
 
 static int length(lua_State *L) {
     Tensor *tensor = check_self(L);
     if (tensor->shape.rank == 0)
         raise_error(L, "a single number has no length");
-    lua_pushinteger(L, tensor->shape.size[0]);
-    return 1;
+    return push_integer(L, tensor->shape.size[0]);
 }
 
-static int dim(lua_State *L) {
-    lua_pushinteger(L, check_self(L)->shape.rank);
-    return 1;
-}
+static int dim(lua_State *L) { return push_integer(L, check_self(L)->shape.rank); }
 
-static int numel(lua_State *L) {
-    lua_pushinteger(L, tensor_count(check_self(L)));
-    return 1;
-}
+static int numel(lua_State *L) { return push_integer(L, tensor_count(check_self(L))); }
 
-static int is_contiguous(lua_State *L) {
-    lua_pushboolean(L, tensor_is_contiguous(check_self(L)));
-    return 1;
-}
+static int is_contiguous(lua_State *L) { return push_boolean(L, tensor_is_contiguous(check_self(L))); }
 
 static int item(lua_State *L) {
     Tensor *tensor = check_self(L);
@@ -233,10 +222,7 @@ static int write_key(lua_State *L) {
 }
 
 /* Two Lua values may hold one tensor, as each reading of `grad` does. */
-static int is_same(lua_State *L) {
-    lua_pushboolean(L, test_tensor(L, 1) == test_tensor(L, 2));
-    return 1;
-}
+static int is_same(lua_State *L) { return push_boolean(L, test_tensor(L, 1) == test_tensor(L, 2)); }
 
 const luaL_Reg tensor_access_methods[] = {
     {"size", size},

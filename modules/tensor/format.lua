@@ -1,4 +1,5 @@
 --- A tensor as text, with the middle of long dimensions left out.
+local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
 local MOST_CELLS = 4096
@@ -27,13 +28,8 @@ local function cells_of(values, printing)
     printing.width = math.max(printing.width, #cell)
     return cell
   end
-  local cells, size, edge = {}, #values, printing.edge
-  local is_long = size > printing.longest
-  for position = 1, is_long and 2 * edge + 1 or size do
-    local index = is_long and position > edge and size - 2 * edge - 1 + position or position
-    cells[position] = is_long and position == edge + 1 and "..." or cells_of(values:select(1, index), printing)
-  end
-  return cells
+  local function slice(index) return index and cells_of(values:select(1, index), printing) or "..." end
+  return tables.map(text.abridged(#values, printing.longest, printing.edge), slice)
 end
 
 ---@param cells table|string
@@ -42,10 +38,7 @@ end
 ---@return string
 local function lay_out(cells, width, depth)
   if type(cells) == "string" then return cells == "..." and cells or (" "):rep(width - #cells) .. cells end
-  local parts = {}
-  for index, cell in ipairs(cells) do
-    parts[index] = lay_out(cell, width, depth + 1)
-  end
+  local parts = tables.map(cells, function(cell) return lay_out(cell, width, depth + 1) end)
   return "{" .. table.concat(parts, type(cells[1]) == "table" and ",\n" .. (" "):rep(depth) or ", ") .. "}"
 end
 

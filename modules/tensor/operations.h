@@ -51,7 +51,6 @@ Tensor *tensor_where(Tensor *condition, Tensor *then, Tensor *otherwise);
 Tensor *tensor_clamp(Tensor *tensor, double low, double high);
 
 static inline Tensor *tensor_add(Tensor *a, Tensor *b) { return tensor_binary(ADD, a, b); }
-static inline Tensor *tensor_subtract(Tensor *a, Tensor *b) { return tensor_binary(SUBTRACT, a, b); }
 static inline Tensor *tensor_multiply(Tensor *a, Tensor *b) { return tensor_binary(MULTIPLY, a, b); }
 static inline Tensor *tensor_divide(Tensor *a, Tensor *b) { return tensor_binary(DIVIDE, a, b); }
 

@@ -6,21 +6,14 @@
 #include "tensor/autograd.h"
 #include "tensor/blas.h"
 
-static int is_tensor(lua_State *L) {
-    lua_pushboolean(L, test_tensor(L, 1) != NULL);
-    return 1;
-}
+static int is_tensor(lua_State *L) { return push_boolean(L, test_tensor(L, 1) != NULL); }
 
-static int is_grad_enabled(lua_State *L) {
-    lua_pushboolean(L, autograd_enabled());
-    return 1;
-}
+static int is_grad_enabled(lua_State *L) { return push_boolean(L, autograd_enabled()); }
 
 static int set_grad_enabled(lua_State *L) {
     bool before = autograd_enabled();
     autograd_enable(optional_boolean(L, 1, "the flag", true));
-    lua_pushboolean(L, before);
-    return 1;
+    return push_boolean(L, before);
 }
 
 static int kernels(lua_State *L) {
@@ -42,14 +35,10 @@ static int kernels(lua_State *L) {
 
 static int count_blas_threads(lua_State *L) {
     check_status(L, blas_load());
-    lua_pushinteger(L, blas_threads());
-    return 1;
+    return push_integer(L, blas_threads());
 }
 
-static int allocated_bytes(lua_State *L) {
-    lua_pushinteger(L, memory_balance());
-    return 1;
-}
+static int allocated_bytes(lua_State *L) { return push_integer(L, memory_balance()); }
 
 /* Upvalues: the methods, and the binding for every other key. Kept apart from it because each call passes here. */
 static int find_method(lua_State *L) {

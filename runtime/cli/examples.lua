@@ -1,7 +1,7 @@
 --- Examples for the functions whose annotations have none. `help` and the reference show them, and the tests run them.
 ---
---- Each set has the module or class that it is about, the lines that come first, and then a line for each function.
---- A line goes to each member of that owner which it calls and which has no example yet.
+--- Each set has the modules or classes that it is about, the lines that come first, and then a line for each function.
+--- A line goes to each member of those owners which it calls and which has no example yet.
 return {
   {
     owner = "Tensor",
@@ -224,7 +224,7 @@ print(map:walk_matrix():sum(2))
 print(map:grid(function(state) return state end, 0)[2])]],
   },
   {
-    owner = "queueing",
+    owner = "queueing queueing.Runs queueing.Exact",
     setup = [[
 local queueing = require "sojourn.envs.queueing"
 local network = queueing.Network { preset = "crisscross_IL" }]],
@@ -232,22 +232,8 @@ local network = queueing.Network { preset = "crisscross_IL" }]],
 print(table.concat(queueing.rule_names(network), " "))
 print(queueing.batch_means(network, queueing.rule(network, "lbfs"), { arrivals = 1e4 }))
 print(queueing.regenerative(network, queueing.rule(network, "lbfs"), { cycles = 1000 }))
-print(queueing.around_proportional(network, sojourn.nn.Linear { inputs = 3, outputs = 3, rng = 1 }))]],
-  },
-  {
-    owner = "queueing.Runs",
-    setup = [[
-local queueing = require "sojourn.envs.queueing"
-local network = queueing.Network { preset = "crisscross_IL" }]],
-    [[
-print(queueing.Runs(network, sojourn.random.new(1), 2):roll_out(queueing.rule(network, "lbfs"), { length = 5 }))]],
-  },
-  {
-    owner = "queueing.Exact",
-    setup = [[
-local queueing = require "sojourn.envs.queueing"
-local network = queueing.Network { preset = "crisscross_IL" }]],
-    [[
+print(queueing.around_proportional(network, sojourn.nn.Linear { inputs = 3, outputs = 3, rng = 1 }))
+print(queueing.Runs(network, sojourn.random.new(1), 2):roll_out(queueing.rule(network, "lbfs"), { length = 5 }))
 print(queueing.Exact(network, { cap = 4 }):states())
 print(queueing.estimate(network, queueing.Exact(network, { cap = 4 }):optimal_rule(), { runs = 4, steps = 1000 }))]],
   },

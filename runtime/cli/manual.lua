@@ -108,7 +108,10 @@ local function add_examples()
   for _, set in ipairs(examples) do
     for line in set[1]:gmatch("[^\n]+") do
       for member in line:gmatch('[.:]([%w_]+) ?[({"]') do
-        local entry = by_name[set.owner .. "." .. member] or by_name[set.owner .. ":" .. member]
+        local entry = nil
+        for owner in set.owner:gmatch("%S+") do
+          entry = entry or by_name[owner .. "." .. member] or by_name[owner .. ":" .. member]
+        end
         local example = (set.setup and set.setup .. "\n" or "") .. line
         if entry and not entry.help:find("\n    ") then
           entry.help = entry.help .. "\n\n" .. example:gsub("[^\n]+", "    %0")

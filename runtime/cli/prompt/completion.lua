@@ -191,11 +191,8 @@ function completion.candidates(source)
   local quote, brackets = scan(source)
   local start = quote and source:sub(quote + 1) or source:match("[%w_]*$")
   local function matching(words)
-    local found = {}
-    for _, word in ipairs(words) do
-      found[word] = type(word) == "string" and word:sub(1, #start) == start or nil
-    end
-    return tables.sorted_keys(found)
+    local function fits(word) return type(word) == "string" and word:sub(1, #start) == start end
+    return tables.distinct(tables.filter(words, fits))
   end
   if quote then
     local words = matching(words_in_string(source, quote, brackets))
@@ -223,13 +220,10 @@ end
 ---@param width integer
 ---@return string
 local function listing(names, width)
-  local shown, widest, rows = table.move(names, 1, MOST_SHOWN, 1, {}), 0, {}
+  local function label_of(name) return (text.valid(name:match("[^/]*/?$")):gsub(" = $", ""):gsub("%c", "?")) end
+  local shown, rows = tables.map(table.move(names, 1, MOST_SHOWN, 1, {}), label_of), {}
   for index, name in ipairs(shown) do
-    shown[index] = text.valid(name:match("[^/]*/?$")):gsub(" = $", ""):gsub("%c", "?")
-    widest = math.max(widest, text.width(shown[index]))
-  end
-  for index, name in ipairs(shown) do
-    local row = (index - 1) // math.max(1, width // (widest + 2)) + 1
+    local row = (index - 1) // math.max(1, width // (text.widest(shown) + 2)) + 1
     rows[row] = tables.join(rows[row] or {}, { name })
   end
   return text.columns(rows) .. (#names > #shown and ("\n... %d in all"):format(#names) or "")

@@ -39,18 +39,9 @@ local function brief(value)
   return name == "sojourn.Tensor" and ("%s tensor %s"):format(value.dtype, text.show(value.shape)) or name
 end
 
---- Those of a long list that are shown: the first and the last, with `false` between them.
 ---@param count integer
 ---@param most integer
----@return (integer|false)[]
-local function positions(count, most)
-  local shown = {}
-  for place = 1, math.min(count, most + 1) do
-    shown[place] = (count <= most + 1 or place <= most // 2) and place
-      or place > most // 2 + 1 and count - most - 1 + place
-  end
-  return shown
-end
+local function positions(count, most) return text.abridged(count, most + 1, most // 2) end
 
 ---@param value table
 ---@param width integer the columns that are left
@@ -109,15 +100,14 @@ end
 local function as_table(rows, columns, width)
   local shown, lines, right, hidden, used = positions(#rows, MOST_ROWS), { {} }, {}, {}, 0
   for _, name in ipairs(columns) do
-    local cells, widest, numeric = { name }, text.width(name), false
+    local cells, numeric = { name }, false
     for place, position in ipairs(shown) do
       local value = position and rows[position][name]
       numeric = numeric or type(value) == "number"
       local cell = not position and "..." or value == nil and "" or brief(value)
       cells[place + 1] = type(value) == "string" and cell:sub(2, -2) or cell
-      widest = math.max(widest, text.width(cells[place + 1]))
     end
-    used = used + widest + 2
+    used = used + text.widest(cells) + 2
     if used - 2 > width and lines[1][1] then
       hidden[#hidden + 1] = name
     else

@@ -4,6 +4,7 @@ local class = require "sojourn.core.class"
 local commands = require "sojourn.cli.help"
 local files = require "sojourn.core.files"
 local manual = require "sojourn.cli.manual"
+local options = require "sojourn.core.options"
 local sojourn = require "sojourn"
 local sources = require "sojourn.core.sources"
 local tables = require "sojourn.core.tables"
@@ -109,16 +110,6 @@ local function about_entry(entry)
   }
 end
 
----@param schema options.Option[]
----@return table
-local function defaults_of(schema)
-  local values = {}
-  for _, option in ipairs(schema) do
-    values[option.name] = option.default
-  end
-  return values
-end
-
 ---@param definition envs.Definition
 ---@param values? table the options of an env that was made
 ---@return string
@@ -126,7 +117,7 @@ local function about_env(definition, values)
   local declaration, schema = definition.declaration, sojourn.envs.options(definition)
   return joined {
     ("env %s\n%s"):format(declaration.name, declaration.description),
-    section("Options", commands.option_lines(schema, values or defaults_of(schema))),
+    section("Options", commands.option_lines(schema, values or options.resolve(schema, {}, declaration.name))),
     section("Baselines", name_lines(tables.sorted_keys(definition.baselines))),
     section("Methods", name_lines(members_of(manual.find "envs.Env"))),
     ("Example\n  local env = sojourn.envs.make(%q, { copies = 1 })"):format(declaration.path or declaration.name),
