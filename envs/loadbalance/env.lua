@@ -38,6 +38,10 @@ local function check(options)
     fail("loadbalance: validation_share and test_share must sum to less than 1, to leave jobs for training")
   end
   if options.trace then return end
+  if options.horizon and not options.trace and options.horizon < options.mean_gap / 100 then
+    local format = "loadbalance: horizon is %s, but the first job takes %s on average, so hardly any episode has one"
+    fail(format, options.horizon, options.mean_gap)
+  end
   local least = options.size_distribution == "uniform" and "min_size" or "pareto_scale"
   if least == "min_size" and options.min_size >= options.max_size then
     fail("loadbalance: min_size must be below max_size, got %s and %s", options.min_size, options.max_size)

@@ -69,9 +69,6 @@ static void reset(const SojournCopy *copy) {
     double *arrival = sojourn_array_at(copy, balancer->arrival);
     if (!workload_draw(&balancer->workload, copy->key, copy->input, arrival, sojourn_array_at(copy, balancer->size)))
         sojourn_stop(copy, failure_message());
-    else if (arrival[0] >= balancer->horizon)
-        sojourn_stop(copy, sojourn_message("horizon is %g, but the first job of input %" PRId64 " arrives at %g",
-                                           balancer->horizon, copy->input, arrival[0]));
 }
 
 static double last_finish(const Cluster *cluster) {
@@ -84,6 +81,11 @@ static double last_finish(const Cluster *cluster) {
 static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
     const Balancer *balancer = copy->model;
     const Cluster cluster = loadbalance_cluster(copy);
+    if (*cluster.offered == 0 && !has_offer(balancer, &cluster)) { /* no job comes in time: one step that does nothing */
+        outcome->duration = balancer->horizon;
+        outcome->truncated = true;
+        return;
+    }
     if (!has_offer(balancer, &cluster)) { /* the episode ended, and the next one failed to start */
         outcome->problem = "no job is on offer; call reset()";
         return;
@@ -171,18 +173,18 @@ VECTORISED static void observe(const SojournCopy *copy, const SojournView *view)
     }
 }
 
-/* A window that comes again is no new sample, so it gets no score. */
+/* A window that comes again is no new sample, so it gets no score. Nor does an episode with no job. */
 static void measure(const SojournCopy *copy, double *metrics) {
     const Balancer *balancer = copy->model;
     const State *state = copy->state;
     double mean = state->total_time_in_system / (double)state->offered;
-    metrics[0] = workload_repeats(&balancer->workload, copy->input) ? NAN : mean;
+    metrics[0] = state->offered == 0 || workload_repeats(&balancer->workload, copy->input) ? NAN : mean;
 }
 
 static const char *check(const SojournCopy *copy) {
     const Balancer *balancer = copy->model;
     const Cluster cluster = loadbalance_cluster(copy);
-    if (*cluster.offered < 0 || !has_offer(balancer, &cluster))
+    if (*cluster.offered < 0 || (*cluster.offered > 0 && !has_offer(balancer, &cluster)))
         return sojourn_message("offered must be from 0 to %" PRId64 ", and the next job must arrive before the horizon",
                                balancer->workload.jobs - 1);
     for (int64_t job = 0; job < balancer->workload.jobs; job++) {

@@ -214,3 +214,14 @@ describe("the experiment loadbalance", function()
     end
   end)
 end)
+
+describe("an episode whose first job comes after the horizon", function()
+  it("is one step that costs nothing and has no score", function()
+    local env = sojourn.envs.make("loadbalance", { horizon = 400 })
+    env:reset { inputs = { 852 } }
+    env:set_state(env:get_state())
+    local _, reward, _, truncated, info = env:step { 1 }
+    local score = info.episodes[1].metrics.time_in_system
+    assert.same({ 0, true, 400, true }, { reward:item(), truncated:item(), info.duration:item(), score ~= score })
+  end)
+end)
