@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 
 #include "core/modules_lua.h"
+#include "core/standard_lua.h"
 #include "core/sources.h"
 
 /* Compiling waits for the first `require`, which keeps start-up short. */
@@ -16,6 +17,7 @@ static int load_source(lua_State *L) {
 }
 
 int luaopen_sojourn(lua_State *L) {
+    standard_adapt(L);
     lua_pushcfunction(L, luaopen_sojourn); /* sojourn.parallel opens its workers' states with it */
     lua_setfield(L, LUA_REGISTRYINDEX, "sojourn.open");
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);

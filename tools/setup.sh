@@ -61,6 +61,7 @@ missing() {
     test)
         has_lua_module busted/runner.lua || echo "lua-busted busted, for Lua 5.4"
         has script || echo "bsdutils script, from util-linux, which gives the prompt's tests a terminal"
+        [ -e /usr/share/i18n/locales/de_DE ] || echo "locales the sources of locales, for one with a decimal comma"
         has mpirun || echo "openmpi-bin Open MPI"
         has ip || [ -x /usr/sbin/ip ] || echo "iproute2 ip, which gives the tests of MPI a network of their own"
         ;;

@@ -9,6 +9,8 @@
 
 #include "core/standard_lua.h"
 
+enum { FEW = 32 };
+
 /* In the order of a traversal. */
 typedef enum { KEY_POSITION, KEY_NUMBER, KEY_STRING, KEY_BOOLEAN, KEY_OBJECT } KeyKind;
 
@@ -77,12 +79,10 @@ static Survey survey(lua_State *L) {
 
 /* Pushes a list of the keys of the table at index 1, in order. Entry 0 counts those that have been visited. */
 static void push_sorted_keys(lua_State *L, lua_Integer count) {
-    enum { FEW = 32 };
-    Key few[FEW];
     lua_createtable(L, (int)count, 1);
     lua_createtable(L, (int)count, 0);
     const int sorted = lua_gettop(L) - 1, unsorted = sorted + 1;
-    Key *keys = count <= FEW ? few : malloc((size_t)count * sizeof *keys); /* nothing below raises an error */
+    Key *keys = malloc((size_t)(count + 1) * sizeof *keys); /* nothing below raises an error */
     if (!keys)
         raise_error(L, "out of memory");
     lua_Integer taken = 0;
@@ -97,8 +97,7 @@ static void push_sorted_keys(lua_State *L, lua_Integer count) {
         lua_rawgeti(L, unsorted, keys[i].found);
         lua_rawseti(L, sorted, i + 1);
     }
-    if (keys != few)
-        free(keys);
+    free(keys);
     lua_settop(L, sorted);
 }
 
@@ -150,16 +149,67 @@ static int iterate(lua_State *L) {
     return visit(L, lua_upvalueindex(1));
 }
 
+/* The upvalues are the count of the keys that have been visited, and then the keys. */
+static int iterate_few(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
+    lua_settop(L, 2);
+    int last = 1; /* the upvalue of the key that was given */
+    if (!lua_isnil(L, 2)) {
+        last += (int)lua_tointeger(L, lua_upvalueindex(1));
+        if (last == 1 || !lua_rawequal(L, 2, lua_upvalueindex(last)))
+            for (last = 2; last <= FEW && !lua_rawequal(L, 2, lua_upvalueindex(last));)
+                last++;
+    }
+    while (!lua_isnone(L, lua_upvalueindex(++last))) {
+        lua_pushvalue(L, lua_upvalueindex(last));
+        lua_pushvalue(L, -1);
+        if (lua_rawget(L, 1) != LUA_TNIL) {
+            lua_pushinteger(L, last - 1);
+            lua_replace(L, lua_upvalueindex(1));
+            return 2;
+        }
+        lua_pop(L, 2);
+    }
+    lua_pushnil(L);
+    return 1;
+}
+
+/* An env's tables are mostly small, and are traversed on every step. This pushes an iterator for such a one at the cost
+ * of one pass and one allocation. It returns false for a large one, and where a key is an object. */
+static bool push_iterator_of_few(lua_State *L) {
+    Key keys[FEW];
+    int order[FEW], count = 0;
+    luaL_checkstack(L, 2 * FEW + LUA_MINSTACK, NULL);
+    for (lua_pushnil(L); lua_next(L, 1); count++) {
+        lua_copy(L, -2, -1); /* one copy stays, at index count + 2 */
+        if (count == FEW || (keys[count] = key_at(L, -1)).kind == KEY_OBJECT)
+            return false;
+        int place = count;
+        for (; place > 0 && compare_keys(&keys[count], &keys[order[place - 1]]) < 0; place--)
+            order[place] = order[place - 1];
+        order[place] = count;
+    }
+    lua_pushinteger(L, 0);
+    for (int i = 0; i < count; i++)
+        lua_pushvalue(L, order[i] + 2);
+    lua_pushcclosure(L, iterate_few, count + 1);
+    return true;
+}
+
 /* The upvalue is the original. */
 static int ordered_pairs(lua_State *L) {
     const lua_CFunction original = lua_tocfunction(L, lua_upvalueindex(1));
     if (!lua_istable(L, 1) || standard_caller_is_own(L) || luaL_getmetafield(L, 1, "__pairs") != LUA_TNIL)
         return original(L);
-    const Survey found = survey(L);
-    if (found.in_order)
-        return original(L);
-    push_sorted_keys(L, found.count);
-    lua_pushcclosure(L, iterate, 1);
+    lua_settop(L, 1);
+    if (lua_rawlen(L, 1) > 0 || !push_iterator_of_few(L)) {
+        lua_settop(L, 1);
+        const Survey found = survey(L);
+        if (found.in_order)
+            return original(L);
+        push_sorted_keys(L, found.count);
+        lua_pushcclosure(L, iterate, 1);
+    }
     lua_pushvalue(L, 1);
     lua_pushnil(L);
     return 3;
@@ -195,12 +245,12 @@ static int ordered_next(lua_State *L) {
     return visit(L, keys);
 }
 
-void ordered_install(lua_State *L) {
-    lua_getglobal(L, "pairs");
+void ordered_replace_pairs(lua_State *L) {
     lua_pushcclosure(L, ordered_pairs, 1);
     lua_setglobal(L, "pairs");
+}
 
-    lua_getglobal(L, "next");
+void ordered_replace_next(lua_State *L) {
     lua_newtable(L);
     lua_newtable(L);
     lua_pushliteral(L, "k");

@@ -2,5 +2,6 @@
 
 #include "core/binding_lua.h"
 
-/* Replaces the globals `pairs` and `next`, which must be Lua's own. */
-void ordered_install(lua_State *L);
+/* Each pops Lua's own function, and sets the global of that name. */
+void ordered_replace_pairs(lua_State *L);
+void ordered_replace_next(lua_State *L);

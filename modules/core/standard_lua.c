@@ -70,27 +70,43 @@ static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
 }
 
 void standard_open(lua_State *L) {
+    lua_setallocf(L, allocate, NULL);
+    luaL_openlibs(L);
+}
+
+/* Pushes a library and its function, and tells whether that is still Lua's own: one in C, with so many upvalues. */
+static bool push_original(lua_State *L, const char *library, const char *name, int upvalues) {
+    lua_Debug function;
+    if (lua_getglobal(L, library) != LUA_TTABLE || lua_getfield(L, -1, name) != LUA_TFUNCTION)
+        return false;
+    lua_pushvalue(L, -1);
+    lua_getinfo(L, ">u", &function);
+    return lua_iscfunction(L, -1) && function.nups == upvalues;
+}
+
+void standard_adapt(lua_State *L) {
     /* Lua writes and reads numbers, sorts text and matches letters by the thread's locale, and our files must not. */
     static _Atomic(locale_t) plain;
     if (!plain)
         plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     uselocale(plain);
 
-    lua_setallocf(L, allocate, NULL);
-    luaL_openlibs(L);
-    ordered_install(L);
-    lua_getglobal(L, "os");
-    lua_getfield(L, -1, "setlocale");
-    lua_pushcclosure(L, set_locale, 1);
-    lua_setfield(L, -2, "setlocale");
-
-    lua_getglobal(L, "math");
-    lua_getfield(L, -1, "random");
-    lua_getupvalue(L, -1, 1);
-    lua_insert(L, -2);
-    lua_pushcclosure(L, noted_random, 2);
-    lua_setfield(L, -2, "random");
-    lua_pop(L, 2);
+    const int top = lua_gettop(L);
+    if (push_original(L, LUA_GNAME, "pairs", 0))
+        ordered_replace_pairs(L);
+    if (push_original(L, LUA_GNAME, "next", 0))
+        ordered_replace_next(L);
+    if (push_original(L, "os", "setlocale", 0)) {
+        lua_pushcclosure(L, set_locale, 1);
+        lua_setfield(L, -2, "setlocale");
+    }
+    if (push_original(L, "math", "random", 1)) {
+        lua_getupvalue(L, -1, 1);
+        lua_insert(L, -2);
+        lua_pushcclosure(L, noted_random, 2);
+        lua_setfield(L, -2, "random");
+    }
+    lua_settop(L, top);
 }
 
 /* The position of each hazard since the last call, by name. */

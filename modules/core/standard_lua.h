@@ -3,8 +3,11 @@
 
 #include "core/binding_lua.h"
 
-/* Opens the library in a new state, on the thread that is to run it, and gives the state core/spares.h. */
+/* Opens the library in a new state, and gives the state core/spares.h. */
 void standard_open(lua_State *L);
+
+/* Changes the library of a state, on the thread that runs it. */
+void standard_adapt(lua_State *L);
 
 /* Whether the running C function was called from one of Sojourn's files. */
 bool standard_caller_is_own(lua_State *L);
