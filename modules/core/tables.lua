@@ -1,20 +1,26 @@
 --- Small helpers for tables.
 local tables = {}
 
+---@param a any
+---@param b any
+---@return boolean
+local function comes_before(a, b)
+  local kind = type(a)
+  if kind ~= type(b) then return kind < type(b) end
+  if kind == "number" or kind == "string" then return a < b end
+  return tostring(a) < tostring(b)
+end
+
 --- Keys in an order that is the same in every process, which `pairs` is not.
 ---@param map table
 ---@return any[]
 function tables.sorted_keys(map)
-  local keys = {}
+  local keys, in_order = {}, true
   for key in pairs(map) do
+    in_order = in_order and (#keys == 0 or comes_before(keys[#keys], key))
     keys[#keys + 1] = key
   end
-  table.sort(keys, function(a, b)
-    local kind = type(a)
-    if kind ~= type(b) then return kind < type(b) end
-    if kind == "number" or kind == "string" then return a < b end
-    return tostring(a) < tostring(b)
-  end)
+  if not in_order then table.sort(keys, comes_before) end
   return keys
 end
 

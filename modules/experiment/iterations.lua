@@ -21,6 +21,9 @@ local GRACE_SECONDS = 1
 --- Otherwise `latest` is saved as often as this much time allows: a start, and a share of the run's.
 local SAVING_SECONDS, SAVING_SHARE = 0.02, 0.005
 
+--- Plain data of more bytes than this takes seconds to save.
+local MUCH_PLAIN_DATA = 5e6
+
 --- Writes the state under each name, `latest` last, so that a kill in between loses nothing.
 ---@param instance experiment.Instance
 ---@param progress table
@@ -28,6 +31,13 @@ local SAVING_SECONDS, SAVING_SHARE = 0.02, 0.005
 local function save(instance, progress, names)
   local tensors, metadata = sharing.join_states(instance:capture(progress))
   if not sharing.leads then return end
+  if progress.iteration == 0 and #metadata.state > MUCH_PLAIN_DATA then
+    instance.run:say(
+      "Each checkpoint holds %d MB of Lua tables, which is slow. Keep large data in tensors or, if it never changes, "
+        .. "in a local of the file or a table whose metatable has __constant = true.",
+      #metadata.state // 1000000
+    )
+  end
   inputs.note_late_scripts(instance.experiment)
   for _, name in ipairs(tables.join(names, { "latest" })) do
     store.save(checkpoints.path(instance.run:file("checkpoints"), name), tensors, metadata)

@@ -13,6 +13,20 @@ local rl = {}
 
 local LONGEST_UNLIMITED_EPISODE, NOT_A_NUMBER = 1000000, 0 / 0
 
+local LONG_EPISODE = 10000
+
+--- The definitions that have been warned of.
+local warned = setmetatable({}, { __mode = "k" })
+
+--- With many copies the error for an endless episode is minutes away, so its cause is named now.
+---@param env envs.Env
+local function warn_of_length(env)
+  if warned[env.definition] then return end
+  warned[env.definition] = true
+  local format = "%s: an episode has not ended after %d steps, and may never; to limit it, give the env max_steps\n"
+  io.stderr:write(format:format(env.name, LONG_EPISODE))
+end
+
 ---@class rl.play.options
 ---@field inputs? Count[] The number of the one episode that each copy plays.
 ---@field episodes? Count In place of `inputs`: the copies share the episodes numbered 1 to this.
@@ -45,6 +59,7 @@ function rl.play(env, policy, given)
         episodes[position], finished, waited = episode, finished + 1, 0
       end
     end
+    if waited == LONG_EPISODE and not limited then warn_of_length(env) end
     if waited > LONGEST_UNLIMITED_EPISODE and not limited then
       fail("%s: an episode has not ended after %d steps; give the env max_steps", env.name, LONGEST_UNLIMITED_EPISODE)
     end

@@ -3,6 +3,7 @@
 local fail = require "sojourn.core.fail"
 local graph = require "sojourn.store.graph"
 local json = require "sojourn.core.json"
+local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 
@@ -62,7 +63,11 @@ end
 
 ---@param list store.Node[]
 ---@return table<string, string> metadata
-function nodes.write(list) return { format_version = tostring(nodes.FORMAT), state = json.encode(list) } end
+function nodes.write(list)
+  -- One at a time, as the encoder takes many times the memory of its text.
+  local encoded = tables.map(list, function(node) return json.encode(node) end)
+  return { format_version = tostring(nodes.FORMAT), state = "[" .. table.concat(encoded, ",") .. "]" }
+end
 
 ---@param node table
 ---@param place string
