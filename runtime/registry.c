@@ -3,8 +3,8 @@
 #include <lauxlib.h>
 
 #include "core/modules_lua.h"
-#include "core/standard_lua.h"
 #include "core/sources.h"
+#include "core/standard_lua.h"
 
 /* Compiling waits for the first `require`, which keeps start-up short. */
 static int load_source(lua_State *L) {

@@ -81,7 +81,8 @@ static double last_finish(const Cluster *cluster) {
 static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
     const Balancer *balancer = copy->model;
     const Cluster cluster = loadbalance_cluster(copy);
-    if (*cluster.offered == 0 && !has_offer(balancer, &cluster)) { /* no job comes in time: one step that does nothing */
+    if (*cluster.offered == 0 &&
+        !has_offer(balancer, &cluster)) { /* no job comes in time: one step that does nothing */
         outcome->duration = balancer->horizon;
         outcome->truncated = true;
         return;

@@ -61,6 +61,21 @@ describe("Ctrl-C", function()
     assert.equal(130, interrupted("soon() coroutine.wrap(function() while true do end end)()").status)
   end)
 
+  it("is safe after a coroutine that ran another as it was closed, and stops a __close that loops", function()
+    local closing = [[
+      local closed = coroutine.create(function()
+        local _ <close> = setmetatable({}, { __close = function() coroutine.wrap(function() end)() %s end })
+        coroutine.yield()
+      end)
+      coroutine.resume(closed) assert(coroutine.close(closed)) closed = nil collectgarbage()
+      local kept = {}
+      for index = 1, 2000 do kept[index] = ("x"):rep(177) .. 100000 + index end
+      %s]]
+    local loop = "soon() while true do end"
+    assert.equal(130, interrupted(closing:format("", loop)).status)
+    assert.equal(130, interrupted(closing:format(loop, "")).status)
+  end)
+
   it("stops a C loop that would take an hour, and leaves its objects usable", function()
     local outcome = interrupted [[
       local width, layers = 256, {}

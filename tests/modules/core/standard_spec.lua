@@ -67,11 +67,15 @@ describe("pairs and next", function()
   end)
 end)
 
-local SMALL = "copies=4 rollout_steps=7 hidden=[4] iterations=2 checkpoint_every=1 eval.episodes=4 validation_episodes=4"
+local SMALL =
+  "copies=4 rollout_steps=7 hidden=[4] iterations=2 checkpoint_every=1 eval.episodes=4 validation_episodes=4"
 
 describe("a run on an env that uses pairs", function()
   it("has the same bits in another process, also after a resume", function()
-    local command = ("sojourn run ppo env=%s %s out=run"):format(support.quoted(support.fixture("envs/fickle.lua")), SMALL)
+    local command = ("sojourn run ppo env=%s %s out=run"):format(
+      support.quoted(support.fixture("envs/fickle.lua")),
+      SMALL
+    )
     local first, second = support.shell(command), support.shell(command .. " && sojourn resume run checkpoint=1")
     assert.equal(0, second.status, second.stderr)
     trials.same_folder(first.folder .. "/run", second.folder .. "/run")
@@ -91,9 +95,14 @@ describe("a locale with a decimal comma", function()
     )
     local locales = support.shell("localedef -i de_DE -f ISO-8859-1 ./de_DE")
     assert.equal(0, locales.status, locales.stderr)
-    local outcomes = tables.map({ "C", "de_DE" }, function(locale)
-      return support.shell(("LOCPATH=%s sojourn %s %s"):format(support.quoted(locales.folder), support.quoted(script), locale))
-    end)
+    local outcomes = tables.map(
+      { "C", "de_DE" },
+      function(locale)
+        return support.shell(
+          ("LOCPATH=%s sojourn %s %s"):format(support.quoted(locales.folder), support.quoted(script), locale)
+        )
+      end
+    )
     assert.same({ "0.5", "0,5" }, tables.pluck(outcomes, "stdout"))
     assert.equal("share\n0.25\n", files.read(outcomes[2].folder .. "/run/own.csv"))
     trials.same_folder(outcomes[1].folder .. "/run", outcomes[2].folder .. "/run")

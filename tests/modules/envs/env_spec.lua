@@ -217,3 +217,60 @@ describe("an env from a checkpoint", function()
     fails("a saved env's name must be text", load, { name = {} })
   end)
 end)
+
+describe("an env that is remade", function()
+  local function played(env)
+    env:reset()
+    for _ = 1, 7 do
+      env:step { 1, 1 }
+    end
+    return env
+  end
+  local function first_inputs(env)
+    env:reset()
+    return env:get_state().batch.input:totable()
+  end
+
+  it("goes on to fresh training inputs", function()
+    local env = played(envs.make(sketch {}, { copies = 2 }))
+    assert.same({ 5, 6, 7 }, first_inputs(env:remake { copies = 3 }))
+    assert.same({ 5, 6 }, first_inputs(env:remake({}):remake {}))
+    assert.same({ 9, 10 }, first_inputs(played(env:remake {}):remake {}))
+  end)
+
+  it("starts from 1 for another purpose or seed, and before any step", function()
+    local env = envs.make(sketch {}, { copies = 2 })
+    env:reset()
+    assert.same({ 1, 2 }, first_inputs(env:remake {}))
+    assert.same({ 1, 2 }, first_inputs(played(env):remake { purpose = "test" }))
+    assert.same({ 1, 2 }, first_inputs(env:remake { seed = 2 }))
+  end)
+end)
+
+describe("an episode that only its clock can end", function()
+  local function timed(duration_at)
+    return envs.make(sketch({
+      spaces = function() return { observation = 1, actions = 2, max_time = 4 } end,
+      reset = function(self) self.steps = 0 end,
+      step = function(self)
+        self.steps = self.steps + 1
+        return 0, false, duration_at(self.steps)
+      end,
+    }, { objective = "average" }))
+  end
+  local function play(env)
+    return rl.evaluate(env, rl.Rule { spaces = env.spaces, act = function() return { 2 } end }, { episodes = 1 })
+  end
+
+  it("is an error once the clock stands, or all but stands, in scoring and in training", function()
+    fails("stays at 0 and never reaches max_time, 4. The last action was 2", play, timed(function() return 0 end))
+    fails("took no time, so the clock stays at 1 ", play, timed(function(step) return 0.5 ^ step end))
+    local env = timed(function(step) return step < 3 and 1 or 0 end)
+    local collector = rl.Collector(env, rl.random_policy(env.spaces))
+    fails("took no time, so the clock stays at 2 ", collector.collect, collector, 12000)
+  end)
+
+  it("may have long bursts of steps that take no time", function()
+    assert.equal(4 * 6000, play(timed(function(step) return step % 6000 == 0 and 1 or 0 end))[1].steps)
+  end)
+end)

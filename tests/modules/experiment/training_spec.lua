@@ -52,8 +52,11 @@ describe("a run folder", function()
     local before = contents(finished.path)
     fails("exists already", small, { out = finished.path })
     local lock = files.lock(finished.path)
+    assert.equal(1, support.shell("flock --nonblock .lock true", finished.path).status) -- the kind that NFS shares
     assert.matches("being written by another process", support.command({ "resume", finished.path }).stderr)
     lock:close()
+    local elsewhere = support.shell("flock .lock sojourn resume .; rm .lock", finished.path)
+    assert.matches("being written by another process", elsewhere.stderr)
     assert.equal(before, contents(finished.path))
   end)
 

@@ -94,3 +94,17 @@ describe("a schedule", function()
     assert.same({ 10, 4 }, { times(501, 10, 5010), times(10, 4, 40) })
   end)
 end)
+
+describe("a gradient that is not finite", function()
+  it("is an error that names the parameter and the user's line", function()
+    local network = sojourn.nn.MLP { inputs = 2, hidden = { 3 }, outputs = 1, rng = 1 }
+    local loss = (network:parameters()[4] * (0 / 0)):sum()
+    for _, action in ipairs {
+      function() optim.Adam({ parameters = network }):minimize(loss) end,
+      function() optim.SGD({ parameters = { network }, max_grad_norm = 1 }):step() end,
+      function() optim.clip_grad_norm(network, 1) end,
+    } do
+      assert.matches("^tests/modules/optim/optim_spec.lua:%d+: ", support.fails("(2.bias of nn.MLP)", action))
+    end
+  end)
+end)

@@ -204,3 +204,32 @@ describe("every chart", function()
     assert.equal("name,value\n'-a,-1.5\n", assert(io.open(stem .. ".csv")):read("a"))
   end)
 end)
+
+describe("saving a chart", function()
+  local files = require "sojourn.core.files"
+  local remarks = require "sojourn.core.remarks"
+  local function chart(last) return plot.lines { series = { { name = "a", y = { 3, last } } } } end
+  local function data(last) return sojourn.csv.encode(chart(last):rows(), { columns = chart(last).columns }) end
+
+  it("replaces the data that it wrote before", function()
+    local folder = support.folder()
+    chart(4):save(folder .. "/a.svg")
+    chart(5):save(folder .. "/a.svg")
+    assert.same({ "a.csv", "a.svg" }, files.list(folder))
+    assert.equal(data(5), files.read(folder .. "/a.csv"))
+  end)
+
+  it("keeps a file of the user's, also one with its columns that came later, and says so", function()
+    for _, saved_before in ipairs { false, true } do
+      local folder = support.folder()
+      local heard <close> = remarks.listen()
+      if saved_before then chart(4):save(folder .. "/a.svg") end
+      files.write(folder .. "/a.csv", data(99))
+      chart(5):save(folder .. "/a.svg")
+      chart(6):save(folder .. "/a.svg")
+      assert.same({ "a.chart.csv", "a.csv", "a.svg" }, files.list(folder))
+      assert.same({ data(99), data(6) }, { files.read(folder .. "/a.csv"), files.read(folder .. "/a.chart.csv") })
+      assert.matches("a.chart.csv", heard[1], 1, true)
+    end
+  end)
+end)

@@ -131,3 +131,17 @@ describe("PPO's loss", function()
     check_gradients(function(x) return rl.clipped_loss(x, advantages, 0.2) end, { ratios:requires_grad_() })
   end)
 end)
+
+describe("a next value under a discount of 0", function()
+  it("is ignored, whatever it is", function()
+    for _, value in ipairs { 0 / 0, math.huge } do
+      local function steps(more)
+        more.rewards, more.discounts = column { 1, 2, 3 }, column { 0.5, 0, 0.5 }
+        more.ended, more.next_values = column { false, true, false }, column { 4, value, 6 }
+        return more
+      end
+      near({ 1 + 0.5 * 2, 2, 3 + 0.5 * 6 }, rl.n_step_returns(steps { n = 3 }):flatten())
+      near({ 2, 2, 6 }, select(2, rl.gae(steps { values = column { 7, 4, 9 }, lambda = 1 })):flatten())
+    end
+  end)
+end)

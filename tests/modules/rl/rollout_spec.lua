@@ -139,3 +139,43 @@ describe("evaluation", function()
     assert.equal(5, rl.summarize(rl.evaluate(env, env:baseline "random", { episodes = 4 }))["return"])
   end)
 end)
+
+describe("a replay memory", function()
+  local function counting(first, steps)
+    local rewards = sojourn.tensor.range(first, first + steps - 1)
+    return { rewards = rewards:unsqueeze(2) }
+  end
+  local function saved_elements(replay)
+    local count = 0
+    for _, values in pairs((sojourn.store.Snapshot({ replay }):capture())) do
+      count = count + values:numel()
+    end
+    return count
+  end
+
+  it("takes room for what it holds, and keeps the latest steps in order as it grows and wraps", function()
+    local replay = rl.Replay(100)
+    for added = 7, 140, 7 do
+      replay:add(counting(added - 6, 7))
+      local held = math.min(added, 100)
+      assert.is_true(saved_elements(replay) <= math.min(1.5 * held, 100))
+      assert.same(
+        counting(added - held + 1, held).rewards:totable(),
+        replay:sample(1, held, sojourn.random.new(1)).rewards:totable()
+      )
+    end
+  end)
+
+  it("that setup has begun to fill is restored from a file that holds its whole capacity", function()
+    local earlier, later =
+      { replay = { capacity = 50, rows = 1, depth = 50, steps = 50, fields = counting(1, 50) } }, {}
+    earlier.replay.fields.rewards = earlier.replay.fields.rewards:flatten()
+    later.replay = rl.Replay(50)
+    later.replay:add(counting(1, 3))
+    sojourn.store.Snapshot(later):restore(sojourn.store.Snapshot(earlier):capture())
+    near(
+      sojourn.tensor.range(1, 50),
+      rl.Replay.sample(setmetatable(later.replay, rl.Replay), 1, 50, sojourn.random.new(1)).rewards:flatten()
+    )
+  end)
+end)
