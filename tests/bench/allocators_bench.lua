@@ -36,7 +36,7 @@ for _, workload in ipairs(WORKLOADS) do
   end
   for index, values in ipairs(ratios) do
     local quantile = require("sojourn").stats.quantile
-    cells[index] = ("%.3f (%.2f to %.2f)"):format(
+    cells[index] = ("%.2f (%.2f to %.2f)"):format(
       measure.median(values),
       quantile(values, 0.25),
       quantile(values, 0.75)

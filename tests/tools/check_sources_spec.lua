@@ -66,3 +66,13 @@ it("the check of defaults refuses one that is malformed or of another type", fun
     assert.matches("^modules/nn/a.lua: a.options: the default of size ", outcome.stderr)
   end
 end)
+
+it("the page on the architecture names each module, and only files that exist", function()
+  local page = files.read("docs/architecture.md")
+  for _, name in ipairs(files.list("modules")) do
+    assert(name == "init.lua" or page:find(("| [^|\n]*`%s`[^|\n]* |"):format(name)), name)
+  end
+  for path in page:gmatch("`(%l+/[%w_./]*)`") do
+    assert(files.kind(path) or files.kind("modules/" .. path), path)
+  end
+end)
