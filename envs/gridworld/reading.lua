@@ -1,10 +1,11 @@
 --- Reads a map: an optional line `rows,columns`, then a line for each row. X is a wall, . is free, S is the start and
---- G the goal. A title above the grid and notes below it are ignored.
+--- G the goal. A title above the grid and notes below it are ignored. A map of MovingAI's is read too.
 local cached = require "sojourn.csv.cache"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local layouts = require "sojourn.envs.gridworld.layouts"
 local names = require "sojourn.csv.names"
+local remarks = require "sojourn.core.remarks"
 local source = require "sojourn.csv.source"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -55,11 +56,29 @@ local function below_title(lines)
   for index = 1, math.min(#lines, source.MOST_TITLE_ROWS + 1) do
     if size_in(lines[index]) then return index end
     if not is_words(lines[index]) then
-      local above = lines[index - 1]
-      return above and #above.row == #lines[index].row and not above.row:find(" ") and index - 1 or index
+      local first = index -- lines above that are as wide are rows too, however foreign their marks
+      while first > 1 and #lines[first - 1].row == #lines[index].row and not lines[first - 1].row:find(" ") do
+        first = first - 1
+      end
+      return first
     end
   end
   return 1
+end
+
+--- The terrain of MovingAI's maps (Sturtevant, 2012). G is ground and S swamp; @, O, trees and water cannot be entered.
+local TERRAIN = { G = ".", S = ".", ["@"] = "X", O = "X", T = "X", W = "X" }
+
+--- The position of the line above the rows, and the size, if the lines start with MovingAI's header.
+---@param lines gridworld.Line[]
+---@return integer? position
+---@return number? height
+---@return number? width
+local function moving_ai_header(lines)
+  local header = table.concat(tables.pluck(table.move(lines, 1, 4, 1, {}), "row"), " ")
+  if not header:find("^TYPE .* MAP$") then return nil end
+  local height, width = tonumber(header:match("HEIGHT%s+(%d+)")), tonumber(header:match("WIDTH%s+(%d+)"))
+  return height and width and 4, height, width
 end
 
 ---@param name string
@@ -67,14 +86,23 @@ end
 ---@return string[] rows of equal length
 local function parse(name, contents)
   local lines = lines_of(contents)
-  local first = below_title(lines)
-  local height, width = size_in(lines[first])
+  local first, height, width = moving_ai_header(lines)
+  local terrain = first and TERRAIN or {}
+  if first then
+    remarks.add("%s is a map of MovingAI's, on which there are no diagonal moves here, and water is a wall.", name)
+  else
+    first = below_title(lines)
+    height, width = size_in(lines[first])
+  end
   local rows, marks, number = {}, {}, 0
   for index = first + (height and 1 or 0), #lines do
     local line = lines[index]
     local follows_a_gap = rows[1] and line.number > number + 1
+    if #rows == height and not is_words(line, width) then
+      remarks.add("Passed over %s from line %d on, as the map says that it has %.0f rows.", name, line.number, height)
+    end
     if #rows == height or not height and follows_a_gap and is_words(line, width) then break end
-    local row, place = line.row, ("%s:%d: row %d"):format(name, line.number, #rows + 1)
+    local row, place = line.row:gsub(".", terrain), ("%s:%d: row %d"):format(name, line.number, #rows + 1)
     local column, unknown = row:match("()([^XSG.][\x80-\xBF]*)")
     if unknown then fail("%s, column %d is %s; a map has only X, ., S and G", place, column, text.show(unknown)) end
     width = width or #row

@@ -1,10 +1,10 @@
 --- A dispatcher sends each job, as it arrives, to one of several servers of different speeds.
 local Trace = require "sojourn.envs.loadbalance.trace"
 local compiled = require "sojourn.envs.compiled"
-local doubts = require "sojourn.csv.doubts"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.loadbalance.native"
 local rules = require "sojourn.envs.loadbalance.rules"
+local shape = require "sojourn.csv.shape"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -18,9 +18,7 @@ local LoadBalance = compiled.define("loadbalance", {
     { "trace_part", nil, { "training", "validation", "test", "whole" }, "the jobs to play, if not the purpose's" },
     { "validation_share", 0.1, "Fraction", "of a trace, just before the test's part" },
     { "test_share", 0.2, "Fraction", "of a trace, at its end" },
-    doubts.decimal,
-    doubts.date_order,
-    doubts.time_unit,
+    shape.options(),
   },
   preset = "park",
   presets = {
@@ -42,6 +40,7 @@ local function check(options)
     local format = "loadbalance: horizon is %s, but the first job takes %s on average, so hardly any episode has one"
     fail(format, options.horizon, options.mean_gap)
   end
+  shape.refuse_unused(options, "trace")
   local least = options.size_distribution == "uniform" and "min_size" or "pareto_scale"
   if least == "min_size" and options.min_size >= options.max_size then
     fail("loadbalance: min_size must be below max_size, got %s and %s", options.min_size, options.max_size)
@@ -54,8 +53,8 @@ end
 ---@param options table
 ---@return number
 local function typical_size(options)
-  local shape = math.max(options.pareto_shape, 10 / 9)
-  local mean = options.size_distribution == "pareto" and options.pareto_scale * shape / (shape - 1)
+  local tail = math.max(options.pareto_shape, 10 / 9)
+  local mean = options.size_distribution == "pareto" and options.pareto_scale * tail / (tail - 1)
     or (options.min_size + options.max_size) / 2
   return math.min(mean, options.size_cap or mean)
 end

@@ -1,9 +1,8 @@
 --- Job traces from CSV, and their division into parts.
 local cached = require "sojourn.csv.cache"
-local csv = require "sojourn.csv"
-local doubts = require "sojourn.csv.doubts"
 local fail = require "sojourn.core.fail"
-local tables = require "sojourn.core.tables"
+local shape = require "sojourn.csv.shape"
+local sheet = require "sojourn.csv.sheet"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 local times = require "sojourn.csv.times"
@@ -25,6 +24,7 @@ local COLUMNS = {
   { name = "arrival", type = "time", optional = true, any_unit = true },
   { name = "gap", type = "NonNegative", optional = true },
 }
+local ADVICE = "say which it is with column_map=[arrival=NAME or POSITION]"
 local JOBS_IN_A_PIECE = 1 << 16
 
 --- Refuses a row that does not say, in the file's own way, when its job came.
@@ -33,8 +33,13 @@ local JOBS_IN_A_PIECE = 1 << 16
 ---@param before number the arrival before
 ---@param place string
 local function refuse(row, column, before, place)
-  if row.arrival and row.gap then fail("%s: expected either the column arrival or the column gap, got both", place) end
-  if not row[column] then fail("%s, column %s: expected a number, got nothing", place, column) end
+  if row.arrival and row.gap then
+    fail(
+      "%s: expected either the column arrival or the column gap, got both; %s",
+      place,
+      "column_map=[gap=none] leaves one out"
+    )
+  end
   local arrival = row.arrival or before + row.gap
   if arrival - arrival ~= 0 or arrival < 0 then
     fail("%s, column %s: expected a finite arrival time of at least 0, got %s", place, column, text.exact(arrival))
@@ -60,25 +65,33 @@ local function ends_with_totals(jobs, column)
 end
 
 ---@param path string
----@param options csv.Doubts
+---@param options csv.Shape
 ---@return loadbalance.Trace
 local function read(path, options)
   local pieces, arrivals, sizes, before, column = {}, {}, {}, 0.0, nil
   local function keep_piece()
     pieces[#pieces + 1], arrivals, sizes = tensor.new({ arrivals, sizes }, "float64"), {}, {}
   end
-  for row, line in csv.rows(path, tables.merge(options, { columns = COLUMNS })) do
+  local opened <close> = sheet.open_input(path, options, COLUMNS)
+  opened:remark()
+  for row, line in opened.rows do
     if row.gap and options.time_unit then row.gap = times.in_seconds(row.gap, options.time_unit) end
     column = column
       or row.arrival and "arrival"
       or row.gap and "gap"
-      or fail("%s, line %d: expected a number in a column named arrival or gap, got neither", path, line)
+      or fail("%s, line %d: expected a number in a column named arrival or gap, got neither; %s", path, line, ADVICE)
     local arrival = row[column] and (row.arrival or before + row.gap)
-    if row.arrival and row.gap or not (arrival and arrival >= before and arrival < math.huge) then
+    if not arrival then
+      opened:reject(("line %d, column %s: expected a number, got nothing"):format(line, column))
+    elseif row.arrival and row.gap or not (arrival >= before and arrival < math.huge) then
       refuse(row, column, before, ("%s, line %d"):format(path, line))
+    else
+      if #sizes == JOBS_IN_A_PIECE then keep_piece() end
+      arrivals[#arrivals + 1], sizes[#sizes + 1], before = arrival, row.size, arrival
     end
-    if #sizes == JOBS_IN_A_PIECE then keep_piece() end
-    arrivals[#arrivals + 1], sizes[#sizes + 1], before = arrival, row.size, arrival
+  end
+  if column == "gap" and opened.skipped > 0 then
+    fail("%s: skip_bad_rows would lose the gaps of %d rows, and so move every later arrival", path, opened.skipped)
   end
   if not column then fail("%s has no jobs; expected a row for each, under the header", path) end
   keep_piece()
@@ -95,7 +108,7 @@ end
 ---@param path Path
 ---@param options table the env's
 ---@return loadbalance.Trace
-function Trace.load(path, options) return cached(read, path, doubts.of(options)) end
+function Trace.load(path, options) return cached(read, path, shape.of(options)) end
 
 --- The jobs for training come first, then those for validation, and the latest are for the test.
 ---@param name "training"|"validation"|"test"|"whole"

@@ -1,10 +1,10 @@
 --- Service migration at the network's edge: Wang, Hu, Min, Ni and El-Ghazawi (2022), "Online Service Migration in
 --- Mobile Edge with Incomplete System Information: A Deep Recurrent Actor-Critic Learning Approach".
-local doubts = require "sojourn.csv.doubts"
 local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local loads = require "sojourn.envs.migration.loads"
 local native = require "sojourn.envs.migration.native"
+local shape = require "sojourn.csv.shape"
 local system_info = require "sojourn.envs.migration.system_info"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -59,7 +59,7 @@ local Migration = envs.define {
       "traces",
       nil,
       "Path",
-      "real mobility: a GPS log as CSV, a preprocessed file, or the raw Rome or San Francisco data",
+      "real mobility: a GPS log, a folder of them, or a preprocessed file",
     },
     { "training_traces", nil, "Count[]", "the first and the last; by default two thirds" },
     { "validation_traces", nil, "Count[]", "likewise; by default those between the other two sets" },
@@ -76,9 +76,7 @@ local Migration = envs.define {
     { "samples", nil, "Count", "of each trace that is cut from a log; by default slots times stride" },
     { "min_inside", 0.8, "Fraction", "the share of such a trace that must lie on the map" },
     { "min_path", nil, "NonNegative", "the metres that it must cover; by default 4000 for each hour" },
-    doubts.decimal,
-    doubts.date_order,
-    doubts.time_unit,
+    shape.options(),
   },
 }
 
@@ -150,6 +148,8 @@ function Migration:setup()
     self.replay = system_info.read(options, self.servers)
     self.slots, self.means = #self.replay.record, self.replay.means
     settings.record, settings.slots = self.replay.record, self.slots
+  else
+    shape.refuse_unused(options, "traces")
   end
   settings.fully_observed = options.observation == "full"
   self.world = native.world(settings)

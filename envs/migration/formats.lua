@@ -1,12 +1,15 @@
---- Reading the files that hold mobility: preprocessed traces, and three kinds of GPS log.
+--- Reading the files that hold mobility: preprocessed traces, and GPS logs.
 local cells = require "sojourn.csv.cells"
-local csv = require "sojourn.csv"
-local doubts = require "sojourn.csv.doubts"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local layout = require "sojourn.csv.layout"
 local numbers = require "sojourn.csv.numbers"
+local plausibility = require "sojourn.envs.migration.plausibility"
 local records = require "sojourn.csv.records"
+local remarks = require "sojourn.core.remarks"
+local shape = require "sojourn.csv.shape"
+local sheet = require "sojourn.csv.sheet"
+local source = require "sojourn.csv.source"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -16,23 +19,16 @@ local formats = {}
 --- What a file holds, as far as it has been read.
 ---@class migration.Log
 ---@field path string
+---@field name? string Of its folder, by which remarks then call it.
 ---@field kind "preprocessed"|"degrees"|"metres" For degrees, east is the longitude and north the latitude.
 ---@field period? number The seconds between a preprocessed file's time labels.
----@field lacks_ids? boolean Whether it is a CSV file that is taken for one vehicle's.
+---@field lacks_ids? boolean Whether it is taken for one vehicle's.
 
 --- Takes a fix, and returns true to stop the reading.
 ---@alias migration.Visitor fun(id: string, time: number, east: number, north: number): true?
 
 --- The same, after the line of the fix.
 ---@alias migration.Checker fun(line: integer, id: string, time: number, east: number, north: number): true?
-
----@param log migration.Log
----@param line integer
----@param form string
----@param record string[]
-local function refuse(log, line, form, record)
-  fail("%s, line %d: expected `%s`, got %s", log.path, line, form, text.show(table.concat(record, " ")))
-end
 
 --- Whether a record has so many cells, and no more but for those of further columns. After a space or a comma, a
 --- digit might instead be the rest of a number or of a date.
@@ -64,49 +60,28 @@ local SAMPLE_COLUMNS = {
 
 ---@param log migration.Log
 ---@param opened csv.Records
----@param options csv.Doubts
+---@param options csv.Shape
 ---@param add migration.Checker
 local function read_preprocessed(log, opened, options, add)
   local id, x, y = table.unpack((cells.converters(opened, SAMPLE_COLUMNS, options)))
-  local label = nil
+  local label, has_more = nil, false
+  if options.skip_bad_rows then
+    fail("%s: skip_bad_rows cannot be used on preprocessed traces, whose rows have no times", log.path)
+  end
   for record, line in opened do
     if is_label(record) then
       local time = tonumber((record[1]:gsub("[][]", ""):gsub(",", ".")))
       log.period, label = log.period or label and time and time - label, time
     else
-      if not has_cells(record, 3, opened.delimiter) then refuse(log, line, "id x y", record) end
+      if not has_cells(record, 3, opened.delimiter) then
+        fail("%s, line %d: expected `id x y`, got %s", log.path, line, text.show(table.concat(record, " ")))
+      end
+      has_more = has_more or layout.filled_width(record) > 3
       if add(line, id(record[1], line), 0, x(record[2], line), y(record[3], line)) then return end
     end
   end
+  if has_more then remarks.add("Passed over the columns of %s after the third.", log.path) end
 end
-
----@param record string[]
----@param delimiter string
----@return boolean
-local function is_cab_fix(record, delimiter)
-  return has_cells(record, 4, delimiter) and (record[3] == "0" or record[3] == "1")
-end
-
-local CAB_COLUMNS = {
-  { name = "lat", position = 1, type = "number" },
-  { name = "lon", position = 2, type = "number" },
-  { name = "time", position = 4, type = "time" },
-}
-
---- One cab of CRAWDAD's epfl/mobility.
----@param log migration.Log
----@param opened csv.Records
----@param options csv.Doubts
----@param add migration.Checker
-local function read_cab(log, opened, options, add)
-  local latitude, longitude, time = table.unpack((cells.converters(opened, CAB_COLUMNS, options)))
-  for record, line in opened do
-    if not is_cab_fix(record, opened.delimiter) then refuse(log, line, "lat lon occupied unix_seconds", record) end
-    if add(line, log.path, time(record[4], line), longitude(record[2], line), latitude(record[1], line)) then return end
-  end
-end
-
-local ROME_COLUMNS = { { name = "id", position = 1, type = "string" }, { name = "time", position = 2, type = "time" } }
 
 ---@param cell string
 ---@return number? first
@@ -119,23 +94,18 @@ local function point_in(cell)
   return tonumber(first), tonumber(second)
 end
 
---- CRAWDAD's roma/taxi. It has the latitude first, but other files with such points have it last, as the standard
---- for them says; so only a log that starts in Italy is taken for it.
+--- Gives a row of CRAWDAD's roma/taxi its `lat` and `lon`. That has the latitude first, but other files with such
+--- points have it last, as the standard for them says; so only a log that starts in Italy is taken for it.
+---@param row table
 ---@param log migration.Log
----@param opened csv.Records
----@param options csv.Doubts
----@param add migration.Checker
-local function read_rome(log, opened, options, add)
-  local id, time = table.unpack((cells.converters(opened, ROME_COLUMNS, options)))
-  local is_first = true
-  for record, line in opened do
-    local latitude, longitude = point_in(record[3] or "")
-    if not (latitude and longitude) then return refuse(log, line, "id;date time;POINT(lat lon)", record) end
-    if is_first and not (latitude > 36 and latitude < 48 and longitude > 6 and longitude < 19) then
-      fail("%s, line %d: %s may have either coordinate first; use the columns lat and lon", log.path, line, record[3])
-    end
-    is_first = false
-    if add(line, id(record[1], line), time(record[2], line), longitude, latitude) then return end
+---@param line integer
+---@param is_first boolean
+local function place_in_rome(row, log, line, is_first)
+  row.lat, row.lon = point_in(row.point or "")
+  if not (row.lat and row.lon) then
+    if is_first then fail("%s, line %d: expected POINT(lat lon), got %s", log.path, line, text.show(row.point)) end
+  elseif is_first and not (row.lat > 36 and row.lat < 48 and row.lon > 6 and row.lon < 19) then
+    fail("%s, line %d: %s may have either coordinate first; use the columns lat and lon", log.path, line, row.point)
   end
 end
 
@@ -153,46 +123,96 @@ local GPS_COLUMNS = {
   { name = "y", type = "number", optional = true },
 }
 
---- The first row says which columns count. With no id, the file is one vehicle's.
----@param log migration.Log
----@param options csv.Doubts
----@param add migration.Checker
-local function read_csv(log, options, add)
-  local path, needed = log.path, nil
-  for row, line in csv.rows(path, tables.merge(options, { columns = GPS_COLUMNS })) do
-    if not needed then
-      needed = (row.lat or row.lon) and { "lon", "lat" } or (row.x or row.y) and { "x", "y" }
-      if not needed then
-        fail("%s, line %d: expected the columns lat and lon, or x and y, with a value in each", path, line)
-      end
-      log.kind, log.lacks_ids, needed[3] = needed[1] == "x" and "metres" or "degrees", not row.id, row.id and "id"
-    end
-    for _, name in ipairs(needed) do
-      if not row[name] then fail("%s, line %d: expected a value for %s, got nothing", path, line, name) end
-    end
-    if row.id and log.lacks_ids then fail("%s, line %d has an id, and the rows before it have none", path, line) end
-    if
-      add(line --[[@as integer]], row.id or path, row.time, row[needed[1]], row[needed[2]])
-    then
-      return
-    end
+--- The columns of the logs that have no header and are known by their rows: CRAWDAD's epfl/mobility and roma/taxi.
+local HEADERS = { cab = { "lat", "lon", "occupied", "time" }, rome = { "id", "time", "point" } }
+
+local FIXES_TO_JUDGE_BY = 20000
+
+--- The columns that every row must fill, as the first row shows: east, north and perhaps the id.
+---@param opened csv.Sheet
+---@param row table the first
+---@return string[]?
+local function needed_in(opened, row)
+  local map = opened.shape.column_map or {}
+  local needed, other = { "lon", "lat" }, { "x", "y" }
+  if not (row.lat or row.lon) or (row.x or row.y) and (map.x or map.y) and not (map.lat or map.lon) then
+    needed, other = other, needed
   end
+  if not (row[needed[1]] or row[needed[2]]) then return nil end
+  opened.columns = tables.filter(opened.columns, function(column) return not tables.find(other, column.name) end)
+  return tables.join(needed, { row.id and "id" })
 end
 
---- The reader that suits a file with no header, if it starts at a row; and how sure that is.
+--- A log with no id is one vehicle's, unless some column that is not read shows otherwise.
+---@param log migration.Log
+---@param opened csv.Sheet
+---@param fixes migration.Fix[]
+---@param max_gap number
+local function check_one_vehicle(log, opened, fixes, max_gap)
+  local position = plausibility.hidden_ids(fixes, opened:unread(), log.kind, max_gap)
+  if not position then return end
+  fail(
+    "%s has no column id, yet its column %s seems to tell vehicles apart; say column_map=[id=%d], or else [id=none]",
+    log.path,
+    opened:name_of(position),
+    position
+  )
+end
+
+---@param log migration.Log
+---@param options table
+---@param add migration.Checker
+---@param is_rome boolean
+local function read_log(log, options, add, is_rome)
+  local path, needed, fixes, is_judged = log.path, nil, {}, false
+  local wanted = tables.join(GPS_COLUMNS, { is_rome and { name = "point" } or nil })
+  local opened <close> = sheet.open_input(path, options, wanted)
+  for row, line, record in opened.rows do
+    if is_rome then place_in_rome(row, log, line, not needed) end
+    if not needed then
+      needed = needed_in(opened, row)
+      if needed then
+        log.kind, log.lacks_ids = needed[1] == "x" and "metres" or "degrees", not row.id
+        is_judged = log.lacks_ids and not opened.shape.column_map.id and not opened.format and opened:unread()[1] ~= nil
+        opened:remark(log.name)
+      end
+    end
+    local east, north = needed and row[needed[1]], needed and row[needed[2]]
+    if not needed then
+      local advice = "column_map=[lat=NAME,lon=NAME] says which they are"
+      opened:reject(
+        ("line %d: expected the columns lat and lon, or x and y, with a value in each; %s"):format(line, advice)
+      )
+    elseif not (east and north and (row.id or log.lacks_ids)) then
+      local lacking = tables.filter(needed, function(name) return not row[name] end)[1]
+      opened:reject(("line %d: expected a value for %s, got %s"):format(line, lacking, row.point or "nothing"))
+    elseif row.id and log.lacks_ids then
+      fail("%s, line %d has an id, and the rows before it have none", path, line)
+    else
+      if add(line, row.id or path, row.time, east, north) then return end
+      if is_judged and #fixes < FIXES_TO_JUDGE_BY and (east ~= 0 or north ~= 0) then
+        fixes[#fixes + 1] = { time = row.time, east = east, north = north, cells = record }
+      end
+    end
+  end
+  if is_judged then check_one_vehicle(log, opened, fixes, options.max_gap or math.huge) end
+end
+
+--- What a file with no header is, if it starts at a row; and how sure that is.
 ---@param rows string[][]
 ---@param index integer
 ---@param delimiter string
----@return function? read
+---@return "rome"|"cab"|"preprocessed"? kind
 ---@return number merit
 local function recognise(rows, index, delimiter)
   local row = rows[index]
-  if #row >= 3 and row[3]:lower():find("^%s*point%s*%(") and delimiter ~= " " then return read_rome, 3 end
+  if #row >= 3 and row[3]:lower():find("^%s*point%s*%(") and delimiter ~= " " then return "rome", 3 end
   if is_label(row) and row[1]:find("^%[[%d.,]*%]$") then
-    return read_preprocessed, rows[index + 1] and is_sample(rows[index + 1], delimiter) and 3 or 0.5
+    return "preprocessed", rows[index + 1] and is_sample(rows[index + 1], delimiter) and 3 or 0.5
   end
-  if is_cab_fix(row, delimiter) and numbers.is_number(row[1]) and numbers.is_number(row[2]) then return read_cab, 1 end
-  if layout.filled_width(row) == 3 and is_sample(row, delimiter) then return read_preprocessed, 1 end
+  local has_fare = has_cells(row, 4, delimiter) and (row[3] == "0" or row[3] == "1")
+  if has_fare and numbers.is_number(row[1]) and numbers.is_number(row[2]) then return "cab", 1 end
+  if layout.filled_width(row) == 3 and is_sample(row, delimiter) then return "preprocessed", 1 end
   return nil, 0
 end
 
@@ -212,21 +232,46 @@ end
 
 local DELIMITERS = { " ", "\t", ";", "|", "," }
 
---- The files of a path: itself, or a folder's San Francisco cabs.
+--- Opens a file at its first row, and says what it is if that shows it and the options do not.
+---@param path string
+---@param options csv.Shape
+---@return csv.Records
+---@return string? kind
+local function open(path, options)
+  local pieces = source.open(path)
+  local _ <close> = records.closed_on_error(pieces)
+  local is_told = options.column_map or options.header or shape.format_of(options, pieces:peek())
+  local opened = records.open(pieces, options, DELIMITERS, judge)
+  local ahead = opened:peek()
+  return opened, ahead[1] and not is_told and recognise(ahead, 1, opened.delimiter) or nil
+end
+
+--- The logs in a folder are those whose names fit the first of these that any does.
+local LOG_NAMES = { "^new_.*%.txt$", "^[^.].*%.plt$", "^[^.].*%.csv$", "^[^.].*%.txt$" }
+
+--- The files of a path: itself, or a folder's logs.
 ---@param path string
 ---@return string[]
 function formats.files_of(path)
   if files.kind(path) ~= "folder" then return { path } end
-  local cabs = tables.filter(files.list(path), function(name) return name:find("^new_.*%.txt$") end)
-  if #cabs == 0 then
-    fail("%s is a folder with no files named new_<cab>.txt; for other formats, name the file", path)
+  local all = tables.filter(files.list(path), function(name) return not name:find("^[._]") end)
+  for _, pattern in ipairs(LOG_NAMES) do
+    local logs = tables.filter(all, function(name) return name:find(pattern) end)
+    local others = tables.filter(all, function(name) return not name:find(pattern) end)
+    if logs[1] and others[1] then remarks.add("Passed over %s in %s.", text.show(others), path) end
+    if logs[1] then
+      return tables.map(logs, function(name) return path .. "/" .. name end)
+    end
   end
-  return tables.map(cabs, function(name) return path .. "/" .. name end)
+  return fail(
+    "%s is a folder with no files named new_<cab>.txt, nor any .plt, .csv or .txt; name a log or its folder",
+    path
+  )
 end
 
 --- Gives each fix of a file, in any of the formats, to `visit`. A preprocessed file's times are all 0.
 ---@param log migration.Log with only its path, at first
----@param options csv.Doubts
+---@param options csv.Shape
 ---@param visit migration.Visitor
 function formats.scan(log, options, visit)
   local function add(line, id, time, east, north)
@@ -238,37 +283,39 @@ function formats.scan(log, options, visit)
     end
     return visit(id, time, east, north)
   end
-  local opened <close> = records.open(log.path, DELIMITERS, judge)
-  local ahead = opened:peek()
-  local read = ahead[1] and recognise(ahead, 1, opened.delimiter)
-  log.kind = read == read_preprocessed and "preprocessed" or "degrees"
-  if read then
-    read(log, opened, doubts.of(options), add)
-  elseif ahead[1] then
-    read_csv(log, doubts.of(options), add)
+  local opened <close>, kind = open(log.path, options)
+  log.kind = kind == "preprocessed" and kind or "degrees"
+  if kind == "preprocessed" then return read_preprocessed(log, opened, options, add) end
+  local first, line = opened()
+  if not first then return end
+  if kind then
+    local header = tables.map(first, function(_, position) return HEADERS[kind][position] or "" end)
+    options = tables.merge(options, { header = header, delimiter = opened.delimiter, skip_lines = line - 1 })
   end
+  read_log(log, options, add, kind == "rome")
 end
 
 --- Whether a file holds preprocessed traces, and not a log.
 ---@param path string
+---@param options csv.Shape
 ---@return boolean
-function formats.is_preprocessed(path)
+function formats.is_preprocessed(path, options)
   if files.kind(path) == "folder" then return false end
-  local opened <close> = records.open(path, DELIMITERS, judge)
-  local ahead = opened:peek()
-  if not ahead[1] then fail("%s is empty; expected traces or a GPS log", path) end
-  return recognise(ahead, 1, opened.delimiter) == read_preprocessed
+  local opened <close>, kind = open(path, options)
+  if not opened() then fail("%s is empty; expected traces or a GPS log", path) end
+  return kind == "preprocessed"
 end
 
 local FIXES_IN_A_PACK = 512
 
 --- A whole file, at 24 bytes a fix.
 ---@param path string
----@param options csv.Doubts
+---@param options csv.Shape
+---@param name? string of its folder
 ---@return { id: string, fixes: Tensor }[] vehicles in the order of their first lines; fixes are time, east and north
 ---@return migration.Log
-function formats.read(path, options)
-  local log, vehicles, by_id = { path = path }, {}, {}
+function formats.read(path, options, name)
+  local log, vehicles, by_id = { path = path, name = name }, {}, {}
   formats.scan(log, options, function(id, time, east, north)
     if not by_id[id] then
       by_id[id] = { id = id, packs = {}, waiting = {} }

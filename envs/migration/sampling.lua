@@ -1,13 +1,16 @@
 --- Samples each vehicle of a GPS log evenly in time, and cuts its unbroken runs into windows.
 local fail = require "sojourn.core.fail"
 local formats = require "sojourn.envs.migration.formats"
+local plausibility = require "sojourn.envs.migration.plausibility"
+local remarks = require "sojourn.core.remarks"
+local shape = require "sojourn.csv.shape"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 
 local MOST_SAMPLES = 2e8
 
 --- A step is a leap if it is longer than a fix can be wrong by, and faster than anything on the ground.
-local LEAP_METRES, LEAP_METRES_A_SECOND, METRES_A_DEGREE = 500, 150, 111000
+local LEAP_METRES, LEAP_METRES_A_SECOND = 500, 150
 
 --- Takes one vehicle's fixes in order of time. A sample is the latest fix at or before its time.
 ---@class migration.Sampler
@@ -21,7 +24,9 @@ local LEAP_METRES, LEAP_METRES_A_SECOND, METRES_A_DEGREE = 500, 150, 111000
 ---@field east number
 ---@field north number
 ---@field fixes integer
----@field leaps integer counted only where the log lacks ids
+---@field leaps integer
+---@field lost integer fixes at 0,0 that were dropped
+---@field at_origin integer those that were kept, though they came after one far away
 local Sampler = {}
 Sampler.__index = Sampler
 
@@ -29,7 +34,8 @@ Sampler.__index = Sampler
 ---@param settings table
 ---@return migration.Sampler
 local function new_sampler(log, settings)
-  local sampler = { log = log, settings = settings, windows = {}, window = {}, fixes = 0, leaps = 0 }
+  local sampler =
+    { log = log, settings = settings, windows = {}, window = {}, fixes = 0, leaps = 0, lost = 0, at_origin = 0 }
   return setmetatable(tables.merge(sampler, { start = math.huge, taken = 0, time = -math.huge }), Sampler)
 end
 
@@ -55,25 +61,22 @@ end
 ---@param time number
 ---@param east number
 ---@param north number
----@return boolean
-function Sampler:is_leap(time, east, north)
-  local across, up = east - self.east, north - self.north
-  if self.log.kind == "degrees" then
-    across, up = across * METRES_A_DEGREE * math.cos(math.rad(north)), up * METRES_A_DEGREE
-  end
-  return math.sqrt(across ^ 2 + up ^ 2) > math.max(LEAP_METRES, (time - self.time) * LEAP_METRES_A_SECOND)
-end
-
----@param time number
----@param east number
----@param north number
 function Sampler:add(time, east, north)
+  local metres = self.fixes > 0 and plausibility.distance(self.log.kind, east, north, self) or 0
+  local is_leap = metres > LEAP_METRES and metres > (time - self.time) * LEAP_METRES_A_SECOND
+  if east == 0 and north == 0 then -- as a receiver with no signal reports; but on a map in metres it is a place too
+    if self.log.kind == "degrees" or is_leap then
+      self.lost = self.lost + 1
+      return
+    end
+    if metres > LEAP_METRES then self.at_origin = self.at_origin + 1 end
+  end
   if time - self.time > self.settings.max_gap then
     self:sample_before(self.time)
     self.start, self.taken, self.window = time, 0, {}
   else
     if self.start + self.taken * self.settings.period <= time then self:sample_before(time) end
-    if self.log.lacks_ids and self:is_leap(time, east, north) then self.leaps = self.leaps + 1 end
+    if is_leap then self.leaps = self.leaps + 1 end
   end
   self.time, self.east, self.north, self.fixes = time, east, north, self.fixes + 1
 end
@@ -81,9 +84,9 @@ end
 ---@return Tensor[] windows
 function Sampler:finish()
   self:sample_before(self.time)
-  if self.leaps > math.max(1, self.fixes / 10) then
+  if self.log.lacks_ids and self.leaps > math.max(1, self.fixes / 10) then
     fail(
-      "%s has no column id, yet %d of its %d fixes leap too far for one vehicle; name the vehicles' column id",
+      "%s has no column id, yet %d of its %d fixes leap too far for one vehicle; name the vehicles' column with column_map=[id=NAME]",
       self.log.path,
       self.leaps,
       self.fixes
@@ -111,9 +114,10 @@ end
 
 ---@param path string
 ---@param settings table
+---@param folder? string that it is read as part of
 ---@return migration.Sampler[]
-local function sample_sorted(path, settings)
-  local vehicles, log = formats.read(path, settings)
+local function sample_sorted(path, settings, folder)
+  local vehicles, log = formats.read(path, settings, folder)
   return tables.map(vehicles, function(vehicle)
     local sampler, order = new_sampler(log, settings), vehicle.fixes:select(2, 1):argsort()
     local times, easts, norths = table.unpack(vehicle.fixes:index_select(1, order):transpose():totable())
@@ -125,23 +129,36 @@ local function sample_sorted(path, settings)
   end)
 end
 
+--- What is said of each of a sampler's counts.
+local REMARKS = {
+  { "lost", "Dropped the fixes at 0,0 in %s, %d in all, as a receiver with no signal reports that." },
+  { "at_origin", "Fixes at 0,0 in %s, %d in all, count as true positions, though they may be lost ones." },
+  { "leaps", "Steps in %s, %d in all, are too fast for a vehicle, and count as driving all the same." },
+}
+
 --- The windows of a log, in the order of its vehicles and of time.
----@param path string a file, or a folder of cabs
----@param settings table `period`, `max_gap`, `samples`, and the options that settle doubts
+---@param path string a file, or a folder of them
+---@param settings table `period`, `max_gap`, `samples`, and the options of a shape
 ---@return Tensor[] windows each [samples, 2]: east and north
 ---@return "degrees"|"metres" kind
 return function(path, settings)
-  local windows, vehicles, kind = {}, 0, nil
+  local windows, vehicles, kind, counts = {}, 0, nil, { lost = 0, at_origin = 0, leaps = 0 }
   for _, file in ipairs(formats.files_of(path)) do
-    local is_cab = file ~= path -- whose file is small, and has the newest fix first
-    for _, sampler in ipairs(not is_cab and sample_as_read(file, settings) or sample_sorted(file, settings)) do
+    local folder = file ~= path and path or nil -- whose files are small, and may have the newest fix first
+    for _, sampler in ipairs(not folder and sample_as_read(file, settings) or sample_sorted(file, settings, folder)) do
       if sampler.log.kind ~= (kind or sampler.log.kind) or sampler.log.kind == "preprocessed" then
-        fail("%s: expected `lat lon occupied unix_seconds`, as in every file of a folder of cabs", file)
+        fail("%s: the files of a folder must all be GPS logs, in the same unit", file)
       end
       local own = sampler:finish()
       table.move(own, 1, #own, #windows + 1, windows)
       vehicles, kind = vehicles + 1, sampler.log.kind
+      for name, count in pairs(counts) do
+        counts[name] = count + sampler[name]
+      end
     end
+  end
+  for _, remark in ipairs(REMARKS) do
+    if counts[remark[1]] > 0 then remarks.add(remark[2], path, counts[remark[1]]) end
   end
   if vehicles == 0 then fail("%s holds no positions", path) end
   if #windows == 0 then
@@ -154,6 +171,9 @@ return function(path, settings)
       settings.period,
       settings.max_gap
     )
+  end
+  if kind == "metres" and not shape.column_map(settings.column_map).x and plausibility.are_degrees(windows) then
+    fail("%s: x and y look like degrees; say column_map=[lon=x,lat=y], or [x=x,y=y] if they are metres", path)
   end
   return windows, kind --[[@as "degrees"|"metres"]]
 end

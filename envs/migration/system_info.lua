@@ -1,6 +1,7 @@
 --- One episode's positions and draws as a CSV file, with a row for each slot.
 local cached = require "sojourn.csv.cache"
 local fail = require "sojourn.core.fail"
+local shape = require "sojourn.csv.shape"
 local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -52,11 +53,12 @@ end
 ---@field means migration.Means over the file
 
 ---@param path string
----@param settings { servers: integer, decimal: string? }
+---@param settings table `servers`, and the options of a shape
 ---@return migration.Replay
 local function read(path, settings)
-  local opened, servers = sheet.open(path, { columns = COLUMNS, decimal = settings.decimal }), settings.servers
-  local _ <close>, workloads = opened.records, workload_names(servers)
+  local opened <close>, servers = sheet.open_input(path, settings, COLUMNS), settings.servers
+  local workloads = workload_names(servers)
+  opened:remark()
   check_workloads(path, tables.pluck(opened.columns, "name"), workloads)
 
   local names, slots, actions = tables.join(DRAWS, workloads), {}, {}
@@ -91,7 +93,7 @@ end
 ---@param servers integer
 ---@return migration.Replay
 function system_info.read(options, servers)
-  return cached(read, options.system_info, { servers = servers, decimal = options.decimal })
+  return cached(read, options.system_info, tables.merge(shape.of(options), { servers = servers }))
 end
 
 --- A record as the rows of such a file.

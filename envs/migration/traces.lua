@@ -1,9 +1,10 @@
 --- Real mobility: the traces of a file, and which of them each purpose gets.
 local cached = require "sojourn.csv.cache"
 local converter = require "sojourn.envs.migration.converter"
-local doubts = require "sojourn.csv.doubts"
 local fail = require "sojourn.core.fail"
 local formats = require "sojourn.envs.migration.formats"
+local plausibility = require "sojourn.envs.migration.plausibility"
+local shape = require "sojourn.csv.shape"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -30,11 +31,18 @@ local function stride_for(period) return math.max(1, math.floor(SLOT_SECONDS / (
 ---@param options table
 ---@return migration.Traces
 local function read(path, options)
-  if formats.is_preprocessed(path) then
+  if formats.is_preprocessed(path, options) then
     local vehicles, log = formats.read(path, options)
     if #vehicles == 0 then fail("%s holds no positions", path) end
+    local paths = tables.map(vehicles, function(vehicle) return vehicle.fixes:narrow(2, 2, 2) end)
+    if plausibility.are_degrees(paths) then
+      fail(
+        "%s: the positions look like degrees, and rows of `id x y` are in metres; a log in degrees has times too",
+        path
+      )
+    end
     return {
-      paths = tables.map(vehicles, function(vehicle) return vehicle.fixes:narrow(2, 2, 2) end),
+      paths = paths,
       ids = tables.pluck(vehicles, "id"),
       -- Labels that go up by 1 count the samples, and are no times.
       stride = options.stride or stride_for(log.period and log.period > 1 and log.period or nil),
@@ -64,7 +72,7 @@ local READING_OPTIONS = {
 ---@param options table the env's
 ---@return migration.Traces
 function traces.read(options)
-  local relevant = doubts.of(options)
+  local relevant = shape.of(options)
   for _, name in ipairs(READING_OPTIONS) do
     relevant[name] = options[name]
   end

@@ -2,7 +2,9 @@
 local cached = require "sojourn.csv.cache"
 local fail = require "sojourn.core.fail"
 local names = require "sojourn.csv.names"
+local remarks = require "sojourn.core.remarks"
 local scripts = require "sojourn.core.scripts"
+local shape = require "sojourn.csv.shape"
 local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -27,9 +29,9 @@ local MAX_CLASSES, ROUNDING = 256, 1e-9
 local COLUMNS = {
   { name = "class", type = "string" },
   { name = "station", type = "string" },
-  { name = "arrival_rate", type = "NonNegative", optional = true },
+  { name = "arrival_rate", type = "NonNegative", optional = true, default = 0 },
   { name = "service_rate", type = "Positive" },
-  { name = "holding_cost", type = "NonNegative", optional = true },
+  { name = "holding_cost", type = "NonNegative", optional = true, default = 1 },
 }
 
 --- Runs a user's Lua file. Options come from run folders too, and code that is stored in one is never run.
@@ -48,14 +50,11 @@ local function column_of(name) return names.plain("to_" .. name) end
 --- Rows with a function that says where a row, or one of its cells, came from.
 ---@alias queueing.Place fun(row: integer, column?: string): string
 
---- Other columns are ignored, so a misspelled one that is optional would silently take its default.
+--- Other columns are passed over, so a misspelled one that is optional would take its default.
 ---@param opened csv.Sheet
 ---@param rows table[]
 local function check_other_columns(opened, rows)
-  local is_read, found = {}, tables.pluck(opened.columns, "name")
-  for _, column in ipairs(opened.columns) do
-    is_read[column.position] = true
-  end
+  local found = tables.join(tables.pluck(opened.columns, "name"), tables.sorted_keys(opened.shape.column_map or {}))
   local absent = tables.filter(tables.pluck(COLUMNS, "name"), function(name) return not tables.find(found, name) end)
   local routes = {}
   for _, row in ipairs(rows) do
@@ -63,22 +62,30 @@ local function check_other_columns(opened, rows)
     routes[route:gsub("_", "")] = route
     if not tables.find(found, route) then routes[route:sub(3):gsub("_", "")] = route end
   end
-  for position, name in ipairs(tables.map(opened.header, names.plain)) do
+  for _, position in ipairs(opened:unread()) do
+    local name = names.plain(opened.header[position])
     local route = routes[name:gsub("[%p]", "")]
     local meant = route and ("did you mean %s?"):format(route) or text.suggest(name, absent):match("^did you mean.*")
-    if meant and not is_read[position] then
-      fail("%s, column %d: unknown column %s; %s", opened.records.path, position, name, meant)
+    if meant then
+      local advice = "Say which column that is, or none, with column_map"
+      fail("%s, column %d: unknown column %s; %s %s", opened.records.path, position, name, meant, advice)
     end
+  end
+  opened:remark()
+  if opened:unread()[1] then
+    remarks.add(
+      "Whatever such a column says, each station has one server and no limit on its queue, and only the columns to_CLASS route jobs."
+    )
   end
 end
 
 ---@param path string
----@param settings { decimal: string? }
+---@param settings csv.Shape
 ---@return { rows: table[], place: queueing.Place }
 local function rows_of_csv(path, settings)
-  local routing = { pattern = "^to_", type = "Fraction", optional = true }
-  local opened = sheet.open(path, { columns = tables.join(COLUMNS, { routing }), decimal = settings.decimal })
-  local _ <close>, rows, lines, positions = opened.records, {}, {}, {}
+  local routing = { pattern = "^to_", type = "Fraction", optional = true, default = 0 }
+  local opened <close> = sheet.open_input(path, settings, tables.join(COLUMNS, { routing }))
+  local rows, lines, positions = {}, {}, {}
   for row, line in opened.rows do
     if #rows == MAX_CLASSES then fail("%s, line %d: a network can have at most %d classes", path, line, MAX_CLASSES) end
     rows[#rows + 1], lines[#lines + 1] = row, line
@@ -166,6 +173,19 @@ local function first_trap(classes)
   return tables.find(leaves, false)
 end
 
+--- The names of the classes that no job can reach.
+---@param classes queueing.Class[]
+---@return string[]
+local function unreached(classes)
+  local reached = tables.filter(classes, function(class) return class.arrival_rate > 0 end)
+  for _, class in ipairs(reached) do
+    for target in pairs(class.routing) do
+      if not tables.find(reached, classes[target]) then table.insert(reached, classes[target]) end
+    end
+  end
+  return tables.pluck(tables.filter(classes, function(class) return not tables.find(reached, class) end), "name")
+end
+
 --- The number of a station, which is added if it is new. A slip in its name would silently add a server.
 ---@param stations string[]
 ---@param name string
@@ -182,16 +202,18 @@ local function number_station(stations, name, place)
 end
 
 --- The network in a CSV file, in a Lua file or in a list, with a row for each class.
----@param source string|table[]
----@param decimal? string
----@return queueing.Description
-function description.read(source, decimal)
+---@param source? string|table[]
+---@param options table with those of a shape
+---@return queueing.Description? # nil with no source
+function description.read(source, options)
   local name = type(source) == "string" and source or "the network"
   local rows, place
   if type(source) == "string" and not scripts.is_path(source) then
-    local file = cached(rows_of_csv, source, { decimal = decimal })
+    local file = cached(rows_of_csv, source, shape.of(options))
     rows, place = file.rows, file.place
   else
+    shape.refuse_unused(options, "network")
+    if not source then return nil end
     rows, place = rows_of_list(type(source) == "string" and description.load_script(source) or source, name)
   end
   if #rows == 0 or #rows > MAX_CLASSES then fail("%s: expected 1 to %d classes, got %d", name, MAX_CLASSES, #rows) end
@@ -215,6 +237,14 @@ function description.read(source, decimal)
   local trap = first_trap(network.classes)
   if trap then
     fail("%s: jobs of class %s can never leave; some route must add up to less than 1", place(trap), rows[trap].class)
+  end
+  local idle = table.concat(unreached(network.classes), ", ")
+  if idle ~= "" then
+    remarks.add(
+      "In %s no job ever reaches class %s, for lack of an arrival_rate or a to_ column that leads there.",
+      name,
+      idle
+    )
   end
   return network
 end

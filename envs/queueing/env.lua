@@ -1,8 +1,8 @@
-local doubts = require "sojourn.csv.doubts"
 local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local presets = require "sojourn.envs.queueing.presets"
 local queueing = require "sojourn.envs.queueing"
+local shape = require "sojourn.csv.shape"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
@@ -19,17 +19,18 @@ local Queueing = envs.define {
   presets = names,
   options = {
     { "network", nil, "Path|table", "a CSV or Lua file with a row for each class, in place of a preset" },
-    doubts.decimal,
     { "baselines", nil, "string[]", "the rules to compare with, such as [lbfs,cmu_nonpreemptive]; by default all" },
     { "priority", nil, "(string|integer)[]", "classes from the most urgent, for the rule priority" },
     { "cap", nil, "Count", "the most jobs in an exact solve, by default enough for the answer to settle" },
     { "idling", false, "boolean", "whether the exact optimum may leave a station idle while it has jobs" },
+    shape.options("file_format", "date_order", "time_unit"),
   },
 }
 
 function Queueing:setup()
   local options = self.options
-  self.network = queueing.Network { preset = options.preset, network = options.network, decimal = options.decimal }
+  self.network =
+    queueing.Network(tables.merge(shape.of(options), { preset = options.preset, network = options.network }))
   if options.priority then queueing.rule(self.network, "priority", options.priority) end
   for position, name in ipairs(options.baselines or {}) do
     queueing.rule(self.network, name, options.priority)

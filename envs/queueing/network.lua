@@ -20,12 +20,11 @@ local queueing = {}
 --- Scales are taken at this load where a station has more, since they grow without bound towards 1.
 local HIGHEST_LOAD = 0.99
 
----@class queueing.Network.options
+---@class queueing.Network.options: csv.Shape
 ---@field network? Path|table A CSV or Lua file, or a list, with a row for each class.
 ---@field preset? string A named network, if there is no `network`. Default: "crisscross_IH".
 ---@field cost? string|function `linear` is the sum of the holding costs, and `quadratic` squares each count first.
 --- Or a function from states [rows, classes] to costs [rows], or a Lua file that returns one. Default: "linear".
----@field decimal? "."|"," Where a CSV file leaves it in doubt.
 
 --- A state is a row with the jobs of each class. A policy gives a probability to each *activity*: a station serving
 --- one of its classes. Activities are in the order of their stations.
@@ -125,7 +124,7 @@ end
 function Network:init(given)
   local options = resolve("queueing.Network", given)
   local preset = types.check(options.preset, tables.sorted_keys(presets), "queueing.Network: preset")
-  local description = options.network and descriptions.read(options.network, options.decimal) or presets[preset]()
+  local description = descriptions.read(options.network, options) or presets[preset]()
   self.description, self.classes, self.stations = description, description.classes, description.stations
   self.activities, self.spaces = {}, { actions = #description.activities, groups = {} }
   for station in ipairs(self.stations) do

@@ -1,6 +1,7 @@
 --- Tables of options: their declarations, defaults and checks.
 local annotations = require "sojourn.core.annotations"
 local fail = require "sojourn.core.fail"
+local sources = require "sojourn.core.sources"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
@@ -184,7 +185,10 @@ function options.annotated(module, name)
       }
     end
   )
-  return options.join(block.parent ~= "" and options.annotated(module, block.parent) or {}, own)
+  if block.parent == "" then return own end
+  -- A class that several modules extend has a file of its own: csv.Shape is in sojourn.csv.shape.
+  local home = "sojourn." .. block.parent:lower()
+  return options.join(options.annotated(sources[home] and home or module, block.parent), own)
 end
 
 --- Returns a function that resolves the options of "nn.Linear" by the module's class "nn.Linear.options".

@@ -8,12 +8,19 @@ local remarks = {}
 ---@type string[][]
 local listeners = {}
 
+--- What has gone to stderr.
+---@type table<string, true>
+local printed = {}
+
 --- Says something, once to each listener.
 ---@param format string of a whole sentence
 ---@param ... any
 function remarks.add(format, ...)
   local remark = format:format(...)
-  if #listeners == 0 then io.stderr:write(remark, "\n") end
+  if #listeners == 0 and not printed[remark] then
+    printed[remark] = true
+    io.stderr:write(remark, "\n")
+  end
   for _, heard in ipairs(listeners) do
     if not tables.find(heard, remark) then heard[#heard + 1] = remark end
   end

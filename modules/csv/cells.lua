@@ -1,4 +1,5 @@
 --- From the cells of records to the values that columns ask for.
+local cell_of = require("sojourn.csv.columns").cell
 local fail = require "sojourn.core.fail"
 local names = require "sojourn.csv.names"
 local native = require "sojourn.csv.native"
@@ -23,13 +24,16 @@ local NOT_AVAILABLE = "#N/A"
 ---@return string
 function cells.unguarded(cell) return cell:find("^'+[=+@\t\r-]") and cell:sub(2) or cell end
 
----@param path string
 ---@param line integer
 ---@param column csv.Located
 ---@param problem string
-local function refuse(path, line, column, problem)
-  fail("%s, line %d, column %d (%s): %s", path, line, column.position, column.name, problem)
+---@return string
+local function fault_at(line, column, problem)
+  return ("line %d, column %d (%s): %s"):format(line, column.position, column.name, problem)
 end
+
+--- Takes the fault of a cell that is not what its column needs. A cell that is merely in doubt is always refused.
+---@alias csv.Rejecter fun(fault: string)
 
 --- A function from a cell, and its line, to its value.
 ---@alias csv.Converter fun(cell: string, line: integer): any
@@ -38,9 +42,10 @@ end
 ---@param column csv.Located
 ---@param sample string[] some of its first cells
 ---@param habits csv.Habits
----@param options csv.Doubts
+---@param options csv.Shape
+---@param reject csv.Rejecter
 ---@return csv.Converter
-local function number_converter(path, column, sample, habits, options)
+local function number_converter(path, column, sample, habits, options, reject)
   local is_time, reader = column.type == "time", numbers.reader(habits)
   local kind = types.get(is_time and "number" or column.type --[[@as string]])
   local accept, description = kind.accept, is_time and "a number or a date" or kind.description
@@ -52,31 +57,31 @@ local function number_converter(path, column, sample, habits, options)
     local number, problem = plain_number(cell, reader.takes_points), nil
     if not number then
       if cell:find("^[%s\xC2]") or cell:find("[%s\xA0]", -1) then cell = names.trim(cell) end
-      if MISSING[cell] and column.optional then return nil end
+      if column.default and cell == "" then return column.default end
+      if MISSING[cell] and column.optional and not column.default then return nil end
       number, problem = (clock or reader):read(cell)
     elseif clock then
       number, problem = clock:of_number(number, cell)
     end
-    return number and accept(number)
-      or refuse(
-        path,
-        line,
-        column,
-        problem or ("expected %s, got %s"):format(description, cell == "" and "nothing" or text.show(cell))
-      )
+    number = number and accept(number)
+    if number then return number end
+    if problem then fail("%s, %s", path, fault_at(line, column, problem)) end
+    reject(
+      fault_at(line, column, ("expected %s, got %s"):format(description, cell == "" and "nothing" or text.show(cell)))
+    )
   end
 end
 
----@param path string
 ---@param column csv.Located
+---@param reject csv.Rejecter
 ---@return csv.Converter
-local function text_converter(path, column)
+local function text_converter(column, reject)
   if not column.type then
     return function(cell) return cell ~= "" and cells.unguarded(cell) or nil end
   end
   return function(cell, line)
     if cell:find("[^%w_]") then cell = names.normal(cells.unguarded(names.trim(cell))) end
-    if cell == "" and not column.optional then refuse(path, line, column, "expected text, got nothing") end
+    if cell == "" and not column.optional then reject(fault_at(line, column, "expected text, got nothing")) end
     return cell ~= "" and cell or nil
   end
 end
@@ -84,15 +89,17 @@ end
 --- A converter for each column, having looked at the records that come next.
 ---@param opened csv.Records
 ---@param columns csv.Located[]
----@param options csv.Doubts
+---@param options csv.Shape
+---@param reject? csv.Rejecter by default the file is refused
 ---@return csv.Converter[]
 ---@return csv.Habits
-function cells.converters(opened, columns, options)
+function cells.converters(opened, columns, options, reject)
+  reject = reject or function(fault) fail("%s, %s", opened.path, fault) end
   local ahead, habits = opened:peek(), { decimal = options.decimal, delimiter = opened.delimiter }
   local converters = tables.map(columns, function(column)
-    if not column.type or column.type == "string" then return text_converter(opened.path, column) end
-    local sample = tables.map(ahead, function(record) return record[column.position] or "" end)
-    return number_converter(opened.path, column, sample, habits, options)
+    if not column.type or column.type == "string" then return text_converter(column, reject) end
+    local sample = tables.map(ahead, function(record) return cell_of(column, record) end)
+    return number_converter(opened.path, column, sample, habits, options, reject)
   end)
   return converters, habits
 end
@@ -143,7 +150,7 @@ function cells.infer_numbers(rows, lines, columns, habits, path)
       if not number then
         number, problem = reader:read(names.trim(cell))
       end
-      if problem then refuse(path, lines[index], each.column, problem) end
+      if problem then fail("%s, %s", path, fault_at(lines[index], each.column, problem)) end
       rows[index][name] = number
     end
   end

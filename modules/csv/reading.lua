@@ -2,9 +2,10 @@
 local cells = require "sojourn.csv.cells"
 local declarations = require "sojourn.core.options"
 local fail = require "sojourn.core.fail"
+local shape = require "sojourn.csv.shape"
 local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
-local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
 
 local resolve = declarations.checker(...)
 
@@ -16,18 +17,15 @@ local csv = {}
 ---@field name? string
 ---@field aliases? string[] Other names for it.
 ---@field pattern? string In place of `name`: every other column whose name, in lower case, matches this.
----@field type? string `string`, `time` (a date or a Unix time, as seconds), or a type of number such as `Positive`.
+---@field type? string `string`, `time` (a date or a time, as seconds), or a type of number such as `Positive`.
 ---@field optional? boolean Whether it may be absent, and its cells empty.
+---@field default? number What an empty cell stands for. A cell such as `NA` is then refused.
 ---@field any_unit? boolean For `time`: numbers may be in the user's own unit, so none is converted unasked.
 
----@class csv.read.options
----@field columns? csv.Column[] The columns to read; others are ignored. By default all are read.
----@field header? boolean If false, `columns` names the file's columns in order, or they are numbered. Default: true.
----@field delimiter? string One character. By default it is found from the file.
----@field decimal? "."|"," Needed only where the file leaves a number such as 1,234 in doubt.
----@field date_order? "dmy"|"mdy"|"ymd" Needed only where the file leaves a date such as 03/04/2024 in doubt.
----@field time_unit? "seconds"|"milliseconds"|"microseconds"|"nanoseconds"|"spreadsheet" Of the numbers in a `time`
---- column. Needed only where they might be a spreadsheet's days.
+---@class csv.read.options: csv.Shape
+---@field columns? csv.Column[] The columns to read; by default all. With `header = false` and no `column_map`, they
+--- are the file's columns in order.
+---@field note_unread? boolean Whether to tell the user of the columns that are passed over.
 
 local COLUMN = declarations.annotated(..., "csv.Column")
 
@@ -37,9 +35,6 @@ local COLUMN = declarations.annotated(..., "csv.Column")
 ---@return csv.Sheet
 local function open(name, path, given)
   local options = resolve("csv.read", given, name)
-  if options.delimiter and not options.delimiter:find('^[^\0\r\n"\x80-\xFF]$') then
-    fail("%s: the delimiter must be one plain character, got %s", name, text.show(options.delimiter))
-  end
   options.columns = options.columns
     and tables.map(options.columns, function(column, index)
       local place = ("%s: column %d"):format(name, index)
@@ -57,7 +52,11 @@ end
 ---@return fun(): table?, integer?
 function csv.rows(path, options)
   local opened = open("csv.rows", path, options)
-  return opened.rows, nil, nil, opened.records ---@diagnostic disable-line: redundant-return-value (the loop closes it)
+  local function next_row()
+    local row, line = opened.rows()
+    return row, line
+  end
+  return next_row, nil, nil, opened ---@diagnostic disable-line: redundant-return-value (the loop closes it)
 end
 
 --- A whole file. A column that holds only numbers becomes numbers, and an empty cell is nil. Byte-order marks,
@@ -68,13 +67,21 @@ end
 ---@return string[] columns
 ---@return integer[] lines of the rows
 function csv.read(path, options)
-  local opened, rows, lines = open("csv.read", path, options), {}, {}
-  local _ <close> = opened.records
+  local opened <close>, rows, lines = open("csv.read", path, options), {}, {}
   for row, line in opened.rows do
     rows[#rows + 1], lines[#lines + 1] = row, line
   end
   cells.infer_numbers(rows, lines, opened.columns, opened.habits, path)
   return rows, tables.pluck(opened.columns, "name"), lines
 end
+
+--- The options of a `csv.Shape`, declared for an env that reads a file: `options = { ..., csv.shape_options() }`.
+---@return table ...
+function csv.shape_options() return shape.options() end
+
+--- Those of an env's or an experiment's options that are a `csv.Shape`, as a new table.
+---@param options table
+---@return table
+function csv.shape_of(options) return shape.of(types.check(options, "table", "csv.shape_of: the options")) end
 
 return csv

@@ -1,7 +1,9 @@
 --- A file as records: its rows that are not empty, each a list of text, from the first one below any title.
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.csv.native"
+local shape = require "sojourn.csv.shape"
 local source = require "sojourn.csv.source"
+local text = require "sojourn.core.text"
 
 local records = {}
 
@@ -21,6 +23,8 @@ local BYTES_TO_JUDGE_BY = 1 << 16
 ---@field path string
 ---@field delimiter string
 ---@field package pieces csv.Source
+---@field package comment? string
+---@field package lines_to_skip integer
 ---@field package rows string[][] of the present piece
 ---@field package lines integer[] of those rows
 ---@field package taken integer of those rows
@@ -30,7 +34,7 @@ local BYTES_TO_JUDGE_BY = 1 << 16
 local Records = {}
 Records.__index = Records
 
----@param text string
+---@param piece string
 ---@param delimiter string
 ---@param first_line integer
 ---@param continues boolean
@@ -39,8 +43,20 @@ Records.__index = Records
 ---@return string rest
 ---@return integer next_line
 ---@return boolean has_bare_quotes
-local function parse(text, delimiter, first_line, continues)
-  return native.parse(delimiter == " " and text:gsub("\t", " ") or text, delimiter, first_line, continues)
+local function parse(piece, delimiter, first_line, continues)
+  return native.parse(delimiter == " " and piece:gsub("\t", " ") or piece, delimiter, first_line, continues)
+end
+
+--- Empties those lines at the top that start with # and are no row, as their quotes show. Others may be the header.
+---@param piece string
+---@param delimiter string
+---@return string
+local function without_prose(piece, delimiter)
+  local stop = piece:find("%f[^\0\r\n][^#]") or #piece + 1
+  local top = piece:sub(1, stop - 1)
+  if parse(top, delimiter, 1, true) then return piece end
+  top = top:gsub("[^\r\n]+", function(line) return not parse(line, delimiter, 1, false) and "" end)
+  return top .. piece:sub(stop)
 end
 
 ---@param piece string
@@ -65,7 +81,7 @@ end
 local function choose(piece, delimiters, judge)
   local sample, best = first_lines(piece), { delimiter = delimiters[1], position = 1, merit = -math.huge }
   for _, delimiter in ipairs(delimiters) do
-    local rows, _, _, _, has_bare_quotes = parse(sample .. "\n", delimiter, 1, true)
+    local rows, _, _, _, has_bare_quotes = parse(without_prose(sample, delimiter) .. "\n", delimiter, 1, true)
     local position, merit = 1, -math.huge
     if rows and rows[1] then
       position, merit = judge(rows, delimiter)
@@ -78,10 +94,24 @@ local function choose(piece, delimiters, judge)
   return best.delimiter, best.position
 end
 
+--- A piece with the lines emptied that the options pass over.
 ---@package
----@param text string the row that has yet to end, and what follows it
-function Records:take(text)
-  local rows, lines, rest, line = parse(text, self.delimiter, self.line, not self.pieces.has_ended)
+---@param piece string
+---@return string
+function Records:cleared(piece)
+  local stop = 1
+  while self.lines_to_skip > 0 and stop <= #piece do
+    stop = piece:match("^[^\r\n]*\r?\n?()", stop) --[[@as integer]]
+    self.lines_to_skip = self.lines_to_skip - 1
+  end
+  if stop > 1 then piece = piece:sub(1, stop - 1):gsub("[^\r\n]+", "") .. piece:sub(stop) end
+  return shape.without_comments(piece, self.comment)
+end
+
+---@package
+---@param piece string the row that has yet to end, and what follows it
+function Records:take(piece)
+  local rows, lines, rest, line = parse(piece, self.delimiter, self.line, not self.pieces.has_ended)
   if not rows then fail("%s, %s", self.path, lines) end
   if #rest > source.MOST_LINE_BYTES then fail("%s, line %d: a row can hold at most 16 MiB", self.path, line) end
   self.rows, self.lines, self.taken, self.rest, self.line = rows or {}, lines, 0, rest, line
@@ -96,7 +126,7 @@ function Records:fill()
     -- A row that has yet to end is parsed again, so the text at least doubles each time.
     local parts, bytes = { self.rest }, 0
     for piece in self.pieces do
-      parts[#parts + 1], bytes = piece, bytes + #piece
+      parts[#parts + 1], bytes = self:cleared(piece), bytes + #piece
       if bytes >= math.min(#self.rest, source.MOST_LINE_BYTES - #self.rest) then break end
     end
     self:take(table.concat(parts))
@@ -128,21 +158,31 @@ function records.closed_on_error(closable)
   return setmetatable({}, { __close = function(_, failure) local _ <close> = failure and closable end })
 end
 
----@param path string
----@param delimiters string[] to choose among, unless the file has a `sep=` line and there are several
+---@param pieces csv.Source which the caller closes if this fails
+---@param options csv.Shape
+---@param delimiters string[] to choose among, unless the options or a `sep=` line name one
 ---@param judge csv.Judge
 ---@return csv.Records
-function records.open(path, delimiters, judge)
-  local pieces = source.open(path)
-  local _ <close> = records.closed_on_error(pieces)
-  local piece = pieces() or ""
+function records.open(pieces, options, delimiters, judge)
+  if options.delimiter and not options.delimiter:find('^[^\0\r\n"\x80-\xFF]$') then
+    fail("the delimiter must be one plain character, got %s", text.show(options.delimiter))
+  elseif options.comment and not options.comment:find("^%S[^\r\n]*$") then
+    fail("comment must be the mark that starts one, such as #, got %s", text.show(options.comment))
+  end
+  local path = pieces.path
+  local opened = setmetatable({ path = path, pieces = pieces, rest = "", line = 1 }, Records --[[@as table]])
+  opened.comment, opened.lines_to_skip = options.comment, options.skip_lines or 0
+  local piece
+  repeat -- empty lines would fill the sample that the delimiter is judged by
+    local empty
+    empty, piece = opened:cleared(pieces() or ""):match("^([\r\n]*)(.*)$")
+    opened.line = select(4, parse(empty, ",", opened.line, true))
+  until piece ~= "" or pieces.has_ended
   local declared, stop = piece:match('^"?[Ss][Ee][Pp]=([^%w\r\n"])"?[ \t,;]*()[\r\n]')
-  piece = piece:sub(stop or 1)
-  local delimiter, position = choose(piece, declared and #delimiters > 1 and { declared } or delimiters, judge)
-
-  local opened =
-    setmetatable({ path = path, delimiter = delimiter, pieces = pieces, rest = "", line = 1 }, Records --[[@as table]])
-  opened:take(piece)
+  piece, declared = piece:sub(stop or 1), options.delimiter or declared
+  local position
+  opened.delimiter, position = choose(piece, declared and { declared } or delimiters, judge)
+  opened:take(without_prose(piece, opened.delimiter))
   for _ = 2, position do
     opened()
   end

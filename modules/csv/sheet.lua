@@ -1,69 +1,214 @@
 --- An open CSV file, whose header has been found and whose rows come as tables.
 local cells = require "sojourn.csv.cells"
+local columns = require "sojourn.csv.columns"
 local fail = require "sojourn.core.fail"
 local layout = require "sojourn.csv.layout"
+local names = require "sojourn.csv.names"
 local records = require "sojourn.csv.records"
+local remarks = require "sojourn.core.remarks"
+local shape = require "sojourn.csv.shape"
+local source = require "sojourn.csv.source"
 local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
+local times = require "sojourn.csv.times"
 
 local sheet = {}
 
 local DELIMITERS = { records.ONE_COLUMN, "\t", ";", ",", "|", " " }
+local MOST_COLUMNS_NAMED = 40
 
+--- Hold it in a `<close>` variable.
 ---@class csv.Sheet
----@field records csv.Records to be closed
+---@field records csv.Records
+---@field shape csv.read.options with what its format adds
+---@field format? string if it was found from the file
 ---@field header string[] as the file has it
 ---@field columns csv.Located[] those that are read
 ---@field habits csv.Habits
----@field rows fun(): table?, integer gives each row and its line
+---@field rows fun(): table?, integer, string[]? gives each row, its line and all its cells
+---@field skipped integer rows
+---@field package first_fault? string
+local Sheet = {}
+Sheet.__index = Sheet
 
----@param opened csv.Records
----@param wanted? csv.Column[]
----@return string[] header
----@return csv.Located[]
-local function read_header(opened, wanted)
-  local record, line = opened()
-  record = record or fail("%s is empty; expected a header and rows", opened.path)
-  local header = tables.map(table.move(record, 1, layout.filled_width(record), 1, {}), cells.unguarded)
-  return header, layout.locate(header, wanted, ("%s, line %d"):format(opened.path, line))
+---@package
+function Sheet:__close() local _ <close> = self.records end
+
+--- Refuses a faulty row, or else counts it among those that are passed over.
+---@param fault string from "line" on
+function Sheet:reject(fault)
+  if not self.shape.skip_bad_rows then fail("%s, %s", self.records.path, fault) end
+  self.skipped, self.first_fault = self.skipped + 1, self.first_fault or fault
 end
 
---- The first row, which is not taken, and the columns by their order.
----@param opened csv.Records
----@param wanted? csv.Column[]
----@return string[] first
----@return csv.Located[]
-local function number_columns(opened, wanted)
-  local first = opened:peek()[1] or {}
-  local columns = wanted or tables.map(first, function(_, position) return { name = position } end)
-  return first, tables.map(columns, function(column, position) return tables.merge(column, { position = position }) end)
+--- How a message names a column.
+---@param position integer
+---@return string
+function Sheet:name_of(position)
+  local name = self.header[position]
+  return name:find("%S") and text.show(name) or tostring(position)
+end
+
+--- The positions of the columns that are not read.
+---@return integer[]
+function Sheet:unread() return columns.unread(self.header, self.columns) end
+
+--- Tells the user of each liberty that is taken with the columns.
+---@param label? string in place of the path
+function Sheet:remark(label)
+  label = label or self.records.path
+  local function listed(positions)
+    local shown = table.move(positions, 1, MOST_COLUMNS_NAMED, 1, {})
+    local more = #positions > #shown and (" and %d more"):format(#positions - #shown) or ""
+    local list = table.concat(tables.map(shown, function(position) return self:name_of(position) end), ", ")
+    return ("column%s %s%s"):format(positions[2] and "s" or "", list, more)
+  end
+  if self.format then
+    local function placed(column) return column.name .. "=" .. table.concat(column.joined or { column.position }, "+") end
+    local map = table.concat(tables.map(self.columns, placed), ",")
+    remarks.add("%s was taken for file_format=%s, with column_map=[%s].", label, self.format, map)
+  end
+  local unread = self:unread()
+  if unread[1] then remarks.add("Passed over the %s of %s.", listed(unread), label) end
+  local with_units = tables.filter(
+    self.columns,
+    function(column) return self.header[column.position]:find("[])]%s*$") end
+  )
+  if with_units[1] then
+    remarks.add("No unit is converted in the %s of %s.", listed(tables.pluck(with_units, "position")), label)
+  end
+end
+
+--- The options, with those of the format that they name or that the file plainly has.
+---@param given csv.read.options
+---@param start string of the file
+---@return csv.read.options
+---@return string? format if it was found from the file
+local function complete(given, start)
+  local name, format = shape.format_of(given, start)
+  local map, match = {}, columns.matcher(given.columns or {})
+  for key, column in pairs(format and format.column_map or {}) do
+    map[key] = (not given.columns or match(key)) and column or nil
+  end
+  -- A file that merely looks like a format of another subject is not in it.
+  if
+    not (format and (given.file_format or not given.columns or next(map) or tables.filter(format.header, match)[1]))
+  then
+    name, format = nil, nil
+  end
+  local options = tables.merge(format, given)
+  options.column_map = tables.merge(map, shape.column_map(given.column_map))
+  return options, not given.file_format and name or nil
+end
+
+--- Sets the header and the columns. The row of the header is taken, if there is one.
+---@package
+function Sheet:find_columns()
+  local opened, options = self.records, self.shape
+  local place, wanted, map = opened.path, options.columns, options.column_map or {}
+  if type(options.header) == "table" then
+    self.header = options.header --[[@as string[] ]]
+  elseif options.header == false then
+    self.header = tables.map(opened:peek()[1] or {}, function() return "" end)
+  else
+    local record, line = opened()
+    record = record or fail("%s is empty; expected a header and rows", place)
+    self.header = tables.map(table.move(record, 1, layout.filled_width(record), 1, {}), cells.unguarded)
+    place = ("%s, line %d"):format(place, line)
+  end
+  if options.header == false and wanted and not next(map) then
+    self.columns = tables.map(
+      wanted,
+      function(column, position) return tables.merge(column, { position = position }) end
+    )
+  else
+    self.columns = columns.locate(self.header, wanted, map, place, options.header == false)
+  end
+  local _, highest = columns.sought({}, map)
+  if highest > 0 and options.header == nil and self.header[highest]:find("^%s*[+-]?[.,]?%d") then
+    local cell = text.show(self.header[highest])
+    fail("%s has %s where a name would be; say header=false if it is a row, or else header=true", place, cell)
+  end
+end
+
+--- Times of day with no date would lay all days on top of each other.
+---@package
+function Sheet:check_dates()
+  local first = self.records:peek()[1] or {}
+  for _, column in ipairs(self.columns) do
+    if column.type == "time" and times.is_time_of_day(columns.cell(column, first)) then
+      for _, position in ipairs(self:unread()) do
+        local name = names.plain(self.header[position])
+        if name:find("%f[%a]date%f[%A]") or name == "day" then
+          local advice = ("column_map=[%s=%d+%d]"):format(column.name, position, column.position)
+          fail("%s has its dates and times in two columns; join them with %s", self.records.path, advice)
+        end
+      end
+      remarks.add("The times of day in %s are taken to be of one day.", self.records.path)
+    end
+  end
+end
+
+--- Sets `rows`, which is a closure as it is called for every row.
+---@package
+function Sheet:start_rows()
+  local opened, located, width, fault = self.records, self.columns, #self.header, nil
+  local converters
+  converters, self.habits = cells.converters(opened, located, self.shape, function(found) fault = fault or found end)
+  function self.rows()
+    for record, line in opened do
+      local row = {}
+      if #record < width or #record > width and layout.filled_width(record) > width then
+        local advice = record[1]:find("^%s*#") and "; if it is a comment, say comment=#" or ""
+        fault = ("line %d: expected %d cells, got %d%s"):format(line, width, #record, advice)
+      end
+      for index = 1, #located do
+        if fault then break end
+        local column = located[index]
+        local cell = column.joined and columns.cell(column, record) or record[column.position] or ""
+        row[column.name] = converters[index](cell, line)
+      end
+      if not fault then return row, line, record end
+      self:reject(fault)
+      fault = nil
+    end
+    if self.skipped > 0 then
+      local rows = self.skipped == 1 and "1 row" or self.skipped .. " rows"
+      remarks.add("Passed over %s of %s; the first is at %s.", rows, opened.path, self.first_fault)
+    end
+    return nil, 0
+  end
 end
 
 ---@param path string
----@param options csv.read.options
+---@param given csv.read.options
 ---@return csv.Sheet
-function sheet.open(path, options)
-  local has_header = options.header ~= false
-  local judge = layout.judge(options.columns or {}, has_header)
-  local opened = records.open(path, options.delimiter and { options.delimiter } or DELIMITERS, judge)
-  local _ <close> = records.closed_on_error(opened)
-  local header, columns = (has_header and read_header or number_columns)(opened, options.columns)
-  local converters, habits = cells.converters(opened, columns, options --[[@as csv.Doubts]])
-  local width = #header
+function sheet.open(path, given)
+  local pieces = source.open(path)
+  local _ <close> = records.closed_on_error(pieces)
+  local options, format = complete(given, pieces:peek())
+  local sought, width = columns.sought(options.columns or {}, options.column_map or {})
+  local has_header = options.header == nil or options.header == true
+  local judge = layout.judge(sought, has_header, type(options.header) == "table" and #options.header or width)
+  local opened = records.open(pieces, options, DELIMITERS, judge)
+  local self = setmetatable({ records = opened, shape = options, format = format, skipped = 0 }, Sheet)
+  self:find_columns()
+  self:check_dates()
+  self:start_rows()
+  if options.note_unread then self:remark() end
+  return self
+end
 
-  local function rows()
-    local record, line = opened()
-    if not record then return nil, 0 end
-    if #record < width or #record > width and layout.filled_width(record) > width then
-      fail("%s, line %d: expected %d cells, got %d", path, line, width, #record)
-    end
-    local row = {}
-    for index = 1, #columns do
-      local column = columns[index]
-      row[column.name] = converters[index](record[column.position] or "", line)
-    end
-    return row, line
+--- The same for an env's file, whose columns have no order that a user could know.
+---@param path string
+---@param options table with those of a shape
+---@param wanted csv.Column[]
+---@return csv.Sheet
+function sheet.open_input(path, options, wanted)
+  if options.header == false and not options.column_map then
+    fail("%s: with header=false, say which column is which, as in column_map=[%s=1,...]", path, wanted[1].name)
   end
-  return { records = opened, header = header, columns = columns, habits = habits, rows = rows }
+  return sheet.open(path, tables.merge(shape.of(options), { columns = wanted }))
 end
 
 return sheet

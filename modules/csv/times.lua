@@ -55,6 +55,11 @@ local function seconds_of(clock)
   return (hours * 60 + minutes - offset) * 60 + seconds
 end
 
+--- Whether a cell is a time such as 09:30 or 09:30:05.5, with no date. A cell such as 09:30.5 is minutes and seconds.
+---@param cell string
+---@return boolean
+function times.is_time_of_day(cell) return cell:find("^%s*%d%d?:%d%d") ~= nil and not cell:find("^[^:]*:%d%d[%d.,]") end
+
 --- The number of a month, from its English name or three letters or more of that.
 ---@param name string
 ---@return integer
@@ -98,9 +103,10 @@ end
 --- Reads one column's cells, which must be trimmed.
 ---@class csv.Times
 ---@field package numbers csv.Numbers
----@field package options csv.Doubts
+---@field package options csv.Shape
 ---@field package orders string[] those in which all the dates so far can be read
 ---@field package unit? string of the cells that are numbers; "digits" for dates such as 20240314093000
+---@field package is_of_one_day boolean whether the cells are times of day, as the first one shows
 ---@field package doubt? string about that unit
 ---@field package minute { start: string?, zone: string?, time: any } the latest, which neighbouring rows share
 local Times = {}
@@ -163,6 +169,7 @@ end
 ---@return string? problem
 function Times:of_number(number, cell)
   local unit = self.unit
+  if self.is_of_one_day then return nil end
   if self.doubt then return nil, cell .. self.doubt end
   if not unit then return number end
   if unit == "digits" then return date_in_digits(cell) end
@@ -174,6 +181,7 @@ end
 ---@return number?
 ---@return string? problem
 function Times:read(cell)
+  if self.is_of_one_day then return times.is_time_of_day(cell) and seconds_of(" " .. cell) or nil end
   local start, seconds, zone = cell:match("^([^:]+:%d%d):([0-5]%d%.?%d*)(.*)$")
   seconds = tonumber(seconds)
   if seconds and seconds < 60 then
@@ -222,7 +230,7 @@ function Times:find_unit(cells, any_unit)
 end
 
 ---@param numbers csv.Numbers for the same column
----@param options csv.Doubts
+---@param options csv.Shape
 ---@param sample string[] its first cells, which may show the order of its dates and the unit of its numbers
 ---@param any_unit? boolean whether numbers may be in a unit of the user's own, so that their size proves nothing
 ---@return csv.Times
@@ -235,7 +243,7 @@ function times.reader(numbers, options, sample, any_unit)
     if date and date ~= latest then reader:narrow(days_by_order(date, false) or {}) end
     latest = date
   end
-  reader.unit = options.time_unit
+  reader.unit, reader.is_of_one_day = options.time_unit, times.is_time_of_day(sample[1] or "")
   if not reader.unit then reader:find_unit(sample, any_unit) end
   return reader
 end

@@ -23,7 +23,9 @@ local Queueing = sojourn.run.define {
 ---@param cost? string
 ---@return queueing.Network
 local function network_of(options, cost)
-  return queueing.Network { preset = options.preset, network = options.network, decimal = options.decimal, cost = cost }
+  local given = sojourn.csv.shape_of(options)
+  given.preset, given.network, given.cost = options.preset, options.network, cost
+  return queueing.Network(given)
 end
 
 ---@param options table

@@ -32,7 +32,9 @@ local function read_states(network, options)
   for index, class in ipairs(network.classes) do
     columns[index] = { name = "jobs_" .. class.name, aliases = { class.name }, type = "Natural" }
   end
-  for row, line in sojourn.csv.rows(options.start_file, { columns = columns, decimal = options.decimal }) do
+  for row, line in
+    sojourn.csv.rows(options.start_file, { columns = columns, decimal = options.decimal, note_unread = true })
+  do
     local state = {}
     for index, column in ipairs(columns) do
       state[index] = row[column.name]

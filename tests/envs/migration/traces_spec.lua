@@ -1,6 +1,7 @@
 local converter = require "sojourn.envs.migration.converter"
 local files = require "sojourn.core.files"
 local formats = require "sojourn.envs.migration.formats"
+local remarks = require "sojourn.core.remarks"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -14,6 +15,7 @@ end
 
 --- Every trace of a file, as lists.
 local function read(path, options)
+  local _ <close> = remarks.listen()
   local defaults = envs.make("migration").options
   local all =
     traces.read(tables.merge(defaults, { traces = path, slots = 2, stride = 1, samples = 4, min_path = 0 }, options))
@@ -228,13 +230,14 @@ describe("GPS logs", function()
 
   it("are refused with the place of the fault", function()
     for words, contents in pairs {
-      ["line 2: expected `id;date time;POINT(lat lon)`"] = "1;0;POINT(41 12)\n1;60;POINT(41)\n",
+      ["line 2: expected a value for lon, got POINT(41)"] = "1;0;POINT(41 12)\n1;60;POINT(41)\n",
       ["may have either coordinate first"] = "id,time,place\n1,0,POINT(12 41)\n",
       ["line 1: expected"] = "37.7 -122.4 0x 1211033530\n37.7 -122.4 0 1211033590\n",
-      ["name the vehicles' column id"] = "car,time,x,y\na,0,0,0\nb,1,900,0\na,2,0,0\nb,3,900,0\n",
+      ["tell vehicles apart"] = "car,time,x,y\na,0,1,0\nb,1,900,0\na,2,1,0\nb,3,900,0\n",
+      ["leap too far for one vehicle"] = "time,x,y\n0,1,0\n1,900,0\n2,1,0\n3,900,0\n",
       ["line 2, column 2 (time)"] = "1;2014-02-01 00:00:00+01;POINT(41 12)\n"
         .. "1;2014-02-31 00:00:00+01;POINT(41 12)\n",
-      ["line 2: expected `lat lon occupied unix_seconds`"] = "37.7 -122.4 0 1211033530\n37.7 -122.4 0\n",
+      ["line 2: expected 4 cells, got 3"] = "37.7 -122.4 0 1211033530\n37.7 -122.4 0\n",
       ["line 2: expected a latitude within"] = "id,time,lat,lon\na,0,-122.4,37.7\n",
       ["line 3: expected a value for lon"] = "id,time,lat,lon\na,0,1,2\na,60,1,\n",
       ["line 3: expected a value for id"] = "id,time,x,y\na,0,1,2\n,60,1,2\n",

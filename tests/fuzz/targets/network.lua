@@ -10,7 +10,7 @@ return {
   },
   run = function(bytes)
     local path = fuzz.file("network.csv", bytes)
-    description.read(path) -- which refuses most inputs sooner than an env would
+    description.read(path, {}) -- which refuses most inputs sooner than an env would
     fuzz.play(envs.make("queueing", { network = path }))
   end,
 }

@@ -46,7 +46,7 @@ describe("reading CSV", function()
     } do
       assert.equal(1709251199, read('at\n"' .. cell .. '"', options)[1].at, cell)
     end
-    for _, cell in ipairs { "2023-02-29", "14 Ma 2024", "10:00:05", "2024-03-04 10:00:00 EST", "2024-03-0410:00" } do
+    for _, cell in ipairs { "2023-02-29", "14 Ma 2024", "10:00.5", "2024-03-04 10:00:00 EST", "2024-03-0410:00" } do
       support.fails("expected a number or a date", read, "at\n" .. cell, options)
     end
     support.fails("date_order=dmy or date_order=ymd", read, "at\n24/03/15", options)

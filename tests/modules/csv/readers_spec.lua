@@ -1,6 +1,7 @@
 -- Every reader of users' files, on files as people save them.
 local files = require "sojourn.core.files"
 local formats = require "sojourn.envs.migration.formats"
+local remarks = require "sojourn.core.remarks"
 local schedules = require "sojourn.envs.loadbalance.schedules"
 local sojourn = require "sojourn"
 local support = require "tests.support"
@@ -130,7 +131,7 @@ local READERS = {
 local STYLES = tables.sorted_keys(variants.styles)
 
 local function check(reader, style, label)
-  local contents = variants.save(reader, style)
+  local _ <close>, contents = remarks.listen(), variants.save(reader, style)
   local succeeded, result = pcall(reader.read, support.file("saved.txt", contents), style.options or {})
   assert.same(reader.expected, result, ("%s, %s:\n%s\n"):format(label, succeeded and "misread" or result, contents))
 end

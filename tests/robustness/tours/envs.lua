@@ -119,6 +119,8 @@ local function visit_other_systems(run)
 end
 
 local function visit_maps(run)
+  sojourn.csv.shape_options()
+  sojourn.csv.shape_of { comment = "#" }
   require("sojourn.core.files").write(run:file "map.txt", "XXXXX\nXS..X\nX.XGX\nXXXXX\n")
   local map, rng = gridworld.Map(run:file "map.txt"), sojourn.random.new(1)
   local options = map:eigenoptions(2)
