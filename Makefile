@@ -19,7 +19,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initia
 
 # Expanded late, since `make setup` may install pkg-config first.
 INCLUDES = -D_GNU_SOURCE -I. -Imodules -Iruntime $(shell tools/setup.sh include-flags)
-LIBRARIES = $(shell tools/setup.sh library-flags) -lcsv -lutf8proc -lmd -lm -ldl -pthread
+LIBRARIES = $(shell tools/setup.sh library-flags) -lcsv -lutf8proc -lminizip -lmd -lm -ldl -pthread
 
 # The two floating-point flags drop errno and traps, which block vectorising. Neither changes a result.
 LANGUAGE := -std=c11 -pthread -fPIC -fvisibility=hidden -fwrapv -fno-math-errno -fno-trapping-math -ffp-contract=off

@@ -54,6 +54,8 @@ missing() {
         has_header lapacke.h || echo "liblapacke-dev LAPACKE, with its headers"
         has_header csv.h || echo "libcsv-dev libcsv, with its headers"
         has_header utf8proc.h || echo "libutf8proc-dev utf8proc, with its headers"
+        has_header zlib.h || echo "zlib1g-dev zlib, with its headers"
+        has_header minizip/unzip.h || echo "libminizip-dev minizip, with its headers"
         has_header jansson.h || echo "libjansson-dev Jansson, with its headers"
         has_header histedit.h || echo "libedit-dev libedit, with its headers"
         has_header sha2.h || echo "libmd-dev libmd, with its headers"

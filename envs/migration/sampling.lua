@@ -86,7 +86,7 @@ function Sampler:finish()
   self:sample_before(self.time)
   if self.log.lacks_ids and self.leaps > math.max(1, self.fixes / 10) then
     fail(
-      "%s has no column id, yet %d of its %d fixes leap too far for one vehicle; name the vehicles' column with column_map=[id=NAME]",
+      "%s has no column id, yet %d of its %d fixes leap too far for one vehicle; name it with column_map=[id=NAME]",
       self.log.path,
       self.leaps,
       self.fixes

@@ -74,7 +74,7 @@ local function check_other_columns(opened, rows)
   opened:remark()
   if opened:unread()[1] then
     remarks.add(
-      "Whatever such a column says, each station has one server and no limit on its queue, and only the columns to_CLASS route jobs."
+      "In any case, each station has one server and no limit on its queue, and only to_CLASS columns route jobs."
     )
   end
 end

@@ -189,6 +189,11 @@ function columns.unread(header, located)
   return unread
 end
 
+--- How `column_map` would place a column.
+---@param column csv.Located
+---@return string
+function columns.entry(column) return column.name .. "=" .. table.concat(column.joined or { column.position }, "+") end
+
 --- A column's text in a record.
 ---@param column csv.Located
 ---@param record string[]

@@ -64,8 +64,7 @@ function Sheet:remark(label)
     return ("column%s %s%s"):format(positions[2] and "s" or "", list, more)
   end
   if self.format then
-    local function placed(column) return column.name .. "=" .. table.concat(column.joined or { column.position }, "+") end
-    local map = table.concat(tables.map(self.columns, placed), ",")
+    local map = table.concat(tables.map(self.columns, columns.entry), ",")
     remarks.add("%s was taken for file_format=%s, with column_map=[%s].", label, self.format, map)
   end
   local unread = self:unread()

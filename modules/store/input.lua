@@ -10,21 +10,32 @@ local PIECE_ELEMENTS = 1 << 18
 
 ---@class store.Input
 ---@field left integer The bytes that are still to be read.
----@field package file file*
----@field package path string
+---@field package file? file*
+---@field package bytes? string in place of a file, for one that came out of an archive
+---@field path string
 ---@field package format string
----@overload fun(path: string, format: string): store.Input
+---@overload fun(path: string, format: string, bytes?: string): store.Input
 local Input = class.define "store.Input"
 
 ---@package
-function Input:init(path, format)
-  self.file, self.path, self.format = files.open(path, "rb"), path, format
+function Input:init(path, format, bytes)
+  self.path, self.format, self.bytes, self.left = path, format, bytes, #(bytes or "")
+  if bytes then return end
+  self.file = files.open(path, "rb")
   self.left = self.file:seek("end") or fail("cannot read %s: it must be a file, and not a pipe", path)
   self.file:seek("set")
 end
 
 ---@package
-function Input:__close() self.file:close() end
+function Input:__close() local _ <close> = self.file end
+
+--- Whether the file is a ZIP archive. This comes before anything is taken.
+---@return boolean
+function Input:is_archive()
+  local start = self.file:read(4)
+  self.file:seek("set")
+  return start == "PK\3\4" or start == "PK\5\6"
+end
 
 --- Raises an error about the file.
 ---@param format string
@@ -47,7 +58,12 @@ end
 ---@return string?
 function Input:take(count)
   if count > self.left then return nil end
-  local bytes, reason = self:try(self.file.read, self.file, count)
+  local bytes, reason
+  if self.bytes then
+    bytes = self.bytes:sub(#self.bytes - self.left + 1, #self.bytes - self.left + count)
+  else
+    bytes, reason = self:try(self.file.read, self.file, count)
+  end
   if #(bytes or "") < count then fail("cannot read %s: %s", self.path, reason or "it has become shorter") end
   self.left = self.left - count
   return bytes or ""

@@ -2,6 +2,7 @@
 ---
 --- Our files start their metadata with `sojourn_crc32c`: the CRC-32C, in hexadecimal, of all that follows its value.
 local Input = require "sojourn.store.input"
+local arrays = require "sojourn.store.arrays"
 local crc32c = require("sojourn.core.checksum").crc32c
 local elements = require "sojourn.store.elements"
 local fail = require "sojourn.core.fail"
@@ -131,7 +132,7 @@ local function read_entries(header, input)
     local entry = type(header[name]) == "table" and header[name] or {}
     local kind, offsets = elements.find("safetensors", entry.dtype), entry.data_offsets
     if not kind then
-      input:refuse("tensor %s has the dtype %s, which Sojourn lacks", text.show(name), text.show(entry.dtype))
+      fail("%s: tensor %s has the dtype %s, which Sojourn lacks", input.path, text.show(name), text.show(entry.dtype))
     end
     local size = tables.is_list(entry.shape) and elements.byte_count(kind --[[@as store.Element]], entry.shape)
     if not size then input:refuse("tensor %s has the shape %s", text.show(name), text.show(entry.shape)) end
@@ -158,13 +159,14 @@ local function check_extents(entries, input)
   if offset < input.left then input:refuse("%d bytes follow the last tensor", input.left - offset) end
 end
 
---- Reads a safetensors file. Small integer types become int64. A file that `store.save` wrote is refused if any byte
---- of it has changed.
+--- Reads a safetensors file, or NumPy's .npz. Other integer types become int64, and floats of 16 bits float32. A file
+--- that `store.save` wrote is refused if any byte of it has changed.
 ---@param path Path
 ---@return table<string, Tensor> tensors
 ---@return table<string, string> metadata
 function store.load(path)
   local input <close> = Input(path, "safetensors")
+  if input:is_archive() then return arrays.read_archive(input), {} end
   local source, header = read_header(input)
   local metadata = take_metadata(header, input)
   local entries = read_entries(header, input)

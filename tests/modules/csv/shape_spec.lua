@@ -32,9 +32,10 @@ local jobs = reader(function(path, options)
   return { input.arrival:totable(), input.size:totable() }
 end)
 
-local classes = reader(
-  function(path, options) return envs.make("queueing", tables.merge(options, { network = path })).model.network.classes end
-)
+local classes = reader(function(path, options)
+  local env = envs.make("queueing", tables.merge(options, { network = path }))
+  return env.model.network.classes
+end)
 
 local fixes = reader(function(path, options)
   return tables.map(formats.read(path, options), function(vehicle) return vehicle.fixes:totable() end)

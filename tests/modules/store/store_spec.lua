@@ -48,7 +48,6 @@ describe("a safetensors file", function()
     support.fails("starts at byte 4", load, entry:format("F32", 1, 4, 8), "12345678")
     support.fails("has the shape", load, entry:format("F32", "1.0", 0, 4), "1234")
     support.fails("has the shape", load, entry:format("F32", "4294967296,4294967296", 0, 0))
-    support.fails('"F16"', load, entry:format("F16", 1, 0, 2), "12")
     support.fails("no JSON object", load, "[1,2]")
     support.fails("header is missing", store.load, support.file("x.safetensors", "abc"))
   end)
@@ -197,5 +196,50 @@ describe("a snapshot", function()
     local other = store.Snapshot(after)
     support.fails("tensor weight must be float32 [3], got float32 [2]", other.load, other, path)
     assert.equal(1, after.gone)
+  end)
+end)
+
+describe("types that tensors lack", function()
+  local function safetensors(dtype, count, data)
+    local header = ('{"w":{"dtype":"%s","shape":[%d],"data_offsets":[0,%d]}}'):format(dtype, count, #data)
+    return store.load(support.file("x", ("<s8"):pack(header) .. data)).w:totable()
+  end
+  local function npy(name, count, data)
+    local header = ("{'descr': '%s', 'shape': (%d,)}"):format(name, count)
+    return store.load_npy(support.file("x", "\x93NUMPY\1\0" .. ("<s2"):pack(header) .. data)):totable()
+  end
+
+  it("are widened without loss", function()
+    local halves = { 0x3E00, 0xC000, 0x3400, 0x7BFF, 0x0400, 0x0001, 0xFC00, 0x000A }
+    local values = { 1.5, -2, 0.25, 65504, 2 ^ -14, 2 ^ -24, -math.huge, 10 * 2 ^ -24 }
+    assert.same(values, safetensors("F16", 8, ("<HHHHHHHH"):pack(table.unpack(halves))))
+    assert.same(values, npy(">f2", 8, (">HHHHHHHH"):pack(table.unpack(halves))))
+    local not_a_number = npy("<f2", 1, "\0\x7E")[1]
+    assert.is_true(not_a_number ~= not_a_number)
+    assert.same({ 1.5, -2, 0.25 }, safetensors("BF16", 3, ("<HHH"):pack(0x3FC0, 0xC000, 0x3E80)))
+    assert.same({ 1, math.maxinteger }, npy("<u8", 2, ("<I8I8"):pack(1, math.maxinteger)))
+  end)
+
+  it("are refused where that cannot be done", function()
+    support.fails("a uint64 of 2^63 or more", safetensors, "U64", 1, ("\xFF"):rep(8))
+    support.fails('x: tensor "w" has the dtype "F8_E4M3"', safetensors, "F8_E4M3", 1, "1")
+  end)
+end)
+
+describe("an .npz file", function()
+  local STORED, COMPRESSED = support.fixture "tensors/stored.npz", support.fixture "tensors/compressed.npz"
+
+  it("gives its arrays by name, compressed or not", function()
+    local arrays = store.load(COMPRESSED)
+    assert.same({ { 1.5, -2, 0.25 }, 7 * 20000 }, { arrays.results:totable(), arrays.steps:sum():item() })
+    assert.same({ 1.5, -2, 0.25 }, store.load_npy(STORED):totable())
+    support.fails('holds the arrays ["results", "steps"]', store.load_npy, COMPRESSED)
+  end)
+
+  it("is refused if it is damaged, or an archive of something else", function()
+    local whole = files.read(STORED)
+    support.fails("damaged or cut off", store.load, support.file("x", whole:sub(1, -30)))
+    support.fails("damaged or cut off", store.load, support.file("x", (whole:gsub("\xF8%?", "\xF9?"))))
+    support.fails("no .npz file", store.load, support.file("x", (whole:gsub("%.npy", ".pkl"))))
   end)
 end)
