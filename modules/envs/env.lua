@@ -9,6 +9,7 @@ local random = require "sojourn.random"
 local scripted = require "sojourn.envs.scripted"
 local scripts = require "sojourn.core.scripts"
 local stalls = require "sojourn.envs.stalls"
+local store = require "sojourn.store"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -80,6 +81,7 @@ local envs = {}
 ---@field script? envs.Script The instances, if the env is written in Lua.
 ---@field package inputs_before? integer Its episodes are numbered from after this.
 ---@field package shown? envs.Shown
+---@field package snapshot? store.Snapshot Of the instances as `setup` left them.
 ---@field batch any The native batch, for the binding of an env written in C.
 local Env = class.define "envs.Env"
 
@@ -140,6 +142,8 @@ function Env:init(definition, given)
     native.batch(simulator, tables.merge(limits, { name = self.name, copies = self.copies, stream = stream }))
   self.spaces = tables.merge(self.batch:spaces(), limits)
   self.rows = self.copies * self.spaces.agents
+  -- A training env may be made in mid-run, too late for the run's own snapshot to know what its `setup` made.
+  if self.script and settings.purpose == "training" then self.snapshot = store.Snapshot(instances) end
 end
 
 --- An environment by its name, its `.lua` or `.so` file, or its definition. Beside its own options it takes `copies`
@@ -304,8 +308,14 @@ function Env:baseline(name, parameters) return baselines.policy(self, name, para
 --- For a snapshot that this env came later than.
 ---@package
 function Env:__save()
-  local declaration, state = self.definition.declaration, next(self.batch:get_state()) and self:get_state()
+  local declaration, state, instances = self.definition.declaration, nil, nil
+  if self.snapshot then
+    instances, state = { self.snapshot:capture() }, { batch = self.batch:get_state() }
+  elseif next(self.batch:get_state()) then
+    state = self:get_state()
+  end
   return {
+    instances = instances,
     name = declaration.path or declaration.name,
     given = self.given,
     state = state,
@@ -319,15 +329,17 @@ end
 ---@package
 function Env:__load()
   local saved = tables.merge(self)
-  self.state = nil
+  self.state, self.instances = nil, nil
   scripts.refuse_stored(types.check(saved.name, "string", "a saved env's name"))
   self:init(find(saved.name), saved.given)
   self.total_steps = types.check(saved.total_steps, "Natural", "a saved env's total_steps")
-  if not saved.state then return end
-  self:set_state(saved.state)
-  if self.script then -- whose observe() may have drawn
+  if saved.instances and self.snapshot then
+    if next(saved.state.batch) then self.batch:set_state(saved.state.batch) end
+    self.snapshot:restore(table.unpack(saved.instances))
+  elseif saved.state then
+    self:set_state(saved.state)
     saved.state.batch = nil
-    scripted.set_state(self.script, saved.state, true)
+    if self.script then scripted.set_state(self.script, saved.state, true) end -- again, as observe() may have drawn
   end
   self.shown = saved.shown
 end

@@ -19,6 +19,7 @@ local types = require "sojourn.core.types"
 ---@field gradient? string
 ---@field fields table<string, string> The names of the tensors that hold a native object's state.
 ---@field class? string|false
+---@field route? any[] To a function or a class of the user's that was not in the state at the start.
 
 local nodes = {}
 
@@ -32,7 +33,8 @@ local REQUIRED = {
   stateful = { origin = "string", fields = "table" },
   fixed = {},
 }
-local OPTIONAL = { origin = "string", metatable = "Count", removed = "table", gradient = "string", class = "string" }
+local OPTIONAL =
+  { origin = "string", metatable = "Count", removed = "table", gradient = "string", class = "string", route = "table" }
 
 --- What JSON cannot hold as it is goes into a table that says what it is.
 ---@param value any

@@ -4,6 +4,7 @@ local class = require "sojourn.core.class"
 local decode_value = require("sojourn.store.nodes").decode_value
 local fail = require "sojourn.core.fail"
 local graph = require "sojourn.store.graph"
+local landmarks = require "sojourn.store.landmarks"
 local random = require "sojourn.random"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -38,7 +39,8 @@ local function prepare(node, original, saved)
     or node.kind == "table" and {}
     or node.kind == "stream" and random.new(0)
     or node.kind == "fixed" and class.known[node.class or false]
-    or fail("%s is not there after setup", node.origin or node.class)
+    or node.kind == "fixed" and node.route and landmarks.follow(node.route)
+    or fail("%s is not there after setup", node.origin or node.class or text.show(node.route))
 end
 
 --- Each checks a node, and returns a function that gives the object its contents.

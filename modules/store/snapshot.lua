@@ -3,6 +3,7 @@ local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local graph = require "sojourn.store.graph"
+local landmarks = require "sojourn.store.landmarks"
 local nodes = require "sojourn.store.nodes"
 local restore = require "sojourn.store.restoring"
 local safetensors = require "sojourn.store.safetensors"
@@ -17,6 +18,8 @@ local store = {}
 --- restore it in a process that has set up the same. Objects that were there at the start are restored in place, so
 --- whatever refers to them stays right; later ones are made anew, and a later view gets memory of its own.
 --- Functions and their upvalues are not saved, nor are the contents of an object whose class has `__constant = true`.
+--- State may come to refer to a function or a class that an env's or an experiment's file defines, but not to a
+--- closure that was made since the start.
 --- With `__grows = true`, the parts of an object are always made anew, so its tensors may be of any size.
 --- A later object that holds more than data, such as an env, needs two metamethods: `__save(object)` returns plain
 --- contents, and `__load(object)` finds them in the object and rebuilds the rest. `__restored(object)` is called on any
@@ -27,6 +30,7 @@ local store = {}
 ---@field package origins table<any, string>
 ---@field package originals table<string, any>
 ---@field package fields table<table, table> of each original table, as they were at the start
+---@field package routes table<any, any[]> to the later functions and classes that it has met
 ---@overload fun(root: table): store.Snapshot
 local Snapshot = class.define "store.Snapshot"
 store.Snapshot, Snapshot.__constant = Snapshot, true
@@ -45,7 +49,7 @@ end
 ---@package
 function Snapshot:init(root)
   local _, paths, unnamed = graph.walk(types.check(root, "table", "store.Snapshot: the root"))
-  self.root, self.origins, self.originals, self.fields = root, {}, {}, {}
+  self.root, self.origins, self.originals, self.fields, self.routes = root, {}, {}, {}, {}
   for object, path in pairs(paths) do
     if not unnamed[object] then
       self.origins[object], self.originals[path] = path, object
@@ -118,6 +122,10 @@ function Snapshot:capture(names)
         and class.known[rawget(object, "__name") or false] == object
         and object.__name
       if not node.class then
+        self.routes[object] = self.routes[object] or landmarks.route_to(object)
+        node.route = self.routes[object]
+      end
+      if not (node.class or node.route) then
         fail(
           "%s is %s that was not there after setup, so it cannot be saved; make it in setup, or keep plain data",
           path,

@@ -30,3 +30,24 @@ describe("a snapshot that an earlier version of a program saved", function()
     assert.equal(7, later.first.count)
   end)
 end)
+
+describe("a snapshot's route to a function", function()
+  it("is refused if it leads to another, or to one that is not the user's", function()
+    local support = require "tests.support"
+    local Routed = sojourn.envs.define { name = "routed" }
+    function Routed.first() return os.exit end
+    function Routed.second() end
+    local state = {}
+    local snapshot = Snapshot(state)
+    state.handler = Routed.first
+    local tensors, metadata = snapshot:capture()
+    local function restored(route)
+      local fresh, text = {}, metadata.state:gsub('"first"', route)
+      Snapshot(fresh):restore(tensors, { state = text })
+      return fresh.handler
+    end
+    assert.equal(Routed.first, restored '"first"')
+    support.fails("is not there after setup", restored, '"second"')
+    support.fails("is not there after setup", restored, '"first","_ENV","os","exit"')
+  end)
+end)
