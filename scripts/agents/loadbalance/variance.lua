@@ -75,7 +75,8 @@ return {
   run = function(experiment, options)
     local measured, each = {}, options.rollouts_per_input
     local env = experiment:make_env { reward = "time", copies = 2 * each }
-    for _, kind in ipairs(KINDS) do
+    local bar <close> = sojourn.run.Progress(#KINDS)
+    for index, kind in ipairs(KINDS) do
       local workers =
         Workers.new { env = env, policy = experiment.policy, rng = experiment.rng:split("variance", kind) }
       measured[kind] = measure(
@@ -84,7 +85,9 @@ return {
         options,
         experiment.options.reward_scale
       )
+      if not experiment.run.quiet then bar:update(index, kind) end
     end
+    bar:close()
     write(experiment.run, measured)
   end,
 }

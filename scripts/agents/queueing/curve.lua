@@ -32,7 +32,9 @@ local function draw_curve(experiment, options)
   local network, env = experiment:problem("test")
   local source = sojourn.run.open(experiment.run.config.weights:match("^(.*)/checkpoints/"))
   local rows, series = {}, { name = "learned", x = {}, y = {}, low = {}, high = {} }
-  for _, iteration in ipairs(source:checkpoints()) do
+  local saved = source:checkpoints()
+  local bar <close> = sojourn.run.Progress(#saved)
+  for index, iteration in ipairs(saved) do
     if math.type(iteration) then
       local policy = source:policy(iteration)
       local simulation = queueing.simulation_of(env, experiment.options["eval.episodes"], experiment.options.skip)
@@ -48,7 +50,9 @@ local function draw_curve(experiment, options)
       series.x[at], series.y[at] = iteration, found.value or gap
       series.low[at], series.high[at] = found.low or gap, found.high or gap
     end
+    if not experiment.run.quiet then bar:update(index) end
   end
+  bar:close()
   local layout = { columns = { "iteration", "cost", "half_width", "status" } }
   sojourn.csv.write(experiment.run:file("curve.csv"), rows, layout)
   if not experiment.run.quiet then io.write(sojourn.csv.encode(rows, layout)) end
