@@ -13,6 +13,7 @@ local EXAMPLE = { size_distribution = "uniform", mean_gap = 100, observation = "
 
 local LoadBalance = compiled.define("loadbalance", {
   metric = { name = "time_in_system", direction = "lower", also = { "time_in_system_p99" } },
+  scoring = require("sojourn.envs.loadbalance").hooks,
   options = {
     { "trace", nil, "Path", "a CSV file of jobs, with the columns size and either arrival or gap" },
     { "trace_part", nil, { "training", "validation", "test", "whole" }, "the jobs to play, if not the purpose's" },

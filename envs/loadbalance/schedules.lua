@@ -8,7 +8,7 @@ local tensor = require "sojourn.tensor"
 
 local schedules = {}
 
---- The jobs of an episode that arrive before its horizon.
+--- The jobs of an episode that arrive before its horizon, and before `max_steps` or `max_time` cuts it short.
 ---@class loadbalance.Input
 ---@field number integer
 ---@field arrival Tensor
@@ -27,11 +27,10 @@ local schedules = {}
 ---@param size Tensor
 ---@param origin number
 ---@return loadbalance.Input
-local function before_horizon(env, number, arrival, size, origin)
-  local horizon = env.options.horizon
-  if not horizon then return { number = number, arrival = arrival, size = size, horizon = math.huge } end
-  local count = (arrival - origin):lt(horizon):sum():item()
-  if count == 0 then env:remake({ copies = 1 }):reset { inputs = { number } } end -- which says what is wrong
+local function within_limits(env, number, arrival, size, origin)
+  local horizon, limits = env.options.horizon or math.huge, env.spaces
+  local is_within = (arrival - origin):lt(horizon) & (arrival - arrival[1]):lt(limits.max_time or math.huge)
+  local count = math.min(is_within:sum():item(), limits.max_steps or #size)
   return {
     number = number,
     arrival = arrival:narrow(1, 1, count),
@@ -46,7 +45,7 @@ end
 ---@return loadbalance.Input
 function schedules.input(env, number)
   local arrival, size = native.jobs(env.batch, number)
-  return before_horizon(env, number, arrival, size, 0)
+  return within_limits(env, number, arrival, size, 0)
 end
 
 --- All the jobs in the env's part of its trace, on the trace's own clock.
@@ -55,7 +54,7 @@ end
 function schedules.whole_part(env)
   local arrival, size = env.model.trace:jobs_of(env.model.part)
   size = env.options.size_cap and size:minimum(env.options.size_cap) or size
-  return before_horizon(env, 1, arrival, size, env.model.part.origin)
+  return within_limits(env, 1, arrival, size, env.model.part.origin)
 end
 
 --- Sends the jobs to the env's servers.
@@ -69,7 +68,7 @@ function schedules.play(env, input, chooser)
   return tables.merge(input, { action = action, start = start, finish = finish })
 end
 
---- A policy's actions on each of the env's inputs from the first on.
+--- A policy's actions on each of some inputs of the env.
 ---@param env envs.Env
 ---@param policy rl.Policy|rl.Rule
 ---@param inputs loadbalance.Input[]
@@ -81,7 +80,9 @@ function schedules.actions(env, policy, inputs)
     local round = table.move(inputs, first, math.min(#inputs, first + env.copies - 1), 1, {})
     local lengths = tables.map(round, function(input) return #input.size end)
     local actions = tensor.zeros({ math.max(table.unpack(lengths)), env.copies }, "int64")
-    local observation, info = env:reset { inputs = tensor.range(first, first + env.copies - 1) }
+    local numbers = tensor.range(first, first + env.copies - 1)
+    numbers:narrow(1, 1, #round):copy_(tables.pluck(round, "number"))
+    local observation, info = env:reset { inputs = numbers }
     for step = 1, #actions do
       local action, _ = policy:act(observation, info)
       actions[step] = action

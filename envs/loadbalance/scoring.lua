@@ -1,7 +1,8 @@
---- Scores a policy and every rule on the same jobs: the mean time in system, and its percentiles.
+--- How dispatchers are scored: by the time in system of every job, with its percentiles. An experiment's `settings` may
+--- give `export`, the policies whose jobs are written.
+local charts = require "sojourn.envs.loadbalance.charts"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.loadbalance.native"
-local rules = require "sojourn.envs.loadbalance.rules"
 local schedules = require "sojourn.envs.loadbalance.schedules"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -14,7 +15,7 @@ local PERCENTILES = { "time_in_system_median", "time_in_system_p95", "time_in_sy
 local PERCENTILE_SHARES = { 0.5, 0.95, 0.99 }
 local TAIL_SHARES = { 0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9999 }
 local SIZE_SHARES = { 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.99, 1 }
-local MOST_SECTIONS, SHORTEST_SECTION, RULES_DRAWN = 20, 100, 3
+local MOST_SECTIONS, SHORTEST_SECTION, RULES_DRAWN, JOBS_FOR_A_HEAVY_TAIL = 20, 100, 3, 5e5
 
 --- What the report draws.
 ---@class loadbalance.Findings
@@ -26,7 +27,7 @@ local MOST_SECTIONS, SHORTEST_SECTION, RULES_DRAWN = 20, 100, 3
 --- Fails unless each name is `learned` or a rule's.
 ---@param names? string[]
 function loadbalance.check_policy_names(names)
-  local known = tables.join({ "learned" }, rules.NAMES)
+  local known = tables.join({ "learned" }, tables.sorted_keys(require("sojourn.envs.loadbalance.env").baselines))
   for _, name in ipairs(names or {}) do
     if not tables.find(known, name) then
       fail("eval.export_jobs: no policy is named %s; %s", text.show(name), text.suggest(name, known))
@@ -55,10 +56,11 @@ local function joined(parts) return #parts == 1 and parts[1] or tensor.cat(parts
 
 --- Samples of each metric, from the times of each input's jobs.
 ---@param times Tensor[]
+---@param all Tensor those, one after another
 ---@param is_trace boolean
 ---@return table<string, stats.Samples>
-local function figures_of(times, is_trace)
-  local all, figures = joined(times), {}
+local function figures_of(times, all, is_trace)
+  local figures = {}
   figures.time_in_system = is_trace and sectioned(all, function(part) return part:mean() end)
     or tables.map(times, function(own) return own:mean():item() end)
   local percentiles = sectioned(all, function(part) return native.quantiles(part, PERCENTILE_SHARES) end)
@@ -93,7 +95,10 @@ end
 local function describe(scores, env, inputs)
   local work, time, part = 0, 0, env.model.part
   for _, input in ipairs(inputs) do
-    work, time = work + input.size:sum():item(), time + input.arrival[#input.arrival] - input.arrival[1]
+    local count, span = #input.size, input.arrival[#input.arrival] - input.arrival[1]
+    if count > 1 then -- n jobs have n - 1 gaps between them
+      work, time = work + input.size:sum():item(), time + span * count / (count - 1)
+    end
   end
   local load = work / (time * tensor.new(env.options.service_rates, "float64"):sum():item())
   if part then
@@ -114,6 +119,106 @@ local function describe(scores, env, inputs)
   end
 end
 
+--- Why the intervals of sizes with a Pareto tail are unsafe. One huge job can fill a server for a whole episode, so
+--- samples that happen to have none look tame.
+---@param options table the env's
+---@param jobs integer
+---@return table<string, string>
+local function doubts_of(options, jobs)
+  local is_heavy = not (options.trace or options.size_cap) and options.size_distribution == "pareto"
+  if not is_heavy or options.pareto_shape > 3 or jobs >= JOBS_FOR_A_HEAVY_TAIL then return {} end
+  local reason = "the sizes have a heavy tail, which needs more jobs than these; raise eval.episodes"
+  return { time_in_system = reason, time_in_system_p95 = reason, time_in_system_p99 = reason }
+end
+
+---@type envs.Scoring.options
+local hooks = {}
+
+--- With nothing learned from a trace, none of it needs to be held out.
+function hooks.without_learning(options)
+  return { trace_part = options.trace and not options.trace_part and "whole" or nil }
+end
+
+function hooks.prepare(trial)
+  local env, inputs = trial.env, {}
+  if env.options.purpose == "validation" then return end
+  for number = 1, env.model.part and 1 or trial.episodes do
+    inputs[number] = env.model.part and schedules.whole_part(env) or schedules.input(env, number)
+  end
+  trial.inputs, trial.tails, trial.actions = tables.filter(inputs, function(input) return #input.size > 0 end), {}, {}
+  if not trial.inputs[1] then fail("loadbalance: no job arrives before the horizon, so there is nothing to score") end
+  if #trial.inputs < #inputs then
+    trial.scores:note("%d of the %d episodes have no job, and are left out.", #inputs - #trial.inputs, #inputs)
+  end
+  describe(trial.scores, env, trial.inputs)
+end
+
+--- What becomes of the jobs of each input under a policy.
+---@param trial run.Trial
+---@param entrant run.Entrant
+---@param each fun(schedule: loadbalance.Schedule): any
+---@return any[]
+local function play(trial, entrant, each)
+  local env, rule = trial.env, entrant.policy_for(trial.env).built_in
+  if not (rule or trial.actions[entrant.name]) then
+    local stepped = env.model.part and env:remake { copies = 1, episode_jobs = env.model.part.count } or env
+    trial.actions[entrant.name] = schedules.actions(stepped, entrant.policy_for(stepped), trial.inputs)
+  end
+  return tables.map(trial.inputs, function(input, index)
+    trial:progress(index / #trial.inputs)
+    return each(schedules.play(env, input, rule or trial.actions[entrant.name][index]))
+  end)
+end
+
+function hooks.estimate(trial, entrant)
+  if not trial.inputs then return nil end
+  local export = tables.find(trial.settings.export or {}, entrant.name)
+    and schedules.exporter(trial.run:file("jobs_" .. entrant.name .. ".csv"))
+  local times = play(trial, entrant, function(schedule)
+    if export then export(schedule) end
+    return schedules.times(schedule)
+  end)
+  local all = joined(times)
+  trial.tails[entrant.name] = native.quantiles(all, TAIL_SHARES)
+  local figures = figures_of(times, all, trial.env.model.part ~= nil)
+  return { figures = figures, averages = true, doubts = doubts_of(trial.env.options, #all) }
+end
+
+function hooks.report(trial)
+  local ranked, env = {}, trial.env
+  for _, name in ipairs(trial.settings.export or {}) do
+    if not trial.tails[name] then
+      fail("eval.export_jobs: %s is not scored here; name a rule, such as least_work", name)
+    end
+  end
+  for order, entrant in ipairs(trial.entrants) do
+    local mean = trial.scores:find(entrant.name, "time_in_system").value or math.huge
+    ranked[order] = { entrant = entrant, rank = entrant.role == "learned" and -math.huge or mean, order = order }
+  end
+  if not ranked[1] then return end
+  table.sort(ranked, function(a, b) return a.rank < b.rank or a.rank == b.rank and a.order < b.order end)
+  local leader = ranked[1].entrant
+  local leading = table.move(ranked, 1, RULES_DRAWN + (leader.role == "learned" and 1 or 0), 1, {})
+  local sizes, counts = routing_of(play(trial, leader, function(schedule) return schedule end), env.spaces.actions)
+  trial.findings = {
+    service_rates = env.options.service_rates,
+    shares = TAIL_SHARES,
+    tails = tables.map(
+      leading,
+      function(each) return { policy = each.entrant.name, times = trial.tails[each.entrant.name] } end
+    ),
+    routing = { policy = leader.name, sizes = sizes, counts = counts },
+  }
+  if trial.run then
+    trial.run:plot("time_in_system", charts.distribution_chart(trial.findings))
+    trial.run:plot("routing", charts.routing_chart(trial.findings))
+  end
+end
+
+--- The env's hooks.
+---@nodoc
+loadbalance.hooks = hooks
+
 ---@class loadbalance.score.options
 ---@field env envs.Env
 ---@field policy? rl.Policy|rl.Rule The learned one.
@@ -121,52 +226,13 @@ end
 ---@field export? string[] The policies whose jobs are written, into `run`.
 ---@field run? run.Run
 
---- Adds the policy, if there is one, and the rules to a scoreboard.
+--- `Scoreboard:play`, which also gives what the pictures are drawn from.
 ---@param scores run.Scoreboard
 ---@param options loadbalance.score.options
 ---@return loadbalance.Findings
 function loadbalance.score(scores, options)
-  local env, policy = options.env, options.policy
-  local part, inputs = env.model.part, {}
-  if not policy and tables.find(options.export or {}, "learned") then
-    fail("eval.export_jobs: there is no learned policy here; name a rule, such as least_work")
-  end
-  for number = 1, part and 1 or options.episodes do
-    inputs[number] = part and schedules.whole_part(env) or schedules.input(env, number)
-  end
-  describe(scores, env, inputs)
-  local learned = policy
-      and schedules.actions(part and env:remake { copies = 1, episode_jobs = part.count } or env, policy, inputs)
-    or {}
-  local function play(name, input)
-    return schedules.play(env, input, name == "learned" and learned[input.number] or name)
-  end
-
-  local tails = {}
-  for _, name in ipairs(tables.join(policy and { "learned" } or {}, rules.NAMES)) do
-    local export = tables.find(options.export or {}, name)
-      and schedules.exporter(options.run:file("jobs_" .. name .. ".csv"))
-    local times = tables.map(inputs, function(input)
-      local schedule = play(name, input)
-      if export then export(schedule) end
-      return schedules.times(schedule)
-    end)
-    scores:add(name, name == "learned" and "learned" or "baseline", figures_of(times, part ~= nil))
-    local rank = name == "learned" and -math.huge or scores:find(name, "time_in_system").value or math.huge
-    tails[#tails + 1] =
-      { policy = name, times = native.quantiles(joined(times), TAIL_SHARES), rank = rank, order = #tails }
-  end
-
-  table.sort(tails, function(a, b) return a.rank < b.rank or a.rank == b.rank and a.order < b.order end)
-  local leader = tails[1].policy
-  local sizes, counts =
-    routing_of(tables.map(inputs, function(input) return play(leader, input) end), env.spaces.actions)
-  return {
-    service_rates = env.options.service_rates,
-    shares = TAIL_SHARES,
-    tails = table.move(tails, 1, RULES_DRAWN + (policy and 1 or 0), 1, {}),
-    routing = { policy = leader, sizes = sizes, counts = counts },
-  }
+  local playing = { episodes = options.episodes, settings = { export = options.export }, run = options.run }
+  return scores:play(options.env, options.policy, playing).findings
 end
 
 return loadbalance

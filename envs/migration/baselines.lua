@@ -33,6 +33,7 @@ baselines.never = { policy = function(env) return repeating(env, "host") end }
 
 baselines.fixed = {
   grid = function(env) return { server = tensor.range(1, env.model.servers):totable() } end,
+  exhaustive = true,
   policy = function(env, parameters)
     local hosts = tensor.full(env.copies, parameters.server, "float64")
     return rl.Rule { spaces = env.spaces, act = function() return hosts end }

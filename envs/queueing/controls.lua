@@ -52,14 +52,14 @@ local function fit(costs, values)
   return linalg.solve(across:matmul(standard) + ridge, across:matmul(costs - costs:mean())) / scale
 end
 
---- Each run's mean cost, less its controls. The coefficients for each half of the runs come from the other half, so
---- the fit cannot bias the result or flatter its interval.
+--- The costs less their controls. The coefficients for each half of the runs come from the other half, so the fit
+--- cannot bias the result or flatter its interval.
 ---@param costs Tensor [runs, segments]
 ---@param values? Tensor [runs, segments, controls]
 ---@return Tensor
 function controls.apply(costs, values)
-  local means, half = costs:mean(2), #costs // 2
-  if not values or half * costs:size(2) < SAMPLES_PER_CONTROL * values:size(3) then return means end
+  local rest, half = costs:clone(), #costs // 2
+  if not values or half * costs:size(2) < SAMPLES_PER_CONTROL * values:size(3) then return rest end
   local halves = { { 1, half }, { half + 1, #costs - half } }
   for index, own in ipairs(halves) do
     local other = halves[3 - index]
@@ -67,9 +67,9 @@ function controls.apply(costs, values)
       costs:narrow(1, other[1], other[2]):flatten(),
       values:narrow(1, other[1], other[2]):reshape(-1, values:size(3))
     )
-    means:narrow(1, own[1], own[2]):sub_(values:narrow(1, own[1], own[2]):mean(2):matmul(coefficients))
+    rest:narrow(1, own[1], own[2]):sub_(values:narrow(1, own[1], own[2]):matmul(coefficients))
   end
-  return means
+  return rest
 end
 
 return controls

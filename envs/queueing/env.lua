@@ -17,11 +17,12 @@ local Queueing = envs.define {
   objective = "average",
   metric = { name = "cost", direction = "lower", exact = "exact_cost" },
   presets = names,
+  scoring = queueing.hooks,
   options = {
     { "network", nil, "Path|table", "a CSV or Lua file with a row for each class, in place of a preset" },
     { "baselines", nil, "string[]", "the rules to compare with, such as [lbfs,cmu_nonpreemptive]; by default all" },
     { "priority", nil, "(string|integer)[]", "classes from the most urgent, for the rule priority" },
-    { "cap", nil, "Count", "the most jobs in an exact solve, by default enough for the answer to settle" },
+    { "cap", nil, "Count", "the most jobs in an exact solve, by default enough for each policy" },
     { "idling", false, "boolean", "whether the exact optimum may leave a station idle while it has jobs" },
     shape.options("file_format", "date_order", "time_unit"),
   },
@@ -63,24 +64,28 @@ function Queueing:render(state)
   end))
 end
 
--- `uniform` is not among them, as every env has it under the name `random`.
-for _, name in ipairs {
-  "priority",
-  "fbfs",
-  "lbfs",
-  "cmu",
-  "maxweight",
-  "maxpressure",
-  "proportional",
-  "threshold11",
-} do
-  Queueing.baselines[name] = {
-    applies = function(env)
-      return tables.find(env.options.baselines or queueing.rule_names(env.model.network, env.options.priority), name)
-    end,
-    policy = function(env) return queueing.rule(env.model.network, name, env.options.priority) end,
-  }
+---@param name string
+---@return envs.Baseline.options
+local function rule_named(name)
+  return { policy = function(env) return queueing.rule(env.model.network, name, env.options.priority) end }
 end
+
+-- These can be played step by step, as can `uniform`, which every env has under the name `random`.
+local RULES = { "priority", "fbfs", "lbfs", "cmu", "maxweight", "maxpressure", "proportional", "threshold11" }
+for _, name in ipairs(RULES) do
+  local function applies(env)
+    return tables.find(env.options.baselines or queueing.rule_names(env.model.network, env.options.priority), name)
+  end
+  Queueing.baselines[name] = tables.merge(rule_named(name), { applies = applies })
+end
+
+-- The others are played when they are asked for by name.
+setmetatable(Queueing.baselines, {
+  __index = function(_, name)
+    local is_known = name == "uniform" or name == "fcfs" or name:find("_nonpreemptive$") or name:find("^threshold%d+$")
+    return is_known and rule_named(name) or nil
+  end,
+})
 
 Queueing.baselines.optimal = {
   role = "bound",

@@ -1,9 +1,12 @@
 --- A policy's long-run cost by simulation, or the finding that it has none.
 local Runs = require("sojourn.envs.queueing.runs").Runs
 local controls = require "sojourn.envs.queueing.controls"
+local doubts = require "sojourn.scoring.doubts"
 local fail = require "sojourn.core.fail"
 local from_seed = require "sojourn.random.from_seed"
 local stats = require "sojourn.stats"
+local system = require "sojourn.system"
+local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 
 local resolve = require("sojourn.core.options").checker(...)
@@ -11,7 +14,18 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.envs.queueing
 local queueing = {}
 
-local SEGMENTS, WARMUP_SEGMENTS, BATCHES = 18, 2, 50
+local SEGMENTS, WARMUP_SEGMENTS, BATCHES, RUNS_FOR_A_THREAD = 18, 2, 50, 4
+
+--- Runs that have not settled are made this much longer, while they take no more than so much work: steps times
+--- classes, over all the runs.
+local STRETCH, MAX_WORK_TO_SETTLE = 4, 2e9
+
+--- The times that a run should be as long as the network takes to forget its start, for its interval to hold.
+local RELAXATIONS_NEEDED = 20
+
+--- Controls can take away all the noise, which leaves the rounding of costs and probabilities to float32.
+local ROUNDING = 1e-6
+
 local CYCLE_GROUPS, MAX_STEPS_OF_A_CYCLE = 256, 1e4
 
 --- A user's cost is computed on this many states of each segment, where the simulator cannot sum it.
@@ -22,12 +36,20 @@ local SNAPSHOTS = 512
 local DOUBTFUL, UNSTABLE = { growth = 1.15, level = 1.5 }, { growth = 1.35, level = 3 }
 local HOPELESS_LEVEL = 300
 
+---@class queueing.Plan
+---@field length integer Of a segment.
+---@field segments integer
+---@field skip integer
+---@field matrix? Tensor Of the controls.
+---@field starts_steady? boolean
+---@field on_progress? fun(share: number)
+
 --- Means over each segment of each run. Nil stands for a queue that outgrew all bounds.
 ---@alias queueing.Segments { costs: Tensor, jobs: Tensor, controls: Tensor? }
 
 ---@param runs queueing.Runs
 ---@param weights queueing.Shallow
----@param plan { length: integer, segments: integer, matrix: Tensor? }
+---@param plan queueing.Plan
 ---@return queueing.Segments?
 local function play_segments(runs, weights, plan)
   local network, count = runs.network, #runs.jobs
@@ -47,7 +69,7 @@ end
 
 ---@param runs queueing.Runs
 ---@param policy rl.Policy|rl.Rule
----@param plan { length: integer, segments: integer, matrix: Tensor?, skip: integer }
+---@param plan queueing.Plan
 ---@return queueing.Segments?
 local function ask_segments(runs, policy, plan)
   local network, parts = runs.network, {}
@@ -62,6 +84,7 @@ local function ask_segments(runs, policy, plan)
   local length = math.max(1, plan.length // plan.skip) * plan.skip
   for segment = 1, plan.segments do
     parts[segment] = runs:ask(policy, { length = length, skip = plan.skip, cycles = 0 }, figures_of).sums / length
+    if plan.on_progress then plan.on_progress(segment / plan.segments) end
     if runs.jobs:sum(2):max():item() > HOPELESS_LEVEL * (1 + network.typical_jobs) then return nil end
   end
   local means = tensor.stack(parts, 2)
@@ -81,12 +104,23 @@ end
 
 ---@param runs queueing.Runs
 ---@param policy rl.Policy|rl.Rule
----@param plan { length: integer, segments: integer, matrix: Tensor?, skip: integer }
+---@param plan queueing.Plan
 ---@return queueing.Segments?
 local function segments_of(runs, policy, plan)
   local weights = plan.skip == 1 and runs:weights_to_play(policy)
-  if weights then return play_segments(runs, weights, plan) end
-  return ask_segments(runs, policy, plan)
+  if not weights then return ask_segments(runs, policy, plan) end
+  local count, parts = #runs.jobs, {}
+  local group = plan.on_progress and RUNS_FOR_A_THREAD * system.threads() or count
+  for first = 1, count, group do
+    local some = setmetatable(tables.merge(runs), Runs)
+    some:keep(math.min(group, count - first + 1), first)
+    local part = play_segments(some, weights, plan)
+    if not part then return nil end
+    parts[#parts + 1] = part
+    if plan.on_progress then plan.on_progress(first / count) end
+  end
+  local function joined(name) return parts[1][name] and tensor.cat(tables.pluck(parts, name)) end
+  return { costs = joined("costs"), jobs = joined("jobs"), controls = joined("controls") }
 end
 
 ---@param network queueing.Network
@@ -101,12 +135,32 @@ local function is_growing(network, segments, limits)
   return late > limits.growth * early and late > limits.level * (1 + network.typical_jobs)
 end
 
+--- Draws the runs' jobs from the steady state under `proportional`, where each station's are geometric and fall into
+--- its classes by their loads (Baskett, Chandy, Muntz and Palacios, 1975). An empty start is much further from any
+--- policy's own.
+---@param runs queueing.Runs
+---@param rng Stream
+local function start_steady(runs, rng)
+  local network = runs.network
+  for run = 1, network.activity_loads and #runs.jobs or 0 do
+    local draws, first = rng:split(run, "start"), 1
+    for station, size in ipairs(network.spaces.groups) do
+      local loads = table.move(network.activity_loads, first, first + size - 1, 1, {})
+      for _ = 1, math.min(draws:geometric(1 - network.loads[station]) - 1, 1e5) do
+        local class = network.activities[first - 1 + draws:choice(loads)].class
+        runs.jobs:set(run, class, runs.jobs:get(run, class) + 1)
+      end
+      first = first + size
+    end
+  end
+end
+
 --- The segments of some runs, or nil if the policy is unstable. Runs that are short, or that leave a doubt, do not
 --- decide that: longer ones do.
 ---@param network queueing.Network
 ---@param policy rl.Policy|rl.Rule
 ---@param options { rng: Seed, skip: integer, runs: integer? }
----@param plan { length: integer, segments: integer, matrix: Tensor?, skip: integer }
+---@param plan queueing.Plan
 ---@return queueing.Segments?
 local function stable_segments(network, policy, options, plan)
   local rng, settled = from_seed(options.rng), queueing.settled_steps(network)
@@ -114,7 +168,10 @@ local function stable_segments(network, policy, options, plan)
     local longer = { length = steps // SEGMENTS, segments = SEGMENTS, skip = plan.skip }
     return segments_of(Runs(network, rng:split("stability"), runs), policy, longer)
   end
-  local segments = not network:is_overloaded() and segments_of(Runs(network, rng, options.runs or 1), policy, plan)
+  if network:is_overloaded() then return nil end
+  local runs = Runs(network, rng, options.runs or 1)
+  if plan.starts_steady then start_steady(runs, rng) end
+  local segments = segments_of(runs, policy, plan)
   if not segments then return nil end
   local doubtful = is_growing(network, segments, DOUBTFUL)
     or plan.length * plan.segments < settled // 2 and is_growing(network, probe(2, settled), DOUBTFUL)
@@ -126,17 +183,18 @@ end
 ---@field rng? Seed Policies that are given the same one meet the same events. Default: 1.
 ---@field runs? Count Default: 32.
 ---@field steps? Count Of each run, with its warm-up. By default `settled_steps`.
----@field warmup? NonNegative The steps that are left out, by default a ninth.
+---@field warmup? NonNegative The steps that are left out of runs that start empty. By default they start in the
+--- steady state of the rule `proportional`, and a ninth is left out.
 ---@field skip? Count The steps for which the stations hold their picks. Default: 1.
 ---@field controls? boolean Whether to use control variates, where they apply. Default: true.
 
---- Independent estimates of the long-run cost, one from each run; or nil if the jobs keep growing.
+--- Each run's cost in each segment after the warm-up; or nil if the jobs keep growing.
 ---@param network queueing.Network
 ---@param policy rl.Policy|rl.Rule
----@param given? queueing.estimate.options
+---@param options queueing.estimate.options
+---@param on_progress? fun(share: number)
 ---@return Tensor?
-function queueing.estimate(network, policy, given)
-  local options = resolve("queueing.estimate", given)
+local function controlled_costs(network, policy, options, on_progress)
   local length = math.ceil((options.steps or queueing.settled_steps(network)) / SEGMENTS)
   local dropped = options.warmup and math.ceil(options.warmup / length) or WARMUP_SEGMENTS
   if dropped >= SEGMENTS then fail("warmup must be at most %d, got %s", (SEGMENTS - 1) * length, options.warmup) end
@@ -145,9 +203,59 @@ function queueing.estimate(network, policy, given)
     segments = SEGMENTS,
     skip = options.skip,
     matrix = options.controls and options.skip == 1 and controls.matrix(network) or nil,
+    starts_steady = not options.warmup,
+    on_progress = on_progress,
   })
   local function kept(means) return means and means:narrow(2, dropped + 1, SEGMENTS - dropped) end
   return segments and controls.apply(kept(segments.costs), kept(segments.controls))
+end
+
+--- Independent estimates of the long-run cost, one from each run; or nil if the jobs keep growing.
+---@param network queueing.Network
+---@param policy rl.Policy|rl.Rule
+---@param given? queueing.estimate.options
+---@return Tensor?
+function queueing.estimate(network, policy, given)
+  local costs = controlled_costs(network, policy, resolve("queueing.estimate", given))
+  return costs and costs:mean(2)
+end
+
+--- Why runs of some length are too short to trust, if they are.
+---@nodoc
+---@param network queueing.Network
+---@param steps number
+---@return string?
+function queueing.doubt_of_length(network, steps)
+  if steps >= RELAXATIONS_NEEDED * network.relaxation_steps then return nil end
+  return "the runs are short beside the time in which the network forgets its start, so they have not settled"
+end
+
+--- The same as `estimate`, from runs that are lengthened until they have settled, unless their length is given.
+---@nodoc
+---@param network queueing.Network
+---@param policy rl.Policy|rl.Rule
+---@param given queueing.estimate.options
+---@param on_progress fun(share: number)
+---@return run.Estimate
+function queueing.settled_estimate(network, policy, given, on_progress)
+  local options = resolve("queueing.estimate", given)
+  options.steps = options.steps or queueing.settled_steps(network)
+  while true do
+    local costs = controlled_costs(network, policy, options, on_progress)
+    if not costs then return {} end
+    local kept, means = costs:size(2), costs:mean(2):totable()
+    local early, late = costs:narrow(2, 1, math.max(1, kept // 4)), costs:narrow(2, kept // 4 + 1, kept - kept // 4)
+    local drifting = doubts.is_drifting(early:mean(2):totable(), late:mean(2):totable())
+    -- With no choice to make, the start is the steady state itself.
+    local has_no_start = #network.activities == #network.stations and not options.warmup
+    local doubt = not has_no_start and queueing.doubt_of_length(network, options.steps) or nil
+    local is_settled = not (drifting or doubt or doubts.of_samples(means, true) == doubts.SKEWED)
+    options.steps = STRETCH * options.steps
+    if is_settled or given.steps or options.steps * options.runs * #network.classes > MAX_WORK_TO_SETTLE then
+      local found = { figures = { cost = means }, drifting = drifting, doubts = { cost = doubt } }
+      return tables.merge(found, { averages = true, rounding = ROUNDING })
+    end
+  end
 end
 
 ---@class queueing.batch_means.options

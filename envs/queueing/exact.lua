@@ -14,10 +14,13 @@ local queueing = {}
 
 local LOWEST_CAP, HIGHEST_CAP, NEGLIGIBLE = 20, 5000, 5e-5
 local MAX_STATES, MAX_STATES_ON_REQUEST = 1e6, 2e7
-local ROWS_AT_ONCE, MAX_IMPROVEMENTS = 1 << 15, 200
+local ROWS_AT_ONCE, MAX_IMPROVEMENTS, MAX_REMEMBERED = 1 << 15, 200, 8
 
 --- Costs are known to within this share of the mean cost over all the states.
 local TOLERANCE = 5e-7
+
+--- How closely `binding` is found: on few states, and on more than that.
+local BINDING_TOLERANCE = { few = 1e-5, many = 5e-4, states = 1e5 }
 
 --- The least cap that the jobs seldom pass under `proportional`, where each station's are geometric and independent.
 ---@param network queueing.Network
@@ -36,6 +39,19 @@ local function settled_cap(network)
   return HIGHEST_CAP
 end
 
+--- The number of states with at most `cap` jobs.
+---@nodoc
+---@param network queueing.Network
+---@param cap number
+---@return number
+function queueing.count_states(network, cap)
+  local states = 1
+  for classes = 1, #network.classes do
+    states = states * (cap + classes) / classes
+  end
+  return states
+end
+
 --- The cap to solve a network at; or nil, and why it is not to be solved.
 ---@param network queueing.Network
 ---@param wanted? Count
@@ -43,10 +59,8 @@ end
 ---@return string? reason
 function queueing.choose_cap(network, wanted)
   if network:is_overloaded() then return nil, "no policy is stable" end
-  local cap, states = wanted or network.description.cap or settled_cap(network), 1
-  for classes = 1, #network.classes do
-    states = states * (cap + classes) / classes
-  end
+  local cap = wanted or network.description.cap or settled_cap(network)
+  local states = queueing.count_states(network, cap)
   if states <= (wanted and MAX_STATES_ON_REQUEST or MAX_STATES) then return cap end
   return nil,
     ("%d classes at cap=%d make %.2g states, and the limit is %s"):format(
@@ -69,8 +83,8 @@ end
 ---@field package capped any
 ---@field package costs Tensor
 ---@field package tolerance number
----@field package solved { probabilities: Tensor, cost: number }[]
----@field package best? { probabilities: Tensor, cost: number }
+---@field package solved { probabilities: Tensor, cost: number?, binding: number? }[]
+---@field package best? { probabilities: Tensor, cost: number, binding: number? }
 ---@overload fun(network: queueing.Network, options?: queueing.Exact.options): queueing.Exact
 local Exact = class.define "queueing.Exact"
 queueing.Exact, Exact.__constant = Exact, true
@@ -106,17 +120,57 @@ function Exact:probabilities(policy)
   return tensor.cat(parts)
 end
 
+--- What is known of a policy. Many rules come to the same picks.
+---@param exact queueing.Exact
+---@param policy rl.Policy|rl.Rule
+---@return table
+local function record_of(exact, policy)
+  local probabilities = exact:probabilities(policy)
+  local known = tables.filter(exact.solved, function(each) return each.probabilities:equal(probabilities) end)[1]
+  if known then return known end
+  if #exact.solved > MAX_REMEMBERED then table.remove(exact.solved, 1) end
+  table.insert(exact.solved, { probabilities = probabilities })
+  return exact.solved[#exact.solved]
+end
+
+--- Bounds on the long-run mean of a function of the state.
+---@param exact queueing.Exact
+---@param probabilities Tensor
+---@param values Tensor
+---@param tolerance number
+---@return number low
+---@return number high
+local function mean_of(exact, probabilities, values, tolerance)
+  exact.capped:set_values(values * 0) -- so that the last digits do not depend on what was solved before
+  return exact.capped:evaluate(probabilities, values, tolerance)
+end
+
 --- The long-run cost of a policy that depends on the state alone.
 ---@param policy rl.Policy|rl.Rule
 ---@return number
 function Exact:cost(policy)
-  local probabilities = self:probabilities(policy)
-  local known = tables.filter(self.solved, function(each) return each.probabilities:equal(probabilities) end)[1]
-  if known then return known.cost end
-  self.capped:set_values(self.costs * 0) -- so that the last digits do not depend on what was solved before
-  local low, high = self.capped:evaluate(probabilities, self.costs, self.tolerance)
-  if policy.shallow then table.insert(self.solved, { probabilities = probabilities, cost = (low + high) / 2 }) end
-  return (low + high) / 2
+  local record = record_of(self, policy)
+  if not record.cost then
+    local low, high = mean_of(self, record.probabilities, self.costs, self.tolerance)
+    record.cost = (low + high) / 2
+  end
+  return record.cost
+end
+
+--- About the share of a policy's cost that the cap hides: `cap` times the share of time at it, which is exactly so
+--- for a single queue. Where it is above 0.001, `cost` is not that of the unbounded network.
+---@param policy? rl.Policy|rl.Rule the optimal one unless given
+---@return number
+function Exact:binding(policy)
+  if not policy then self:optimum() end
+  local record, states = policy and record_of(self, policy) or self.best, self:states()
+  if not record.binding then
+    local full = states:sum(2):eq(self.cap):to("float64") * self.cap
+    local tolerance = BINDING_TOLERANCE[#states <= BINDING_TOLERANCE.states and "few" or "many"]
+    local low, high = mean_of(self, record.probabilities, full, tolerance)
+    record.binding = math.max((low + high) / 2, 1e-300)
+  end
+  return record.binding
 end
 
 --- Policy iteration (Howard, 1960). Each policy is evaluated only as closely as the next improvement needs.

@@ -19,6 +19,7 @@ local queueing = {}
 
 --- Scales are taken at this load where a station has more, since they grow without bound towards 1.
 local HIGHEST_LOAD = 0.99
+local MAX_LOADS_LISTED = 10
 
 ---@class queueing.Network.options: csv.Shape
 ---@field network? Path|table A CSV or Lua file, or a list, with a row for each class.
@@ -34,6 +35,7 @@ local HIGHEST_LOAD = 0.99
 ---@field activities queueing.Activity[]
 ---@field spaces { actions: integer, groups: integer[] } As `rl.Policy` takes them.
 ---@field loads number[] Of each station.
+---@field activity_loads? number[] Each activity's part of them, unless a class has several stations.
 ---@field workloads? Tensor [classes, stations]: the time that a job will still take of each station.
 ---@field typical_jobs number The mean number of jobs under the rule `proportional`.
 ---@field relaxation_steps number Roughly how long the busiest station takes to forget its state.
@@ -74,14 +76,14 @@ local function events_of(network)
   return events
 end
 
---- Solves W = (the time of the next service) + R W, for the routing matrix R.
+--- Solves W = T + R W, for the routing matrix R and the time T that a class's next service takes of each activity.
 ---@param network queueing.Network
----@return Tensor
-local function workloads_of(network)
+---@return Tensor # [classes, activities]
+local function work_of(network)
   local staying = tensor.eye(#network.classes, "float64")
-  local times = tensor.zeros({ #network.classes, #network.stations }, "float64")
-  for _, activity in ipairs(network.activities) do
-    times:set(activity.class, activity.station, 1 / activity.rate)
+  local times = tensor.zeros({ #network.classes, #network.activities }, "float64")
+  for index, activity in ipairs(network.activities) do
+    times:set(activity.class, index, 1 / activity.rate)
     for target, chance in pairs(network.classes[activity.class].routing) do
       staying:set(activity.class, target, staying:get(activity.class, target) - chance)
     end
@@ -93,8 +95,13 @@ end
 ---@param network queueing.Network
 local function measure(network)
   local arrival_rates = tensor.new(tables.pluck(network.classes, "arrival_rate"), "float64")
-  network.workloads = not network.description.loads and workloads_of(network) or nil
-  network.loads = network.description.loads or arrival_rates:matmul(network.workloads):totable()
+  network.loads = network.description.loads
+  if not network.loads then
+    local work, stations = work_of(network), tensor.new(tables.pluck(network.activities, "station"))
+    network.workloads = work:matmul(stations:unsqueeze(2):eq(tensor.range(1, #network.stations)):to("float64"))
+    network.activity_loads = arrival_rates:matmul(work):totable()
+    network.loads = arrival_rates:matmul(network.workloads):totable()
+  end
   network.typical_jobs, network.relaxation_steps = 0, 1
   for _, load in ipairs(network.loads) do
     network.typical_jobs = network.typical_jobs + math.min(load, HIGHEST_LOAD) / (1 - math.min(load, HIGHEST_LOAD))
@@ -103,7 +110,7 @@ local function measure(network)
   for index, activity in ipairs(network.activities) do
     local load = math.min(network.loads[activity.station], HIGHEST_LOAD)
     local steps = 2 * load / (1 - load) ^ 2 / network.service_chances[index]
-    network.relaxation_steps = math.max(network.relaxation_steps, math.min(steps, 1e5))
+    network.relaxation_steps = math.max(network.relaxation_steps, math.min(steps, 1e7))
   end
 end
 
@@ -216,7 +223,12 @@ function Network:__tostring()
     self.stations,
     function(name, station) return ("%s at station %s"):format(text.rounded(self.loads[station]), name) end
   )
-  return ("The network has %d classes; the load is %s."):format(#self.classes, table.concat(loads, ", "))
+  if #loads > MAX_LOADS_LISTED then
+    local least, most = math.min(table.unpack(self.loads)), math.max(table.unpack(self.loads))
+    loads = { ("from %s to %s at its %d stations"):format(text.rounded(least), text.rounded(most), #loads) }
+  end
+  local classes = #self.classes == 1 and "1 class" or #self.classes .. " classes"
+  return ("The network has %s; the load is %s."):format(classes, table.concat(loads, ", "))
 end
 
 return queueing

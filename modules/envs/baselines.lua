@@ -21,6 +21,7 @@ local baselines = {}
 ---@field policy? function In place of `act`: from the env and the parameters to a policy for the whole batch.
 ---@field grid? table<string, any[]>|function Values for each parameter, or a function from the env to those. The best
 --- combination is found on validation inputs.
+---@field exhaustive? boolean Whether the grid has every value that makes sense, so that its edge needs no warning.
 ---@field role? "baseline"|"bound" A bound is an optimum or an oracle, not a rival. Default: "baseline".
 ---@field applies? function From the env to whether the rule makes sense with its options.
 
@@ -39,12 +40,13 @@ end
 ---@param name string
 ---@return table
 local function entry_of(env, name)
-  local entry, place = entries(env)[name], ("%s: baseline %s"):format(env.name, name)
+  local entry = entries(env)[name] or env.definition.baselines[name] -- an __index may make up a family of rules
+  local place = ("%s: baseline %s"):format(env.name, name)
   if not entry then
     fail("%s has no baseline %s; %s", env.name, text.show(name), text.suggest(name, tables.sorted_keys(entries(env))))
   end
   entry = resolve("envs.Baseline", type(entry) == "function" and { act = entry } or entry, place)
-  if not (entry.policy or entry.act and env.script) then fail("%s needs the function act or policy", place) end
+  if not (entry.policy or entry.act) then fail("%s needs the function act or policy", place) end
   if type(entry.grid) == "function" then entry.grid = entry.grid(env) end
   return entry
 end
@@ -68,18 +70,47 @@ local function combinations(grid, place)
   return all
 end
 
+--- A rule as an env lists it.
+---@public
+---@class envs.Listed
+---@field name string
+---@field role "baseline"|"bound"
+---@field candidates table[] The parameters that it may be tuned over.
+---@field exhaustive? boolean
+
 ---@param env envs.Env
----@return { name: string, role: string, candidates: table[] }[]
-function baselines.list(env)
+---@param names? string[]
+---@return envs.Listed[]
+function baselines.list(env, names)
   local listed = {}
-  for _, name in ipairs(tables.sorted_keys(entries(env))) do
+  for position, name in ipairs(names or tables.sorted_keys(entries(env))) do
     local entry = entry_of(env, name)
+    if names and tables.find(names, name) < position then fail("baselines: %s comes twice", name) end
     if not entry.applies or entry.applies(env) then
       local candidates = combinations(entry.grid or {}, ("%s: baseline %s"):format(env.name, name))
-      listed[#listed + 1] = { name = name, role = entry.role, candidates = candidates }
+      listed[#listed + 1] = { name = name, role = entry.role, candidates = candidates, exhaustive = entry.exhaustive }
+    elseif names then
+      fail("baselines: %s does not apply to %s with these options", name, env.name)
     end
   end
   return listed
+end
+
+--- Each copy as a rule's `act` sees it. That of an env in C is made from its state, over what `setup` left.
+---@param env envs.Env
+---@return table[]
+local function copies_of(env)
+  if env.script then return env.script end
+  local copies, model = {}, { __index = env.model }
+  for copy = 1, env.copies do
+    copies[copy] = setmetatable({}, model)
+  end
+  for field, values in pairs(tables.merge(env:get_state(), { batch = {} })) do
+    for copy, value in ipairs(type(values) == "table" and values or values:totable()) do
+      copies[copy][field] = value
+    end
+  end
+  return copies
 end
 
 ---@param env envs.Env
@@ -92,9 +123,7 @@ function baselines.policy(env, name, parameters)
   if entry.policy then return entry.policy(env, parameters) end
   local function act(rule)
     local actions = {}
-    for _, instance in
-      ipairs(env.script --[[@as table]])
-    do
+    for _, instance in ipairs(copies_of(env)) do
       local rng, streams = instance.rng, instance.random_streams
       rule.streams = rule.streams or {}
       instance.rng, instance.random_streams = rule.rng, rule.streams -- so that a rule's draws never change the inputs

@@ -42,7 +42,9 @@ local function baseline_of(library, index, rule, path)
       local parameter = rule.parameter
         and types.check(parameters[rule.parameter], "number", ("%s: %s"):format(rule.name, rule.parameter))
       local function act(self) return native.act(library, env.batch, index, self.rng, parameter) end
-      return rl.Rule { spaces = env.spaces, act = act }
+      local played = rl.Rule { spaces = env.spaces, act = act }
+      played.built_in = rule.name -- for an estimator that can play it without stepping
+      return played
     end,
   }
 end

@@ -21,6 +21,24 @@ local envs = {}
 --- Default: "return".
 ---@field metric? table The headline figure, if it is one of the env's own metrics: see `run.Metric.options`.
 ---@field needs_memory? boolean Whether the observation hides so much that agents should default to a recurrent policy.
+---@field scoring? table Hooks for a better way to score policies than playing episodes: see `envs.Scoring.options`.
+
+--- What an env may know about scoring. All of it is optional, and every agent gets it.
+---@public
+---@class envs.Scoring.options
+---@field episodes? Count The default of `eval.episodes`.
+---@field validation_episodes? Count The default of that option.
+---@field steady? boolean Whether an average is meant to be that of the long run. Say no where an episode is a day with
+--- its busy hours: its parts may then differ, and it is never lengthened. Default: true.
+---@field without_learning? fun(options: table): table The options to change when rules alone are scored.
+---@field prepare? fun(trial: run.Trial) Runs before the other hooks.
+---@field rules? fun(trial: run.Trial): string[] The baselines to play, if not those that the env lists.
+---@field estimate? fun(trial: run.Trial, entrant: run.Entrant): run.Estimate? Plays a policy. Nil leaves that to
+--- `trial:simulate`.
+---@field optimum? fun(trial: run.Trial): number?, any The best value and its policy; or nil, and why not.
+---@field exact? fun(trial: run.Trial, entrant: run.Entrant): number?, string? The exact value; or nil, and why not
+--- if that is worth saying. An exact figure is shown only if the simulation agrees with it.
+---@field report? fun(trial: run.Trial) Adds notes to `trial.scores`, and pictures to `trial.run` if there is one.
 
 --- The class of one copy. Give it these methods; `observe`, `step` and `spaces` are required:
 ---
@@ -68,6 +86,7 @@ function envs.define(declared)
   local declaration = resolve("envs.define", declared)
   local place = "envs.define: " .. declaration.name
   declaration.schema = options.declare(declaration.options, place)
+  declaration.scoring = resolve("envs.Scoring", declaration.scoring, place .. ": scoring")
   for _, name in ipairs(RESERVED) do
     if options.find(declaration.schema, name) then
       fail("%s: every env has the option %s; pick another name", place, name)

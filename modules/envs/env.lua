@@ -296,8 +296,9 @@ function Env:render(copy)
 end
 
 --- The rules that apply with these options, `random` among them, each with the parameters that it may be tuned over.
----@return { name: string, role: string, candidates: table[] }[]
-function Env:baselines() return baselines.list(self) end
+---@param names? string[] those to list, in place of all
+---@return envs.Listed[]
+function Env:baselines(names) return baselines.list(self, names and types.check(names, "string[]", "the baselines")) end
 
 --- One of those rules, as a policy for this env.
 ---@param name string

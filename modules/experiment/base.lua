@@ -1,7 +1,7 @@
 --- What an experiment can count on, and what it does unless it says otherwise.
+local Scoreboard = require("sojourn.scoring.scoreboard").Scoreboard
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
-local rl = require "sojourn.rl"
 local settings = require "sojourn.experiment.settings"
 local sharing = require "sojourn.parallel.shared_training"
 local sojourn = require "sojourn"
@@ -74,26 +74,38 @@ end
 ---@return boolean
 function Experiment:is_finished() return false end
 
+--- What the env's hooks for scoring are told, as `trial.settings`: nothing, unless the experiment says otherwise.
+---@return table?
+function Experiment:scoring_settings() return nil end
+
 --- The headline figure of a policy on the validation inputs, by which the best checkpoint is chosen.
 ---@param policy rl.Policy|rl.Rule a copy, free to change
 ---@return number? value
 ---@return number? score that chooses in its place, for an experiment that weighs more than the headline
 function Experiment:validate(policy)
-  local env = self:make_env { purpose = "validation" }
-  local episodes = rl.evaluate(env, policy, { episodes = self.options.validation_episodes })
-  return rl.summarize(episodes, env.objective)[self.run.config.metric.name]
+  local options = { episodes = self.options.validation_episodes, settings = self:scoring_settings() }
+  return Scoreboard(self.run.config.metric):value(self:make_env { purpose = "validation" }, policy, options)
+end
+
+--- The scoreboard that `score` is given. Its `play` follows the experiment's options unless it is told otherwise.
+---@nodoc
+---@return run.Scoreboard
+function Experiment:scoreboard()
+  local scores, options = Scoreboard(self.run.config.metric), self.options
+  scores.defaults = {
+    episodes = options["eval.episodes"],
+    validation_episodes = options.validation_episodes,
+    may_be_greedy = options["eval.greedy"] == "auto",
+    baselines = settings.baselines(self.declaration, options),
+    settings = self:scoring_settings(),
+    run = self.run,
+  }
+  return scores
 end
 
 --- Scores the policy, and the env's baselines, on the test inputs.
 ---@param scores run.Scoreboard
 ---@param policy? rl.Policy|rl.Rule
-function Experiment:score(scores, policy)
-  local env = self:make_env { purpose = "test" }
-  scores:play(env, policy, {
-    episodes = self.options["eval.episodes"],
-    validation_episodes = self.options.validation_episodes,
-    may_be_greedy = self.options["eval.greedy"] == "auto",
-  })
-end
+function Experiment:score(scores, policy) scores:play(self:make_env { purpose = "test" }, policy) end
 
 return Experiment

@@ -26,6 +26,7 @@ local tables = require "sojourn.core.tables"
 ---@field schema options.Option[]
 ---@field controls table
 ---@field snapshot store.Snapshot
+---@field caveats string[] for the verdict
 ---@field private remarks string[] what readers and envs have had to say
 ---@field private settled table the options as they were after setup
 ---@field private threads_before integer
@@ -44,6 +45,8 @@ function Instance:init(definition, given, controls, command, ranks)
   local declaration = definition.declaration
   self.schema, self.controls = schema, controls
   self.run = folders.Run { command = command, experiment = declaration.name, script = declaration.path, given = read }
+  self.run.config.derived = command == "baselines" and settings.without_learning(declaration, values) or nil
+  self.caveats = {}
   self.run.quiet, self.run.config.ranks = controls.quiet or not sharing.leads, ranks ~= 1 and ranks or nil
   self.experiment = setmetatable(
     { options = setmetatable(store.copy(values), Options), rng = random.new(values.seed), run = self.run },
@@ -121,6 +124,8 @@ function Instance:describe(digests)
   if self:can_score() then
     local test = experiment:make_env { purpose = "test", copies = 1 }
     local env = experiment.env or experiment:make_env()
+    local chosen = settings.baselines(experiment.declaration, experiment.options)
+    if chosen then test:baselines(chosen) end
     config.metric = config.metric or test.definition.declaration.metric
     self:note_env(env)
     for _, option in ipairs(settings.env_schema(env.definition)) do
@@ -191,8 +196,13 @@ end
 function Instance:conclude(policy)
   local experiment, run = self.experiment, self.run
   if run.config.metric and (self:can_score() or experiment.score ~= class.known["run.Experiment"].score) then
-    local scores = Scoreboard(run.config.metric)
+    local scores = class.known["run.Experiment"].scoreboard(experiment)
+    scores.caveats = tables.join(self.caveats)
     experiment:score(scores, policy)
+    if scores.defaults.baselines and not scores.played then
+      scores:note("The option baselines changes nothing here, as %s scores in its own way.", run.config.experiment)
+    end
+    if scores.greedy == nil and type(policy) == "table" then scores.greedy = policy.greedy == true end
     scores.notes = tables.join(self.remarks, scores.notes)
     run:record(scores)
   end

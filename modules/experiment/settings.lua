@@ -38,12 +38,14 @@ local COMMON = options.declare({
   },
   { "validate_every", 20, "Natural", "iterations between validations, which choose the best checkpoint; 0 for none" },
   { "validation_episodes", 100, "Count", "episodes for each validation, and for tuning a baseline" },
+  { "baselines", nil, "string[]", "the rules to compare with, by default all of the env's" },
   { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
   { "eval.episodes", 1000, "Count", "test episodes for each policy" },
   { "eval.greedy", nil, 'boolean|"auto"', "takes the likeliest action; auto if that is better on validation inputs" },
   { "eval.seed", nil, "integer", "keys the validation and test inputs, in place of seed" },
 }, "run")
 
+local SYNONYMS = { ["env.preset"] = "preset", ["eval.baselines"] = "baselines" }
 local SET_BY_THE_RUN = { copies = true, seed = true, purpose = true }
 
 --- A copy of what a command was given, with `eval = { key = }` as "eval.key".
@@ -95,6 +97,32 @@ function settings.scoring_changes(env, values)
   return changes
 end
 
+--- The rules that a run is compared with, unless they are all. A script may have given the option another meaning.
+---@param declaration table
+---@param values table
+---@return string[]?
+function settings.baselines(declaration, values)
+  local own = options.find(declaration.schema, "baselines")
+  if own and (own.help ~= "" or not tables.is_list(own.default)) then return nil end
+  return values.baselines or values["env.baselines"]
+end
+
+--- Sets the options that an env wants when rules alone are scored, and gives their keys.
+---@param declaration table
+---@param values table
+---@return string[]?
+function settings.without_learning(declaration, values)
+  local env, given = settings.env_of(declaration, values)
+  local definition = env and sojourn.envs.find(env)
+  local hook = definition and definition.declaration.scoring.without_learning
+  local changes, keys = hook and hook(tables.merge(given, settings.scoring_changes(definition, values))) or {}, {}
+  for index, name in ipairs(tables.sorted_keys(changes)) do
+    keys[index] = settings.env_key(declaration, name)
+    values[keys[index]] = changes[name]
+  end
+  return keys[1] and keys
+end
+
 --- Every option of an experiment, given the env that it is to run on.
 ---@param declaration table
 ---@param env? string|envs.Definition
@@ -113,7 +141,9 @@ function settings.schema(declaration, env)
     local option = { name = choice[1], default = default, type = tables.sorted_keys(choice[2]), help = choice[3] }
     named[#named + 1] = next(choice[2]) and option or nil
   end
-  local own = options.join(COMMON, declaration.schema)
+  local scoring = env and sojourn.envs.find(env).declaration.scoring or {}
+  local suggested = { validation_episodes = scoring.validation_episodes, ["eval.episodes"] = scoring.episodes }
+  local own = options.join(COMMON, options.declare(suggested, "scoring"), declaration.schema)
   local schema = tables.filter(own, function(option) return not options.find(COMMON, option.name) end)
   schema = options.join(named, declaration.env and of_env or {}, schema, of_env, own, named)
   return tables.map(
@@ -129,7 +159,7 @@ end
 ---@param place string
 ---@return options.Option
 local function option_for(key, schema, env, place)
-  key = key == "env.preset" and "preset" or key
+  key = SYNONYMS[key] or key
   local scoring = type(key) == "string" and (key:match("^eval%.env%.(.*)") or key:match("^eval%.(.*)"))
   local of_env = scoring and env and options.find(settings.env_schema(env), scoring)
   if of_env and not options.find(schema, key) then return tables.merge(of_env, { name = "eval." .. scoring }) end

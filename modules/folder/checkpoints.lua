@@ -60,16 +60,29 @@ function checkpoints.read(path)
   return tensors, metadata
 end
 
+---@param path string
+---@param metadata table<string, string>
+---@return table
+local function progress_in(path, metadata)
+  local progress = json.decode(metadata.progress or "")
+  if type(progress) ~= "table" or math.type(progress.iteration) ~= "integer" then
+    fail("%s is not a checkpoint of a run", path)
+  end
+  return progress
+end
+
+--- How far training had come: its `iteration`, and more.
+---@param path string
+---@return table
+function checkpoints.progress(path) return progress_in(path, select(2, checkpoints.read(path))) end
+
 --- Puts the experiment into a saved state.
 ---@param path string
 ---@param snapshot store.Snapshot
 ---@return table progress
 function checkpoints.restore(path, snapshot)
   local tensors, metadata = checkpoints.read(path)
-  local progress = json.decode(metadata.progress or "")
-  if type(progress) ~= "table" or math.type(progress.iteration) ~= "integer" then
-    fail("%s is not a checkpoint of a run", path)
-  end
+  local progress = progress_in(path, metadata)
   local restored, problem = attempt(snapshot.restore, snapshot, tensors, metadata)
   if not restored then fail("cannot restore %s: %s", path, problem) end
   return progress

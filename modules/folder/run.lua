@@ -140,7 +140,10 @@ end
 
 ---@nodoc
 ---@return string[]
-function Run:sentences() return verdict.sentences(self:results(), self:comparisons(), self.config.metric) end
+function Run:sentences()
+  local answer = verdict.sentences(self:results(), self:comparisons(), self.config.metric)
+  return tables.join(answer, self.config.scored and self.config.scored.caveats or {})
+end
 
 --- Whether learning beat the best baseline, in words.
 ---@return string
@@ -173,10 +176,10 @@ end
 ---@param scores run.Scoreboard
 function Run:record(scores)
   files.write(self:file("comparison.csv"), csv.encode(scores:comparisons(), { columns = COMPARISON_COLUMNS }), true)
-  if scores.notes[1] or self:notes()[1] then
-    files.write(self:file("notes.txt"), table.concat(scores.notes, "\n") .. "\n", true)
-  end
+  local notes = tables.join(scores.notes, scores:doubts())
+  if notes[1] or self:notes()[1] then files.write(self:file("notes.txt"), table.concat(notes, "\n") .. "\n", true) end
   self.config.metric = scores.metric
+  self.config.scored = { greedy = scores.greedy, caveats = verdict.caveats(scores) }
   self:save_config()
   -- Last, since a run that has this file counts as scored.
   files.write(self:file("results.csv"), csv.encode(scores:results(), { columns = RESULT_COLUMNS }), true)

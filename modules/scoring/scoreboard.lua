@@ -1,17 +1,19 @@
 --- The scores of several policies on the same inputs: `results.csv` and `comparison.csv`.
 local class = require "sojourn.core.class"
+local doubts = require "sojourn.scoring.doubts"
+local evaluator = require "sojourn.scoring.evaluator"
 local fail = require "sojourn.core.fail"
-local rl = require "sojourn.rl"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
-local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
 
 ---@class sojourn.run
 local run = {}
+
+local MAX_NAMED = 4
 
 --- The figure that the verdict is about.
 ---@class run.Metric.options
@@ -30,14 +32,19 @@ local run = {}
 ---@field low? number
 ---@field high? number
 ---@field n? integer
----@field status "exact"|"estimated"|"unstable"
+---@field status "exact"|"estimated"|"unsettled"|"unstable" The interval of one that is unsettled is not safe.
 ---@field package samples? number[]
+---@field package doubt? string
 
 --- `run.Scoreboard(metric)` gathers scores. The trained policy's name is `learned`. Samples at the same position must
 --- come from the same input, as the comparisons are paired.
 ---@class run.Scoreboard
 ---@field metric run.Metric.options
 ---@field notes string[]
+---@field caveats string[] Sentences that belong in the verdict.
+---@field greedy? boolean Whether the learned policy was scored on its likeliest actions.
+---@field defaults? run.play.options What `play` takes unless it is told otherwise.
+---@field played? boolean Whether `play` has been called.
 ---@field package rows run.Result[]
 ---@overload fun(metric: run.Metric.options): run.Scoreboard
 local Scoreboard = class.define "run.Scoreboard"
@@ -46,6 +53,7 @@ run.Scoreboard = Scoreboard
 ---@package
 function Scoreboard:init(metric)
   self.metric, self.rows, self.notes = resolve("run.Metric", metric, "the metric"), {}, {}
+  self.caveats = {}
 end
 
 --- The score of a policy, if it has one.
@@ -71,19 +79,34 @@ end
 ---@return boolean
 local function is_number(value) return value == value end
 
---- Estimates from independent samples, a list for each metric. A NaN is left out, and lowers `n`.
+---@class run.add.options
+---@field averages? boolean Whether each sample is the average of a long run, so that fewer are enough.
+---@field rounding? NonNegative The share of a figure by which its interval is wide at least. Default: 0.
+---@field doubts? table<string, string> For some metrics, why the interval is unsafe, as a clause. Default: {}.
+
+--- Estimates from independent samples, a list for each metric. A NaN is left out, and lowers `n`. Samples that are too
+--- few or too skewed for their interval make the row `unsettled`.
 ---@param policy string
 ---@param role "learned"|"baseline"|"bound"
 ---@param figures table<string, stats.Samples>
-function Scoreboard:add(policy, role, figures)
+---@param given? run.add.options
+function Scoreboard:add(policy, role, figures, given)
+  local options = resolve("run.add", given, "Scoreboard:add")
   for _, metric in ipairs(tables.sorted_keys(types.check(figures, "table", "Scoreboard:add: the figures"))) do
     local samples = tensor.new(figures[metric], "float64"):flatten():totable()
     local known = tables.filter(samples, is_number)
-    local estimate = #known > 0 and stats.student(known) or { n = 0 }
-    insert(
-      self,
-      tables.merge(estimate, { policy = policy, role = role, metric = metric, status = "estimated", samples = samples })
-    )
+    local row = tables.merge(#known > 0 and stats.student(known) or { n = 0 }, { samples = samples })
+    row.policy, row.role, row.metric = policy, role, metric
+    if row.low then
+      local least = options.rounding * math.abs(row.value)
+      row.low, row.high = math.min(row.low, row.value - least), math.max(row.high, row.value + least)
+    end
+    row.doubt = row.value and (options.doubts[metric] or doubts.of_samples(known, options.averages))
+    row.status = row.doubt and "unsettled" or "estimated"
+    insert(self, row)
+    if metric == self.metric.name and #known < #samples then
+      self:note("%s has no %s on %d of the %d inputs, which are left out.", policy, metric, #samples - #known, #samples)
+    end
   end
 end
 
@@ -119,7 +142,14 @@ end
 --- A sentence for the reader of the results.
 ---@param format string
 ---@param ... any
-function Scoreboard:note(format, ...) self.notes[#self.notes + 1] = format:format(...) end
+function Scoreboard:note(format, ...)
+  if not tables.find(self.notes, format:format(...)) then table.insert(self.notes, format:format(...)) end
+end
+
+--- A sentence that the verdict must not be read without.
+---@param format string
+---@param ... any
+function Scoreboard:warn(format, ...) table.insert(self.caveats, format:format(...)) end
 
 --- Whether `a` is the better value of the headline metric.
 ---@param a number
@@ -130,72 +160,104 @@ function Scoreboard:is_better(a, b)
   return self.metric.direction == "lower" and a < b or self.metric.direction == "higher" and a > b
 end
 
+--- The pairs of which both are numbers.
+---@param first number[]
+---@param second number[]
+---@return number[]
+---@return number[]
+local function whole_pairs(first, second)
+  local a, b = {}, {}
+  for index = 1, #first == #second and #first or 0 do
+    if is_number(first[index] - second[index]) then
+      a[#a + 1], b[#b + 1] = first[index], second[index]
+    end
+  end
+  return a, b
+end
+
+--- Whether some paired samples of the headline metric are better than others, beyond all but a chance in a thousand.
+---@nodoc
+---@param ours number[]
+---@param theirs number[]
+---@param slack? number a share of their value that does not count
+---@return boolean
+function Scoreboard:is_surely_better(ours, theirs, slack)
+  local a, b = whole_pairs(ours, theirs)
+  local gap = a[1] and stats.paired(a, b, doubts.SURE) or {}
+  if not gap.low then return false end
+  local margin = (slack or 1e-9) * math.abs(stats.mean(b))
+  if self.metric.direction == "lower" then return gap.high < -margin end
+  return gap.low > margin
+end
+
 ---@class run.play.options
 ---@field episodes? Count Default: 1000.
 ---@field validation_episodes? Count For tuning. Default: 100.
 ---@field may_be_greedy? boolean Whether the policy is made greedy if that does better on validation inputs.
 ---@field metrics? string[] The figures to report, by default all.
+---@field baselines? string[] The rules to play, by default all.
+---@field settings? table For the env's hooks: see `envs.Scoring.options`.
+---@field run? run.Run Where the env's pictures go.
 
 --- Plays the policy, if there is one, and each baseline of the env. Baselines are tuned on validation inputs first.
+--- On the scoreboard that an experiment's `score` is given, the options default to the experiment's.
 ---@param env envs.Env of the purpose `test`
 ---@param policy? rl.Policy|rl.Rule
 ---@param given? run.play.options
+---@return run.Trial
 function Scoreboard:play(env, policy, given)
-  local options = resolve("run.play", given, "Scoreboard:play")
-  local validation ---@type envs.Env
-  local function best_of(candidates, policy_for)
-    validation = validation
-      or env:remake { purpose = "validation", copies = math.min(env.copies, options.validation_episodes) }
-    local best, record = candidates[1], nil
-    for _, candidate in ipairs(candidates) do
-      local episodes = rl.evaluate(validation, policy_for(candidate), { episodes = options.validation_episodes })
-      local value = rl.summarize(episodes, env.objective)[self.metric.name]
-      if value and self:is_better(value, record) then
-        best, record = candidate, value
-      end
-    end
-    return best
-  end
-  local function score(name, role, player)
-    local figures = rl.figures(rl.evaluate(env, player, { episodes = options.episodes }), env.objective)
-    for metric in pairs(figures) do
-      figures[metric] = tables.find(options.metrics or { metric }, metric) and figures[metric]
-    end
-    self:add(name, role, figures)
-  end
+  given = tables.merge(self.defaults, types.check(given or {}, "table", "Scoreboard:play: the options"))
+  types.check(env, "envs.Env", "Scoreboard:play: the env")
+  local trial = evaluator.play(self, env, policy, resolve("run.play", given, "Scoreboard:play"))
+  self.played, self.greedy = true, policy and policy.greedy == true
+  return trial
+end
 
-  if policy and options.may_be_greedy and policy.greedy == false then
-    policy.greedy = best_of({ "greedy", "drawn" }, function(way)
-      policy.greedy = way == "greedy"
-      return policy
-    end) == "greedy"
-    self:note(
-      "The learned policy %s, which did better on validation inputs.",
-      policy.greedy and "takes its likeliest action" or "draws its actions"
-    )
+--- The headline figure of a policy, measured as `play` would and not added. One that is unstable has none.
+---@param env envs.Env
+---@param policy rl.Policy|rl.Rule
+---@param given? run.play.options
+---@return number?
+function Scoreboard:value(env, policy, given)
+  return evaluator.value(self, types.check(env, "envs.Env", "the env"), policy, resolve("run.play", given))
+end
+
+--- A sentence for each reason why rows are unsettled.
+---@nodoc
+---@param wanted? fun(row: run.Result): boolean
+---@return string[]
+function Scoreboard:doubts(wanted)
+  local reasons, policies, metrics = {}, {}, {}
+  local function remember(list, item)
+    if not tables.find(list, item) then list[#list + 1] = item end
   end
-  if policy then score("learned", "learned", policy) end
-  for _, baseline in ipairs(env:baselines()) do
-    local parameters = baseline.candidates[1]
-    if #baseline.candidates > 1 then
-      parameters = best_of(
-        baseline.candidates,
-        function(candidate) return validation:baseline(baseline.name, candidate) end
-      )
-      self:note(
-        "%s is tuned on validation inputs: %s.",
-        baseline.name,
-        table.concat(
-          tables.map(
-            tables.sorted_keys(parameters),
-            function(name) return ("%s = %s"):format(name, text.show(parameters[name])) end
-          ),
-          ", "
-        )
-      )
-    end
-    score(baseline.name, baseline.role, env:baseline(baseline.name, parameters))
+  for _, row in ipairs(tables.filter(self.rows, function(row) return row.doubt and (not wanted or wanted(row)) end)) do
+    remember(reasons, row.doubt)
+    policies[row.doubt], metrics[row.doubt] = policies[row.doubt] or {}, metrics[row.doubt] or {}
+    remember(policies[row.doubt], row.policy)
+    remember(metrics[row.doubt], row.metric)
   end
+  return tables.map(reasons, function(reason)
+    local named = #policies[reason] > MAX_NAMED and #policies[reason] .. " policies"
+      or table.concat(policies[reason], ", ")
+    return ("The figures of %s for %s are unsettled: %s."):format(table.concat(metrics[reason], ", "), named, reason)
+  end)
+end
+
+--- The other baselines that the samples cannot tell from one.
+---@nodoc
+---@param policy string
+---@return string[]
+function Scoreboard:level_with(policy)
+  local metric = self.metric
+  local ours, our_exact = self:find(policy, metric.name), metric.exact and self:find(policy, metric.exact)
+  local level = tables.filter(self.rows, function(row)
+    if row.metric ~= metric.name or row.role ~= "baseline" or row == ours or not row.samples then return false end
+    local their_exact = our_exact and self:find(row.policy, metric.exact)
+    if their_exact then return math.abs(their_exact.value - our_exact.value) <= 1e-5 * math.abs(our_exact.value) end
+    return ours and ours.samples and not self:is_surely_better(ours.samples, row.samples)
+  end)
+  return tables.pluck(level, "policy")
 end
 
 --- The rows of `results.csv`.
@@ -203,7 +265,7 @@ end
 function Scoreboard:results()
   return tables.map(self.rows, function(row)
     local result = tables.merge(row)
-    result.samples = nil
+    result.samples, result.doubt = nil, nil
     return result
   end)
 end
@@ -222,14 +284,9 @@ local function compare(ours, theirs)
       or row.status == "exact" and tables.map(other.samples or {}, function() return row.value end)
       or {}
   end
-  local a, b, ratios = {}, {}, {}
   local first, second = samples_of(ours, theirs), samples_of(theirs, ours)
-  for index = 1, #first == #second and #first or 0 do
-    if is_number(first[index] - second[index]) then
-      a[#a + 1], b[#b + 1] = first[index], second[index]
-    end
-    ratios[#ratios + 1] = is_number(first[index] / second[index]) and first[index] / second[index] or nil
-  end
+  local a, b = whole_pairs(first, second)
+  local ratios = tables.filter(tables.map(a, function(value, index) return value / b[index] end), is_number)
   if #a == 0 then return {} end
   return {
     difference = stats.paired(a, b),

@@ -1,4 +1,4 @@
---- Results in words and as a table. Both come from the rows of `results.csv` and `comparison.csv` alone.
+--- Results in words and as a table. Both come from the rows of `results.csv` and `comparison.csv`, and the caveats.
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
@@ -105,6 +105,29 @@ local function against_baseline(results, comparisons, metric, rival)
   return sentence .. "."
 end
 
+--- What must be said beside the answer, of all that scoring found. It is stored with the run.
+---@param scores run.Scoreboard
+---@return string[]
+function verdict.caveats(scores)
+  local results, metric, caveats = scores:results(), scores.metric, {}
+  local rival = having(verdict.ranking(results, metric), { role = "baseline" })[1]
+  local level = rival and rival.value and scores:level_with(rival.policy) or {}
+  local learned = headline(results, metric, "learned")
+  if level[1] and not (learned and learned.value) then
+    caveats[1] = ("The test cannot tell %s from %s."):format(rival.policy, table.concat(level, ", "))
+  end
+  local contenders = tables.join({ "learned", rival and rival.policy }, level)
+  local function decides(row)
+    local rests_on_simulation = headline(results, metric, row.policy).status ~= "exact"
+      or learned and learned.status ~= "exact"
+    return tables.find(contenders, row.policy) and rests_on_simulation
+  end
+  for _, doubt in ipairs(scores:doubts(function(row) return row.metric == metric.name and decides(row) end)) do
+    caveats[#caveats + 1] = "Warning: this verdict is not safe. " .. doubt
+  end
+  return tables.join(caveats, scores.caveats)
+end
+
 --- The answer, a sentence to a line.
 ---@param results run.Result[]
 ---@param comparisons table[]
@@ -144,10 +167,9 @@ function verdict.sentences(results, comparisons, metric)
   return sentences
 end
 
----@param row? run.Result
+---@param row run.Result
 ---@return string
-local function cell_of(row)
-  if not (row and row.value) then return row and row.status == "unstable" and "unstable" or "" end
+local function figure_of(row)
   if row.status == "exact" or not row.low then return text.rounded(row.value, 5) end
   local above, below = row.high - row.value, row.value - row.low
   if math.abs(above - below) > 0.2 * (above + below) + 1e-12 * math.abs(row.value) then
@@ -157,6 +179,14 @@ local function cell_of(row)
     text.rounded(row.value, 5),
     above > 1e-12 * math.abs(row.value) and text.rounded(above, 2) or "0"
   )
+end
+
+---@param row? run.Result
+---@return string
+local function cell_of(row)
+  if not row then return "" end
+  if not row.value then return row.status == "unstable" and "unstable" or "" end
+  return figure_of(row) .. (row.status == "unsettled" and " (unsettled)" or "")
 end
 
 --- A header, and then a row for each policy with a cell for each metric, the headline first.

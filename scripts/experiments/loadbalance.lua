@@ -218,32 +218,8 @@ function LoadBalance:iterate(iteration)
   return row
 end
 
----@param scores run.Scoreboard
----@param policy? rl.Policy
-function LoadBalance:score(scores, policy)
-  local options = self.options
-  if policy and options["eval.greedy"] == "auto" then
-    local drawn = self:validate(policy)
-    policy.greedy = true
-    policy.greedy = not scores:is_better(drawn or math.huge, self:validate(policy))
-    scores:note("By validation, the policy %s.", policy.greedy and "takes its likeliest action" or "draws its actions")
-  end
-  -- With nothing learned from a trace, none of it needs to be held out.
-  local part = not policy and options.trace and not (options.trace_part or options["eval.trace_part"]) and "whole"
-    or nil
-  self.findings = loadbalance.score(scores, {
-    env = self:make_env { purpose = "test", trace_part = part },
-    policy = policy,
-    episodes = options["eval.episodes"],
-    export = options["eval.export_jobs"],
-    run = self.run,
-  })
-end
-
-function LoadBalance:report()
-  self.run:plot("time_in_system", loadbalance.distribution_chart(self.findings))
-  self.run:plot("routing", loadbalance.routing_chart(self.findings))
-end
+---@return table
+function LoadBalance:scoring_settings() return { export = self.options["eval.export_jobs"] } end
 
 LoadBalance.tasks.variance = require "sojourn.agents.loadbalance.variance"
 

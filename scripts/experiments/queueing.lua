@@ -39,7 +39,6 @@ function Queueing:configure()
   settings.complete(options, self.run.config.given, self.network)
   local cap = queueing.choose_cap(self.network, options.cap)
   self.exact = cap and queueing.Exact(self.network, { cap = cap, idling = options.idling })
-  options.cap = options.cap or cap
 end
 
 function Queueing:setup()
@@ -286,56 +285,23 @@ function Queueing:iterate(iteration)
   return row
 end
 
---- The network to score on, which `eval.` options may have changed, with its exact solver or why it has none.
----@param purpose "validation"|"test"
----@return queueing.Network
----@return envs.Env
----@return queueing.Exact?
----@return string? reason
-function Queueing:problem(purpose)
-  local options, env = self.options, self:make_env { purpose = purpose, copies = 1 }
-  local moved = options["eval.preset"] or options["eval.network"]
-  local network = moved and network_of(env.options, options.cost) or self.network
-  local cap, reason = queueing.choose_cap(network, options["eval.cap"] or not moved and options.cap or nil)
-  local same = self.exact and not moved and cap == self.exact.cap and env.options.idling == self.exact.idling
-  return network,
-    env,
-    same and self.exact or cap and queueing.Exact(network, { cap = cap, idling = env.options.idling }),
-    reason
-end
-
----@param policy rl.Policy
----@return number?
-function Queueing:validate(policy)
-  local network, env = self:problem("validation")
-  local simulation = queueing.simulation_of(env, self.options.validation_episodes, self.options.skip)
-  simulation.steps = simulation.steps or not simulation.warmup and queueing.settled_steps(network) // 2 or nil
-  local costs = queueing.estimate(network, policy, simulation)
-  return costs and costs:mean():item()
+--- What scoring needs beyond the env: the cost, which `eval.` options may put on another network, and the solve so far.
+---@return table
+function Queueing:scoring_settings()
+  local options = self.options
+  if options["eval.preset"] or options["eval.network"] then
+    local moved = self:make_env { purpose = "test", copies = 1 }
+    return { network = network_of(moved.options, options.cost), skip = options.skip }
+  end
+  local is_solved = options["eval.cap"] == nil and options["eval.idling"] == nil
+  return { network = self.network, skip = options.skip, exact = is_solved and self.exact or nil }
 end
 
 ---@param scores run.Scoreboard
 ---@param policy? rl.Policy
 function Queueing:score(scores, policy)
-  local network, env, exact, reason = self:problem("test")
-  scores:note("%s", queueing.summary(network))
-  if reason then scores:note("There is no exact solve: %s.", reason) end
   if self.diverged then scores:note("Training diverged at iteration %d; a lower lr may help.", self.diverged) end
-  queueing.score(scores, {
-    network = network,
-    env = env,
-    exact = exact,
-    policy = policy,
-    runs = self.options["eval.episodes"],
-    skip = self.options.skip,
-  })
-  if not policy then return end
-  local charts = { cost = queueing.progress_chart(self.run, scores) }
-  charts.policy, charts.policy_switching = queueing.policy_charts(network, policy, exact)
-  for name, chart in pairs(charts) do
-    self.run:plot(name, chart)
-  end
-  if exact then queueing.write_policy(self.run:file("policy.csv"), policy, exact) end
+  scores:play(self:make_env { purpose = "test" }, policy)
 end
 
 Queueing.tasks.curve = require "sojourn.agents.queueing.curve"

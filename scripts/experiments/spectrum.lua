@@ -232,7 +232,7 @@ end
 ---@param policy? rl.Policy
 function Spectrum:score(scores, policy)
   local env, episodes = self:make_env { purpose = "test" }, self.options["eval.episodes"]
-  scores:play(env, policy and self:tempered(policy), { episodes = episodes, metrics = METRICS })
+  scores:play(env, policy and self:tempered(policy), { metrics = METRICS })
 
   local model = env.model
   local users = model.min_users < model.max_users and model.min_users .. " to " .. model.max_users or model.max_users

@@ -91,6 +91,27 @@ local function check_fit(policy, env)
   if not collected then fail("the saved policy does not fit this %s: %s", env.name, problem) end
 end
 
+--- What a verdict on a run's weights must admit: files that are no longer as it knew them, and training cut short.
+---@param source run.Run
+---@param checkpoint string
+---@return string[]
+local function caveats_of(source, checkpoint)
+  local config, caveats = source.config, {}
+  for _, path in ipairs(tables.sorted_keys(config.digests or {})) do
+    local _, how = guards.changed_input { [path] = config.digests[path] }
+    caveats[#caveats + 1] = how and ("Warning: %s %s since the policy was trained."):format(path, how)
+  end
+  local iteration, planned = checkpoints.progress(checkpoint).iteration, config.options.iterations
+  if config.command == "run" and not source:results()[1] and iteration < planned then
+    caveats[#caveats + 1] = ("Warning: the run has not finished, and these are %s of iteration %d of %d."):format(
+      iteration == 0 and "the untrained weights" or "the weights",
+      iteration,
+      planned
+    )
+  end
+  return caveats
+end
+
 --- Scores saved weights beside the baselines, into a new folder within the run.
 ---@param path Path
 ---@param given? table `checkpoint`, and options for scoring, which need no `eval.` before them here
@@ -131,7 +152,7 @@ function run.evaluate(path, given)
       instance.experiment:make_env { purpose = "test", copies = 1 }
     )
   end
-  instance.run.config.weights = files.absolute(checkpoint)
+  instance.run.config.weights, instance.caveats = files.absolute(checkpoint), caveats_of(source, checkpoint)
   instance:begin(source.path, "eval")
   instance:conclude(instance:policy_to_score(policy))
   return instance.run

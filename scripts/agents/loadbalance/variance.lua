@@ -55,6 +55,7 @@ local function write(run, measured)
   print(("%-18s %10s %10s %18s"):format(table.unpack(COLUMNS)))
   for index, kind in ipairs(KINDS) do
     local own, reduction = measured[kind], measured.state.variance / measured[kind].variance
+    if own.variance == measured.state.variance then reduction = 1 end -- both are 0 where there is no choice
     rows[index] = { kind, own.variance, reduction, own.squared_advantage, own.rollouts }
     bars[index] = { name = kind, value = reduction }
     print(("%-18s %10.4g %10.3g %18.4g"):format(table.unpack(rows[index])))

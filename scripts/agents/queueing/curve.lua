@@ -29,7 +29,7 @@ local INTERVALS = {
 ---@param experiment run.Experiment
 ---@param options table
 local function draw_curve(experiment, options)
-  local network, env = experiment:problem("test")
+  local network, env = experiment:scoring_settings().network, experiment:make_env { purpose = "test", copies = 1 }
   local source = sojourn.run.open(experiment.run.config.weights:match("^(.*)/checkpoints/"))
   local rows, series = {}, { name = "learned", x = {}, y = {}, low = {}, high = {} }
   local saved = source:checkpoints()

@@ -47,8 +47,6 @@ settings.options = {
   { "entropy_weight", 0.02, "NonNegative", "of the entropy bonus" },
   { "final_entropy_weight", 0, "NonNegative", "where its linear fall towards 0 stops" },
   iterations = 1000,
-  validation_episodes = 8,
-  ["eval.episodes"] = 32,
 }
 
 settings.recipes = {

@@ -1,0 +1,263 @@
+--- The one way in which policies are scored: the env's rules are tuned, all are played on the same test inputs, and
+--- every exact figure and bound is checked against the simulation.
+local Trial = require("sojourn.scoring.trial").Trial
+local attempt = require "sojourn.core.attempt"
+local doubts = require "sojourn.scoring.doubts"
+local fail = require "sojourn.core.fail"
+local options = require "sojourn.core.options"
+local simulation = require "sojourn.scoring.simulation"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+local tuning = require "sojourn.scoring.tuning"
+
+local evaluator = {}
+
+--- Episodes that have not settled are played again so much longer, while all that takes no more than so many steps.
+local STRETCHES, MAX_STEPS_TO_SETTLE = { 4, 16 }, 4e7
+
+--- A bound on the states may move an exact figure by this share of it.
+local EXACT_SLACK = 2e-3
+
+---@param name string
+---@param role "learned"|"baseline"|"bound"
+---@param policy rl.Policy|rl.Rule
+---@return run.Entrant
+local function entrant_of(name, role, policy)
+  return { name = name, role = role, policy_for = function() return policy end }
+end
+
+--- The rules to play: the env's, or a chosen few, which the verdict then admits to.
+---@param trial run.Trial
+---@return envs.Listed[]
+local function rules_of(trial)
+  local env, chosen = trial.env, trial.baselines
+  local names = trial.hooks.rules and trial.hooks.rules(trial)
+  if not chosen then return env:baselines(names) end
+  local listed, few, left_out = env:baselines(), env:baselines(chosen), {}
+  for _, name in ipairs(names or tables.pluck(listed, "name")) do
+    local bound = tables.filter(listed, function(rule) return rule.name == name and rule.role == "bound" end)[1]
+    if not tables.find(chosen, name) then table.insert(bound and few or left_out, bound or name) end
+  end
+  if left_out[1] then
+    local format = "This is against the chosen baselines alone; a better one may be among those left out: %s."
+    trial.scores:warn(format, table.concat(left_out, ", "))
+  end
+  return few
+end
+
+---@param validation run.Trial?
+---@param rule envs.Listed
+---@return run.Entrant
+local function tuned(validation, rule)
+  local function entrant_with(parameters)
+    local function policy_for(env) return env:baseline(rule.name, parameters) end
+    return { name = rule.name, role = rule.role, policy_for = policy_for }
+  end
+  if not validation or #rule.candidates == 1 then return entrant_with(rule.candidates[1]) end
+  return entrant_with(tuning.choose_parameters(validation, rule, entrant_with))
+end
+
+---@param trial run.Trial
+---@param entrant run.Entrant
+---@return number[]
+local function headline_samples(trial, entrant)
+  local samples = (entrant.estimate.figures or {})[trial.scores.metric.name]
+  return samples and tensor.new(samples, "float64"):flatten():totable() or {}
+end
+
+--- Whether the verdict rests on a figure that has not settled: that of the learned policy or of the best rule.
+---@param trial run.Trial
+---@return boolean
+local function needs_longer(trial)
+  local leader, record
+  for _, entrant in ipairs(trial.entrants) do
+    local value = tuning.mean_of(headline_samples(trial, entrant))
+    if entrant.role == "learned" and entrant.estimate.drifting then return true end
+    if entrant.role == "baseline" and value and trial.scores:is_better(value, record) then
+      leader, record = entrant, value
+    end
+  end
+  return leader ~= nil and leader.estimate.drifting == true
+end
+
+--- Plays everyone again in longer episodes, so that the comparisons stay paired. A length that the user chose stays.
+---@param trial run.Trial
+local function settle(trial)
+  local env, steps, stretched = trial.env, 0, nil
+  for _, limit in ipairs { "max_steps", "max_time", "warmup" } do
+    if env.options[limit] or options.find(env.definition.declaration.schema, limit) then return end
+  end
+  local simulated = tables.filter(trial.entrants, function(entrant) return entrant.estimate.steps end)
+  for _, entrant in ipairs(simulated) do
+    steps = steps + entrant.estimate.steps
+  end
+  for _, stretch in ipairs(simulated[1] and STRETCHES or {}) do
+    if not needs_longer(trial) or steps * stretch > MAX_STEPS_TO_SETTLE then break end
+    local changes = simulation.lengthened(env, stretch)
+    -- An env may not have been written to go on beyond its own limit.
+    local played, longer = attempt(tables.map, simulated, function(entrant) return trial:simulate(entrant, changes) end)
+    if not played then
+      trial.scores:note("The test episodes could not be made longer: %s", longer)
+      break
+    end
+    for index, entrant in ipairs(simulated) do
+      entrant.estimate, stretched = longer[index], stretch
+    end
+  end
+  if stretched then
+    trial.scores:note("The test episodes are %d times as long as the env's own, which had not settled.", stretched)
+  end
+end
+
+--- Gives an entrant its exact figure, unless the simulation contradicts it.
+---@param trial run.Trial
+---@param entrant run.Entrant
+---@param value? number
+---@param reason? string why there is none
+---@return string? reason
+local function check_exact(trial, entrant, value, reason)
+  if not value then return reason end
+  if not entrant.estimate.figures then return "it is unstable in simulation" end
+  local samples = headline_samples(trial, entrant)
+  if not doubts.agrees(samples, value, EXACT_SLACK) then
+    local simulated = tuning.mean_of(samples) --[[@as number]]
+    return ("the solve gave %s and the simulation %s"):format(text.rounded(value, 5), text.rounded(simulated, 5))
+  end
+  entrant.exact = value
+end
+
+--- The first policy that is better than a bound beyond doubt.
+---@param trial run.Trial
+---@param bound run.Entrant
+---@return run.Entrant?
+local function beater_of(trial, bound)
+  return tables.filter(trial.entrants, function(other)
+    if other.role == "bound" or not other.estimate.figures then return false end
+    if other.exact and bound.exact then
+      local is_apart = math.abs(other.exact - bound.exact) > EXACT_SLACK * math.abs(bound.exact)
+      return is_apart and trial.scores:is_better(other.exact, bound.exact)
+    end
+    local ours, theirs = headline_samples(trial, other), headline_samples(trial, bound)
+    return trial.scores:is_surely_better(ours, theirs, bound.exact and EXACT_SLACK)
+  end)[1]
+end
+
+--- Adds the exact figures and the optimum, as far as the env gives them and they stand the checks.
+---@param trial run.Trial
+local function solve(trial)
+  local hooks, scores, optimal = trial.hooks, trial.scores, nil
+  if hooks.optimum then
+    trial:announce("solving")
+    local value, policy = hooks.optimum(trial)
+    local reason = not value and policy or nil
+    if value then
+      optimal = entrant_of("optimal", "bound", policy)
+      optimal.estimate = trial:estimate(optimal)
+      reason = check_exact(trial, optimal, value)
+    end
+    if reason then scores:note("There is no exact solve: %s.", reason) end
+  end
+  for _, entrant in ipairs(hooks.exact and trial.entrants or {}) do
+    trial:announce("solving for " .. entrant.name)
+    local reason = entrant.estimate.figures and check_exact(trial, entrant, hooks.exact(trial, entrant))
+    if reason then scores:note("%s has no %s, as %s.", entrant.name, scores.metric.exact, reason) end
+  end
+  local beater = optimal and optimal.exact and beater_of(trial, optimal)
+  if beater then
+    scores:note("The optimum of the solve is left out: %s does better, so it is no bound.", beater.name)
+  elseif optimal and optimal.exact then
+    table.insert(trial.entrants, optimal)
+  end
+end
+
+---@param trial run.Trial
+---@param entrant run.Entrant
+---@param metrics? string[]
+local function record(trial, entrant, metrics)
+  local scores, estimate = trial.scores, entrant.estimate --[[@as run.Estimate]]
+  local beater = entrant.role == "bound" and not entrant.exact and beater_of(trial, entrant)
+  if beater then
+    scores:note("%s is declared a bound, but %s beats it, so it counts as a baseline.", entrant.name, beater.name)
+    entrant.role = "baseline"
+  end
+  if not estimate.figures then
+    scores:add_unstable(entrant.name, entrant.role, scores.metric.name)
+    if tables.filter(trial.entrants, function(other) return other.exact end)[1] then
+      scores:add_unstable(entrant.name, entrant.role, scores.metric.exact)
+    end
+    return
+  end
+  local figures, reasons = {}, tables.merge(estimate.doubts)
+  for metric, samples in pairs(estimate.figures) do
+    figures[metric] = tables.find(metrics or { metric }, metric) and samples
+    if estimate.drifting and metric ~= "return" then reasons[metric] = doubts.DRIFTING end
+  end
+  scores:add(
+    entrant.name,
+    entrant.role,
+    figures,
+    { doubts = reasons, averages = estimate.averages, rounding = estimate.rounding }
+  )
+  if entrant.exact then scores:add_exact(entrant.name, entrant.role, scores.metric.exact, entrant.exact) end
+end
+
+---@param scores run.Scoreboard
+---@param env envs.Env
+---@param policy rl.Policy|rl.Rule
+---@param given run.play.options with its defaults
+---@return number?
+function evaluator.value(scores, env, policy, given)
+  return tuning.value(Trial(scores, env, given.episodes, given), entrant_of("learned", "learned", policy))
+end
+
+---@param scores run.Scoreboard
+---@param env envs.Env
+---@param policy? rl.Policy|rl.Rule
+---@param given run.play.options with its defaults
+---@return run.Trial
+function evaluator.play(scores, env, policy, given)
+  local trial = Trial(scores, env, given.episodes, given)
+  if (trial.hooks.exact or trial.hooks.optimum) and not scores.metric.exact then
+    fail("%s: its scoring gives exact figures, so the metric needs the field exact, their name", env.name)
+  end
+  if
+    env.options.warmup
+    and env.objective ~= "average"
+    and not options.find(env.definition.declaration.schema, "warmup")
+  then
+    scores:note("warmup changes nothing here, as %s counts the whole of each episode.", env.name)
+  end
+  local rules = rules_of(trial)
+  local may_be_greedy = policy and given.may_be_greedy and policy.greedy == false
+  local trials = may_be_greedy and 2 or 0
+  for _, rule in ipairs(rules) do
+    trials = trials + (#rule.candidates > 1 and #rule.candidates or 0)
+  end
+  local validation
+  if trials > 0 then
+    local copies = math.min(env.copies, given.validation_episodes)
+    validation = Trial(scores, env:remake { purpose = "validation", copies = copies }, given.validation_episodes, given)
+  end
+  local pieces = (#rules + (policy and 1 or 0)) * (trial.hooks.exact and 2 or 1) + (trial.hooks.optimum and 1 or 0)
+  local _ <close> = trial:show_progress(trials + pieces, { validation })
+
+  trial.entrants = { policy and entrant_of("learned", "learned", policy) }
+  if may_be_greedy then tuning.choose_greedy(validation, trial.entrants[1]) end
+  for _, rule in ipairs(rules) do
+    table.insert(trial.entrants, tuned(validation, rule))
+  end
+  for _, entrant in ipairs(trial.entrants) do
+    trial:announce("scoring " .. entrant.name)
+    entrant.estimate = trial:estimate(entrant)
+  end
+  settle(trial)
+  solve(trial)
+  for _, entrant in ipairs(trial.entrants) do
+    record(trial, entrant, given.metrics)
+  end
+  if trial.hooks.report then trial.hooks.report(trial) end
+  return trial
+end
+
+return evaluator

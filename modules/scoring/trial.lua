@@ -1,0 +1,114 @@
+--- Some policies on one env's inputs, measured as that env would have it.
+local Progress = require("sojourn.scoring.progress").Progress
+local class = require "sojourn.core.class"
+local simulation = require "sojourn.scoring.simulation"
+local system = require "sojourn.system"
+local tables = require "sojourn.core.tables"
+
+---@class sojourn.run
+local run = {}
+
+--- Work that is over sooner shows no progress.
+local SECONDS_UNSEEN = 2
+
+--- A policy that is to be scored.
+---@public
+---@class run.Entrant
+---@field name string
+---@field role "learned"|"baseline"|"bound"
+---@field policy_for fun(env: envs.Env): rl.Policy|rl.Rule A rule reads the state of the env that it was made for.
+---@field estimate? run.Estimate Once it has been played.
+---@field exact? number
+
+--- What playing a policy has shown.
+---@public
+---@class run.Estimate
+---@field figures? table<string, stats.Samples> For each metric, a sample from each input. None if it is unstable.
+---@field averages? boolean Whether each sample is the average of a long run, so that fewer are enough.
+---@field rounding? number The share of a figure by which its interval is wide at least, on each side.
+---@field drifting? boolean Whether the early and late parts of the runs differ.
+---@field doubts? table<string, string> For some metrics, why the interval is unsafe, as a clause.
+---@field package steps? integer Those of the env that it took, if it came from `simulate`.
+
+--- What an env's hooks for scoring are given. They may keep on it what they like.
+---@public
+---@class run.Trial
+---@field env envs.Env Of the purpose `test`, or `validation` for tuning and for choosing a checkpoint.
+---@field episodes integer
+---@field settings table What the experiment has to tell the hooks.
+---@field scores run.Scoreboard
+---@field run? run.Run Where pictures and files go.
+---@field baselines? string[] The rules that were chosen, unless all are to be played.
+---@field entrants run.Entrant[] The learned policy first, if there is one.
+---@field hooks envs.Scoring.options
+---@field package bar? { progress: run.Progress, started: number, done: integer, total: integer, doing: string }
+---@field [string] any
+---@overload fun(scores: run.Scoreboard, env: envs.Env, episodes: integer, options: table): run.Trial
+local Trial = class.define "run.Trial"
+run.Trial, Trial.__constant = Trial, true
+
+---@package
+function Trial:init(scores, env, episodes, options)
+  local declaration = env.definition.declaration
+  self.scores, self.env, self.episodes, self.entrants = scores, env, episodes, {}
+  self.settings, self.run, self.baselines = options.settings or {}, options.run, options.baselines
+  -- The hooks know how to measure the env's own headline, and no other.
+  self.hooks = scores.metric.name == declaration.metric.name and declaration.scoring or {}
+  if self.hooks.prepare then self.hooks.prepare(self) end
+end
+
+--- Shows, on stderr, how far the work on the present policy has come. A long estimate calls it now and then.
+---@param share number from 0 to 1
+function Trial:progress(share)
+  local bar = self.bar
+  if not bar or system.wall_seconds() - bar.started < SECONDS_UNSEEN then return end
+  bar.progress:update(math.min(99, math.floor(100 * (bar.done + math.min(share, 1)) / bar.total)), bar.doing)
+end
+
+--- Starts to show the progress of some pieces of work, each of which begins with `announce`.
+---@nodoc
+---@param total integer
+---@param others run.Trial[] those that share the work
+---@return run.Progress? # to close
+function Trial:show_progress(total, others)
+  if not self.run or self.run.quiet then return nil end
+  self.bar = { progress = Progress(100), started = system.wall_seconds(), done = -1, total = total, doing = "" }
+  for _, other in ipairs(others) do
+    other.bar = self.bar
+  end
+  return self.bar.progress
+end
+
+---@nodoc
+---@param doing string
+function Trial:announce(doing)
+  if self.bar then
+    self.bar.done, self.bar.doing = self.bar.done + 1, doing
+  end
+  self:progress(0)
+end
+
+--- Plays episodes, as is done for an env with no estimator of its own.
+---@param entrant run.Entrant
+---@param changes? table options of the env for this once
+---@return run.Estimate
+function Trial:simulate(entrant, changes)
+  local env = changes and self.env:remake(changes) or self.env
+  local is_steady = env.objective == "average" and env.definition.declaration.scoring.steady
+  return simulation.estimate(env, entrant.policy_for(env), {
+    episodes = self.episodes,
+    checks_settling = is_steady and env.options.purpose == "test",
+    on_progress = function(share) self:progress(share) end,
+  })
+end
+
+--- Plays a policy by the env's estimator, or else by `simulate`.
+---@param entrant run.Entrant
+---@return run.Estimate
+function Trial:estimate(entrant)
+  local estimate = self.hooks.estimate and self.hooks.estimate(self, entrant)
+  if estimate then return tables.merge(estimate, { steps = false }) end
+  return self:simulate(entrant)
+end
+
+return run
