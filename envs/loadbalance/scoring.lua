@@ -188,7 +188,8 @@ function hooks.report(trial)
   local ranked, env = {}, trial.env
   for _, name in ipairs(trial.settings.export or {}) do
     if not trial.tails[name] then
-      fail("eval.export_jobs: %s is not scored here; name a rule, such as least_work", name)
+      local cause = name == "learned" and "there is no learned policy here" or name .. " is not scored here"
+      fail("eval.export_jobs: %s; name a rule, such as least_work", cause)
     end
   end
   for order, entrant in ipairs(trial.entrants) do

@@ -12,14 +12,14 @@ local CHEAP_STATES, MAX_STATES, GROWTH, LEAST_CAP_TO_FORECAST = 2e4, 4e5, 1.5, 6
 ---@field solvers queueing.Exact[] At ever higher caps.
 ---@field first integer The position of the one at which the optimum has settled. Other policies start there, since at
 --- a lower cap one could seem to beat it.
----@field is_fixed boolean Whether the user has set the cap.
+---@field is_given boolean Whether the user has set the cap. It is then raised only if it must be, and cheaply.
 ---@field private lower? queueing.Exact[]
 ---@field highest? integer The highest cap that has given a figure.
----@overload fun(solver: queueing.Exact, is_fixed: boolean): queueing.Caps
+---@overload fun(solver: queueing.Exact, is_given: boolean): queueing.Caps
 local Caps = class.define "queueing.Caps"
 
-function Caps:init(solver, is_fixed)
-  self.solvers, self.first, self.is_fixed = { solver }, 1, is_fixed
+function Caps:init(solver, is_given)
+  self.solvers, self.first, self.is_given = { solver }, 1, is_given
 end
 
 --- A forecast from a third and from half of the cap, which costs a tenth of a solve. Tails are close to geometric.
@@ -45,8 +45,7 @@ end
 ---@return string? reason
 function Caps:settle(binding_of)
   local before, lowest = math.huge, self.solvers[1]
-  local is_dear = lowest.cap >= LEAST_CAP_TO_FORECAST
-    and exact.count_states(lowest.network, lowest.cap) > 5 * CHEAP_STATES
+  local is_dear = lowest.cap >= LEAST_CAP_TO_FORECAST and lowest.network:count_states(lowest.cap) > 5 * CHEAP_STATES
   if is_dear and self.first == 1 and self:forecast(binding_of) <= ACCEPTED / 2 then
     self.highest = self.highest or lowest.cap
     return 1
@@ -54,19 +53,20 @@ function Caps:settle(binding_of)
   for position = self.first, math.huge do
     local solver = self.solvers[position]
     local binding, higher = binding_of(solver), math.ceil(GROWTH * solver.cap)
-    local limit = binding <= ACCEPTED and CHEAP_STATES or MAX_STATES
-    -- Once it falls at all, it falls geometrically with the cap.
+    local limit = (self.is_given or binding <= ACCEPTED) and CHEAP_STATES or MAX_STATES
+    -- Once the share of time at the cap falls at all, it falls geometrically, or a little faster.
     local needed = higher
-    if binding > ACCEPTED and binding < before / 2 and before < math.huge then
-      local fall = math.log(before / binding) / (solver.cap - self.solvers[position - 1].cap)
+    if binding > ACCEPTED and binding < before and before < math.huge and solver.cap >= LEAST_CAP_TO_FORECAST then
+      local lower = self.solvers[position - 1].cap
+      local fall = math.log(before / lower / (binding / solver.cap)) / (solver.cap - lower)
       needed = math.max(higher, solver.cap + 0.7 * math.log(binding / ACCEPTED) / fall)
     end
-    if binding <= WANTED or self.is_fixed or exact.count_states(solver.network, needed) > limit then
+    if binding <= (self.is_given and ACCEPTED or WANTED) or solver.network:count_states(needed) > limit then
       if binding <= ACCEPTED then
         self.highest = math.max(self.highest or 0, solver.cap)
         return position
       end
-      local advice = self.is_fixed and "raise cap, or leave it out" or "a cap that does not would take too many states"
+      local advice = self.is_given and "raise cap, or leave it out" or "a cap that does not would take too many states"
       return nil, ("cap=%d turns away too many jobs under it (%s)"):format(solver.cap, advice)
     end
     before = binding

@@ -20,9 +20,6 @@ local SEGMENTS, WARMUP_SEGMENTS, BATCHES, RUNS_FOR_A_THREAD = 18, 2, 50, 4
 --- classes, over all the runs.
 local STRETCH, MAX_WORK_TO_SETTLE = 4, 2e9
 
---- The times that a run should be as long as the network takes to forget its start, for its interval to hold.
-local RELAXATIONS_NEEDED = 20
-
 --- Controls can take away all the noise, which leaves the rounding of costs and probabilities to float32.
 local ROUNDING = 1e-6
 
@@ -36,6 +33,7 @@ local SNAPSHOTS = 512
 local DOUBTFUL, UNSTABLE = { growth = 1.15, level = 1.5 }, { growth = 1.35, level = 3 }
 local HOPELESS_LEVEL = 300
 
+---@nodoc
 ---@class queueing.Plan
 ---@field length integer Of a segment.
 ---@field segments integer
@@ -220,25 +218,15 @@ function queueing.estimate(network, policy, given)
   return costs and costs:mean(2)
 end
 
---- Why runs of some length are too short to trust, if they are.
----@nodoc
----@param network queueing.Network
----@param steps number
----@return string?
-function queueing.doubt_of_length(network, steps)
-  if steps >= RELAXATIONS_NEEDED * network.relaxation_steps then return nil end
-  return "the runs are short beside the time in which the network forgets its start, so they have not settled"
-end
-
 --- The same as `estimate`, from runs that are lengthened until they have settled, unless their length is given.
----@nodoc
 ---@param network queueing.Network
 ---@param policy rl.Policy|rl.Rule
----@param given queueing.estimate.options
----@param on_progress fun(share: number)
+---@param given? queueing.estimate.options
+---@param on_progress? fun(share: number)
 ---@return run.Estimate
 function queueing.settled_estimate(network, policy, given, on_progress)
   local options = resolve("queueing.estimate", given)
+  local is_fixed = options.steps ~= nil
   options.steps = options.steps or queueing.settled_steps(network)
   while true do
     local costs = controlled_costs(network, policy, options, on_progress)
@@ -248,10 +236,10 @@ function queueing.settled_estimate(network, policy, given, on_progress)
     local drifting = doubts.is_drifting(early:mean(2):totable(), late:mean(2):totable())
     -- With no choice to make, the start is the steady state itself.
     local has_no_start = #network.activities == #network.stations and not options.warmup
-    local doubt = not has_no_start and queueing.doubt_of_length(network, options.steps) or nil
+    local doubt = not has_no_start and network:doubt_of_length(options.steps) or nil
     local is_settled = not (drifting or doubt or doubts.of_samples(means, true) == doubts.SKEWED)
     options.steps = STRETCH * options.steps
-    if is_settled or given.steps or options.steps * options.runs * #network.classes > MAX_WORK_TO_SETTLE then
+    if is_settled or is_fixed or options.steps * options.runs * #network.classes > MAX_WORK_TO_SETTLE then
       local found = { figures = { cost = means }, drifting = drifting, doubts = { cost = doubt } }
       return tables.merge(found, { averages = true, rounding = ROUNDING })
     end

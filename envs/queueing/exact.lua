@@ -39,19 +39,6 @@ local function settled_cap(network)
   return HIGHEST_CAP
 end
 
---- The number of states with at most `cap` jobs.
----@nodoc
----@param network queueing.Network
----@param cap number
----@return number
-function queueing.count_states(network, cap)
-  local states = 1
-  for classes = 1, #network.classes do
-    states = states * (cap + classes) / classes
-  end
-  return states
-end
-
 --- The cap to solve a network at; or nil, and why it is not to be solved.
 ---@param network queueing.Network
 ---@param wanted? Count
@@ -60,7 +47,7 @@ end
 function queueing.choose_cap(network, wanted)
   if network:is_overloaded() then return nil, "no policy is stable" end
   local cap = wanted or network.description.cap or settled_cap(network)
-  local states = queueing.count_states(network, cap)
+  local states = network:count_states(cap)
   if states <= (wanted and MAX_STATES_ON_REQUEST or MAX_STATES) then return cap end
   return nil,
     ("%d classes at cap=%d make %.2g states, and the limit is %s"):format(

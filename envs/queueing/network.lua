@@ -17,6 +17,9 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.envs.queueing
 local queueing = {}
 
+--- The times that a run should be as long as the network takes to forget its start, for its interval to hold.
+local RELAXATIONS_NEEDED = 20
+
 --- Scales are taken at this load where a station has more, since they grow without bound towards 1.
 local HIGHEST_LOAD = 0.99
 local MAX_LOADS_LISTED = 10
@@ -229,6 +232,27 @@ function Network:__tostring()
   end
   local classes = #self.classes == 1 and "1 class" or #self.classes .. " classes"
   return ("The network has %s; the load is %s."):format(classes, table.concat(loads, ", "))
+end
+
+--- The number of states with at most `cap` jobs.
+---@nodoc
+---@param cap number
+---@return number
+function Network:count_states(cap)
+  local states = 1
+  for classes = 1, #self.classes do
+    states = states * (cap + classes) / classes
+  end
+  return states
+end
+
+--- Why runs of some length are too short to trust, if they are.
+---@nodoc
+---@param steps number
+---@return string?
+function Network:doubt_of_length(steps)
+  if steps >= RELAXATIONS_NEEDED * self.relaxation_steps then return nil end
+  return "the runs are short beside the time in which the network forgets its start, so they have not settled"
 end
 
 return queueing

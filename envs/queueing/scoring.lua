@@ -89,7 +89,7 @@ local function step_through(trial, entrant)
   if network.cost_function then fail("%s can be scored on the linear cost alone", entrant.name) end
   local steps = options.max_steps or options.max_time or math.min(estimates.settled_steps(network), MAX_STEPPED)
   local played = trial:simulate(entrant, { max_steps = math.ceil(steps) })
-  played.figures, played.doubts = { cost = played.figures.cost }, { cost = estimates.doubt_of_length(network, steps) }
+  played.figures, played.doubts = { cost = played.figures.cost }, { cost = network:doubt_of_length(steps) }
   return played
 end
 
@@ -131,6 +131,9 @@ function hooks.report(trial)
   if caps and caps.highest then
     local format = "exact_cost allows at most cap=%d jobs, which lowers it by less than 0.1%%; cost has no such limit."
     trial.scores:note(format, caps.highest)
+    if caps.is_given and caps.highest > caps.solvers[1].cap then
+      trial.scores:note("cap=%d was raised, as it turned away too many jobs.", caps.solvers[1].cap)
+    end
   end
   local policy = run and learned and learned.role == "learned" and policy_for_chain(trial, learned)
   if not (run and policy) then return end
@@ -139,7 +142,7 @@ function hooks.report(trial)
   for name, chart in pairs(drawn) do
     run:plot(name, chart)
   end
-  if caps then charts.write_policy(run:file("policy.csv"), policy, caps.solvers[caps.first]) end
+  if caps then charts.write_policy(run:file("policy.csv"), policy, caps.solvers[caps.is_given and 1 or caps.first]) end
 end
 
 --- The env's hooks.

@@ -28,7 +28,7 @@ describe("the queueing experiment", function()
       train { cap = 20, iterations = 60, copies = 32, critic_samples = 4096, policy_samples = 2048, lr = 5e-3 }
     assert.is_true(gap(run) > 0 and gap(run) < 0.01) -- it starts 6% above
     assert.equal("bound", support.result(run, "optimal", "exact_cost").role)
-    assert.equal("estimated", support.result(run, "lbfs", "cost").status)
+    assert.equal("unsettled", support.result(run, "lbfs", "cost").status) -- from 4 short runs
     local log = run:metrics()
     assert.is_true(log[60].pure_optimal_share > log[1].pure_optimal_share + 0.2)
     assert.is_true(log[60].optimal_share > log[60].pure_optimal_share)
@@ -121,8 +121,8 @@ describe("the queueing experiment", function()
     local path = support.file("shop.csv", "class,station,arrival_rate,service_rate\nsaw,A,3,1\nsand,A,3,1\n")
     local run = train { network = path, rollout_steps = 2000 }
     assert.is_nil(run.config.options.preset)
-    assert.matches("6 at station A. Warning.*no exact solve.*diverged", table.concat(run:notes(), " "))
-    assert.equal("The learned policy is unstable.", run:verdict())
+    assert.matches("diverged.*6 at station A. Warning.*no exact solve", table.concat(run:notes(), " "))
+    assert.matches("^The learned policy is unstable%.\n", run:verdict())
   end)
 
   it("refuses options that do not go together", function()

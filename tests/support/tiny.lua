@@ -5,7 +5,7 @@ return {
   dqn = { copies = 8, hidden = { 16 } },
   queueing = {
     copies = 4, rollout_steps = 100, critic_samples = 256, policy_samples = 256, critic_only_share = 0, lr = 0.03,
-    baselines = { "lbfs" }, max_time = 200, warmup = 10, cap = 4,
+    baselines = { "lbfs" }, max_time = 200, warmup = 10, preset = "crisscross_IL", cap = 16,
   },
   loadbalance = { episode_jobs = 40, workers = 4, rollouts_per_input = 2, critic_hidden = { 8 } },
   spectrum = { updates = 3, copies = 4, slots = 20, hidden = { 16 }, head_hidden = { 8 }, ["eval.slots"] = 10 },

@@ -9,6 +9,13 @@ local run, tensor = sojourn.run, sojourn.tensor
 
 local function fixture(experiment) return support.fixture(("runs/format_%d/%s"):format(guards.FORMAT, experiment)) end
 
+-- The stored queueing run has a cap of 4 at a load of 0.9. Its "exact" costs, a fifth of the true ones, and the optimum
+-- that came from them are still there to read, but are not given again.
+local function is_withdrawn(path, use, figure)
+  if use == "opened" or not path:find("format_1/queueing$") then return false end
+  return figure:find("exact_cost$") or figure:find("^optimal")
+end
+
 describe("a stored run", function()
   local fastest, kernels = tensor.kernels()
   after_each(function() tensor.kernels(fastest) end)
@@ -24,7 +31,12 @@ describe("a stored run", function()
           for use, figures in pairs(expected) do
             assert.is_not_nil(next(figures))
             for figure, value in pairs(figures) do
-              support.near(value, assert(found[use][figure], figure), 1e-3, ("%s: %s: %s"):format(name, use, figure))
+              local place = ("%s: %s: %s"):format(name, use, figure)
+              if is_withdrawn(path, use, figure) then
+                assert.is_nil(found[use][figure], place)
+              else
+                support.near(value, assert(found[use][figure], place), 1e-3, place)
+              end
             end
           end
         end
