@@ -15,15 +15,15 @@ enum { FEW = 32 };
 typedef enum { KEY_POSITION, KEY_NUMBER, KEY_STRING, KEY_BOOLEAN, KEY_OBJECT } KeyKind;
 
 typedef struct {
-    KeyKind kind;
     long double number; /* which holds any integer, float or address exactly */
     const char *bytes;
     size_t length;
     lua_Integer found; /* its place in Lua's own order */
+    KeyKind kind;
 } Key;
 
 static Key key_at(lua_State *L, int index) {
-    Key key = {KEY_NUMBER};
+    Key key = {.kind = KEY_NUMBER};
     if (lua_isinteger(L, index)) {
         key.number = (long double)lua_tointeger(L, index);
         key.kind = key.number > 0 ? KEY_POSITION : KEY_NUMBER;
@@ -33,9 +33,9 @@ static Key key_at(lua_State *L, int index) {
         key.kind = KEY_STRING;
         key.bytes = lua_tolstring(L, index, &key.length);
     } else if (lua_isboolean(L, index)) {
-        key = (Key){KEY_BOOLEAN, lua_toboolean(L, index)};
+        key = (Key){.kind = KEY_BOOLEAN, .number = lua_toboolean(L, index)};
     } else {
-        key = (Key){KEY_OBJECT, (long double)(uintptr_t)lua_topointer(L, index)};
+        key = (Key){.kind = KEY_OBJECT, .number = (long double)(uintptr_t)lua_topointer(L, index)};
     }
     return key;
 }
