@@ -227,6 +227,7 @@ function Env:step(actions)
   self.total_steps = self.total_steps + self.copies
   self:show(observation, info)
   stalls.check(self, actions)
+  if info.episodes then stalls.check_ended(self, info.episodes) end
   if info.episodes and self.script then
     local finished = self.script.finished
     for _, episode in ipairs(info.episodes) do

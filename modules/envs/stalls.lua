@@ -1,5 +1,6 @@
---- Finds an episode that only its clock can end, and whose clock has stopped.
+--- Finds episodes whose clock has stopped.
 local fail = require "sojourn.core.fail"
+local remarks = require "sojourn.core.remarks"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
@@ -23,7 +24,22 @@ local last_looks = setmetatable({}, { __mode = "k" })
 ---@param env envs.Env
 function stalls.forget(env) last_looks[env] = nil end
 
---- Fails if a copy has stalled. Call it after each step.
+local has_remarked = setmetatable({}, { __mode = "k" })
+
+--- Remarks on an episode that ended with no time to divide its reward by.
+---@param env envs.Env
+---@param episodes envs.Episode[]
+function stalls.check_ended(env, episodes)
+  if env.objective ~= "average" or has_remarked[env] then return end
+  for _, episode in ipairs(episodes) do
+    if episode.time == 0 then
+      has_remarked[env] = true
+      return remarks.add("An episode of %s has no reward rate, since none of its steps took any time.", env.name)
+    end
+  end
+end
+
+--- Fails if only its clock can end a copy's episode, and that has stalled. Call it after each step.
 ---@param env envs.Env
 ---@param actions Operand of that step
 function stalls.check(env, actions)

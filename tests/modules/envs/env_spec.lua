@@ -270,6 +270,12 @@ describe("an episode that only its clock can end", function()
     fails("took no time, so the clock stays at 2 ", collector.collect, collector, 12000)
   end)
 
+  it("is pointed out if max_steps ends it with no time gone", function()
+    local heard <close> = require("sojourn.core.remarks").listen()
+    play(timed(function() return 0 end):remake { max_steps = 5 })
+    assert.matches("has no reward rate", heard[1])
+  end)
+
   it("may have long bursts of steps that take no time", function()
     assert.equal(4 * 6000, play(timed(function(step) return step % 6000 == 0 and 1 or 0 end))[1].steps)
   end)
