@@ -1,6 +1,8 @@
 --- Scheduling a queueing network by PPO with the approximating martingale process (Dai and Gluzman, 2022). Each
 --- iteration runs the chain, fits the critic to targets from it, and moves the policy towards the activities that
 --- the critic expects to lower the cost most. Everything is a cost, so a low advantage is a good one.
+---
+--- This is the default algorithm. Each of the paper's variants replaces a method or two: see variants.lua.
 local log = require "sojourn.agents.queueing.log"
 local networks = require "sojourn.agents.queueing.networks"
 local queueing = require "sojourn.envs.queueing"
@@ -8,6 +10,7 @@ local settings = require "sojourn.agents.queueing.settings"
 local sojourn = require "sojourn"
 local starts = require "sojourn.agents.queueing.starts"
 local targets = require "sojourn.agents.queueing.targets"
+local variants = require "sojourn.agents.queueing.variants"
 local nn, optim, parallel, rl, tensor = sojourn.nn, sojourn.optim, sojourn.parallel, sojourn.rl, sojourn.tensor
 
 local Queueing = sojourn.run.define {
@@ -53,50 +56,65 @@ function Queueing:setup()
   self.policy_optimizer = optim.Adam { parameters = self.policy, across_ranks = true }
   self.critic_optimizer = optim.Adam { parameters = self.critic, across_ranks = true }
   self.drawing, self.total_steps = self:own_stream("samples"), 0
+  variants.apply(self)
 end
 
---- Runs the policy.
+--- Steps on which no job moves change nothing, so the runs record only the moves.
+---@return queueing.roll_out.options
+function Queueing:plan() return { length = self.options.rollout_steps, by_moves = true } end
+
+--- Runs the policy on from where the last iteration stopped.
 ---@return queueing.Rollout
 function Queueing:collect()
-  local options, candidates = self.options, self.candidates
-  if candidates then
-    self.runs.jobs = candidates:index_select(1, self.drawing:integer(1, #candidates, { #self.runs.jobs }))
-  end
-  local rollout = self.runs:roll_out(self.policy, {
-    length = options.rollout_steps + options.tail_steps,
-    by_moves = options.sampling == "moves",
-    skip = options.skip,
-    cycles = options.gamma == 1 and options.cycles or nil,
-  })
+  local rollout = self.runs:roll_out(self.policy, self:plan())
   self.total_steps = self.total_steps + rollout.steps:sum():item()
   return rollout
+end
+
+--- A state that is left with the chance p stands for 1/p steps.
+---@param rollout queueing.Rollout
+---@param steps queueing.Steps
+function Queueing:weigh(rollout, steps)
+  steps.moving = self.network:move_chance(rollout.probabilities):index_select(1, steps.visits)
+  steps.weights = 1 / steps.moving
+end
+
+--- The critic's value of each state, and its exact expectation after a step under the policy.
+---@param rollout queueing.Rollout
+---@param steps queueing.Steps
+---@return Tensor values
+---@return Tensor expected
+function Queueing:expect(rollout, steps)
+  local values, arrivals, services = self.critic:drifts(self.network, rollout.states)
+  local expected = values + arrivals + (rollout.probabilities * services):sum(2)
+  return values:index_select(1, steps.visits), expected:index_select(1, steps.visits)
 end
 
 --- What the targets need of each decision.
 ---@param rollout queueing.Rollout
 ---@return queueing.Steps
 function Queueing:prepare(rollout)
-  local options, network, length = self.options, self.network, #rollout.costs
-  local visits, next_visits = rollout.visits:narrow(1, 1, length), rollout.visits:narrow(1, 2, length)
-  local empty = rollout.states:sum(2):eq(0):index_select(1, rollout.visits)
-  local steps = { costs = rollout.costs, empty = empty:narrow(1, 1, length), emptied = empty:narrow(1, 2, length) }
-  steps.moving = options.sampling == "moves" and network:move_chance(rollout.probabilities):index_select(1, visits)
-    or nil
-  steps.running = options.gamma == 1 and (tensor.range(1, length):unsqueeze(2) * options.skip):le(rollout.steps) or nil
-  steps.weights = steps.moving and 1 / steps.moving or (steps.running or tensor.ones(visits.shape)):to("float32")
-  steps.weights:narrow(1, length - options.tail_steps + 1, options.tail_steps):zero_()
-
-  if options.estimator == "plain" then
-    steps.values = tensor.zeros(visits.shape)
-    steps.expected = steps.values
-    return steps
-  end
-  local values, arrivals, services = self.critic:drifts(network, rollout.states)
-  steps.values = values:index_select(1, visits)
-  steps.expected = options.estimator == "amp"
-      and (values + arrivals + (rollout.probabilities * services):sum(2)):index_select(1, visits)
-    or steps.values + (values:index_select(1, next_visits) - steps.values) * (steps.moving or 1)
+  local length, empty = #rollout.costs, rollout.states:sum(2):eq(0):index_select(1, rollout.visits)
+  local steps = {
+    visits = rollout.visits:narrow(1, 1, length),
+    costs = rollout.costs,
+    empty = empty:narrow(1, 1, length),
+    emptied = empty:narrow(1, 2, length),
+    lambda = self.options.gae_lambda,
+  }
+  if self.critic.scale:item() == 0 then steps.lambda = 1 end -- the critic knows nothing yet
+  self:weigh(rollout, steps)
+  steps.values, steps.expected = self:expect(rollout, steps)
   return steps
+end
+
+--- This rank's draw of `count` positions among the first `total` decisions.
+---@param count integer|"all"
+---@param total integer
+---@return Tensor
+function Queueing:choose_positions(count, total)
+  if count == "all" then return tensor.range(1, total) end
+  return self.drawing:integer(1, total, { math.ceil(count / parallel.size()) })
 end
 
 --- Some of the decisions, each as one row of every tensor.
@@ -105,11 +123,7 @@ end
 ---@param count integer|"all"
 ---@return table samples with `take`, which picks their part of any tensor [decisions, runs]
 function Queueing:draw(rollout, steps, count)
-  local total = (#steps.costs - self.options.tail_steps) * #self.runs.jobs
-  local kept = steps.running and steps.running:flatten():nonzero():flatten()
-  local positions = count == "all" and tensor.range(1, kept and #kept or total)
-    or self.drawing:integer(1, kept and #kept or total, { math.ceil(count / parallel.size()) })
-  positions = kept and kept:index_select(1, positions) or positions
+  local positions = self:choose_positions(count, self.options.rollout_steps * #self.runs.jobs, steps)
   local function take(values) return values:flatten():index_select(1, positions) end
   local rows = take(rollout.visits)
   return {
@@ -121,167 +135,157 @@ function Queueing:draw(rollout, steps, count)
   }
 end
 
---- One shuffled pass over some tensors.
+--- Shuffled passes over a batch, with a step of the optimizer after each minibatch.
 ---@param batch table<string, Tensor>
----@return fun(): table?
-function Queueing:minibatches(batch)
-  local shaped = {}
-  for name, values in pairs(batch) do
-    shaped[name] = values:unsqueeze(1)
-  end
+---@param optimizer optim.Optimizer
+---@param epochs integer
+---@param loss fun(minibatch: table): Tensor
+---@return number # the mean loss
+function Queueing:descend(batch, optimizer, epochs, loss)
   local count = math.min(math.ceil(#batch.states * parallel.size() / self.options.batch_size), #batch.states)
-  return rl.minibatches(shaped, { count = parallel.all_reduce(count, "min"):item(), rng = self.drawing })
+  local means = rl.update(batch, {
+    loss = loss,
+    optimizers = { optimizer },
+    count = parallel.all_reduce(count, "min"):item(),
+    epochs = epochs,
+    flat = true,
+    rng = self.drawing,
+  })
+  return means.loss
 end
 
---- Fits the critic. Only differences of values matter, so the fit is up to a constant: the value of the empty state
---- where the targets are cut there, and otherwise each minibatch's mean error.
+--- Only differences of values matter, so the critic is fitted up to a constant: each minibatch's mean error.
+---@param errors Tensor
+---@param shares Tensor their weights, which add up to 1
+---@return Tensor
+function Queueing.free_constant(_, errors, shares) return (errors:detach() * shares):sum() end
+
 ---@param samples table
 ---@param wanted Tensor their targets
 ---@return number loss
 function Queueing:fit_critic(samples, wanted)
-  local critic, origin, total, count = self.critic, tensor.zeros { 1, #self.network.classes }, 0, 0
+  local critic = self.critic
   if critic.scale:item() == 0 then
     critic.scale:fill_(3 * (parallel.all_reduce((wanted - wanted:mean()):square():mean(), "mean"):sqrt():item() + 0.1))
   end
   local all = { states = samples.states, weights = samples.weights, targets = wanted / critic.scale }
-  for _ = 1, self.options.epochs do
-    for batch in self:minibatches(all) do
-      local errors, shares =
-        critic.network(batch.states):squeeze(2) - batch.targets, batch.weights / batch.weights:sum()
-      errors = errors - (self.options.cut and critic.network(origin):squeeze(2) or (errors:detach() * shares):sum())
-      local loss = (errors:square() * shares):sum()
-      total, count = total + loss:item(), count + 1
-      self.critic_optimizer:minimize(loss)
-    end
-  end
-  return total / count
+  return self:descend(all, self.critic_optimizer, self.options.epochs, function(batch)
+    local errors, shares = critic.network(batch.states):squeeze(2) - batch.targets, batch.weights / batch.weights:sum()
+    return ((errors - self:free_constant(errors, shares)):square() * shares):sum()
+  end)
 end
 
---- What the policy learns from, by the critic as it is now. An advantage needs no next state, as its expectation is
---- known; so unless the picks were held for several steps, they can be drawn here.
----@param rollout queueing.Rollout
+--- The critic's drifts at some samples. Where states repeat, it is asked about each one once.
 ---@param samples table
----@param offset number the cost that the targets took off each step
----@return table batch
-function Queueing:judge(rollout, samples, offset)
-  local options, network, old = self.options, self.network, samples.probabilities
-  local batch = { states = samples.states, weights = samples.weights, old = old, mask = network:mask(samples.states) }
-  local repeating = #rollout.states < #samples.states or rollout.actions
-  local drifts = { self.critic:drifts(network, repeating and rollout.states or samples.states) }
-  local function of_samples(values) return repeating and values:index_select(1, samples.rows) or values end
-  local values, arrivals, services = of_samples(drifts[1]), of_samples(drifts[2]), of_samples(drifts[3])
-
-  if options.advantage == "expected" then
-    local advantages = (services - network:station_sums(old * services)) * batch.mask
-    -- One scale for the whole run lets the advantages shrink beside the entropy bonus as the policy settles.
-    if not self.advantage_scale then
-      local square = nn.weighted_mean((old * advantages:square()):sum(2), batch.weights)
-      local size = parallel.all_reduce(square, "mean"):sqrt():item()
-      self.advantage_scale = size > 0 and size or nil
-    end
-    batch.advantages = advantages / (self.advantage_scale or 1)
-    return batch
-  end
-  local choice = self.policy:distribution(old:log(), batch.mask)
-  local excess = samples.take(rollout.costs) - offset - values
-  local advantages
-  if rollout.actions then
-    batch.actions = rollout.actions:reshape(-1, #network.stations):index_select(1, samples.positions)
-    local next_rows = samples.take(rollout.visits:narrow(1, 2, #rollout.costs))
-    advantages = excess + drifts[1]:index_select(1, next_rows) * options.gamma
-  else
-    batch.actions = choice:sample(self.drawing)
-    local picks = rl.certainty(batch.actions, network.spaces.groups)
-    advantages = options.advantage == "centred" and ((picks - old) * services):sum(2)
-      or excess + (values + arrivals + (picks * services):sum(2)) * options.gamma
-  end
-  batch.advantages = advantages / ((advantages - advantages:mean()):square():mean():sqrt() + 1e-6)
-  batch.log_probs = choice:log_prob(batch.actions)
-  return batch
+---@param rollout queueing.Rollout
+---@return Tensor values
+---@return Tensor arrivals
+---@return Tensor services
+function Queueing:drifts(samples, rollout)
+  if #samples.states <= #rollout.states then return self.critic:drifts(self.network, samples.states) end
+  local values, arrivals, services = self.critic:drifts(self.network, rollout.states)
+  local rows = samples.rows
+  return values:index_select(1, rows), arrivals:index_select(1, rows), services:index_select(1, rows)
 end
 
---- PPO's clipped loss for costs: of the drawn picks, or summed over every activity by its old probability.
----@param batch table
----@param clip number
----@return Tensor loss
----@return nn.Categorical choice
-function Queueing:policy_loss(batch, clip)
-  local choice = self.policy:distribution(self.policy(batch.states), batch.mask) --[[@as nn.Categorical]]
-  if batch.actions then
-    local ratios = (choice:log_prob(batch.actions) - batch.log_probs):exp()
-    return rl.clipped_loss(ratios, batch.advantages:neg(), clip, batch.weights), choice
+--- The advantage of every activity, by the critic as it is now: what serving it does to the expected value after a
+--- step, beyond what its station does on average. That needs no next state, so it has no noise.
+---@param batch table which gets `advantages`
+---@param samples table
+---@param rollout queueing.Rollout
+function Queueing:judge(batch, samples, rollout)
+  local _, _, services = self:drifts(samples, rollout)
+  local advantages = (services - self.network:station_sums(batch.old * services)) * batch.mask
+  -- One scale for the whole run lets the advantages shrink beside the entropy bonus as the policy settles.
+  if not self.advantage_scale then
+    local square = nn.weighted_mean((batch.old * advantages:square()):sum(2), batch.weights)
+    local size = parallel.all_reduce(square, "mean"):sqrt():item()
+    if size > 0 then self.advantage_scale = size end
   end
+  batch.advantages = advantages / (self.advantage_scale or 1)
+end
+
+--- PPO's clipped loss for costs, summed over every activity by its old probability.
+---@param batch table
+---@param choice nn.Categorical the policy's, as it is now
+---@param clip number
+---@return Tensor
+function Queueing.policy_loss(_, batch, choice, clip)
   local new = choice:probabilities()
   local clipped = new:minimum(batch.old * (1 + clip)):maximum(batch.old * (1 - clip))
-  return nn.weighted_mean((new * batch.advantages):maximum(clipped * batch.advantages):sum(2), batch.weights), choice
+  return nn.weighted_mean((new * batch.advantages):maximum(clipped * batch.advantages):sum(2), batch.weights)
 end
 
 --- Updates the policy, and logs how it went.
 ---@param all table the batch
 ---@param row table with this iteration's `clip` and `entropy_weight`
 function Queueing:improve_policy(all, row)
-  local options, before, choice = self.options, self.policy:distribution(all.old:log(), all.mask), nil
+  local options, policy = self.options, self.policy
+  local function choice_in(batch) return policy:distribution(policy(batch.states), batch.mask) end
+  local before, after = policy:distribution(all.old:log(), all.mask), nil
   for _ = 1, options.epochs do
-    for batch in self:minibatches(all) do
-      local loss, chosen = self:policy_loss(batch, row.clip)
-      self.policy_optimizer:minimize(loss - nn.weighted_mean(chosen:entropy(), batch.weights) * row.entropy_weight)
-    end
-    row.policy_loss, choice = tensor.no_grad(self.policy_loss, self, all, row.clip)
-    row.kl = parallel.all_reduce(nn.weighted_mean(choice:kl(before), all.weights), "mean"):item()
+    self:descend(all, self.policy_optimizer, 1, function(batch)
+      local choice = choice_in(batch)
+      return self:policy_loss(batch, choice, row.clip) - nn.weighted_mean(choice:entropy(), batch.weights) * row.entropy_weight
+    end)
+    after = tensor.no_grad(choice_in, all)
+    row.kl = parallel.all_reduce(nn.weighted_mean(after:kl(before), all.weights), "mean"):item()
     if options.kl_target and row.kl > 4 * options.kl_target then break end
   end
   local actions = all.actions or before:sample(self.drawing)
-  row.entropy = nn.weighted_mean(choice:entropy(), all.weights)
-  log.spread(row, "ratio", (choice:log_prob(actions) - before:log_prob(actions)):exp())
+  row.policy_loss, row.entropy = self:policy_loss(all, after, row.clip), nn.weighted_mean(after:entropy(), all.weights)
+  log.spread(row, "ratio", (after:log_prob(actions) - before:log_prob(actions)):exp())
   log.spread(row, "advantage", all.advantages)
 end
 
+--- Readies the runs for the next iteration: those whose jobs have piled up start again empty.
 ---@param iteration integer
----@return table row
-function Queueing:iterate(iteration)
-  local options = self.options
-  if iteration == 1 then self.run:say("%s", queueing.summary(self.network)) end
-  local remaining = math.max(0, 1 - (iteration - 1) / math.max(1, options.iterations))
-  local function decayed(first, final) return math.max(first * remaining, math.min(first, final or first)) end
-  local row = {
-    lr = decayed(options.lr, options.final_lr),
-    critic_lr = decayed(options.critic_lr, options.final_critic_lr),
-    clip = decayed(options.clip, options.final_clip),
-    entropy_weight = decayed(options.entropy_weight, options.final_entropy_weight),
-  }
-  self.policy_optimizer.lr, self.critic_optimizer.lr = row.lr, row.critic_lr
-
-  local rollout = self:collect()
-  local steps = self:prepare(rollout)
-  local wanted, offset = targets.compute(steps, {
-    gamma = options.gamma,
-    lambda = (options.estimator == "plain" or self.critic.scale:item() == 0) and 1 or options.gae_lambda,
-    cut = options.cut,
-    cost_offset = options.cost_offset,
-  })
-  local samples = self:draw(rollout, steps, options.critic_samples)
-  wanted = samples.take(wanted)
-  row.value_loss = self:fit_critic(samples, wanted)
-
-  samples = self:draw(rollout, steps, options.policy_samples)
-  samples.probabilities = rollout.probabilities:index_select(1, samples.rows)
-  if iteration > options.critic_only_share * options.iterations then
-    self:improve_policy(self:judge(rollout, samples, offset), row)
-  end
-
-  if options.start == "previous_iteration" then
-    self.candidates = starts.reusable(self:draw(rollout, steps, options.copies).states)
-  end
+---@param row table
+function Queueing:carry_over(iteration, row)
   row.diverged_runs = math.tointeger(parallel.all_reduce(starts.recover(self.runs), "sum"):item())
   if row.diverged_runs > 0 and not self.diverged then
     self.diverged = iteration
     self.run:say("Training diverges at iteration %d: the jobs pile up. Such runs start again empty.", iteration)
   end
+end
+
+---@param iteration integer
+---@return table row
+function Queueing:iterate(iteration)
+  local options, network, row = self.options, self.network, {}
+  if iteration == 1 then self.run:say("%s", queueing.summary(network)) end
+  for _, name in ipairs { "lr", "critic_lr", "clip", "entropy_weight" } do
+    local from, floor = options[name], options["final_" .. name] or options[name]
+    row[name] = optim.schedule { from = from, to = 0, steps = options.iterations, floor = floor }(iteration - 1)
+  end
+  self.policy_optimizer.lr, self.critic_optimizer.lr = row.lr, row.critic_lr
+
+  local rollout = self:collect()
+  local steps = self:prepare(rollout)
+  local equation = { gamma = options.gamma, lambda = steps.lambda, cut = options.cut, cost_offset = options.cost_offset }
+  local wanted, offset = targets.compute(steps, equation)
+  local samples = self:draw(rollout, steps, options.critic_samples)
+  wanted = samples.take(wanted)
+  row.value_loss = self:fit_critic(samples, wanted)
+
+  samples = self:draw(rollout, steps, options.policy_samples)
+  local batch = {
+    states = samples.states,
+    weights = samples.weights,
+    old = rollout.probabilities:index_select(1, samples.rows),
+    mask = network:mask(samples.states),
+  }
+  if iteration > options.critic_only_share * options.iterations then
+    self:judge(batch, samples, rollout, offset)
+    self:improve_policy(batch, row)
+  end
+  self:carry_over(iteration, row, rollout, steps)
+
   local returns = (steps.empty * steps.weights):sum():item()
+  if returns > 0 then row.cycle_steps = steps.weights:sum():item() / returns end
   row.cost, row.total_steps = targets.mean_cost(steps, options.gamma == 1), self.total_steps
-  row.cycle_steps = returns > 0 and steps.weights:sum():item() / returns or nil
   log.spread(row, "target", wanted)
-  log.agreement(row, samples, self.network, self.exact)
+  log.agreement(row, batch, network, self.exact)
   return row
 end
 

@@ -3,6 +3,7 @@ local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 local targets = require "sojourn.agents.queueing.targets"
+local variants = require "sojourn.agents.queueing.variants"
 local tensor = sojourn.tensor
 
 local rows = sojourn.csv.read(support.fixture("queueing/amp_example.csv"))
@@ -78,7 +79,7 @@ describe("the worked example", function()
     local actions = tensor.stack({ (column("served") + 1) // 2, column("x2"):minimum(1) }, 2):to("int64")
     local function advantages(options, offset)
       local experiment = setmetatable({
-        options = options,
+        options = tables.merge({ tail_steps = 0, skip = 1 }, options),
         network = network,
         critic = { drifts = function(_, _, at) return network:drifts(f, at) end },
         policy = {
@@ -87,8 +88,10 @@ describe("the worked example", function()
           end,
         },
       }, sojourn.run.find("queueing"))
-      local samples = { states = states, probabilities = proportional, take = function(each) return each end }
-      return experiment:judge({ states = states, costs = states:sum(2) }, samples, offset).advantages
+      variants.apply(experiment)
+      local batch = { states = states, old = proportional }
+      experiment:judge(batch, { states = states, take = function(each) return each end }, { states = states, costs = states:sum(2) }, offset)
+      return batch.advantages
     end
     local function scaled(name) return column(name) / ((column(name):var() * 17 / 18):sqrt() + 1e-6) end
     local own, own_arrivals, own_services = network:drifts(f, states)

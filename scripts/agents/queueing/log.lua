@@ -15,11 +15,11 @@ end
 --- Adds the share of steps on which every station picks as the optimum does, or as `lbfs` where there is none. The
 --- pure share leaves out the steps on which no station has a choice.
 ---@param row table
----@param samples { states: Tensor, probabilities: Tensor, weights: Tensor }
+---@param batch { states: Tensor, old: Tensor, mask: Tensor, weights: Tensor }
 ---@param network queueing.Network
 ---@param exact? queueing.Exact
-function log.agreement(row, samples, network, exact)
-  local states, weights = samples.states, samples.weights
+function log.agreement(row, batch, network, exact)
+  local states, weights = batch.states, batch.weights
   local picks, inside
   if exact then
     picks, inside = exact:optimal_picks(states)
@@ -27,10 +27,10 @@ function log.agreement(row, samples, network, exact)
   else
     picks = network:probabilities(queueing.rule(network, "lbfs"), states)
   end
-  local mask = network:mask(states):to("float32")
+  local mask = batch.mask:to("float32")
   -- The product over the stations of the chance of the reference's pick. It is 0 where the reference idles.
   local idles = (network:station_sums(picks):eq(0) * mask):any(2)
-  local matches = (samples.probabilities * picks + (1 - picks)):log():sum(2):exp() * ~idles
+  local matches = (batch.old * picks + (1 - picks)):log():sum(2):exp() * ~idles
   local free = weights * network:station_sums(mask):gt(1):any(2)
   for name, counted in pairs { optimal_share = weights, pure_optimal_share = free } do
     local total = counted:sum():item()

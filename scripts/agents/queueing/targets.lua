@@ -12,6 +12,7 @@ local targets = {}
 
 --- Each tensor is [decisions, runs].
 ---@class queueing.Steps
+---@field visits Tensor The row of each state in the rollout.
 ---@field costs Tensor
 ---@field values Tensor ζ, which is 0 at the empty state.
 ---@field expected Tensor P ζ
@@ -19,6 +20,7 @@ local targets = {}
 ---@field empty Tensor Whether the state is the empty one.
 ---@field emptied Tensor Whether the next one is.
 ---@field moving? Tensor The chance p that a step moves a job, where the other steps are left out.
+---@field lambda? number λ, for these values.
 ---@field running? Tensor False after the end of a run.
 
 --- A function from terms to their sums S. A state that is left with the chance p repeats its term until then:
