@@ -45,15 +45,6 @@ static inline size_t network_size(const Network *network) {
     return sizeof *network + (size_t)network->event_count * sizeof(Event);
 }
 
-static inline const Event *network_draw(const Network *network, Stream *stream) {
-    uint64_t bits = stream_bits(stream);
-    int drawn = (int)(((bits >> 32) * (uint64_t)network->event_count) >> 32), alias = network->events[drawn].alias;
-    return &network->events[(uint32_t)bits <= network->events[drawn].keep ? drawn : alias];
-}
-
-/* From 0 up to 1, to compare with a policy's probabilities. */
-static inline float draw_choice(Stream *stream) { return (float)(int32_t)(stream_bits(stream) >> 40) * 0x1p-24F; }
-
 static inline bool activity_is_possible(const Activity *activity, const int32_t *jobs) {
     return jobs[activity->served] >= activity->minimum;
 }
@@ -62,13 +53,14 @@ static inline bool event_is_possible(const Network *network, const Event *event,
     return event->activity == OUTSIDE || activity_is_possible(&network->activities[event->activity], jobs);
 }
 
-/* `times` is 1, or -1 to take it back. */
-static inline void event_apply(const Event *event, int32_t *jobs, int times) {
-    if (event->from != OUTSIDE)
-        jobs[event->from] -= times;
-    if (event->to != OUTSIDE)
-        jobs[event->to] += times;
-}
+/* For counts of any integer type. `times` is 1, or -1 to take it back. */
+#define event_apply(event, jobs, times) \
+    do { \
+        if ((event)->from != OUTSIDE) \
+            (jobs)[(event)->from] -= (times); \
+        if ((event)->to != OUTSIDE) \
+            (jobs)[(event)->to] += (times); \
+    } while (0)
 
 /* Checks [rows, classes] counts of jobs, and returns them in the scope's memory. */
 int32_t *network_read_states(const Network *network, Tensor *states);

@@ -4,11 +4,12 @@
 
 #include "envs/queueing/shallow.h"
 
-typedef enum { CHOICE_SOFTMAX, CHOICE_PROPORTIONAL, CHOICE_GREEDY, CHOICE_NONPREEMPTIVE, CHOICE_OLDEST } Choice;
+typedef enum { CHOICE_SOFTMAX, CHOICE_GREEDY, CHOICE_NONPREEMPTIVE, CHOICE_OLDEST } Choice;
 
 typedef struct {
-    Choice choice;    /* CHOICE_PROPORTIONAL is a softmax of the score plus ln x. CHOICE_OLDEST needs no score. */
-    int64_t length;   /* of each segment */
+    Choice choice;  /* CHOICE_OLDEST needs no score */
+    bool per_job;   /* each job counts as a candidate, which adds ln x to the score of an activity that serves x jobs */
+    int64_t length; /* of each segment */
     int64_t segments; /* in each run */
     bool by_moves;    /* `length` and `every` count only the steps on which a job moves */
     int64_t every;    /* records the state this often, or never if 0 */

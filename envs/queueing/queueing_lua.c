@@ -138,11 +138,12 @@ static int roll_out(lua_State *L) {
     return 1;
 }
 
-/* From a table with the tensors `first` and `second`. */
+/* From a `queueing.Shallow`. */
 static Shallow *check_shallow(lua_State *L, int index, const Network *network, int64_t outputs) {
     Tensor *first = check_tensor(L, push_field(L, index, "first"), "the first layer");
     Tensor *second = check_tensor(L, push_field(L, index, "second"), "the second layer");
-    Shallow *shallow = shallow_new(network, first, second, outputs);
+    bool squared = optional_boolean(L, push_field(L, index, "squared"), "squared", false);
+    Shallow *shallow = shallow_new(network, first, second, outputs, squared);
     if (!shallow)
         raise_failure(L);
     return shallow;
@@ -150,9 +151,10 @@ static Shallow *check_shallow(lua_State *L, int index, const Network *network, i
 
 /* The policy is a shallow function with a `choice`. */
 static int play_runs(lua_State *L) {
-    static const char *const choices[] = {"softmax", "proportional", "greedy", "nonpreemptive", "oldest", NULL};
+    static const char *const choices[] = {"softmax", "greedy", "nonpreemptive", "oldest", NULL};
     const Network *network = check_network(L);
     PlaySettings settings = {check_choice(L, push_field(L, POLICY, "choice"), "the choice", choices),
+                             optional_boolean(L, push_field(L, POLICY, "per_job"), "per_job", false),
                              check_integer_field(L, SETTINGS, "length", 1, MAX_JOBS),
                              check_integer_field(L, SETTINGS, "segments", 1, MAX_JOBS),
                              flag_field(L, "by_moves"),

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "core/pool.h"
 #include "core/scope.h"
+#include "envs/queueing/chain.h"
 #include "tensor/operations.h"
 
 enum {
@@ -64,7 +65,7 @@ static void add_figures(const Rollout *rollout, int64_t index, int32_t state, in
         rollout->sums[index * count + i] += (double)steps * rollout->figures[state * count + i];
 }
 
-static void decide(const Rollout *rollout, int64_t index, Run *run) {
+INLINED void decide(const Rollout *rollout, int64_t index, Run *run) {
     const Network *network = rollout->network;
     const float *chance = rollout->probabilities + (int64_t)run->state * (1 + network->activity_count) + 1;
     const int64_t row = run->done / rollout->settings.skip * rollout->copies + index;
@@ -82,12 +83,21 @@ static void decide(const Rollout *rollout, int64_t index, Run *run) {
     }
 }
 
+typedef struct {
+    const Network *network;
+    const int32_t *jobs, *picks;
+    bool fresh; /* the picks were made in this very state */
+} Picks;
+
 /* After the step of a decision, a station whose pick has nothing to serve takes its first possible activity. */
-static bool is_served(const Rollout *rollout, int64_t index, int activity, bool fresh) {
-    const Network *network = rollout->network;
-    const int32_t *jobs = rollout->jobs + index * network->classes;
-    int station = network->activities[activity].station, pick = rollout->picks[index * network->stations + station];
-    if (fresh || (pick != OUTSIDE && activity_is_possible(&network->activities[pick], jobs)))
+INLINED bool is_picked(void *policy, int activity) {
+    if (activity == OUTSIDE)
+        return true;
+    const Picks *held = policy;
+    const Network *network = held->network;
+    const int32_t *jobs = held->jobs;
+    int station = network->activities[activity].station, pick = held->picks[station];
+    if (held->fresh || (pick != OUTSIDE && activity_is_possible(&network->activities[pick], jobs)))
         return pick == activity;
     for (pick = network->first_activity[station]; pick < activity; pick++)
         if (activity_is_possible(&network->activities[pick], jobs))
@@ -95,62 +105,45 @@ static bool is_served(const Rollout *rollout, int64_t index, int activity, bool 
     return activity_is_possible(&network->activities[activity], jobs);
 }
 
-/* As `advance_run`, for runs that hold their picks or count cycles. */
-static void advance_run_by_decisions(const Rollout *rollout, int64_t index) {
-    const RolloutSettings settings = rollout->settings;
-    Run run = rollout->runs[index];
-    for (int64_t limit = run.steps + STEPS_BETWEEN_CHECKS; run.state != UNKNOWN_STATE;) {
-        if (settings.records)
-            rollout->visits[index * (settings.length + 1) + run.done] = run.state;
-        if (has_ended(rollout, &run) || run.steps == limit)
-            break;
-        bool fresh = run.done % settings.skip == 0;
-        if (fresh)
-            decide(rollout, index, &run);
-        add_figures(rollout, index, run.state, 1);
-        const Event *event = network_draw(rollout->network, &run.events);
-        if (event->activity == OUTSIDE || is_served(rollout, index, event->activity, fresh)) {
-            event_apply(event, rollout->jobs + index * rollout->network->classes, 1);
-            run.fingerprint += event->shift;
-            run.state = state_set_find(rollout->set, run.fingerprint);
-        }
-        run.steps = ++run.done;
-        run.cycles += run.fingerprint == 0 && run.done % settings.skip == 0;
-    }
-    rollout->runs[index] = run;
+/* One step of a run that holds its picks or counts cycles. */
+INLINED const Event *step_by_decisions(const Rollout *rollout, int64_t index, Run *run) {
+    const Network *network = rollout->network;
+    Picks picks = {network, rollout->jobs + index * network->classes, rollout->picks + index * network->stations,
+                   run->done % rollout->settings.skip == 0};
+    if (picks.fresh)
+        decide(rollout, index, run);
+    return chain_step(network, &run->events, is_picked, &picks);
 }
 
 /* Steps one run until it ends, meets a new state, or has had its turn. */
-static void advance_run(const Rollout *rollout, int64_t index) {
+INLINED void advance_run(const Rollout *rollout, int64_t index, bool by_decisions) {
     const Network *network = rollout->network;
     const StateSet set = *rollout->set;
     const RolloutSettings settings = rollout->settings;
-    const int64_t width = 1 + network->activity_count;
     int32_t *jobs = rollout->jobs + index * network->classes;
     int32_t *visits = settings.records ? rollout->visits + index * (settings.length + 1) : NULL;
     Run run = rollout->runs[index];
     for (int64_t limit = run.steps + STEPS_BETWEEN_CHECKS; run.state != UNKNOWN_STATE;) {
-        const float *chance = rollout->probabilities + run.state * width + 1;
-        int64_t arrived = run.steps;
-        const Event *event = NULL;
-        bool moves = false;
         if (visits)
             visits[run.done] = run.state;
-        while (!moves && run.done < settings.length && run.steps < limit) {
-            /* Only the station of the drawn event matters, and only whether it picks that activity. */
-            event = network_draw(network, &run.events);
-            moves = draw_choice(&run.choices) < chance[event->activity];
-            run.steps++;
-            run.done += moves | !settings.by_moves;
-            if (visits)
-                visits[run.done] = run.state;
-        }
-        add_figures(rollout, index, run.state, run.steps - arrived);
-        if (!moves)
+        if (has_ended(rollout, &run) || run.steps == limit)
             break;
-        event_apply(event, jobs, 1);
-        run.fingerprint += event->shift;
-        run.state = state_set_find(&set, run.fingerprint);
+        const Chances policy = {rollout->probabilities + (int64_t)run.state * (1 + network->activity_count),
+                                &run.choices};
+        int64_t steps = 1, most = limit - run.steps;
+        if (!settings.by_moves) /* a record then has every step */
+            most = visits ? 1 : smaller(most, settings.length - run.done);
+        const Event *event = by_decisions ? step_by_decisions(rollout, index, &run)
+                                          : chain_wait(network, &run.events, policy, most, &steps);
+        add_figures(rollout, index, run.state, steps);
+        run.steps += steps;
+        run.done += settings.by_moves ? event != NULL : steps;
+        if (event) {
+            event_apply(event, jobs, 1);
+            run.fingerprint += event->shift;
+            run.state = state_set_find(&set, run.fingerprint);
+        }
+        run.cycles += by_decisions && run.fingerprint == 0 && run.done % settings.skip == 0;
     }
     rollout->runs[index] = run;
 }
@@ -158,9 +151,12 @@ static void advance_run(const Rollout *rollout, int64_t index) {
 static void advance_runs(void *context, int64_t task, int thread) {
     (void)thread;
     const Rollout *rollout = context;
-    bool by_decisions = rollout->settings.skip > 1 || rollout->settings.cycles > 0;
-    for (int64_t i = task * TASK_RUNS; i < smaller(rollout->copies, (task + 1) * TASK_RUNS); i++)
-        (by_decisions ? advance_run_by_decisions : advance_run)(rollout, i);
+    for (int64_t i = task * TASK_RUNS; i < smaller(rollout->copies, (task + 1) * TASK_RUNS); i++) {
+        if (rollout->settings.skip > 1 || rollout->settings.cycles > 0) /* each gets a loop of its own */
+            advance_run(rollout, i, true);
+        else
+            advance_run(rollout, i, false);
+    }
 }
 
 static bool admit_new_states(Rollout *rollout) {

@@ -39,7 +39,7 @@ local SCORES = {
   end,
 }
 
-local WITHOUT_SCORES = { proportional = "proportional", uniform = "softmax", fcfs = "oldest" }
+local WITHOUT_SCORES = { proportional = "softmax", uniform = "softmax", fcfs = "oldest" }
 
 --- Whether some class has two stations, as in the N-model.
 ---@param network queueing.Network
@@ -116,7 +116,7 @@ local function probabilities_of(network, name, weights)
     if weights.choice == "oldest" or weights.choice == "nonpreemptive" then
       fail("%s depends on more than the state, so only queueing.estimate and queueing.Runs can play it", name)
     end
-    local shares = mask:to("float32") * (weights.choice == "proportional" and states:index_select(2, served) or 1)
+    local shares = mask:to("float32") * (weights.per_job and states:index_select(2, served) or 1)
     return shares / network:station_sums(shares):maximum(1)
   end
 end
@@ -140,6 +140,7 @@ function queueing.rule(network, name, priority)
       or tensor.zeros { 2 * #network.classes + 1, #network.activities },
     second = tensor.zeros { #network.activities, 0 },
     choice = choice,
+    per_job = name == "proportional",
   }
   local rule = rl.Rule { spaces = network.spaces, probabilities = probabilities_of(network, name, weights) }
   rule.shallow, rule.remembers = weights, choice == "oldest" or choice == "nonpreemptive"

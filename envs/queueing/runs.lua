@@ -45,10 +45,11 @@ end
 --- What `play` needs of a policy, if it is the faster way to run it or the only one.
 ---@nodoc
 ---@param policy any
+---@param by_decisions? any whether the runs hold their picks or count cycles
 ---@return queueing.Shallow?
-function Runs:weights_to_play(policy)
+function Runs:weights_to_play(policy, by_decisions)
   if #self.network.classes <= MAX_CLASSES_TO_CACHE and not policy.remembers then return nil end
-  return shallow.of_policy(self.network, policy)
+  return shallow.of_policy(self.network, policy, by_decisions)
 end
 
 --- Runs a policy that the simulator knows: see `play.h`.
@@ -101,7 +102,7 @@ function Runs:roll_out(policy, given)
   local options, network, count = resolve("queueing.roll_out", given), self.network, #self.jobs
   local skip, by_decisions = options.skip, options.skip > 1 or options.cycles
   if by_decisions and options.by_moves then fail("roll_out: by_moves goes with neither skip nor cycles") end
-  local weights = not by_decisions and self:weights_to_play(policy)
+  local weights = self:weights_to_play(policy, by_decisions)
   local settings = { length = options.length * skip, by_moves = options.by_moves }
   local rollout
   if weights then

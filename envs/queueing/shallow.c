@@ -11,20 +11,20 @@
 
 enum { TASK_ROWS = 1024 };
 
-Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int64_t outputs) {
+Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int64_t outputs, bool squared) {
     const int64_t width = tensor_last_size(second), rows = 2 * (int64_t)network->classes + 1;
     if (!tensor_check_shape(second, "the second layer", SHAPE(outputs, width)) ||
         !tensor_check_shape(first, "the first layer", SHAPE(rows, width + outputs)))
         return NULL;
-    const int64_t hidden = round_up(width, EIGHT), units = hidden + round_up(outputs, EIGHT);
+    const int64_t hidden = round_up(width, LANES), units = hidden + round_up(outputs, LANES);
     if (units > MAX_UNITS)
         return fail_null("expected at most %d units, got %" PRId64, MAX_UNITS, units);
     Shallow *shallow = scope_allocate(1, sizeof *shallow);
     float *padded = scope_allocate_zeros(
-        rows * units + (outputs + units - hidden) * hidden + (1 + BLOCK) * (int64_t)EIGHT, sizeof *padded);
+        rows * units + (outputs + units - hidden) * hidden + (1 + BLOCK) * (int64_t)LANES, sizeof *padded);
     if (!shallow || !padded || !(first = tensor_packed(first, FLOAT32)) || !(second = tensor_packed(second, FLOAT32)))
         return NULL;
-    padded += -(uintptr_t)padded % sizeof(Eight) / sizeof *padded; /* no load then spans two cache lines */
+    padded += -(uintptr_t)padded % sizeof(Vector) / sizeof *padded; /* no load then spans two cache lines */
     for (int64_t row = 0; row < rows; row++)
         for (int64_t i = 0; i < width + outputs; i++)
             padded[row * units + (i < width ? i : hidden + i - width)] =
@@ -32,10 +32,10 @@ Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int6
     float *along = padded + rows * units, *across = along + outputs * hidden;
     for (int64_t output = 0; output < outputs; output++)
         for (int64_t i = 0; i < width; i++)
-            along[output * hidden + i] = across[(output / EIGHT * hidden + i) * EIGHT + output % EIGHT] =
+            along[output * hidden + i] = across[(output / LANES * hidden + i) * LANES + output % LANES] =
                 ((const float *)second->data)[output * width + i];
-    *shallow = (Shallow){network->classes,      hidden / EIGHT,       units / EIGHT,
-                         (const Eight *)padded, (const Eight *)along, (const Eight *)across};
+    *shallow = (Shallow){network->classes,       hidden / LANES,        units / LANES,         squared,
+                         (const Vector *)padded, (const Vector *)along, (const Vector *)across};
     for (int count = 0; count < TABULATED_COUNTS; count++)
         shallow->logarithms[count] = log1pf((float)count);
     return shallow;
@@ -49,14 +49,15 @@ typedef struct {
     float *values, *arrivals, *services;
 } Drifts;
 
-INLINED float value_after(const Shallow *shallow, const Eight *sums, Change from, Change to) {
-    Eight total = {0};
+INLINED float value_after(const Shallow *shallow, const Vector *sums, Change from, Change to) {
+    Vector total = {0};
     for (int64_t i = 0; i < shallow->hidden; i++) {
-        Eight sum = sums[i] + CHANGE_AT(from, i) + CHANGE_AT(to, i);
-        total += RELU(sum) * sum * shallow->second[i];
+        Vector sum = sums[i] + CHANGE_AT(from, i) + CHANGE_AT(to, i);
+        activate(&sum, shallow->squared);
+        total += sum * shallow->second[i];
     }
-    Eight linear = sums[shallow->hidden] + CHANGE_AT(from, shallow->hidden) + CHANGE_AT(to, shallow->hidden);
-    return add_eight(&total) + linear[0];
+    Vector linear = sums[shallow->hidden] + CHANGE_AT(from, shallow->hidden) + CHANGE_AT(to, shallow->hidden);
+    return add_lanes(&total) + linear[0];
 }
 
 VECTORISED static void drifts_of_rows(void *context, int64_t task, int thread) {
@@ -64,7 +65,7 @@ VECTORISED static void drifts_of_rows(void *context, int64_t task, int thread) {
     const Drifts *drifts = context;
     const Network *network = drifts->network;
     const Shallow *shallow = drifts->shallow;
-    _Alignas(sizeof(Eight)) Eight sums[MAX_UNITS / EIGHT];
+    _Alignas(sizeof(Vector)) Vector sums[MAX_UNITS / LANES];
     for (int64_t row = task * TASK_ROWS; row < smaller(drifts->rows, (task + 1) * TASK_ROWS); row++) {
         const int32_t *jobs = drifts->states + row * network->classes;
         const Change none = shallow_change(shallow, OUTSIDE, jobs, 0);
@@ -92,6 +93,6 @@ bool shallow_drifts(const Network *network, const Shallow *shallow, Tensor *stat
         return false;
     Drifts drifts = {network, shallow, jobs, rows, results[0]->data, results[1]->data, results[2]->data};
     pool_run(drifts_of_rows, &drifts, tasks,
-             pool_width(tasks, 6.0 * EIGHT * (double)(rows * shallow->units * network->event_count)));
+             pool_width(tasks, 6.0 * LANES * (double)(rows * shallow->units * network->event_count)));
     return interrupt_check();
 }

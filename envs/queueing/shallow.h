@@ -1,33 +1,38 @@
 /* A function of the state with at most one hidden layer, whose inputs are each count x and its ln(1 + x).
  *
  * An event changes two counts, so the layer's sums after it are those before it plus two pairs of rows. That makes a
- * step of a policy, and the value of every neighbour of a state, cheap. The classical rules are of this form too. */
+ * step of a policy, and the value of every neighbour of a state, cheap. The classical rules are of this form too.
+ * shallow.lua says how a module comes to be run this way. */
 #pragma once
 
 #include <math.h>
 
-#include "envs/queueing/network.h"
+#include "envs/queueing/chain.h"
 
-/* Loops over the units take BLOCK eights at a time, which stay in registers. */
-enum { EIGHT = 8, BLOCK = 4, MAX_UNITS = 1024, TABULATED_COUNTS = 1024 };
+/* Loops over the units take BLOCK vectors at a time, which stay in registers. */
+enum { LANES = 8, BLOCK = 4, MAX_UNITS = 1024, TABULATED_COUNTS = 1024 };
 
-typedef float Eight __attribute__((vector_size(EIGHT * sizeof(float)), aligned(sizeof(float)), may_alias));
-typedef int32_t EightBits __attribute__((vector_size(EIGHT * sizeof(float))));
+typedef float Vector __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float)), may_alias));
+typedef int32_t VectorBits __attribute__((vector_size(LANES * sizeof(float))));
 
-#define RELU(x) ((Eight)((EightBits)(x) & ((x) > 0)))
-#define INLINED static inline __attribute__((always_inline))
-
-/* Output i is sum number `hidden` × 8 + i, plus row i of `second` times the activations. Sizes count in eights. */
+/* Output i is sum number `hidden` × 8 + i, plus row i of `second` times the activations. Sizes count in vectors. */
 typedef struct {
     int64_t classes, hidden, units;
-    const Eight *first;  /* [2 × classes + 1, units]: rows for the counts, for their logarithms, and the bias */
-    const Eight *second; /* [outputs, hidden] */
-    const Eight *across; /* the same as [outputs in eights, hidden units] */
+    bool squared;         /* the units are squared ReLUs, and not plain ones */
+    const Vector *first;  /* [2 × classes + 1, units]: rows for the counts, for their logarithms, and the bias */
+    const Vector *second; /* [outputs, hidden] */
+    const Vector *across; /* the same as [outputs in vectors, hidden units] */
     float logarithms[TABULATED_COUNTS];
 } Shallow;
 
 /* From `first` [2 × classes + 1, hidden + outputs] and `second` [outputs, hidden]. Belongs to the scope. */
-Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int64_t outputs);
+Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int64_t outputs, bool squared);
+
+INLINED void activate(Vector *sum, bool squared) {
+    *sum = (Vector)((VectorBits)*sum & (*sum > 0));
+    if (squared)
+        *sum *= *sum;
+}
 
 INLINED float shallow_logarithm(const Shallow *shallow, int32_t count) {
     return count < TABULATED_COUNTS ? shallow->logarithms[count] : log1pf((float)count);
@@ -35,7 +40,7 @@ INLINED float shallow_logarithm(const Shallow *shallow, int32_t count) {
 
 /* What a class adds to the sums when its count goes from `before` to `after`. */
 typedef struct {
-    const Eight *of_count, *of_logarithm;
+    const Vector *of_count, *of_logarithm;
     float count, logarithm;
 } Change;
 
@@ -50,7 +55,7 @@ INLINED Change shallow_change(const Shallow *shallow, int which, const int32_t *
 
 #define CHANGE_AT(change, i) ((change).of_count[i] * (change).count + (change).of_logarithm[i] * (change).logarithm)
 
-INLINED void shallow_sums(const Shallow *shallow, const int32_t *jobs, Eight *restrict sums) {
+INLINED void shallow_sums(const Shallow *shallow, const int32_t *jobs, Vector *restrict sums) {
     const int64_t classes = shallow->classes, units = shallow->units;
     Change changes[MAX_CLASSES];
     int count = 0;
@@ -60,7 +65,7 @@ INLINED void shallow_sums(const Shallow *shallow, const int32_t *jobs, Eight *re
         count += jobs[which] > 0;
     }
     for (int64_t start = 0; start < units; start += BLOCK) { /* the last may run over, into padding */
-        Eight block[BLOCK];
+        Vector block[BLOCK];
         for (int i = 0; i < BLOCK; i++)
             block[i] = shallow->first[2 * classes * units + start + i];
         for (int which = 0; which < count; which++)
@@ -71,10 +76,10 @@ INLINED void shallow_sums(const Shallow *shallow, const int32_t *jobs, Eight *re
     }
 }
 
-INLINED float add_eight(const Eight *x) {
+INLINED float add_lanes(const Vector *x) {
     return (((*x)[0] + (*x)[4]) + ((*x)[2] + (*x)[6])) + (((*x)[1] + (*x)[5]) + ((*x)[3] + (*x)[7]));
 }
 
-/* For a function with one output and squared-ReLU units, sets `results` to its values [rows], its expected change in
+/* For a function with one output, sets `results` to its values [rows], its expected change in
  * a step through arrivals [rows], and that through each activity if it is picked [rows, activities]. */
 bool shallow_drifts(const Network *network, const Shallow *shallow, Tensor *states, Tensor *results[3]);

@@ -3,27 +3,34 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "envs/queueing/network.h"
+#include "envs/queueing/chain.h"
 
 typedef struct {
     SojournStream events;
     int64_t jobs[]; /* the array that `setup` appends */
 } State;
 
+typedef struct {
+    const Network *network;
+    const int64_t *choices; /* of each station, from 1 */
+} Action;
+
+static bool is_chosen(void *policy, int activity) {
+    const Action *action = policy;
+    if (activity == OUTSIDE)
+        return true;
+    int station = action->network->activities[activity].station;
+    return action->network->first_activity[station] + action->choices[station] - 1 == activity;
+}
+
 static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
     const Network *network = copy->model;
     State *state = copy->state;
     for (int i = 0; i < network->classes; i++)
         outcome->rewards[0] -= network->holding_costs[i] * (double)state->jobs[i];
-    const Event *event = network_draw(network, (Stream *)&state->events);
-    if (event->activity != OUTSIDE) {
-        int station = network->activities[event->activity].station;
-        if (network->first_activity[station] + action->choices[station] - 1 != event->activity)
-            return;
-        state->jobs[event->from]--;
-    }
-    if (event->to != OUTSIDE)
-        state->jobs[event->to]++;
+    const Event *event = chain_step(network, (Stream *)&state->events, is_chosen, &(Action){network, action->choices});
+    if (event)
+        event_apply(event, state->jobs, 1);
 }
 
 static void observe(const SojournCopy *copy, const SojournView *view) {

@@ -226,7 +226,8 @@ function Queueing:improve_policy(all, row)
   for _ = 1, options.epochs do
     self:descend(all, self.policy_optimizer, 1, function(batch)
       local choice = choice_in(batch)
-      return self:policy_loss(batch, choice, row.clip) - nn.weighted_mean(choice:entropy(), batch.weights) * row.entropy_weight
+      return self:policy_loss(batch, choice, row.clip)
+        - nn.weighted_mean(choice:entropy(), batch.weights) * row.entropy_weight
     end)
     after = tensor.no_grad(choice_in, all)
     row.kl = parallel.all_reduce(nn.weighted_mean(after:kl(before), all.weights), "mean"):item()
@@ -262,7 +263,8 @@ function Queueing:iterate(iteration)
 
   local rollout = self:collect()
   local steps = self:prepare(rollout)
-  local equation = { gamma = options.gamma, lambda = steps.lambda, cut = options.cut, cost_offset = options.cost_offset }
+  local equation =
+    { gamma = options.gamma, lambda = steps.lambda, cut = options.cut, cost_offset = options.cost_offset }
   local wanted, offset = targets.compute(steps, equation)
   local samples = self:draw(rollout, steps, options.critic_samples)
   wanted = samples.take(wanted)

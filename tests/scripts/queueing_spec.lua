@@ -1,4 +1,5 @@
 local files = require "sojourn.core.files"
+local queueing = require "sojourn.envs.queueing"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -73,33 +74,66 @@ describe("the queueing experiment", function()
     support.near(2.995945, support.result(run, "learned", "exact_cost").value, 0.003)
   end)
 
-  it("gives each variant its own finite run", function()
+  describe("on one server with a cheap and a dear class", function()
+    local path =
+      support.file("two.csv", "class,station,arrival_rate,service_rate,holding_cost\n1,A,0.3,1,1\n2,A,0.3,1,4\n")
+    local TINY = {
+      network = path,
+      cap = 20,
+      iterations = 30,
+      validate_every = 30,
+      validation_episodes = 2,
+      critic_only_share = 0.4,
+      copies = 64,
+      rollout_steps = 100,
+      baselines = { "lbfs" },
+      lr = 0.01,
+      critic_lr = 0.01,
+      critic_samples = 4096,
+      policy_samples = 2048,
+      max_steps = 500,
+      ["eval.episodes"] = 2,
+    }
     local seen = {}
-    for _, changes in ipairs {
-      {},
-      { estimator = "gae" },
-      { estimator = "plain" },
-      { advantage = "centred" },
-      { advantage = "sampled" },
-      { sampling = "steps", cut = true, tail_steps = 20, cost_offset = "discounted", gamma = 0.99 },
-      { gamma = 1, cycles = 10, start = "lbfs" },
-      { skip = 3 },
-      { skip = 2, gamma = 1, cycles = 5 },
-      { start = "previous_iteration" },
-      { start = "empty" },
-      { start = "cmu" },
-      { start_file = support.file("starts.csv", "jobs_1,jobs_2,jobs_3\n5,0,2\n") },
-      { cost = "quadratic" },
-      { hidden = { 8, 8 }, critic_hidden = { 8, 8 } },
+    for _, variant in ipairs {
+      { "default", {} },
+      { "gae", { estimator = "gae" } },
+      { "plain sums", { estimator = "plain" } },
+      { "centred picks", { advantage = "centred" } },
+      { "sampled picks", { advantage = "sampled" } },
+      { "cut sums", { sampling = "steps", cut = true, tail_steps = 20, cost_offset = "discounted", gamma = 0.99 } },
+      { "cycles", { gamma = 1, cycles = 30, start = "lbfs" } },
+      { "held picks", { skip = 3 } },
+      { "held picks in cycles", { skip = 2, gamma = 1, cycles = 30 } },
+      { "reused states", { start = "previous_iteration" } },
+      { "empty starts", { start = "empty" } },
+      { "a rule's starts", { start = "cmu" } },
+      { "a file's starts", { start_file = support.file("starts.csv", "jobs_1,jobs_2\n5,2\n") } },
+      { "quadratic costs", { cost = "quadratic" } },
+      { "two hidden layers", { hidden = { 8, 8 }, critic_hidden = { 8, 8 } } },
     } do
-      local loss = train(changes):metrics()[4].policy_loss
-      assert.is_true(loss - loss == 0 and not seen[loss])
-      seen[loss] = true
+      local name, changes = table.unpack(variant)
+      it("closes three quarters of the gap to the optimum: " .. name, function()
+        local run = support.train("queueing", tables.merge(TINY, changes))
+        local network = queueing.Network { network = path, cost = changes.cost }
+        local exact = queueing.Exact(network, { cap = 20 })
+        local first, optimum = exact:cost(queueing.rule(network, "proportional")), exact:optimum()
+        -- Priority to class 2 leaves 3/7 of its jobs, of the 3/2 in an M/M/1 queue at load 0.6.
+        if not changes.cost then support.near(3 / 2 + 3 * 3 / 7, optimum, 1e-3) end
+        assert.is_true(first > 1.1 * optimum)
+        assert.is_true(exact:cost(run:policy()) - optimum < (first - optimum) / 4)
+
+        local loss = run:metrics()[30].policy_loss
+        assert.is_nil(seen[loss], "the options changed nothing")
+        seen[loss] = true
+        local notes = table.concat(run:notes(), " ")
+        assert.equal(changes.critic_hidden ~= nil, notes:find("The critic runs outside the simulator") ~= nil)
+      end)
     end
   end)
 
   it("repeats and resumes", function()
-    support.repeats_and_resumes("queueing", tables.merge(BRIEF, { start = "previous_iteration" }))
+    support.repeats_and_resumes("queueing", tables.merge(BRIEF, { start = "previous_iteration", skip = 2 }))
     support.repeats_and_resumes(
       "queueing",
       tables.merge(BRIEF, { preset = "sixclass_2", cap = 99, rollout_steps = 300 })

@@ -90,7 +90,12 @@ describe("the worked example", function()
       }, sojourn.run.find("queueing"))
       variants.apply(experiment)
       local batch = { states = states, old = proportional }
-      experiment:judge(batch, { states = states, take = function(each) return each end }, { states = states, costs = states:sum(2) }, offset)
+      experiment:judge(
+        batch,
+        { states = states, take = function(each) return each end },
+        { states = states, costs = states:sum(2) },
+        offset
+      )
       return batch.advantages
     end
     local function scaled(name) return column(name) / ((column(name):var() * 17 / 18):sqrt() + 1e-6) end

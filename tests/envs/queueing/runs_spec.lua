@@ -1,8 +1,8 @@
 local queueing = require "sojourn.envs.queueing"
-local shallow = require "sojourn.envs.queueing.shallow"
+local remarks = require "sojourn.core.remarks"
 local sojourn = require "sojourn"
 local support = require "tests.support"
-local random, rl, tensor = sojourn.random, sojourn.rl, sojourn.tensor
+local nn, random, rl, tensor = sojourn.nn, sojourn.random, sojourn.rl, sojourn.tensor
 
 --- Gives a module weights that are far from 0.
 local function stirred(module)
@@ -22,7 +22,7 @@ describe("a shallow network in the simulator", function()
 
     it("has the drifts of the module on " .. preset, function()
       local critic = stirred(queueing.critic(network, { 13 }, 1, states))
-      assert.is_not_nil(shallow.of_critic(network, critic))
+      assert.is_not_nil(queueing.shallow(network, critic))
       local fast, plain =
         { network:drifts(critic, states) }, { network:drifts(function(x) return critic(x) end, states) }
       for index = 1, 3 do
@@ -31,17 +31,64 @@ describe("a shallow network in the simulator", function()
     end)
   end
 
-  it("has the probabilities of the module", function()
-    local network = queueing.Network { preset = "sixclass_3" }
-    local logits = stirred(queueing.actor(network, { 13 }, 1, some_states(network, 50)))
-    for _, module in ipairs { logits, queueing.around_proportional(network, logits) } do
-      local policy = rl.Policy { network = module, spaces = network.spaces, rng = 1 }
-      assert.is_not_nil(shallow.of_policy(network, policy))
-      local rollout = queueing.Runs(network, random.new(1), 3):roll_out(policy, { length = 600, by_moves = true })
-      support.near(network:probabilities(policy, rollout.states), rollout.probabilities, 1e-4)
+  local network = queueing.Network { preset = "sixclass_3" }
+  local states = some_states(network, 50)
+  local logits = stirred(queueing.actor(network, { 13 }, 1, states))
+
+  --- An actor or a critic whose head is an MLP with other options.
+  local function with_head(options)
+    local head = { inputs = 18, hidden = { 13 }, outputs = 9, activation = "relu", rng = 1 }
+    for name, value in pairs(options) do
+      head[name] = value
     end
-    local deeper = rl.Policy { network = queueing.actor(network, { 8, 8 }, 1), spaces = network.spaces, rng = 1 }
-    assert.is_nil(shallow.of_policy(network, deeper))
+    return nn.Sequential { logits.options[1], logits.options[2], stirred(nn.MLP(head)) }
+  end
+
+  --- Checks a rollout against the module itself, and returns what was remarked.
+  local function play(module, greedy, options)
+    local heard <close> = remarks.listen()
+    local policy = rl.Policy { network = module, spaces = network.spaces, greedy = greedy, rng = 1 }
+    local runs = queueing.Runs(network, random.new(1), 3)
+    local rollout = runs:roll_out(policy, options or { length = 600, by_moves = true })
+    support.near(network:probabilities(policy, rollout.states), rollout.probabilities, 1e-4)
+    return table.concat(heard, " ")
+  end
+
+  it("has the probabilities of the module, drawn or greedy, however it is wrapped", function()
+    local around = queueing.around_proportional(network, logits)
+    local wrapped = nn.Sequential { nn.Sequential { around } }
+    for _, module in ipairs { logits, around, wrapped, nn.build(around:describe()):copy_from(around) } do
+      assert.same({ "", "" }, { play(module, false), play(module, true) })
+    end
+    assert.equal("", play(with_head { activation = "squared_relu" }))
+  end)
+
+  it("has the drifts of plain ReLU units", function()
+    local critic = with_head { outputs = 1 }
+    assert.is_not_nil(queueing.shallow(network, critic))
+    local _, _, services = network:drifts(function(x) return critic(x) end, states)
+    support.near(services, select(3, network:drifts(critic, states)), 1e-4)
+  end)
+
+  it("takes the form that a module gives of itself", function()
+    local Longest = nn.define "tests.Longest"
+    function Longest.forward(_, jobs) return jobs * 0.5 end
+    assert.matches("has no method shallow", play(Longest()))
+    function Longest.shallow()
+      return { first = tensor.cat { tensor.eye(9) * 0.5, tensor.zeros { 10, 9 } }, second = tensor.zeros { 9, 0 } }
+    end
+    assert.equal("", play(Longest()))
+  end)
+
+  it("says why a module is run the slow way", function()
+    assert.matches("The policy runs outside.*just one hidden layer", play(with_head { hidden = { 8, 8 } }))
+    assert.matches("ReLU units", play(with_head { activation = "tanh" }))
+    assert.matches("linear output", play(with_head { output_activation = "tanh" }))
+    assert.matches("not made as", play(nn.Sequential { logits, nn.Activation { name = "tanh" } }))
+    assert.matches("skip or cycles", play(logits, false, { length = 20, skip = 2 }))
+    local heard <close> = remarks.listen()
+    network:drifts(queueing.critic(network, { 8, 8 }, 1), states)
+    assert.matches("The critic runs outside", heard[1])
   end)
 end)
 

@@ -72,7 +72,7 @@ local function visit_queueing(run)
   local states, rule = tensor.new { { 1, 0, 2 }, { 0, 3, 1 } }, queueing.rule(network, "priority", { 3, 2, 1 })
   local exact, runs = queueing.Exact(network, { cap = 4 }), queueing.Runs(network, rng, 2, 1)
   local actor = rl.Policy { network = queueing.actor(network, { 4 }, rng, states), spaces = network.spaces, rng = 1 }
-  queueing.around_proportional(network, actor.network)
+  queueing.shallow(network, queueing.around_proportional(network, actor.network))
   network:drifts(queueing.critic(network, { 4 }, rng, states), states)
   network:drifts(function(rows) return rows:sum(2) end, states)
   network:station_sums(network:move_chance(network:probabilities(actor, states)):unsqueeze(2):expand(2, 3))
