@@ -1,13 +1,17 @@
 --- A policy as one C99 file.
-local Program = require "sojourn.export.program"
-local fail = require "sojourn.core.fail"
+local Program = require("sojourn.nn").Program
 local tables = require "sojourn.core.tables"
 
---- By the name of the policy's class.
-local POLICIES = {
-  ["rl.Policy"] = require "sojourn.export.actions",
-  ["options.Policy"] = require "sojourn.export.option_critic",
-}
+local resolve = require("sojourn.core.options").checker(...)
+
+--- What a policy's `emit_c_actions` returns. The texts may hold the `$words` that are filled in here.
+---@class export.Actions.options
+---@field action "int"|"float" The C type of one.
+---@field count Count Actions in a step.
+---@field draws Count Random numbers that a step takes.
+---@field choices? Count The size of the mask and of the probabilities; real actions have neither.
+---@field about? string[] Paragraphs of the header comment. Default: {}.
+---@field code string Defines `act`, and `probabilities` if there are choices.
 
 local FILE = [[
 /*
@@ -59,6 +63,7 @@ $constants
 
 /* Runs the network on one observation. */
 static void evaluate($name_state *state, const float *observation, real *outputs) {
+    (void)state;
     $statements
 }
 
@@ -139,10 +144,11 @@ local function signature(name, result, parameters)
 end
 
 --- The words that depend on the kind of action.
----@param actions export.Actions
----@param observation export.Value
+---@param actions export.Actions.options
+---@param observation nn.Array
+---@param output nn.Array
 ---@return table<string, string>
-local function interface(actions, observation)
+local function interface(actions, observation, output)
   local seen = "const float observation[$NAME_OBSERVATION_SIZE]"
   local mask = actions.choices and { "const bool *mask /* [$NAME_CHOICES], or NULL */" } or {}
   local sizes = {
@@ -151,7 +157,7 @@ local function interface(actions, observation)
     actions.choices and ("$NAME_CHOICES = %d, /* the size of the mask */"):format(actions.choices),
   }
   table.insert(sizes, ("$NAME_DRAWS = %d, /* random numbers in one step */"):format(actions.draws))
-  table.insert(sizes, ("$NAME_OUTPUTS = %d /* of the network */"):format(actions.output.count))
+  table.insert(sizes, ("$NAME_OUTPUTS = %d /* of the network */"):format(output.count))
   return {
     sizes = table.concat(sizes, "\n    "),
     action = actions.action,
@@ -189,9 +195,9 @@ local function memory(fields)
   }
 end
 
----@param program export.Program
----@param actions export.Actions
----@param observation export.Value
+---@param program nn.Program
+---@param actions export.Actions.options
+---@param observation nn.Array
 ---@param origin string[]
 ---@param values table<string, string>
 ---@return string
@@ -229,28 +235,25 @@ end
 ---@param origin string[] paragraphs that open the header comment
 ---@return string
 return function(policy, shape, name, origin)
-  local kind = getmetatable(policy).__name
-  if not POLICIES[kind] then
-    fail("it is a %s, which acts in Lua and has no C form; format=safetensors saves its weights", kind)
-  end
-  local program, observation = Program(policy), Program.value("observation", shape)
+  Program.check_emitter(policy, "it", "emit_c_actions", "act", "distribution", "probabilities")
+  local program, observation = Program(policy), Program.array("observation", shape)
   local input = observation
   if program.real == "double" then
     input = program:declare("input", shape)
     program:write("for (int i = 0; i < %d; i++)\n        %s[i] = (real)observation[i];", input.count, input.name)
   end
-  local actions = POLICIES[kind](program, policy, input)
-  program:call("place", "outputs", actions.output.name, 1, actions.output.count, actions.output.count)
-  if not policy:is_recurrent() then table.insert(program.statements, 1, "(void)state;") end
+  local output, parts = program:emit(policy, input), program.parts
+  local actions = resolve("export.Actions", policy:emit_c_actions(program, output), "the result of emit_c_actions")
+  program:call("place", "outputs", output.name, 1, output.count, output.count)
 
-  local values = tables.merge(interface(actions, observation), memory(program.fields), {
+  local values = tables.merge(interface(actions, observation, output), memory(parts.fields), {
     name = name,
     NAME = name:upper(),
     real = program.real,
     f = program.suffix,
-    constants = table.concat(program.constants, "\n\n"),
-    routines = table.concat(program.routines, "\n\n"),
-    statements = table.concat(program.statements, "\n    "),
+    constants = table.concat(parts.constants, "\n\n"),
+    routines = table.concat(parts.routines, "\n\n"),
+    statements = table.concat(parts.statements, "\n    "),
   })
   values.header = header(program, actions, observation, origin, values)
   return fill(FILE, values)

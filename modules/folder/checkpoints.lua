@@ -7,6 +7,7 @@ local files = require "sojourn.core.files"
 local guards = require "sojourn.folder.guards"
 local json = require "sojourn.core.json"
 local nn = require "sojourn.nn"
+local nodes = require "sojourn.store.nodes"
 local scripts = require "sojourn.core.scripts"
 local store = require "sojourn.store"
 local tables = require "sojourn.core.tables"
@@ -149,22 +150,18 @@ function checkpoints.load_weights(path, experiment)
   end
 end
 
---- Loads the shipped experiments whose own modules a description names, as `options` for "options.Policy".
----@param description string
-local function define_shipped(description)
-  local shipped = scripts.shipped("^sojourn%.experiments%.([%w_]+)$")
-  for owner in description:gmatch('"([%w_]+)%.%u%w*"') do
-    if shipped[owner] then require(shipped[owner]) end
-  end
-end
-
 local SIZES = { "inputs", "outputs", "hidden", "count", "size", "shape" }
 
---- Fails if a layer is larger than any saved tensor, before it is built and takes the memory.
+--- Makes ready to build a description. Fails if a layer is larger than any saved tensor, before it takes the memory.
 ---@param description any
 ---@param longest integer dimension of the tensors
-local function check_sizes(description, longest)
+local function prepare(description, longest)
   if type(description) ~= "table" then return end
+  if description.module and not class.known[description.module] then
+    for _, module in pairs(scripts.shipped("^sojourn%.experiments%.([%w_]+)$")) do
+      require(module) -- Sojourn's own scripts are safe to run; a user's must have been loaded by the user
+    end
+  end
   local is_ours = tostring(description.module):find("^nn%.") or description.module == "rl.Normalizer"
   for _, name in ipairs(is_ours and type(description.options) == "table" and SIZES or {}) do
     local sizes = description.options[name]
@@ -175,7 +172,7 @@ local function check_sizes(description, longest)
     end
   end
   for _, part in pairs(description) do
-    check_sizes(part, longest)
+    prepare(part, longest)
   end
 end
 
@@ -185,7 +182,6 @@ end
 function checkpoints.policy(path)
   local tensors, metadata = checkpoints.read(path)
   if not metadata.policy then return nil end
-  define_shipped(metadata.policy)
   local weights, longest = {}, 0
   for name, values in pairs(tensors) do
     longest = math.max(longest, table.unpack(values.shape))
@@ -193,7 +189,7 @@ function checkpoints.policy(path)
   end
   local built, policy = attempt(function()
     local description = json.decode(metadata.policy)
-    check_sizes(description, longest)
+    prepare(description, longest)
     local module = nn.build(description)
     local wanted = module:state_dict()
     for name in pairs(wanted) do
@@ -203,6 +199,38 @@ function checkpoints.policy(path)
   end)
   if not built then fail("cannot load the policy of %s: %s", path, policy) end
   return policy
+end
+
+--- The policy's state dict, found from the saved state alone, so that no class need be known.
+---@param path string
+---@return table<string, Tensor> tensors
+---@return table? description of the policy
+function checkpoints.state_dict(path)
+  local tensors, metadata = checkpoints.read(path)
+  local list, found = nodes.read(metadata), {}
+  local function fields_of(node)
+    local fields, entries = {}, type(node) == "table" and node.entries or {}
+    for index = 1, #entries, 2 do
+      fields[nodes.decode_value(entries[index], list)] = nodes.decode_value(entries[index + 1], list)
+    end
+    return fields
+  end
+  -- A step of a name leads to a member of a module, or to a module in a list, where names count from 0.
+  local function follow(node, step)
+    local fields = fields_of(node)
+    if fields.members then return tables.find(fields_of(fields.members), step) and fields[step] end
+    local item = fields[(tonumber(step) or -2) + 1]
+    return fields_of(item).members and item
+  end
+  local policy = fields_of(list[1]).policy
+  for name, values in pairs(tensors) do
+    local own, node = name:match("^policy%.(.*)"), policy
+    for step in (own or ""):gmatch("[^.]+") do
+      node = follow(node, step)
+    end
+    if own and type(node) == "table" and node.kind == "tensor" then found[own] = values end
+  end
+  return found, metadata.policy and json.decode(metadata.policy)
 end
 
 --- The names of a folder's checkpoints: the numbered ones in order, then "best" and "latest".

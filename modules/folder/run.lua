@@ -231,7 +231,7 @@ function Run:checkpoint(which)
   return checkpoints.path(self:file("checkpoints"), which)
 end
 
---- The saved policy, built from its description. It needs no script.
+--- The saved policy, built from its description. It needs no script. It acts as in training; see `scored_policy`.
 ---@param which? "latest"|"best"|integer
 ---@return rl.Policy
 function Run:policy(which)
@@ -239,6 +239,27 @@ function Run:policy(which)
   local policy = checkpoints.policy(path) or fail("%s describes no policy: only one built from nn can be", path)
   if policy.act then return policy end
   return rl.Policy { network = types.check(policy, "nn.Module", "the policy"), spaces = self.config.spaces, rng = 1 }
+end
+
+--- Whether the run scores the policy on its likeliest actions, or nil if it leaves that to the policy.
+---@nodoc
+---@return boolean?
+function Run:scored_greedily()
+  local scored, asked = self.config.scored, self.config.options["eval.greedy"]
+  if type(scored) == "table" and type(scored.greedy) == "boolean" then return scored.greedy end
+  if type(asked) == "boolean" then return asked end
+  local notes = table.concat(self:notes(), "\n") -- where alone the first release kept what validation chose
+  if notes:find("takes its likeliest action", 1, true) then return true end
+  if notes:find("draws its actions", 1, true) then return false end
+end
+
+--- The saved policy, acting as it does when the run scores it: on its likeliest actions, or on drawn ones.
+---@param which? "latest"|"best"|integer by default the one that the run scores
+---@return rl.Policy
+function Run:scored_policy(which)
+  local policy, greedy = self:policy(which), self:scored_greedily()
+  if greedy ~= nil then policy.greedy = greedy end
+  return policy
 end
 
 --- A new env like the one that the run trained on.

@@ -1,6 +1,7 @@
 --- Modules that join others or rearrange their input, so that a whole network can be described as data.
 local define = require("sojourn.nn.module").define
 local fail = require "sojourn.core.fail"
+local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
@@ -44,6 +45,20 @@ local function run_each(container, chained, input, state, episode_start)
   return outputs, next_state
 end
 
+--- Writes each module on one input. Their outputs may differ in the last dimension only.
+---@param container nn.Container
+---@param program nn.Program
+---@param input nn.Array
+---@return nn.Array[] outputs
+local function emit_each(container, program, input)
+  local outputs = tables.map(container.options, function(module) return program:emit(module, input) end)
+  local function leading(array) return { table.unpack(array.shape, 1, #array.shape - 1) } end
+  for _, output in ipairs(outputs) do
+    program:expect(tables.equal(leading(output), leading(outputs[1])), output)
+  end
+  return outputs
+end
+
 --- Each module feeds the next.
 ---@class nn.Sequential: nn.Container
 ---@overload fun(modules: nn.Module[]): nn.Sequential
@@ -54,6 +69,14 @@ nn.Sequential = Sequential
 function Sequential:forward(...)
   local outputs, state = run_each(self, true, ...)
   return outputs[#outputs], state
+end
+
+---@package
+function Sequential:emit_c(program, input)
+  for _, module in ipairs(self.options) do
+    input = program:emit(module, input)
+  end
+  return input
 end
 
 --- The sum of the modules' outputs on one input.
@@ -72,6 +95,17 @@ function Sum:forward(...)
   return sum, state
 end
 
+---@package
+function Sum:emit_c(program, input)
+  local terms = emit_each(self, program, input)
+  local output = program:declare("sum", terms[1].shape, math.max(table.unpack(tables.pluck(terms, "width"))))
+  for _, term in ipairs(terms) do
+    program:expect(term.width == output.width or term.width == 1, term)
+    program:call("add", output.name, term.name, output.count, output.width // term.width)
+  end
+  return output
+end
+
 --- The modules' outputs on one input, side by side.
 ---@class nn.Concat: nn.Container
 ---@overload fun(modules: nn.Module[]): nn.Concat
@@ -82,6 +116,19 @@ nn.Concat = Concat
 function Concat:forward(...)
   local outputs, state = run_each(self, false, ...)
   return tensor.cat(outputs, -1), state
+end
+
+---@package
+function Concat:emit_c(program, input)
+  local parts, starts = emit_each(self, program, input), { 0 }
+  for index, part in ipairs(parts) do
+    starts[index + 1] = starts[index] + part.width
+  end
+  local output = program:declare("joined", parts[1].shape, starts[#starts])
+  for index, part in ipairs(parts) do
+    program:call("place", output.name .. " + " .. starts[index], part.name, part.rows, part.width, output.width)
+  end
+  return output
 end
 
 ---@class nn.Select.options
@@ -99,6 +146,15 @@ function Select:init(given) self.options = resolve("nn.Select", given) end
 ---@package
 function Select:forward(input) return tensor.as_tensor(input):index_select(-1, self.options.columns) end
 
+---@package
+function Select:emit_c(program, input)
+  local columns = tensor.new(self.options.columns, "int64")
+  program:expect(#columns > 0 and columns:max():item() <= input.width, input)
+  local output, picked = program:declare("picked", input.shape, #columns), program:constant(columns - 1, "columns")
+  program:call("pick", output.name, input.name, picked, input.rows, input.width, output.width)
+  return output
+end
+
 --- Joins the last two dimensions, as a matrix observation needs before a linear layer.
 ---@class nn.Flatten: nn.Module
 ---@overload fun(): nn.Flatten
@@ -107,6 +163,14 @@ nn.Flatten, Flatten.draws_nothing = Flatten, true
 
 ---@package
 function Flatten.forward(_, input) return tensor.as_tensor(input):flatten(-2) end
+
+---@package
+function Flatten.emit_c(_, program, input)
+  program:expect(#input.shape > 1, input)
+  local shape = { table.unpack(input.shape, 1, #input.shape - 1) }
+  shape[#shape] = shape[#shape] * input.width
+  return program.array(input.name, shape)
+end
 
 --- Reads a state's value and then each action's advantage, and returns the actions' values (Wang and others, 2016).
 ---@class nn.Dueling: nn.Module
@@ -120,6 +184,14 @@ function Dueling.forward(_, input)
   if input:size(-1) < 2 then fail("nn.Dueling: expected at least 2 inputs, got shape %s", text.show(input.shape)) end
   local advantages = input:narrow(-1, 2, input:size(-1) - 1)
   return advantages + (input:narrow(-1, 1, 1) - advantages:mean(-1, true))
+end
+
+---@package
+function Dueling.emit_c(_, program, input)
+  program:expect(input.width > 1, input)
+  local output = program:declare("values", input.shape, input.width - 1)
+  program:call("dueling", output.name, input.name, input.rows, output.width)
+  return output
 end
 
 return nn

@@ -46,6 +46,9 @@ end
 ---@package
 function Linear:forward(input) return native.dense(input, { self }) end
 
+---@package
+function Linear:emit_c(program, input) return program:linear(input, self.weight, self.bias) end
+
 ---@class nn.MLP.options: nn.Linear.options
 ---@field hidden? Count[] The width of each hidden layer. Default: { 64, 64 }.
 ---@field activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"none" Default: "tanh".
@@ -90,6 +93,15 @@ function MLP:forward(input)
   return native.dense(input, self.layers, options.activation, options.output_activation, options.negative_slope)
 end
 
+---@package
+function MLP:emit_c(program, input)
+  for index, layer in ipairs(self.layers) do
+    local activation = index < #self.layers and self.options.activation or self.options.output_activation
+    input = program:activate(program:emit(layer, input), activation, self.options.negative_slope)
+  end
+  return input
+end
+
 ---@class nn.Embedding.options
 ---@field count Count The indices run from 1 to this.
 ---@field size Count
@@ -114,6 +126,13 @@ end
 
 ---@package
 function Embedding:forward(indices) return self.weight:index_select(1, indices) end
+
+---@package
+function Embedding:emit_c(program, input)
+  local output = program:declare("embedded", tables.join(input.shape, { self.options.size }))
+  program:call("embed", output.name, input.name, program:constant(self.weight), input.count, #self.weight, output.width)
+  return output
+end
 
 ---@class nn.LayerNorm.options
 ---@field size Count
@@ -145,6 +164,15 @@ function LayerNorm:forward(input)
   return centered / (centered:square():mean(-1, true) + self.options.eps):sqrt() * self.weight + self.bias
 end
 
+---@package
+function LayerNorm:emit_c(program, input)
+  program:expect(input.width == self.options.size, input)
+  local output, eps = program:declare("normalized", input.shape), program:literal(self.options.eps)
+  local weight, bias = program:constant(self.weight), program:constant(self.bias)
+  program:call("layer_norm", output.name, input.name, weight, bias, input.rows, input.width, eps)
+  return output
+end
+
 ---@class nn.Activation.options
 ---@field name "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"softplus"|"exp"|"log"|"log1p"|"none"
 ---@field negative_slope? NonNegative Of `leaky_relu`. Default: 0.01.
@@ -165,5 +193,8 @@ function Activation:forward(input)
   if name == "squared_relu" then return values:relu():square() end
   return name == "none" and values or values[name](values)
 end
+
+---@package
+function Activation:emit_c(program, input) return program:activate(input, self.options.name, self.options.negative_slope) end
 
 return nn

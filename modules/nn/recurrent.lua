@@ -91,6 +91,20 @@ function Recurrent:forward(input, state, episode_start)
   return single and next_state.hidden or has_cell and result:narrow(1, 1, steps) or result, next_state
 end
 
+---@package
+function Recurrent:emit_c(program, input)
+  program:expect(#input.shape == 1, input)
+  local hidden = program:remember("hidden", self.options.hidden)
+  local from_input = program:linear(input, self.weight_ih_l0, self.bias_ih_l0).name
+  local from_hidden = program:linear(hidden, self.weight_hh_l0, self.bias_hh_l0).name
+  if self.gates == 4 then
+    program:call("lstm", hidden.name, program:remember("cell", hidden.width).name, from_input, from_hidden, hidden.width)
+  else
+    program:call("gru", hidden.name, from_input, from_hidden, hidden.width)
+  end
+  return hidden
+end
+
 --- Long short-term memory (Hochreiter and Schmidhuber, 1997).
 ---@class nn.LSTM: nn.Recurrent
 ---@overload fun(options: nn.Recurrent.options): nn.LSTM

@@ -85,6 +85,16 @@ function Normalizer:forward(input)
   return native.normalize(input, self.shift, self.scale, clip)
 end
 
+---@package
+function Normalizer:emit_c(program, input)
+  local shape = self.options.shape
+  program:expect(tables.equal(shape, { table.unpack(input.shape, #input.shape - #shape + 1) }), input)
+  local output, clip = program:declare("normalized", input.shape), program:literal(self.options.clip)
+  local shift, scale = program:constant(self.shift), program:constant(self.scale)
+  program:call("normalize", output.name, input.name, shift, scale, input.count, self.shift:numel(), clip)
+  return output
+end
+
 --- Shows a normalizer some steps under random actions, so that a policy's very first inputs have unit scale.
 ---@param normalizer rl.Normalizer
 ---@param env envs.Env

@@ -36,6 +36,7 @@ local rl = {}
 ---@field greedy boolean May be changed at any time.
 ---@field state? table The network's memory.
 ---@field rng Stream
+---@field emit_c_actions fun(self, program: nn.Program, output: nn.Array): table Writes `act` in C: see docs/export.md.
 ---@field package groups? Tensor
 ---@field package bounds? { center: Tensor, reach: Tensor }
 ---@overload fun(options: rl.Policy.options): rl.Policy
@@ -75,6 +76,13 @@ function Policy:forward(observation, state, episode_start)
     episode_start
   )
 end
+
+---@package
+function Policy:emit_c(program, observation)
+  return program:emit(self.network, self.normalizer and program:emit(self.normalizer, observation) or observation)
+end
+
+Policy.emit_c_actions = require "sojourn.rl.c_actions"
 
 --- The distribution that an output of the network stands for.
 ---@param output Tensor

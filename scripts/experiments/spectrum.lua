@@ -136,6 +136,7 @@ function Spectrum:setup()
 
   self.policy = dqsa.policy(self.central, spaces, self.normalizer, self.rng:split("scoring"))
   dqsa.set_inverse_temperature(self.policy, self.inverse_temperature(math.huge))
+  self:tempered(self.policy)
   self.users = dqsa.policy(self.user, spaces, self.normalizer, self.rng:split("actions"))
   -- A softmax mixed with uniform draws is the exploration of Exp3 (Auer and others, 2002).
   self.explorer = rl.EpsilonGreedy(self.users, spaces, self.rng:split("exploration"))
@@ -177,6 +178,7 @@ function Spectrum:iterate(iteration)
   local options, episodes, total_loss = self.options, {}, 0
   local last = iteration * options.updates - 1
   dqsa.set_inverse_temperature(self.policy, self.inverse_temperature(math.huge)) -- `weights=RUN` brings that run's
+  self:tempered(self.policy)
   for update = last - options.updates + 1, last do
     local rollout, loss = self:update(update)
     table.move(rollout.episodes, 1, #rollout.episodes, #episodes + 1, episodes)

@@ -44,7 +44,7 @@ for _, plan in ipairs(RUNS) do
   local experiment, iterations = table.unpack(plan)
   local run, folder = support.train(experiment, { iterations = iterations, ["eval.episodes"] = 4 }), support.folder()
   local source = files.read(sojourn.run.export(run.path, { out = folder .. "/policy.c" }))
-  local found = compiled.differences(folder, run:policy(), run:make_env { copies = 40 }, OBSERVATIONS)
+  local found = compiled.differences(folder, run:scored_policy(), run:make_env { copies = 40 }, OBSERVATIONS)
   measure.row(
     ("`%s`"):format(table.concat(tables.join({ experiment }, { iterations and "iterations=" .. iterations }), " ")),
     ("%.0e"):format(found.outputs),

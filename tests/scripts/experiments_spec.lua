@@ -37,14 +37,31 @@ describe("a copy from `sojourn new experiment`", function()
     return outcome.folder .. "/my_" .. name
   end
 
-  for _, name in ipairs { "queueing", "loadbalance", "spectrum", "migration", "options" } do
-    it("of " .. name .. " has the whole learner, and trains as the original does", function()
+  for _, name in ipairs(sojourn.run.list()) do
+    it("of " .. name .. " has the whole learner, and trains, resumes, evaluates and exports as the original", function()
       local copy, options = copy_of(name), tables.merge(TINY[name], SHORT)
-      assert.equal("", support.shell("grep -r sojourn.agents .", (files.split(copy))).stdout)
+      local folder = files.split(copy)
+      assert.equal("", support.shell("grep -r sojourn.agents .", folder).stdout)
       local original, copied = support.train(name, options), support.train(copy .. ".lua", options)
       assert.same(original:results(), copied:results())
-      assert.is_true(original:policy():get_flat_parameters():eq(copied:policy():get_flat_parameters()):all():item())
-      assert.equal(0, support.command({ "eval", copied.path }).status)
+
+      local function command(words)
+        local outcome = support.command(words, folder)
+        assert.equal(0, outcome.status, outcome.stderr)
+      end
+      command { "export", copied.path, "out=copy.safetensors" }
+      local expected, exported = original:policy():state_dict(), sojourn.store.load(folder .. "/copy.safetensors")
+      assert.same(tables.sorted_keys(expected), tables.sorted_keys(exported))
+      for tensor_name, values in pairs(expected) do
+        assert.equal(values:tobytes(), exported[tensor_name]:tobytes(), tensor_name)
+      end
+      command { "export", copied.path, "out=copy.c", name == "options" and "script=my_options.lua" or nil }
+      local function code_of(path) return files.read(path):match("#ifndef.*") end
+      local own = sojourn.run.export(original.path, { out = folder .. "/original.c" })
+      assert.equal(code_of(own), code_of(folder .. "/copy.c"))
+      command { "resume", copied.path, "iterations=3" }
+      assert.equal(3, #copied:metrics())
+      command { "eval", copied.path }
     end)
   end
 

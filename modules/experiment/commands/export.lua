@@ -1,13 +1,17 @@
 --- A run's policy as a file to use elsewhere.
 local attempt = require "sojourn.core.attempt"
 local c_source = require "sojourn.export.source"
+local checkpoints = require "sojourn.folder.checkpoints"
+local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
 local json = require "sojourn.core.json"
 local options = require "sojourn.core.options"
+local scripts = require "sojourn.core.scripts"
 local sojourn = require "sojourn"
 local store = require "sojourn.store"
+local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 
@@ -21,49 +25,71 @@ local run = {}
 ---@field out? Path The file to write. By default `name` and the format's ending, in the current folder.
 ---@field checkpoint? "latest"|"best"|Natural By default the one that the run scored.
 ---@field name? string Starts every public name of the C file. Default: "policy".
+---@field script? Path A script to run first, which defines the policy's own modules. Only C needs them.
+---@field greedy? boolean Whether the policy takes its likeliest action. By default it acts as it was scored.
 ---@field overwrite? boolean Whether a file that exists is replaced. Default: false.
 
---- How the run's score came about, which is how to call the policy to get that score.
 ---@param opened run.Run
----@param policy rl.Policy
+---@param chosen run.export.options
 ---@return string
-local function way_scored(opened, policy)
-  local greedy = opened.config.options["eval.greedy"]
-  if greedy == "auto" then
-    local notes = table.concat(opened:notes(), "\n")
-    greedy = notes:find("takes its likeliest action", 1, true) ~= nil
-    if not greedy and not notes:find("draws its actions", 1, true) then return "" end
-  end
-  return ("The run scores it %s."):format(
-    (greedy or policy.greedy) and "on its likeliest actions" or "on drawn actions"
-  )
-end
-
----@param opened run.Run
----@param policy rl.Policy
----@param checkpoint string
----@param name string
----@return string
-local function as_c(opened, policy, checkpoint, name)
+local function as_c(opened, chosen)
+  local checkpoint = opened:checkpoint(chosen.checkpoint)
   local config = opened.config
   local shape = type(config.spaces) == "table" and config.spaces.observation
   if not (shape and type(config.env) == "table") then
     fail("%s has no env, so the shape of an observation is unknown", opened.path)
   end
   shape = types.check(shape, "Count[]", opened:file("config.json") .. ": spaces.observation")
+  local loaded, policy = attempt(opened.scored_policy, opened, chosen.checkpoint)
+  if not loaded then
+    local may_help = config.script and not chosen.script and policy:find("no module is named")
+    fail("%s%s", policy, may_help and ", as with script=" .. tostring(config.script) or "")
+  end
+  local way = ("The run scores it on %s actions."):format(policy.greedy and "its likeliest" or "drawn")
+  if config.options["eval.greedy"] == "auto" and opened:scored_greedily() == nil then way = "" end -- not scored yet
+  if chosen.greedy ~= nil then policy.greedy = chosen.greedy end
   local origin = ("The policy that the experiment %s learned on the env %s, exported by Sojourn %s from %s. %s"):format(
     config.experiment,
     config.env.name,
     sojourn.version,
     checkpoint,
-    way_scored(opened, policy)
+    way
   )
-  local written, source = attempt(c_source, policy, shape, name, { origin })
+  local written, source = attempt(c_source, policy, shape, chosen.name, { origin })
   if not written then fail("cannot export the policy of %s: %s", checkpoint, source) end
   return source
 end
 
---- Writes a run's policy as one C99 file, or as weights under PyTorch's names.
+--- Copies the policy's tensors, and builds no module.
+---@param opened run.Run
+---@param chosen run.export.options
+---@return table<string, Tensor> tensors
+---@return table<string, string> metadata
+local function as_safetensors(opened, chosen)
+  local checkpoint, greedy = opened:checkpoint(chosen.checkpoint), chosen.greedy
+  local tensors, description = checkpoints.state_dict(checkpoint)
+  if not next(tensors) then fail("the policy of %s has no weights: only one built from nn has", checkpoint) end
+  if greedy == nil then greedy = opened:scored_greedily() end
+  description = type(description) == "table" and type(description.options) == "table" and description or nil
+  local known = description and class.known[description.module or false]
+  if known and not known.act then -- a bare network, which the run scored within an `rl.Policy`
+    local bare, spaces = tensors, tables.merge(opened.config.spaces)
+    tensors, spaces.observation = {}, nil
+    description = { module = "rl.Policy", options = { network = description, spaces = spaces, greedy = false } }
+    for name, values in pairs(bare) do
+      tensors["network." .. name] = values
+    end
+    tensors.log_std = spaces.low and sojourn.tensor.zeros(#spaces.low)
+  end
+  if description and description.options.greedy ~= nil then
+    if greedy == nil then greedy = description.options.greedy end
+    description.options.greedy = greedy
+  end
+  local way = greedy ~= nil and tostring(greedy) or nil
+  return tensors, { format = "pt", policy = description and json.encode(description), greedy = way }
+end
+
+--- Writes the policy that a run scored as one C99 file, or as weights under PyTorch's names.
 ---@param path Path the run
 ---@param given? run.export.options
 ---@return string out the file
@@ -80,11 +106,11 @@ function run.export(path, given)
   end
 
   local opened = folders.open(path)
-  local policy, checkpoint = opened:policy(chosen.checkpoint), opened:checkpoint(chosen.checkpoint)
+  if chosen.script then scripts.load(chosen.script) end
   if format == "c" then
-    files.write(out, as_c(opened, policy, checkpoint, chosen.name), true)
+    files.write(out, as_c(opened, chosen), true)
   else
-    store.save(out, (policy:state_dict()), { format = "pt", policy = json.encode(policy:describe()) })
+    store.save(out, as_safetensors(opened, chosen))
   end
   return out
 end

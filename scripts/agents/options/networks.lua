@@ -19,15 +19,41 @@ function EmbeddingHead:init(given)
   self.potentials = tensor.zeros { given.layout.options, given.states }
 end
 
+--- From each option's logits, termination and mixed value, to those parts one after another.
+---@param each Tensor [..., options, moves + 2]
+---@return Tensor
+local function by_part(each)
+  local moves = each:size(-1) - 2
+  return tensor.cat({ each:narrow(-1, 1, moves):flatten(-2), each:select(-1, moves + 1), each:select(-1, moves + 2) }, -1)
+end
+
+--- What each option's potential adds to the hidden layer.
+---@return Tensor
+function EmbeddingHead:directions() return self.from_potential(self.potentials * math.sqrt(self.options.states)) end
+
 ---@param input Tensor
 ---@return Tensor
 function EmbeddingHead:forward(input)
-  local directions = self.from_potential(self.potentials * math.sqrt(self.options.states))
   local features = self.from_state(input) --[[@as Tensor]]
-  local hidden = features:unsqueeze(-2) + directions
-  local each = self.shared(hidden:relu()) --[[@as Tensor]]
-  local values = self.values(input) --[[@as Tensor]]
-  return tensor.cat({ values, each:narrow(-1, 1, 4):flatten(-2), each:select(-1, 5), each:select(-1, 6) }, -1)
+  local each = self.shared((features:unsqueeze(-2) + self:directions()):relu()) --[[@as Tensor]]
+  return tensor.cat({ (self.values(input)), by_part(each) }, -1)
+end
+
+--- The directions are constants here, so the potentials are left behind.
+---@param program nn.Program
+---@param input nn.Array
+---@return nn.Array
+function EmbeddingHead:emit_c(program, input)
+  local values, features = program:emit(self.values, input), program:emit(self.from_state, input)
+  local hidden = program:declare("layer", { #self.potentials, features.width })
+  program:call("add", hidden.name, program:constant(self:directions(), "directions"), hidden.count, 1)
+  program:write("for (int i = 0; i < %d; i++)\n        %s[i] += %s[i %% %d];", hidden.count, hidden.name, features.name, features.width)
+  local each = program:emit(self.shared, program:activate(hidden, "relu"))
+  local order = program:constant(by_part(tensor.range(0, each.count - 1):reshape(each.shape)), "order")
+  local joined = program:declare("joined", { values.count + each.count })
+  program:call("place", joined.name, values.name, 1, values.count, joined.count)
+  program:call("pick", joined.name .. " + " .. values.count, each.name, order, 1, each.count, each.count)
+  return joined
 end
 
 ---@param first integer

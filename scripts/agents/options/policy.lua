@@ -76,6 +76,23 @@ function OptionPolicy:probabilities(observation, info)
   return all
 end
 
+---@param program nn.Program
+---@param input nn.Array
+---@return nn.Array
+function OptionPolicy:emit_c(program, input)
+  local last, seen = program:remember("move", 1, "int").name, input
+  if self.network:is_recurrent() then
+    input = program:declare("input", { seen.count + 4 })
+    program:call("place", input.name, seen.name, 1, seen.count, input.count)
+    program:write("if (%s[0] > 0)\n        %s[%d + %s[0]] = 1;", last, input.name, seen.count - 1, last)
+  end
+  local output = program:emit(self.network, input)
+  program:expect(output.count == self.layout.width, output)
+  return output
+end
+
+OptionPolicy.emit_c_actions = require "sojourn.agents.options.c_actions"
+
 --- A flat agent without memory is a plain `rl.Policy`, which can be exported.
 ---@param network nn.Module
 ---@param layout options.Heads

@@ -30,7 +30,7 @@ describe("the C file agrees with the runtime for", function()
       local run = support.train(experiment, tables.merge(short, TINY[experiment], case[3]))
       local outcome = support.command { "export", run.path, "format=c", "out=policy.c" }
       assert.same({ 0, "wrote policy.c\n", "" }, { outcome.status, outcome.stdout, outcome.stderr })
-      compiled.agrees(outcome.folder, run:policy(), run:make_env { copies = 40 }, OBSERVATIONS)
+      compiled.agrees(outcome.folder, run:scored_policy(), run:make_env { copies = 40 }, OBSERVATIONS)
     end)
   end
 end)

@@ -73,6 +73,7 @@ local function visit_runs(folder)
   run.export(trained.path, { out = folder .. "/policy.c" })
   run.open(trained.path):make_env { copies = 2 }
   trained:policy "latest"
+  trained:scored_policy "latest"
   run.report(trained.path)
   run.tasks(run.find "brief")
 

@@ -20,6 +20,9 @@ local function visit_layers(dtype)
   network:set_flat_parameters(network:get_flat_parameters())
   network:set_flat_gradients(network:get_flat_gradients())
   nn.build(network:describe()):copy_from(network, 0.5)
+  local program = nn.Program(network)
+  local emitted = program:emit(network, program.array("input", { 3 }))
+  program:write("%s[0] = %s;", program:remember("last", 1).name, emitted.name)
   nn.Flatten()(nn.Embedding { count = 3, size = 2, rng = 1 } { { 1, 2 } })
   for _, name in ipairs { "LSTM", "GRU" } do
     local layer = nn[name] { inputs = 3, hidden = 4, rng = 1, dtype = dtype }

@@ -1,19 +1,8 @@
 --- How an `rl.Policy` gets from its network's output to actions, in C.
 local fail = require "sojourn.core.fail"
-local layers = require "sojourn.export.layers"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
-
---- What a kind of policy adds to the file. The texts may hold the `$words` that `source.lua` fills in.
----@class export.Actions
----@field output export.Value of the network
----@field action "int"|"float" the C type of one
----@field count integer actions in a step
----@field draws integer random numbers that a step takes
----@field choices? integer the size of the mask and of the probabilities; real actions have neither
----@field about string[] paragraphs of the header comment
----@field code string defines `act`, and `probabilities` if there are choices
 
 local CHOICES = [[
 /* Leaves the chance of each choice in `chances`. */
@@ -72,7 +61,7 @@ local REALS = [[
 $act {
     $name_state next = $recall;
     real means[$NAME_ACTIONS];
-    evaluate(&next, observation, means);
+$certain    evaluate(&next, observation, means);
     for (int i = 0; i < $NAME_ACTIONS; i++) {
         real low = action_low[i], high = action_high[i];
         real scaled = means[i] + (draws ? (real)draws[i] * exp$f(log_std[i]) : 0);
@@ -90,37 +79,37 @@ local function listed(numbers)
   return table.concat(tables.map(numbers, function(n) return text.exact(n) end), ", ")
 end
 
----@param program export.Program
+---@param program nn.Program
 ---@param policy rl.Policy
----@param output export.Value
----@return export.Actions
+---@param output nn.Array
+---@return table
 local function reals(program, policy, output)
   local low, high = policy.options.spaces.low, policy.options.spaces.high
   if output.width ~= #low then fail("its network gives %d numbers for %d real actions", output.width, #low) end
-  program:constant("action_low", tensor.new(low))
-  program:constant("action_high", tensor.new(high):expand { #low })
-  program:constant("log_std", policy.log_std)
+  program:constant(tensor.new(low), "action_low")
+  program:constant(tensor.new(high), "action_high")
+  program:constant(policy.log_std:detach(), "log_std")
   return {
-    output = output,
     action = "float",
     count = #low,
     draws = #low,
-    code = REALS,
+    code = REALS:gsub("%$certain", policy.greedy and "    draws = NULL; /* the policy is greedy */\n" or ""),
     about = {
       ("Actions are real numbers in the env's units, clipped as the env clips them: from [%s] to [%s]."):format(
         listed(low),
         listed(high)
       ),
-      "With draws NULL, $name_act gives the likeliest action, which is the mean. To draw one, pass $NAME_DRAWS "
-        .. "standard normal numbers. $name_outputs gives the means on a scale on which the bounds are -1 and 1.",
+      policy.greedy and "The policy always takes the mean, so draws may be NULL."
+        or "With draws NULL, $name_act gives the mean. To draw an action, pass $NAME_DRAWS standard normal numbers.",
+      "$name_outputs gives the means on a scale on which the bounds are -1 and 1.",
     },
   }
 end
 
----@param program export.Program
+---@param program nn.Program
 ---@param policy rl.Policy
----@param output export.Value
----@return export.Actions
+---@param output nn.Array
+---@return table
 local function choices(program, policy, output)
   local groups, starts = policy.options.spaces.groups, { 0 }
   for index, size in ipairs(groups or { output.width }) do
@@ -130,11 +119,10 @@ local function choices(program, policy, output)
   if starts[#starts] ~= output.width then
     fail("its network gives %d numbers for the groups %s", output.width, text.show(groups))
   end
-  program:array("int", "group_starts", tostring(#starts), starts)
+  program:constant(tensor.new(starts, "int64"), "group_starts")
   program:use("softmax")
   program:use("choose")
   return {
-    output = output,
     action = "int",
     count = #starts - 1,
     draws = #starts - 1,
@@ -149,13 +137,11 @@ local function choices(program, policy, output)
   }
 end
 
----@param program export.Program
 ---@param policy rl.Policy
----@param observation export.Value
----@return export.Actions
-return function(program, policy, observation)
-  local input = policy.normalizer and layers.translate(program, policy.normalizer, "normalizer", observation)
-  local output = layers.translate(program, policy.network, "network", input or observation)
+---@param program nn.Program
+---@param output nn.Array of the network
+---@return table # as `export/source.lua` takes it
+return function(policy, program, output)
   if #output.shape > 1 then fail("its network gives shape %s, and not a vector", text.show(output.shape)) end
   return (policy.log_std and reals or choices)(program, policy, output)
 end
