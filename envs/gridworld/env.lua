@@ -51,7 +51,7 @@ function Gridworld:reset()
 end
 
 ---@return Tensor
-function Gridworld:observe() return self.world:observations(self.goal)[self.state] end
+function Gridworld:observe() return self.world:observation(self.state, self.goal) end
 
 ---@param action integer
 ---@return number reward

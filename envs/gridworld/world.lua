@@ -129,6 +129,17 @@ function World:observations(goal)
   return self.seen[goal]
 end
 
+--- One row of `observations`. A one-hot row is a window on a single 1, so a large map needs no square matrix.
+---@param state integer
+---@param goal integer
+---@return Tensor
+function World:observation(state, goal)
+  if self.options.observation ~= "onehot" then return self:observations(goal)[state] end
+  local states = self.map.states
+  self.pulse = self.pulse or tensor.one_hot({ states }, 2 * states - 1)[1]
+  return self.pulse:narrow(1, states + 1 - state, states)
+end
+
 --- The expected length of an episode, cut off at `limit`, by value iteration.
 ---@param goal integer
 ---@param player "shortest_path"|"random_walk"

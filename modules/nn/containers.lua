@@ -26,23 +26,27 @@ function Container:init(modules)
   end
 end
 
+--- Runs each module, on the output of the one before or else on the same input.
 ---@param container nn.Container
----@param chained boolean whether each module takes the output of the one before
----@return Tensor[] outputs
+---@param outputs? Tensor[] to be filled, if they all take the same input
+---@return Tensor output of the last, if they are chained
 ---@return table? state
-local function run_each(container, chained, input, state, episode_start)
-  local outputs, next_state = {}, nil
+local function run_each(container, outputs, input, state, episode_start)
+  local modules, next_state = container.options, nil
   if state then types.check(state, "table", "the state") end
-  for index, module in ipairs(container.options) do
-    local output, memory =
-      module:forward(chained and outputs[index - 1] or input, state and state[index], episode_start)
-    outputs[index] = output
+  for index = 1, #modules do
+    local output, memory = modules[index]:forward(input, state and state[index], episode_start)
+    if outputs then
+      outputs[index] = output
+    else
+      input = output
+    end
     if memory then
       next_state = next_state or {}
       next_state[index] = memory
     end
   end
-  return outputs, next_state
+  return input, next_state
 end
 
 --- Writes each module on one input. Their outputs may differ in the last dimension only.
@@ -67,8 +71,7 @@ nn.Sequential = Sequential
 
 ---@package
 function Sequential:forward(...)
-  local outputs, state = run_each(self, true, ...)
-  return outputs[#outputs], state
+  return run_each(self, nil, ...)
 end
 
 ---@package
@@ -87,7 +90,8 @@ nn.Sum = Sum
 
 ---@package
 function Sum:forward(...)
-  local outputs, state = run_each(self, false, ...)
+  local outputs = {}
+  local _, state = run_each(self, outputs, ...)
   local sum = outputs[1]
   for index = 2, #outputs do
     sum = sum + outputs[index]
@@ -114,7 +118,8 @@ nn.Concat = Concat
 
 ---@package
 function Concat:forward(...)
-  local outputs, state = run_each(self, false, ...)
+  local outputs = {}
+  local _, state = run_each(self, outputs, ...)
   return tensor.cat(outputs, -1), state
 end
 

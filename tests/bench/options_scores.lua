@@ -1,7 +1,6 @@
 -- A table of the control agents of `options`, over the seeds from 1 on. They train as `sojourn run` trains them, to the
 -- same bits, but write no folder.
 local Session = require "sojourn.experiment.instance"
-local control = require "sojourn.agents.options.control"
 local measure = require "tests.bench.measure"
 local scores = require "sojourn.agents.options.scores"
 local sojourn = require "sojourn"
@@ -14,7 +13,7 @@ local function train(given)
   local session <close> = Session(sojourn.run.find "options", given, { threads = 1 }, "run")
   session:set_up()
   local agent, workers <close> = session.experiment.agent, session.experiment.workers
-  control.train(agent, workers, agent.scheduled)
+  session.experiment:train(agent, workers, agent.scheduled)
   local figures = scores.by_goal(agent)
   return {
     recovery = mean(figures.recovery),

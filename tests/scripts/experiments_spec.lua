@@ -67,8 +67,8 @@ describe("a copy from `sojourn new experiment`", function()
 
   it("follows an edit of its learner, in workers too", function()
     local copy = copy_of("options")
-    local path = copy .. "_agent/update.lua"
-    files.write(path, (files.read(path):gsub("local gamma, cost", 'error("edited", 0) %0')))
+    local path = copy .. "_agent/models.lua"
+    files.write(path, (files.read(path):gsub("replica:pull", 'error("edited", 0) %0')))
     local outcome = support.command { "run", copy .. ".lua", "workers=2", "recipe=embedding", "directions=exact" }
     assert.truthy(outcome.stderr:find("edited"), outcome.stderr)
   end)

@@ -1,7 +1,7 @@
 -- The learners of `options`, against their equations.
-local control = require "sojourn.agents.options.control"
+local Options = require "sojourn.experiments.options"
 local directions = require "sojourn.agents.options.directions"
-local episodes = require "sojourn.agents.options.episodes"
+local fast_step = require "sojourn.agents.options.fast_step"
 local gridworld = require "sojourn.envs.gridworld"
 local heads = require "sojourn.agents.options.heads"
 local networks = require "sojourn.agents.options.networks"
@@ -13,7 +13,6 @@ local sojourn = require "sojourn"
 local successors = require "sojourn.agents.options.successors"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
-local update = require "sojourn.agents.options.update"
 local nn, random, tensor = sojourn.nn, sojourn.random, sojourn.tensor
 
 local ALONE = { index = 1, count = 1 }
@@ -26,7 +25,7 @@ local function new_agent(given)
     "gridworld",
     { map = options.map, episodes_per_goal = options.episodes_per_goal, goal_locations = options.goal_locations }
   )
-  return control.new(options, env, random.new(1)), env
+  return Options.new_agent({ rng = random.new(1) }, options, env), env
 end
 
 local function no_losses()
@@ -71,7 +70,7 @@ describe("the option-critic update", function()
           advantage = mixed_return(j) - outputs[j][layout.mixed + option]
           loss = loss + advantage:square() / 2
         end
-        local choice = nn.Categorical(outputs[j]:narrow(1, layout.choices + 4 * option - 3, 4))
+        local choice = nn.Categorical(outputs[j]:narrow(1, layout.choices + layout.moves * (option - 1) + 1, layout.moves))
         loss = loss - advantage:detach() * choice:log_prob(rollout.actions[j]) - 0.1 * choice:entropy()
         if layout.terminations and not at_goal(j) then
           local margin = fixed[j + 1][option] - state_value(j + 1) + cost
@@ -83,13 +82,14 @@ describe("the option-critic update", function()
   end
 
   for _, agent in ipairs { "a3c", "oc", "eoc" } do
-    it("is the gradient of the loss of " .. agent, function()
-      local layout, rng = heads.new(agent, 2, true), random.new(1)
+    it("is the gradient of the loss of " .. agent .. ", by hand and by autograd, for any number of moves", function()
+      local rng = random.new(1)
       for _ = 1, 30 do
+        local layout = heads.new(agent, 2, true, rng:integer(2, 7))
         local steps = rng:integer(8)
         local outputs = rng:normal({ steps + 1, layout.width }, "float64"):requires_grad_()
         local rollout = { rows = outputs:detach():totable(), won = rng:bernoulli(0.3), options = {}, terminated = {} }
-        rollout.actions = rng:integer(1, 4, { steps }):totable()
+        rollout.actions = rng:integer(1, layout.moves, { steps }):totable()
         rollout.rewards, rollout.gains = rng:normal({ steps }):totable(), rng:normal({ steps }):totable()
         for j = 1, steps do
           local option = (j == 1 or rollout.terminated[j - 1]) and rng:integer(math.min(3, layout.choices))
@@ -97,24 +97,38 @@ describe("the option-critic update", function()
           local may_end = agent ~= "a3c" and not (rollout.won and j == steps)
           rollout.options[j], rollout.terminated[j] = option, may_end and (option > 2 or rng:bernoulli(0.4))
         end
-        local gradient = tensor.zeros(outputs.shape):totable()
-        update(layout, SETTINGS, rollout, gradient, { value = -1, policy = -1, termination = -1 }, no_losses())
+        local sums, taped = no_losses(), outputs:detach():clone():requires_grad_()
+        local loss, terms = Options.loss(layout, SETTINGS, taped, rollout)
+        loss:backward()
         loss_of(outputs, layout, rollout):backward()
-        support.near(outputs.grad, gradient)
+        support.near(outputs.grad, taped.grad)
+        support.near(taped.grad, fast_step.gradient(layout, SETTINGS, rollout, sums))
+        for name, term in pairs(terms) do
+          support.near(term:item(), sums[name], 1e-9, name)
+        end
       end
     end)
   end
+
+  it("stands in for the loss only until that is edited", function()
+    local layout = heads.new("eoc", 3, true, 4)
+    assert.is_true(fast_step.follows(Options.loss, layout, SETTINGS))
+    assert.is_false(fast_step.follows(function(...)
+      local loss, terms = Options.loss(...)
+      return loss + terms.termination_loss * 1e-3, terms
+    end, layout, SETTINGS))
+  end)
 
   it("lets each step of a table see what the later one left, but reads the bootstrap first", function()
     local row = { 2, 0, 0, 0, 0 }
     local rollout =
       { rows = { row, row, row }, options = { 1, 1 }, actions = { 1, 1 }, rewards = { 0, 0 }, terminated = {} }
-    update(heads.new("a3c", 1, false), SETTINGS, rollout, rollout.rows, { value = 0.5, policy = 0 }, no_losses())
+    fast_step.apply(heads.new("a3c", 1, false, 4), SETTINGS, rollout, rollout.rows, { value = 0.5, policy = 0 }, no_losses())
     support.near((1.9 + 1.62) / 2, row[1])
   end)
 
   it("breaks ties between options at random", function()
-    local layout, rng, counts = heads.new("oc", 3, false), random.new(1), { 0, 0, 0 }
+    local layout, rng, counts = heads.new("oc", 3, false, 4), random.new(1), { 0, 0, 0 }
     for _ = 1, 3000 do
       local option = heads.choose_option(layout, { 1, 0, 1 }, 0.3, rng)
       counts[option] = counts[option] + 1 / 3000
@@ -126,15 +140,14 @@ end)
 describe("a control agent", function()
   it("has A3C's RMSProp", function()
     local layer = nn.Linear { inputs = 1, outputs = 1, bias = false, gain = 0, dtype = "float64", rng = 1 }
-    control.optimizer({ optimizer = "rmsprop", lr = 0.5, max_grad_norm = 40 }, layer):minimize(layer.weight:sum() * 3)
+    networks.optimizer({ optimizer = "rmsprop", lr = 0.5, max_grad_norm = 40 }, layer):minimize(layer.weight:sum() * 3)
     support.near(-0.5 * 3 / math.sqrt(0.99 + 0.01 * 9 + 0.1), layer.weight:item())
   end)
 
   it("lowers its rate by each schedule", function()
     local agent = new_agent { recipe = "a3c", lr = 1e-3, lr_schedule = "root" }
-    agent.steps[1] = 7500000
-    support.near(7e-5 + (1e-3 - 7e-5) / 2, 1e-3 * episodes.rate_scale(agent, 1))
-    support.near(0.75, episodes.rate_scale(new_agent { recipe = "a3c", lr_schedule = "linear" }, 251))
+    support.near(7e-5 + (1e-3 - 7e-5) / 2, 1e-3 * Options.rate_scale(agent)(7500000, 1))
+    support.near(0.75, Options.rate_scale(new_agent { recipe = "a3c", lr_schedule = "linear" })(0, 251))
   end)
 
   it("carries an LSTM's memory across rollouts, one step at a time, as its policy does", function()
@@ -142,7 +155,7 @@ describe("a control agent", function()
     agent.network:set_flat_parameters(random.new(1):normal(0, 0.2, { agent.network:parameter_count() }))
     local model, states, actions = new_model(agent, ALONE), { 3, 4, 8, 9 }, { 0, 2, 3, 3 }
     local seen = tensor.eye(17):index_select(1, states)
-    local expected = agent.network(networks.with_actions(seen, actions):unsqueeze(2)):detach():squeeze(2)
+    local expected = agent.network(tensor.cat({ seen, tensor.new(actions):unsqueeze(2):eq(tensor.range(1, 4)):to("float32") }, 2):unsqueeze(2)):detach():squeeze(2)
     local rows = { model.begin(3, 0, 4), model.look(4, 2) }
     support.near(rows[2], model.begin(4, 2, 4), 1e-6)
     rows[3], rows[4] = model.look(8, 3), model.look(9, 3)

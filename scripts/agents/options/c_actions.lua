@@ -94,5 +94,5 @@ return function(policy, program)
     program:use(routine)
   end
   local code = CODE:format(policy.greedy and 1 or 0, layout.options, layout.choices, layout.terminations and 1 or 0)
-  return { action = "int", count = 1, draws = 3, choices = 4, about = ABOUT, code = code }
+  return { action = "int", count = 1, draws = 3, choices = layout.moves, about = ABOUT, code = code }
 end

@@ -1,4 +1,4 @@
---- Pictures of control agents.
+--- Pictures of what has been learned.
 local heads = require "sojourn.agents.options.heads"
 local networks = require "sojourn.agents.options.networks"
 local sojourn = require "sojourn"
@@ -26,13 +26,6 @@ end
 ---@return integer
 local function likeliest_move(layout, row, option)
   return tensor.new(heads.probabilities(layout, row, option), "float64"):argmax():item()
-end
-
----@param agent options.Agent
----@return number[][] rows of each state, on the present goal
-local function rows_of(agent)
-  local world = agent.world
-  return networks.rows(agent.network, world:observations(world.goals[world:goal_index(math.max(1, agent.episodes))]))
 end
 
 --- The mean length over the workers against the episode, with the switches marked.
@@ -65,7 +58,7 @@ end
 ---@return plot.Chart
 function charts.greedy(agent)
   local layout, colours, moves = agent.layout, {}, {}
-  for state, row in ipairs(rows_of(agent)) do
+  for state, row in ipairs(networks.rows(agent)) do
     local option = heads.best_options(layout, row)[1]
     colours[state], moves[state] = layout.terminations and option or row[1], likeliest_move(layout, row, option)
   end
@@ -84,7 +77,7 @@ end
 ---@return plot.Chart
 function charts.learned_option(agent, option)
   local chances, moves = {}, {}
-  for state, row in ipairs(rows_of(agent)) do
+  for state, row in ipairs(networks.rows(agent)) do
     chances[state], moves[state] =
       heads.termination(agent.layout, row, option), likeliest_move(agent.layout, row, option)
   end
@@ -98,6 +91,19 @@ function charts.learned_option(agent, option)
   }
 end
 
+--- Draws some eigenvectors, numbered from `first`.
+---@param run run.Run
+---@param map gridworld.Map
+---@param vectors Tensor
+---@param first integer
+---@param last integer
+---@param name string the format of a plot's name
+function charts.plot_eigenvectors(run, map, vectors, first, last, name)
+  for index = first, math.min(last, #vectors) do
+    run:plot(name:format(index), map:picture { title = "Eigenvector " .. index, values = vectors[index], signed = true })
+  end
+end
+
 --- Plays an episode. A cell has the option and the move of its last visit, and `steps` has them all.
 ---@param env envs.Env of one copy
 ---@param policy any
@@ -106,17 +112,16 @@ end
 function charts.trajectory(env, policy)
   local map, names, steps, moves = env.model.world.map, option_names(policy.layout), {}, {}
   local visited, elsewhere = {}, #names + 1
-  local observation, info = env:reset()
-  names[elsewhere], names[elsewhere + 1], visited[env.model.goal] = "not visited", "goal", elsewhere + 1
-  repeat
+  local watched = { reset = function() end } -- which notes the state before each move
+  function watched.act(_, observation, info)
     local state, actions = env.model.state, policy:act(observation, info)
-    visited[state], moves[state] = policy.running and policy.running[1] or 1, actions[1]
     local cell = map.cells[state]
-    steps[#steps + 1] =
-      { step = #steps + 1, row = cell[1], column = cell[2], option = visited[state], action = actions[1] }
-    local _
-    observation, _, _, _, info = env:step(actions)
-  until info.episodes
+    visited[state], moves[state] = policy.running and policy.running[1] or 1, actions[1]
+    steps[#steps + 1] = { step = #steps + 1, row = cell[1], column = cell[2], option = visited[state], action = actions[1] }
+    return actions
+  end
+  sojourn.rl.play(env, watched, { episodes = 1 })
+  names[elsewhere], names[elsewhere + 1], visited[env.model.goal] = "not visited", "goal", elsewhere + 1
   for state = 1, map.states do
     visited[state] = visited[state] or elsewhere
   end

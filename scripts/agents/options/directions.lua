@@ -1,5 +1,7 @@
 --- The directions that eigenoptions follow: a potential for each option, and what each move earns along it.
 local gridworld = require "sojourn.envs.gridworld"
+local networks = require "sojourn.agents.options.networks"
+local successors = require "sojourn.agents.options.successors"
 local tensor = require("sojourn").tensor
 
 local directions = {}
@@ -71,6 +73,41 @@ function directions.publish(current, spectrum, settings, map)
   current.potentials:copy_(potentials:index_select(1, sources))
   current.version:add_(1)
   return cosines
+end
+
+--- Gives an agent its directions: the exact ones, or else a successor representation to learn them from.
+---@param agent options.Agent
+function directions.give(agent)
+  local settings, map, count = agent.settings, agent.world.map, agent.layout.options
+  agent.directions = directions.new(count, map, networks.potentials(agent.network))
+  if settings.directions == "exact" then
+    local values, vectors = map:eigenvectors(settings.gamma)
+    directions.publish(agent.directions, { values = values, vectors = vectors }, settings, map)
+  else
+    agent.successors = successors.new(settings, agent.world, agent.rng:split("successors"))
+    -- Too many options are refused now, and not after the warm-up.
+    gridworld.potentials(agent.successors:decompose().vectors, count, settings.first_eigenoption)
+  end
+end
+
+--- Learns the directions from a random walk.
+---@param agent options.Agent
+---@param workers parallel.Workers
+function directions.warm_up(agent, workers)
+  local settings = agent.settings
+  local walk = successors.new_walk(agent.successors, agent.world, settings.warmup_steps, 0)
+  workers:run(successors.walk, walk, settings.warmup_steps, agent.rng:split("warmup"))
+  directions.publish(agent.directions, agent.successors:decompose(), settings, agent.world.map)
+  agent.warmup_steps = settings.warmup_steps
+end
+
+--- Brings a worker's copy of the directions up to date. It must hold the lock.
+---@param player options.Player
+function directions.read(player)
+  local current = assert(player.agent.directions)
+  if player.version == current.version[1] then return end
+  player.version, player.gains = current.version[1], current.gains:totable()
+  if player.model.potentials then player.model.potentials:copy_(current.potentials) end
 end
 
 return directions

@@ -1,13 +1,14 @@
 --- What an agent knows about a state is one row of numbers, from a table or from a network:
 ---
----     a value for each option and primitive | 4 logits for each option | termination logits | mixed values
+---     a value for each option and primitive | logits for each option | termination logits | mixed values
 ---
 --- The flat agent has one option that never ends, and only `eoc` has mixed values. A primitive is an option that makes
 --- one move and ends. A row may be a list or a tensor.
-local exp = math.exp
+local exp, HUGE = math.exp, math.huge
 
 --- Each field but the counts is the position just before that part.
 ---@class options.Heads
+---@field moves integer
 ---@field options integer
 ---@field choices integer options and primitives
 ---@field terminations? integer
@@ -19,45 +20,59 @@ local heads = {}
 ---@param agent "a3c"|"oc"|"eoc"
 ---@param options integer
 ---@param primitives boolean
+---@param moves integer
 ---@return options.Heads
-function heads.new(agent, options, primitives)
-  if agent == "a3c" then return { options = 1, choices = 1, width = 5 } end
-  local choices = options + (primitives and 4 or 0)
-  return {
-    options = options,
-    choices = choices,
-    terminations = choices + 4 * options,
-    mixed = agent == "eoc" and choices + 5 * options or nil,
-    width = choices + (agent == "eoc" and 6 or 5) * options,
-  }
+function heads.new(agent, options, primitives, moves)
+  if agent == "a3c" then return { moves = moves, options = 1, choices = 1, width = 1 + moves } end
+  local layout = { moves = moves, options = options, choices = options + (primitives and moves or 0) }
+  layout.terminations = layout.choices + moves * options
+  layout.mixed = agent == "eoc" and layout.terminations + options or nil
+  layout.width = (layout.mixed or layout.terminations) + options
+  return layout
+end
+
+--- The terms of the loss that these heads have, each at 0.
+---@param layout options.Heads
+---@return table<string, number>
+function heads.no_losses(layout)
+  local losses = { value_loss = 0, policy_loss = 0, entropy = 0 }
+  losses.termination_loss, losses.mixed_value_loss = layout.terminations and 0, layout.mixed and 0
+  return losses
 end
 
 --- The position just before an option's logits.
 ---@param layout options.Heads
----@param option integer
----@return integer
-function heads.logits(layout, option) return layout.choices + 4 * (option - 1) end
+---@param option any a number, or a tensor of them
+---@return any
+function heads.logits(layout, option) return layout.choices + layout.moves * (option - 1) end
 
---- The chances of an option's four moves.
+--- The chances of an option's moves.
 ---@param layout options.Heads
 ---@param row number[]
 ---@param option integer
 ---@param chances? number[] a list to fill, in place of a new one
 ---@return number[] chances
 function heads.probabilities(layout, row, option, chances)
+  local moves, largest, sum = layout.moves, -HUGE, 0
   chances = chances or {}
   if option > layout.options then
-    for move = 1, 4 do
+    for move = 1, moves do
       chances[move] = move == option - layout.options and 1 or 0
     end
     return chances
   end
-  local at = heads.logits(layout, option)
-  local up, right, down, left = row[at + 1], row[at + 2], row[at + 3], row[at + 4]
-  local largest = math.max(up, right, down, left)
-  up, right, down, left = exp(up - largest), exp(right - largest), exp(down - largest), exp(left - largest)
-  local sum = up + right + down + left
-  chances[1], chances[2], chances[3], chances[4] = up / sum, right / sum, down / sum, left / sum
+  local at = layout.choices + moves * (option - 1)
+  for position = at + 1, at + moves do
+    local logit = row[position]
+    if logit > largest then largest = logit end
+  end
+  for move = 1, moves do
+    local weight = exp(row[at + move] - largest)
+    chances[move], sum = weight, sum + weight
+  end
+  for move = 1, moves do
+    chances[move] = chances[move] / sum
+  end
   return chances
 end
 
@@ -77,12 +92,24 @@ end
 ---@param epsilon number
 ---@return number
 function heads.value(layout, row, epsilon)
-  local best, sum = -math.huge, 0
+  local best, sum = -HUGE, 0
   for option = 1, layout.choices do
     local value = row[option]
     best, sum = value > best and value or best, sum + value
   end
   return (1 - epsilon) * best + epsilon * sum / layout.choices
+end
+
+--- The value of what follows a rollout's last step.
+---@param layout options.Heads
+---@param rollout options.Rollout
+---@param epsilon number
+---@return number
+function heads.bootstrap(layout, rollout, epsilon)
+  local last = #rollout.actions
+  if rollout.won then return 0 end
+  if rollout.terminated[last] then return heads.value(layout, rollout.rows[last + 1], epsilon) end
+  return rollout.rows[last + 1][rollout.options[last]]
 end
 
 --- The options of the highest value.

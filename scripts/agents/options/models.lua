@@ -1,9 +1,8 @@
 --- How one worker reads and updates the agent: a table in place, or a network through a copy.
 local Replica = require "sojourn.agents.options.replica"
+local fast_step = require "sojourn.agents.options.fast_step"
 local networks = require "sojourn.agents.options.networks"
-local sojourn = require "sojourn"
-local update = require "sojourn.agents.options.update"
-local tensor = sojourn.tensor
+local tensor = require("sojourn").tensor
 
 --- `action` is the one that led to `state`, or 0 at the start of an episode.
 ---@class options.Model
@@ -13,108 +12,111 @@ local tensor = sojourn.tensor
 ---@field finish? fun() Is called when the worker is done.
 ---@field potentials? Tensor Those that an embedding head reads.
 
+--- Backpropagates a rollout's loss from the outputs that its rows came from, and adds its terms to `losses`.
+---@param agent options.Agent
+---@param loss? options.Loss
+---@param outputs Tensor
+---@param rollout options.Rollout
+---@param losses table<string, number>
+local function backpropagate(agent, loss, outputs, rollout, losses)
+  if not loss then
+    return outputs:backward(tensor.new(fast_step.gradient(agent.layout, agent.settings, rollout, losses)):reshape(outputs.shape))
+  end
+  local total, terms = loss(agent.layout, agent.settings, outputs:reshape(#rollout.rows, -1), rollout)
+  total:backward()
+  for name, term in pairs(terms) do
+    losses[name] = (losses[name] or 0) + term:item()
+  end
+end
+
+--- A table's step by autograd. A state takes the mean of its gradients: at a table's rates their sum would overshoot.
+---@param agent options.Agent
+---@param loss options.Loss
+---@param rollout options.Rollout
+---@param rates { value: number, policy: number, termination: number }
+---@param losses table<string, number>
+local function descend_table(agent, loss, rollout, rates, losses)
+  local layout, outputs = agent.layout, tensor.new(rollout.rows, "float64"):requires_grad_()
+  backpropagate(agent, loss, outputs, rollout, losses)
+  local each, states = tensor.full(layout.width, rates.value, "float64"), tensor.new(rollout.states, "int64")
+  each:narrow(1, layout.choices + 1, layout.moves * layout.options):fill_(rates.policy)
+  if layout.terminations then each:narrow(1, layout.terminations + 1, layout.options):fill_(rates.termination) end
+  local visits = states:unsqueeze(2):eq(states):sum(2, true)
+  for j, changes in ipairs((outputs.grad * each / visits):totable()) do
+    for position, change in ipairs(changes) do
+      rollout.rows[j][position] = rollout.rows[j][position] - change
+    end
+  end
+end
+
 ---@param agent options.Agent
 ---@param worker parallel.Worker
+---@param loss? options.Loss
 ---@return options.Model
-local function table_model(agent, worker)
-  local settings, rows = agent.settings, {}
+local function table_model(agent, worker, loss)
+  local settings, rows, rates = agent.settings, {}, {}
   local shared = agent.network:parameters()[1]:detach():transpose()
   for state = 1, #shared do
     -- Lists are several times faster than tensors, and a worker that is alone need not share.
     rows[state] = worker.count == 1 and shared[state]:totable() or shared[state]
   end
   local function look(state) return rows[state] end
-  return {
-    begin = look,
-    look = look,
-    learn = function(rollout, scale, losses)
-      local rates = {
-        value = scale * settings.lr,
-        policy = scale * settings.policy_lr,
-        termination = scale * settings.termination_lr,
-      }
-      update(agent.layout, settings, rollout, rollout.rows, rates, losses)
-    end,
-    finish = worker.count == 1 and function() shared:copy_(rows) end or nil,
-  }
-end
 
---- With these rates, `update` leaves the gradient itself in rows of zeros.
-local GRADIENT = { value = -1, policy = -1, termination = -1 }
-
---- Backpropagates a rollout's loss from the outputs that its rows came from, and updates the global network.
----@param agent options.Agent
----@param replica options.Replica
----@param outputs Tensor
----@param rollout options.Rollout
----@param scale number
----@param losses table
-local function descend(agent, replica, outputs, rollout, scale, losses)
-  local settings, gradient = agent.settings, tensor.zeros({ #rollout.rows, agent.layout.width }):totable()
-  update(agent.layout, settings, rollout, gradient, GRADIENT, losses)
-  outputs:backward(tensor.new(gradient):reshape(outputs.shape))
-  replica:push(scale * settings.lr, settings.clip_each_tensor and settings.max_grad_norm or nil)
-end
-
----@param agent options.Agent
----@param replica options.Replica
----@return options.Model
-local function feedforward_model(agent, replica)
-  local network, seen = replica.network, {}
-  local observations ---@type Tensor
-  local function look(state)
-    seen[state] = seen[state] or tensor.no_grad(network, observations[state]):totable()
-    return seen[state]
+  local function learn(rollout, scale, losses)
+    rates.value, rates.policy = scale * settings.lr, scale * settings.policy_lr
+    rates.termination = scale * settings.termination_lr
+    if loss then return descend_table(agent, loss, rollout, rates, losses) end
+    fast_step.apply(agent.layout, settings, rollout, rollout.rows, rates, losses)
   end
-  return {
-    look = look,
-    begin = function(state, _, goal)
-      replica:pull()
-      observations, seen = agent.world:observations(goal), {}
-      return look(state)
-    end,
-    learn = function(rollout, scale, losses)
-      descend(agent, replica, network(observations:index_select(1, rollout.states)), rollout, scale, losses)
-    end,
-  }
-end
-
---- The last state of a rollout is the first of the next. It is read again there, from the memory before it, so the
---- memory advances once a step and training starts from the memory that acting had.
----@param agent options.Agent
----@param replica options.Replica
----@return options.Model
-local function recurrent_model(agent, replica)
-  local network, inputs = replica.network, {}
-  local observations ---@type Tensor
-  local at_start, before, memory
-  local function look(state, action)
-    local outputs
-    inputs[#inputs + 1], before = networks.with_actions(observations:narrow(1, state, 1), { action }), memory
-    outputs, memory = tensor.no_grad(network, inputs[#inputs], memory)
-    return outputs:totable()[1]
-  end
-  return {
-    look = look,
-    begin = function(state, action, goal)
-      replica:pull()
-      at_start = action > 0 and before or nil
-      observations, inputs, memory = agent.world:observations(goal), {}, at_start
-      return look(state, action)
-    end,
-    learn = function(rollout, scale, losses)
-      descend(agent, replica, network(tensor.stack(inputs), at_start), rollout, scale, losses)
-    end,
-  }
+  return { begin = look, look = look, learn = learn, finish = worker.count == 1 and function() shared:copy_(rows) end or nil }
 end
 
 ---@param agent options.Agent
 ---@param worker parallel.Worker
+---@param loss? options.Loss
 ---@return options.Model
-return function(agent, worker)
-  if agent.settings.trunk == "table" then return table_model(agent, worker) end
-  local replica = Replica.new(agent.network, agent.optimizer, worker)
-  local model = (agent.settings.trunk == "lstm" and recurrent_model or feedforward_model)(agent, replica)
-  model.potentials = networks.potentials(replica.network)
+local function network_model(agent, worker, loss)
+  local settings, world, replica = agent.settings, agent.world, Replica.new(agent.network, agent.optimizer, worker)
+  local network, is_recurrent, codes = replica.network, settings.trunk == "lstm", networks.move_codes(agent.layout.moves)
+  local model = { potentials = networks.potentials(network) }
+  local goal, observations, inputs, rows, memory, memory_before, memory_at_start
+
+  function model.look(state, action)
+    observations[state] = observations[state] or world:observation(state, goal)
+    local input = observations[state]
+    if is_recurrent then
+      local outputs
+      input, memory_before = tensor.cat({ input, codes[action + 1] }):unsqueeze(1), memory
+      outputs, memory = tensor.no_grad(network.forward, network, input, memory)
+      rows[state] = outputs:totable()[1]
+    elseif not rows[state] then -- without memory, a state's row stays for the whole rollout
+      rows[state] = tensor.no_grad(network.forward, network, input):totable()
+    end
+    inputs[#inputs + 1] = input
+    return rows[state]
+  end
+
+  -- The last state of a rollout is the first of the next. It is read again there, from the memory before it, so the
+  -- memory advances once a step and training starts from the memory that acting had.
+  function model.begin(state, action, present_goal)
+    replica:pull()
+    if present_goal ~= goal then goal, observations = present_goal, {} end
+    memory_at_start = action > 0 and memory_before or nil
+    inputs, rows, memory = {}, {}, memory_at_start
+    return model.look(state, action)
+  end
+
+  function model.learn(rollout, scale, losses)
+    backpropagate(agent, loss, network:forward(tensor.stack(inputs), memory_at_start), rollout, losses)
+    replica:push(scale * settings.lr, settings.clip_each_tensor and settings.max_grad_norm or nil)
+  end
   return model
+end
+
+---@param agent options.Agent
+---@param worker parallel.Worker
+---@param loss? options.Loss none if the fast step stands in for it
+---@return options.Model
+return function(agent, worker, loss)
+  return (agent.settings.trunk == "table" and table_model or network_model)(agent, worker, loss)
 end

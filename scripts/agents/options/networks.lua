@@ -1,6 +1,6 @@
 --- The networks that turn an observation into a row of heads. Every head starts at 0.
 local sojourn = require "sojourn"
-local nn, tensor = sojourn.nn, sojourn.tensor
+local nn, optim, tensor = sojourn.nn, sojourn.optim, sojourn.tensor
 
 local networks = {}
 
@@ -11,11 +11,11 @@ networks.EmbeddingHead = EmbeddingHead
 
 ---@param given { inputs: integer, states: integer, layout: options.Heads, rng: Stream }
 function EmbeddingHead:init(given)
-  local size, rng = given.inputs, given.rng
+  local size, rng, moves = given.inputs, given.rng, given.layout.moves or 4 -- the first release stored no count
   self.values = nn.Linear { inputs = size, outputs = given.layout.choices, gain = 0, rng = rng }
   self.from_state = nn.Linear { inputs = size, outputs = size, init = "xavier", rng = rng }
   self.from_potential = nn.Linear { inputs = given.states, outputs = size, init = "xavier", bias = false, rng = rng }
-  self.shared = nn.Linear { inputs = size, outputs = 6, gain = 0, rng = rng }
+  self.shared = nn.Linear { inputs = size, outputs = moves + 2, gain = 0, rng = rng }
   self.potentials = tensor.zeros { given.layout.options, given.states }
 end
 
@@ -72,7 +72,7 @@ end
 ---@param rng Stream
 ---@return nn.Sequential
 function networks.new(settings, layout, world, rng)
-  local inputs, hidden = world:observations(world.goals[1]):size(2), settings.hidden
+  local inputs, hidden = #world:observation(1, world.goals[1]), settings.hidden
   if settings.trunk == "table" then
     return nn.Sequential {
       nn.Linear { inputs = inputs, outputs = layout.width, bias = false, gain = 0, dtype = "float64", rng = rng },
@@ -92,9 +92,9 @@ function networks.new(settings, layout, world, rng)
     },
   }
   if settings.trunk == "lstm" then
-    local lstm = nn.LSTM { inputs = size + 4, hidden = size, init = "xavier", forget_bias = 1, rng = rng }
+    local lstm = nn.LSTM { inputs = size + layout.moves, hidden = size, init = "xavier", forget_bias = 1, rng = rng }
     local features = nn.Sequential { networks.columns(1, inputs), modules[1] }
-    modules = { nn.Concat { features, networks.columns(inputs + 1, 4) }, lstm }
+    modules = { nn.Concat { features, networks.columns(inputs + 1, layout.moves) }, lstm }
   end
   modules[#modules + 1] = settings.head == "embedding"
       and EmbeddingHead { inputs = size, states = world.map.states, layout = layout, rng = rng }
@@ -107,25 +107,38 @@ end
 ---@return Tensor?
 function networks.potentials(network) return network.options[#network.options].potentials end
 
-local NO_ACTION_OR_ONE = tensor.cat { tensor.zeros { 1, 4 }, tensor.eye(4) }
-
---- The input of a network with memory.
----@param observations Tensor [rows, size]
----@param actions integer[] the one before each, or 0 at the start of an episode
----@return Tensor
-function networks.with_actions(observations, actions)
-  return tensor.cat({ observations, NO_ACTION_OR_ONE:index_select(1, tensor.new(actions, "int64") + 1) }, 2)
+---@param settings table
+---@param network nn.Module
+---@return optim.Optimizer
+function networks.optimizer(settings, network)
+  local given = { parameters = network, lr = settings.lr }
+  given.max_grad_norm = not settings.clip_each_tensor and settings.max_grad_norm or nil
+  if settings.optimizer == "adam" then return optim.Adam(given) end
+  if settings.optimizer == "rmsprop" then
+    given.eps, given.eps_in_root, given.initial_mean_square = 0.1, true, 1
+    return optim.RMSProp(given)
+  end
+  given.momentum = settings.optimizer == "momentum" and 0.9 or 0
+  return optim.SGD(given)
 end
 
---- The row of each state. A network with memory sees each as the first of an episode.
----@param network nn.Module
----@param observations Tensor
+--- What a network with memory reads after the observation: row 1 at the start of an episode, and row a + 1 after move a.
+---@param moves integer
+---@return Tensor
+function networks.move_codes(moves) return tensor.cat { tensor.zeros { 1, moves }, tensor.eye(moves) } end
+
+--- The row of each state, on the present goal. A network with memory sees each as the first of an episode.
+---@param agent options.Agent
 ---@return number[][]
-function networks.rows(network, observations)
-  if network:is_recurrent() then
-    observations = networks.with_actions(observations, tensor.zeros(#observations):totable())
+function networks.rows(agent)
+  local world, network, rows = agent.world, agent.network, {}
+  local goal = world.goals[world:goal_index(math.max(1, agent.episodes))]
+  for state = 1, world.map.states do
+    local input = world:observation(state, goal)
+    if agent.settings.trunk == "lstm" then input = tensor.cat { input, tensor.zeros(agent.layout.moves) } end
+    rows[state] = tensor.no_grad(network.forward, network, input:unsqueeze(1)):totable()[1]
   end
-  return tensor.no_grad(network.forward, network, observations):totable()
+  return rows
 end
 
 return networks

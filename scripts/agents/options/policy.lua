@@ -10,6 +10,7 @@ local OptionPolicy = nn.define "options.Policy"
 ---@param given { network: nn.Module, layout: options.Heads, rng: Stream }
 function OptionPolicy:init(given)
   self.network, self.layout, self.greedy = given.network, given.layout, false
+  self.layout.moves = self.layout.moves or 4 -- the first release stored no count
   self:reset(given.rng)
 end
 
@@ -25,13 +26,15 @@ end
 ---@return table<integer, integer> running
 ---@return table? state
 function OptionPolicy:consider(observation, info)
-  local starts, running, actions = info and info.episode_start, {}, {}
+  local starts, running, codes = info and info.episode_start, {}, {}
   observation = tensor.as_tensor(observation)
   for index = 1, #observation do
     running[index] = not (starts and starts[index]) and self.running[index] or nil
-    actions[index] = running[index] and self.actions[index] or 0
+    codes[index] = running[index] and self.actions[index] + 1 or 1
   end
-  if self.network:is_recurrent() then observation = networks.with_actions(observation, actions) end
+  if self.network:is_recurrent() then 
+ observation = tensor.cat({ observation, networks.move_codes(self.layout.moves):index_select(1, codes) }, 2)
+ end
   local outputs, state = tensor.no_grad(self.network.forward, self.network, observation, self.state, starts)
   return outputs:totable(), running, state
 end
@@ -41,7 +44,7 @@ end
 ---@return number[]
 function OptionPolicy:chances(row, option)
   local chances = heads.probabilities(self.layout, row, option)
-  return self.greedy and tensor.one_hot(tensor.new(chances):argmax(), 4):totable() or chances
+  return self.greedy and tensor.one_hot(tensor.new(chances):argmax(), #chances):totable() or chances
 end
 
 ---@param observation Tensor
@@ -64,7 +67,7 @@ end
 ---@return Tensor
 function OptionPolicy:probabilities(observation, info)
   local rows, running = self:consider(observation, info)
-  local all = tensor.zeros { #rows, 4 }
+  local all = tensor.zeros { #rows, self.layout.moves }
   for index, row in ipairs(rows) do
     local ending = running[index] and heads.termination(self.layout, row, running[index]) or 1
     local best = heads.best_options(self.layout, row)
@@ -82,7 +85,7 @@ end
 function OptionPolicy:emit_c(program, input)
   local last, seen = program:remember("move", 1, "int").name, input
   if self.network:is_recurrent() then
-    input = program:declare("input", { seen.count + 4 })
+    input = program:declare("input", { seen.count + self.layout.moves })
     program:call("place", input.name, seen.name, 1, seen.count, input.count)
     program:write("if (%s[0] > 0)\n        %s[%d + %s[0]] = 1;", last, input.name, seen.count - 1, last)
   end
@@ -102,5 +105,5 @@ return function(network, layout, rng)
   if layout.terminations or network:is_recurrent() then
     return OptionPolicy { network = network, layout = layout, rng = rng }
   end
-  return rl.Policy { network = nn.Sequential { network, networks.columns(heads.logits(layout, 1) + 1, 4) }, rng = rng }
+  return rl.Policy { network = nn.Sequential { network, networks.columns(heads.logits(layout, 1) + 1, layout.moves) }, rng = rng }
 end

@@ -1,6 +1,82 @@
---- The defaults that depend on other options. Each agent was tuned apart, for each trunk and protocol.
+--- The options and recipes, and the defaults that depend on others.
 local settings = {}
 
+settings.options = {
+    recipe = "eoc",
+    { "agent", "eoc", { "sr", "dsf", "a3c", "oc", "eoc" }, "the learner, which the recipe sets" },
+    { "workers", 1, "Count", "threads that share the agent; only one gives the same bits each time" },
+    { "iterations", nil, "Natural", "by default as many as the goals, or total_steps, take" },
+    { "summary_interval", 100, "Count", "episodes of each worker in an iteration" },
+    { "total_steps", nil, "Count", "of all workers: the walk of sr and dsf (1e6), or a limit for the others" },
+    { "gamma", 0.985, "Fraction", "the discount" },
+    { "trunk", nil, { "table", "mlp", "lstm" }, "table, unless the head or the observation needs mlp" },
+    { "hidden", { 64 }, "Count[]", "the width of each hidden layer; the LSTM has the last one's" },
+    { "head", "separate", { "separate", "embedding" }, "a policy for each option, or one that sees the direction" },
+    { "rollout_steps", nil, "Count", "the most steps between updates; like the next, tuned for each agent" },
+    { "lr", nil, "Positive", "the optimizer's rate, or that of a table's values" },
+    { "policy_lr", nil, "NonNegative", "of a table's action logits" },
+    { "termination_lr", nil, "NonNegative", "of a table's termination logits" },
+    { "optimizer", nil, { "sgd", "momentum", "rmsprop", "adam" }, "of a network" },
+    { "entropy_weight", nil, "NonNegative", "of the entropy bonus" },
+    { "step_cost", nil, "NonNegative", "what the learner counts against each step short of the goal" },
+    { "option_count", nil, "Count", "learned options" },
+    { "include_primitive_options", nil, "boolean", "adds each move as an option of one step" },
+    { "epsilon", nil, "Fraction", "the chance of a random option" },
+    { "deliberation_cost", nil, "NonNegative", "of ending an option" },
+    { "intrinsic_weight", nil, "Fraction", "the direction's share in the reward of an option's policy" },
+    { "min_rollout_steps", 5, "Count", "after these, a rollout ends with its option" },
+    { "lr_schedule", nil, { "constant", "linear", "root" }, "linear for sr and dsf, or if final_lr is given" },
+    { "final_lr", nil, "NonNegative", "where the schedule ends: 0, or 7e-5 for root" },
+    { "max_grad_norm", 40, "Limit", "gradients are clipped to this length; inf for never" },
+    { "clip_each_tensor", false, "boolean", "clips them one by one, not together" },
+    { "directions", "warmup", { "exact", "warmup", "online" }, "given, learned by a walk first, or while acting" },
+    { "representation", nil, { "sr", "dsf" }, "that eoc learns them from: a table (default) or deep features" },
+    { "warmup_steps", nil, "Count", "of that walk: 1e5 for sr, 1e6 for dsf" },
+    { "directions_every", 50, "Count", "episodes between new online directions" },
+    { "first_eigenoption", 1, "Natural", "eigenvectors to skip; the first is constant" },
+    { "intrinsic", "difference", { "difference", "cosine" }, "the rise of a potential, or a cosine of features" },
+    { "sr_lr", nil, "Positive", "the rate of the successor representation; for sr and dsf, lr sets it too" },
+    { "sr_rollout_steps", nil, "Count", "its steps between updates; for sr and dsf, rollout_steps sets it too" },
+    { "sr_matrix", "static", { "static", "dynamic" }, "decomposes dsf over all states, or over the last visited" },
+    { "sr_matrix_size", 5000, "Count", "how many of those" },
+    { "features", 128, "Count", "the width of dsf" },
+    { "prediction_lr", 1e-3, "NonNegative", "the rate at which dsf learns to predict the next image" },
+    { "batch_size", 16, "Count", "transitions in each step of that" },
+    { "replay_capacity", 100000, "Count", "the latest transitions of a worker, which they are drawn from" },
+    { "max_memory", 2, "Limit", "gigabytes; a run whose matrices over the states would take more is refused" },
+    { "eval.a3c", true, "boolean", "also trains the flat agent on the same goals, to compare with" },
+    ["eval.episodes"] = 100,
+    validate_every = 0,
+  }
+
+local recipes = {}
+settings.recipes = recipes
+
+---@param name string
+---@param parent? string
+---@param changes table
+local function recipe(name, parent, changes)
+  recipes[name] = changes
+  for key, value in pairs(recipes[parent] or {}) do
+    if changes[key] == nil then changes[key] = value end
+  end
+end
+
+recipe("sr", nil, { agent = "sr" })
+recipe("dsf", "sr", { agent = "dsf" })
+recipe("a3c", nil, { agent = "a3c" })
+recipe("oc", "a3c", { agent = "oc" })
+recipe("eoc", "oc", { agent = "eoc" })
+-- The names of the configs in Veronica Chelu's temporal_abstraction.
+recipe("linear_sf", "sr", {})
+recipe("dynamic_SR", "dsf", {})
+recipe("ac", "a3c", { workers = 8 })
+recipe("eigenoc", "eoc", { representation = "dsf" })
+recipe("eigenoc_dyn", "eigenoc", { sr_matrix = "dynamic" })
+recipe("embedding", "eoc", { head = "embedding" })
+recipe("lstm", "embedding", { trunk = "lstm", total_steps = 500000 }) -- it may stay lost after a switch
+
+--- Each agent was tuned apart, for each trunk and protocol.
 -- stylua: ignore
 local TUNED = {
   table = {
@@ -41,6 +117,9 @@ local OTHERWISE = {
   deliberation_cost = 0,
   intrinsic_weight = 0.75,
 }
+
+--- A walk with no reward is logged as if this many steps were an episode.
+local WALK_EPISODE = 1000
 
 --- For the successor representation, by how it is learned.
 local SUCCESSORS = {
@@ -90,6 +169,9 @@ end
 
 ---@param options table
 local function complete_walk(options)
+  local steps = options.workers * options.summary_interval * WALK_EPISODE
+  fill(options, { total_steps = options.iterations and math.max(1, options.iterations * steps) or 1000000 })
+  fill(options, { iterations = math.ceil(options.total_steps / steps) })
   options.representation = options.agent
   fill(options, { sr_lr = options.lr, sr_rollout_steps = options.rollout_steps, lr_schedule = "linear" })
   fill(options, SUCCESSORS[options.agent])
@@ -108,6 +190,29 @@ function settings.complete(options)
   end
   fill(options, { final_lr = options.lr_schedule == "root" and 7e-5 or 0 })
   expect(options.sr_matrix == "static" or options.representation == "dsf", "sr_matrix=dynamic is for deep features")
+end
+
+--- The gigabytes that so many square matrices over a map's states take, in double precision.
+---@param map gridworld.Map
+---@param count number
+---@return number
+function settings.gigabytes(map, count) return count * map.states ^ 2 * 8 / 1e9 end
+
+--- The matrices that are held at once while a successor matrix is solved or decomposed, by measurement.
+settings.DECOMPOSING = 12
+
+--- Refuses at once what a large map leaves no room for. One-hot observations take none.
+---@param options table
+---@param world gridworld.World
+function settings.check_memory(options, world)
+  local map, needed = world.map, 0
+  local images = settings.gigabytes(map, map.rows * map.columns / map.states / 2)
+  if options.representation then needed = settings.gigabytes(map, settings.DECOMPOSING) end
+  if options.representation == "dsf" then needed = needed + images end
+  if options.observation == "image" then needed = needed + images * (#world.goals * (options.workers + 1) + 3) end
+  local problem = "%s on %d states would need about %.2g GB, above max_memory=%g; raise that, or take a smaller map, or "
+    .. "recipe=a3c or recipe=oc on one-hot observations"
+  expect(needed <= options.max_memory, problem:format(options.agent, map.states, needed, options.max_memory))
 end
 
 --- The flat agent on the same problem, trunk and workers, with the settings that were tuned for it.

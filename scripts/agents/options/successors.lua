@@ -59,6 +59,7 @@ function successors.walk(worker, walk, steps, stream)
   local learn, rollout_steps = representation:learner(worker, rng), representation.settings.sr_rollout_steps
   local state = walk.positions[worker.index]
   state = state > 0 and state or world:start(world.goals[1], rng)
+  local scale = sojourn.optim.linear { from = 1, to = walk.final_scale, steps = 1 }
   local remaining = (steps + worker.count - worker.index) // worker.count
   while remaining > 0 do
     local states, actions = { state }, {}
@@ -67,8 +68,7 @@ function successors.walk(worker, walk, steps, stream)
       state = world:step(state, actions[step], rng)
       states[step + 1] = state
     end
-    local share = math.min(1, (parallel.increment(walk.steps, #actions) - #actions) / walk.length)
-    learn(states, actions, 1 + (walk.final_scale - 1) * share)
+    learn(states, actions, scale((parallel.increment(walk.steps, #actions) - #actions) / walk.length))
     remaining = remaining - #actions
   end
   walk.positions[worker.index] = state
@@ -89,7 +89,29 @@ function successors.judge(representation, map)
   }
 end
 
---- Puts those figures on a scoreboard, as its headline.
+--- Sets up the recipes `sr` and `dsf`, which learn the representation alone.
+---@param experiment run.Experiment
+function successors.setup(experiment)
+  local options, world = experiment.options, experiment.env.model.world
+  local final_scale = options.lr_schedule == "linear" and options.final_lr / options.sr_lr or 1
+  experiment.successors = successors.new(options, world, experiment.rng:split("successors"))
+  experiment.walk = successors.new_walk(experiment.successors, world, options.total_steps, final_scale)
+end
+
+--- An iteration of theirs.
+---@param experiment run.Experiment
+---@param iteration integer
+---@return table row
+function successors.iterate(experiment, iteration)
+  local walk = experiment.walk
+  local steps = iteration * walk.length // math.max(1, experiment.options.iterations) - walk.steps[1]
+  experiment.workers:run(successors.walk, walk, steps, experiment.rng:split("walk", iteration))
+  local row = successors.judge(walk.representation, walk.world.map)
+  row.total_steps = walk.steps[1]
+  return row
+end
+
+--- Puts the figures of `judge` on a scoreboard, as its headline.
 ---@param board run.Scoreboard
 ---@param representation any
 ---@param map gridworld.Map

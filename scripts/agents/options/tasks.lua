@@ -1,4 +1,4 @@
---- What `sojourn task RUN NAME` can do with a run of `options`.
+--- What `sojourn task RUN NAME` can do with a run of `options`. Pictures are shown in the order of their names.
 local charts = require "sojourn.agents.options.charts"
 local gridworld = require "sojourn.envs.gridworld"
 local sojourn = require "sojourn"
@@ -6,12 +6,6 @@ local successors = require "sojourn.agents.options.successors"
 local plot = sojourn.plot
 
 local tasks = {}
-
---- Pictures are shown in the order of their names.
----@param format string
----@param number integer
----@return string
-local function numbered(format, number) return format:format(("%03d"):format(number)) end
 
 --- The run's eigenvectors: from what it learned, or the exact ones if it was given those.
 ---@param experiment run.Experiment
@@ -71,7 +65,7 @@ local function draw_matrices(experiment, count)
     local state = (drawn - 1) * map.states // math.min(count, map.states) + 1 -- spread over the map
     local title = ("Successors of row %d, column %d"):format(table.unpack(map.cells[state]))
     run:plot(
-      numbered("sr_state_%s", state),
+      ("sr_state_%03d"):format(state),
       map:picture { title = title, values = matrix[state], value_label = "visits" }
     )
   end
@@ -89,16 +83,13 @@ tasks.build_sr_matrix = {
     local series = { { x = sojourn.tensor.range(1 + skipped, #spectrum.values), y = values, style = "points" } }
     local kind = (spectrum.features or experiment.options.directions == "online") and "singular value" or "eigenvalue"
     run:plot("eigenvalues", plot.lines { title = "Spectrum", x_label = "eigenvector", y_label = kind, series = series })
-    for index = 1, math.min(given.count, #spectrum.vectors) do
-      local chart = map:picture { title = "Eigenvector " .. index, values = spectrum.vectors[index], signed = true }
-      run:plot(numbered("eigenvector_%s", index), chart)
-    end
+    charts.plot_eigenvectors(run, map, spectrum.vectors, 1, given.count, "eigenvector_%03d")
     local drawn = math.max(1, given.count - experiment.options.first_eigenoption)
     for index, option in ipairs(solve_options(experiment, spectrum, 2 * drawn)) do
       local title = "Eigenoption " .. index
-      run:plot(numbered("option_%s_value", index), map:picture { title = title .. ": value", values = option.values })
+      run:plot(("option_%03d_value"):format(index), map:picture { title = title .. ": value", values = option.values })
       local chart = { title = title .. ": policy", values = option.potential, policy = option.policy, signed = true }
-      run:plot(numbered("option_%s_policy", index), map:picture(chart))
+      run:plot(("option_%03d_policy"):format(index), map:picture(chart))
     end
     if experiment.successors then
       local scores = sojourn.run.Scoreboard(run.config.metric)
@@ -120,7 +111,7 @@ tasks.option = {
     for index, option in ipairs(solve_options(experiment, spectrum, given.count)) do
       local policy = map:greedy_option(option.potential).policy
       local chart = { title = "Greedy option " .. index, values = option.potential, policy = policy, signed = true }
-      run:plot(numbered("option_%s", index), map:picture(chart))
+      run:plot(("option_%03d"):format(index), map:picture(chart))
     end
     local times = map:diffusion_times(solve_options(experiment, spectrum, given.diffusion_options))
     sojourn.csv.write(run:file("diffusion.csv"), times, { columns = { "options", "moves", "decisions" } })
@@ -144,11 +135,11 @@ tasks.eigenoption = {
     local run, agent = experiment.run, experiment.agent
     run:plot("greedy_option", charts.greedy(agent))
     for option = 1, agent.layout.options do
-      run:plot(numbered("option_%s", option), charts.learned_option(agent, option))
+      run:plot(("option_%03d"):format(option), charts.learned_option(agent, option))
       if agent.directions then
         local chart =
           { title = "Potential of option " .. option, values = agent.directions.potentials[option], signed = true }
-        run:plot(numbered("option_%s_potential", option), agent.world.map:picture(chart))
+        run:plot(("option_%03d_potential"):format(option), agent.world.map:picture(chart))
       end
     end
   end,
