@@ -46,7 +46,8 @@ end
 
 function Gridworld:reset()
   self.episode, self.length = self.episode + 1, 0
-  self.goal = self.world.goals[self.world:goal_index(self.episode)]
+  -- Only training moves the goal on: a policy that is scored later must meet the same one.
+  self.goal = self.world.goals[self.options.purpose == "training" and self.world:goal_index(self.episode) or 1]
   self.state = self.world:start(self.goal, self.rng)
 end
 

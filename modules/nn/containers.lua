@@ -70,9 +70,7 @@ local Sequential = define("nn.Sequential", Container)
 nn.Sequential = Sequential
 
 ---@package
-function Sequential:forward(...)
-  return run_each(self, nil, ...)
-end
+function Sequential:forward(...) return run_each(self, nil, ...) end
 
 ---@package
 function Sequential:emit_c(program, input)

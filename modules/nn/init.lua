@@ -6,6 +6,7 @@ local tables = require "sojourn.core.tables"
 ---     local choice = sojourn.nn.Categorical(network { { 0, 0.1, 0, -0.1 } })
 ---     print(choice:probabilities())
 ---@class sojourn.nn
-local nn = tables.gather("sojourn.nn", { "module", "layers", "recurrent", "containers", "losses", "distributions", "program" })
+local nn =
+  tables.gather("sojourn.nn", { "module", "layers", "recurrent", "containers", "losses", "distributions", "program" })
 
 return nn

@@ -195,6 +195,8 @@ function Activation:forward(input)
 end
 
 ---@package
-function Activation:emit_c(program, input) return program:activate(input, self.options.name, self.options.negative_slope) end
+function Activation:emit_c(program, input)
+  return program:activate(input, self.options.name, self.options.negative_slope)
+end
 
 return nn

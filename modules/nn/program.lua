@@ -43,7 +43,9 @@ function Program:init(policy)
   self.real, self.suffix, self.weights, self.scratch, self.names, self.path = "float", "f", 0, 0, {}, ""
   self.parts = { constants = {}, routines = {}, statements = {}, fields = {} }
   for _, parameter in ipairs((types.check(policy, "nn.Module", "nn.Program: the policy"):parameters())) do
-    if parameter.dtype == "float64" then self.real, self.suffix = "double", "" end
+    if parameter.dtype == "float64" then
+      self.real, self.suffix = "double", ""
+    end
   end
 end
 
@@ -115,7 +117,13 @@ function Program.check_emitter(module, path, emitter, ...)
     level = not overrides and getmetatable(level).__index
   end
   if not level then
-    fail("%s is a %s, which has no method %s for its own %s; add one, or use format=safetensors", path, kind, emitter, ...)
+    fail(
+      "%s is a %s, which has no method %s for its own %s; add one, or use format=safetensors",
+      path,
+      kind,
+      emitter,
+      ...
+    )
   end
 end
 
@@ -126,7 +134,12 @@ end
 function Program:emit(module, input)
   local outer, outer_path = self.module, self.path
   local path = outer and path_of(self, module, "part") or ""
-  Program.check_emitter(types.check(module, "nn.Module", "emit: the module"), outer and path or "it", "emit_c", "forward")
+  Program.check_emitter(
+    types.check(module, "nn.Module", "emit: the module"),
+    outer and path or "it",
+    "emit_c",
+    "forward"
+  )
   self.module, self.path = module, path
   local output = types.check(module:emit_c(self, input), "table", ("the result of %s's emit_c"):format(path))
   self.module, self.path = outer, outer_path
@@ -167,7 +180,10 @@ function Program:constant(values, name)
   self.names[values], self.weights = new_name(self, path), self.weights + (is_whole and 0 or #words)
   local size, items = values:dim() > 0 and table.concat(values.shape, " * ") or "1", self.wrap(words, "    ")
   local kind = is_whole and "int" or "real"
-  table.insert(self.parts.constants, ("static const %s %s[%s] = {\n%s\n};"):format(kind, self.names[values], size, items))
+  table.insert(
+    self.parts.constants,
+    ("static const %s %s[%s] = {\n%s\n};"):format(kind, self.names[values], size, items)
+  )
   return self.names[values]
 end
 

@@ -98,7 +98,14 @@ function Recurrent:emit_c(program, input)
   local from_input = program:linear(input, self.weight_ih_l0, self.bias_ih_l0).name
   local from_hidden = program:linear(hidden, self.weight_hh_l0, self.bias_hh_l0).name
   if self.gates == 4 then
-    program:call("lstm", hidden.name, program:remember("cell", hidden.width).name, from_input, from_hidden, hidden.width)
+    program:call(
+      "lstm",
+      hidden.name,
+      program:remember("cell", hidden.width).name,
+      from_input,
+      from_hidden,
+      hidden.width
+    )
   else
     program:call("gru", hidden.name, from_input, from_hidden, hidden.width)
   end

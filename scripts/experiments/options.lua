@@ -118,7 +118,8 @@ end
 local function collect(player, episode)
   local agent, look, rng, chances = player.agent, player.model.look, episode.rng, player.chances
   local options, layout, world = agent.settings, agent.layout, agent.world
-  local state, option, row = episode.state, episode.option, player.model.begin(episode.state, episode.action, episode.goal)
+  local state, option, row =
+    episode.state, episode.option, player.model.begin(episode.state, episode.action, episode.goal)
   local rollout, last, won = player.rollout, 0, false
   local states, rows, running, actions = rollout.states, rollout.rows, rollout.options, rollout.actions
   local rewards, gains, terminated = rollout.rewards, rollout.gains, rollout.terminated
@@ -135,7 +136,8 @@ local function collect(player, episode)
     row, won = look(next_state, action), next_state == episode.goal
     local ends = not won and rng:uniform() < heads.termination(layout, row, option)
 
-    states[step + 1], rows[step + 1], running[step], actions[step], terminated[step] = next_state, row, option, action, ends
+    states[step + 1], rows[step + 1], running[step], actions[step], terminated[step] =
+      next_state, row, option, action, ends
     rewards[step], gains[step] = won and 1 or -options.step_cost, direction and direction[state][move] or 0
     episode.steps[option], state, last = (episode.steps[option] or 0) + 1, next_state, step
     if ends then
@@ -143,7 +145,8 @@ local function collect(player, episode)
     end
     if won or ends and step >= options.min_rollout_steps then break end
   end
-  for step = #actions, last + 1, -1 do -- what a longer rollout has left: reusing the lists is much faster than growing new ones
+  -- Clears what a longer rollout has left: reusing the lists is much faster than growing new ones.
+  for step = #actions, last + 1, -1 do
     states[step + 1], rows[step + 1], running[step], actions[step] = nil, nil, nil, nil
     rewards[step], gains[step], terminated[step] = nil, nil, nil
   end
@@ -181,7 +184,7 @@ local function targets_of(layout, options, rollout)
   return returns, mixed_returns, margins
 end
 
----@alias options.Loss fun(layout: options.Heads, options: table, outputs: Tensor, rollout: options.Rollout): Tensor, table
+---@alias options.Loss fun(layout: options.Heads, options: table, outputs: Tensor, rollout: table): Tensor, table
 
 --- The loss of a rollout, summed over its steps. Edit it freely: the step of `fast_step.lua` stands in for it only as
 --- long as the two agree.
@@ -223,7 +226,8 @@ end
 ---@return number[] row of the history
 local function play(player, worker, number, scale)
   local agent = player.agent
-  local episode = { worker = worker, number = number, action = 0, length = 0, terminations = 0, chosen = {}, steps = {} }
+  local episode =
+    { worker = worker, number = number, action = 0, length = 0, terminations = 0, chosen = {}, steps = {} }
   episode.rng, episode.luck = agent.rng:split("actions", worker, number), agent.rng:split("world", worker, number)
   episode.goal_index = agent.world:goal_index(number)
   episode.goal = agent.world.goals[episode.goal_index]
@@ -242,7 +246,12 @@ end
 function Options.rate_scale(agent)
   local options = agent.settings
   local span = options.lr_schedule == "root" and ROOT_SCHEDULE_STEPS or options.total_steps
-  local scale = optim.schedule { shape = options.lr_schedule, from = 1, to = options.final_lr / options.lr, steps = span or agent.scheduled }
+  local scale = optim.schedule {
+    shape = options.lr_schedule,
+    from = 1,
+    to = options.final_lr / options.lr,
+    steps = span or agent.scheduled,
+  }
   return function(steps, number) return scale(span and steps or number - 1) end
 end
 
@@ -272,7 +281,8 @@ local function work(worker, agent, last, loss, rate_scale)
     if agent.directions then worker:locked(directions.read, player) end
     table.insert(outcome.logs, play(player, worker.index, number, rate_scale(steps, number)))
     if is_online and worker.index == 1 and number % options.directions_every == 0 then
-      outcome.cosines = worker:locked(directions.publish, agent.directions, agent.successors:decompose(), options, world.map)
+      outcome.cosines =
+        worker:locked(directions.publish, agent.directions, agent.successors:decompose(), options, world.map)
     end
   end
   if model.finish then model.finish() end
@@ -290,7 +300,9 @@ local takes_fast_step = setmetatable({}, { __mode = "k" })
 ---@return table row of `metrics.csv`
 function Options:train(agent, workers, last)
   local options = agent.settings
-  if agent.successors and options.directions == "warmup" and not agent.warmup_steps then directions.warm_up(agent, workers) end
+  if agent.successors and options.directions == "warmup" and not agent.warmup_steps then
+    directions.warm_up(agent, workers)
+  end
   if takes_fast_step[agent] == nil then
     takes_fast_step[agent] = fast_step.follows(self.loss, agent.layout, options)
     if not takes_fast_step[agent] then

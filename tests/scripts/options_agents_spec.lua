@@ -70,7 +70,8 @@ describe("the option-critic update", function()
           advantage = mixed_return(j) - outputs[j][layout.mixed + option]
           loss = loss + advantage:square() / 2
         end
-        local choice = nn.Categorical(outputs[j]:narrow(1, layout.choices + layout.moves * (option - 1) + 1, layout.moves))
+        local choice =
+          nn.Categorical(outputs[j]:narrow(1, layout.choices + layout.moves * (option - 1) + 1, layout.moves))
         loss = loss - advantage:detach() * choice:log_prob(rollout.actions[j]) - 0.1 * choice:entropy()
         if layout.terminations and not at_goal(j) then
           local margin = fixed[j + 1][option] - state_value(j + 1) + cost
@@ -123,7 +124,14 @@ describe("the option-critic update", function()
     local row = { 2, 0, 0, 0, 0 }
     local rollout =
       { rows = { row, row, row }, options = { 1, 1 }, actions = { 1, 1 }, rewards = { 0, 0 }, terminated = {} }
-    fast_step.apply(heads.new("a3c", 1, false, 4), SETTINGS, rollout, rollout.rows, { value = 0.5, policy = 0 }, no_losses())
+    fast_step.apply(
+      heads.new("a3c", 1, false, 4),
+      SETTINGS,
+      rollout,
+      rollout.rows,
+      { value = 0.5, policy = 0 },
+      no_losses()
+    )
     support.near((1.9 + 1.62) / 2, row[1])
   end)
 
@@ -155,7 +163,8 @@ describe("a control agent", function()
     agent.network:set_flat_parameters(random.new(1):normal(0, 0.2, { agent.network:parameter_count() }))
     local model, states, actions = new_model(agent, ALONE), { 3, 4, 8, 9 }, { 0, 2, 3, 3 }
     local seen = tensor.eye(17):index_select(1, states)
-    local expected = agent.network(tensor.cat({ seen, tensor.new(actions):unsqueeze(2):eq(tensor.range(1, 4)):to("float32") }, 2):unsqueeze(2)):detach():squeeze(2)
+    local codes = tensor.new(actions):unsqueeze(2):eq(tensor.range(1, 4)):to("float32")
+    local expected = agent.network(tensor.cat({ seen, codes }, 2):unsqueeze(2)):detach():squeeze(2)
     local rows = { model.begin(3, 0, 4), model.look(4, 2) }
     support.near(rows[2], model.begin(4, 2, 4), 1e-6)
     rows[3], rows[4] = model.look(8, 3), model.look(9, 3)

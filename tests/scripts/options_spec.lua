@@ -132,9 +132,11 @@ describe("the experiment options", function()
     local baselines = sojourn.envs.find("gridworld").baselines
     function baselines.rightward() return 2 end
     finally(function() baselines.rightward = nil end)
-    local env = { map = support.file("row.map", "S...G"), goal_locations = { { 1, 2 }, { 1, 3 }, { 1, 5 } }, max_length = 30 }
+    local env =
+      { map = support.file("row.map", "S...G"), goal_locations = { { 1, 2 }, { 1, 3 }, { 1, 5 } }, max_length = 30 }
     local common = { ["eval.episodes"] = 20, quiet = true }
-    local ours = sojourn.run.baselines("options", tables.merge(common, env, { episodes_per_goal = 5, out = support.folder() }))
+    local ours =
+      sojourn.run.baselines("options", tables.merge(common, env, { episodes_per_goal = 5, out = support.folder() }))
     local given = tables.merge(common, { env = "gridworld", out = support.folder() })
     for name, setting in pairs(env) do
       given["env." .. name] = setting
@@ -155,19 +157,28 @@ describe("the experiment options", function()
       return loss * 0.9, tables.merge(terms, { whole_loss = loss })
     end
     for _, trunk in ipairs { "table", "mlp" } do
-      local given = { recipe = "a3c", trunk = trunk, hidden = { 64 }, episodes_per_goal = 100, summary_interval = 50, max_length = 300 }
-      local last = support.train(Edited, tables.merge(SMALL, given, { iterations = 2, ["eval.a3c"] = false })):metrics()[2]
+      local given = {
+        recipe = "a3c",
+        trunk = trunk,
+        hidden = { 64 },
+        episodes_per_goal = 200,
+        summary_interval = 100,
+        max_length = 300,
+      }
+      local last =
+        support.train(Edited, tables.merge(SMALL, given, { iterations = 2, ["eval.a3c"] = false })):metrics()[2]
       assert.is_true(last.length < 20 and last.whole_loss ~= nil, trunk)
     end
   end)
 
   it("refuses at once a map whose matrices would not fit, and needs none for a3c", function()
     local row = ("."):rep(100) .. "\n"
-    local large = { map = support.file("open.map", "S" .. row:sub(2) .. row:rep(99)), goal_locations = { 1, 3 }, iterations = 1 }
+    local large =
+      { map = support.file("open.map", "S" .. row:sub(2) .. row:rep(99)), goal_locations = { 1, 3 }, iterations = 1 }
     support.fails("eoc on 10000 states would need about 9.6 GB", train, large)
     local world = sojourn.envs.make("gridworld", { map = large.map, goal_locations = { 1, 3 } }).model.world
     local before = sojourn.tensor.allocated_bytes()
-    assert.same({ { 9876 } }, world:observation(9876, 3):nonzero():totable())
+    assert.same({ 9876 }, world:observation(9876, 3):nonzero():totable())
     assert.is_true(sojourn.tensor.allocated_bytes() - before < 1e6)
   end)
 

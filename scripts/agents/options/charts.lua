@@ -100,7 +100,10 @@ end
 ---@param name string the format of a plot's name
 function charts.plot_eigenvectors(run, map, vectors, first, last, name)
   for index = first, math.min(last, #vectors) do
-    run:plot(name:format(index), map:picture { title = "Eigenvector " .. index, values = vectors[index], signed = true })
+    run:plot(
+      name:format(index),
+      map:picture { title = "Eigenvector " .. index, values = vectors[index], signed = true }
+    )
   end
 end
 
@@ -117,7 +120,8 @@ function charts.trajectory(env, policy)
     local state, actions = env.model.state, policy:act(observation, info)
     local cell = map.cells[state]
     visited[state], moves[state] = policy.running and policy.running[1] or 1, actions[1]
-    steps[#steps + 1] = { step = #steps + 1, row = cell[1], column = cell[2], option = visited[state], action = actions[1] }
+    steps[#steps + 1] =
+      { step = #steps + 1, row = cell[1], column = cell[2], option = visited[state], action = actions[1] }
     return actions
   end
   sojourn.rl.play(env, watched, { episodes = 1 })

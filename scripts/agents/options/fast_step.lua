@@ -94,7 +94,8 @@ function fast_step.follows(loss, layout, settings)
     local steps = rng:integer(6)
     local rollout = { won = trial % 2 == 0, options = {}, terminated = {} }
     rollout.rows = rng:normal({ steps + 1, layout.width }, "float64"):totable()
-    rollout.states, rollout.actions = tensor.range(1, steps + 1):totable(), rng:integer(1, layout.moves, { steps }):totable()
+    rollout.states, rollout.actions =
+      tensor.range(1, steps + 1):totable(), rng:integer(1, layout.moves, { steps }):totable()
     rollout.rewards, rollout.gains = rng:normal({ steps }):totable(), rng:normal({ steps }):totable()
     for j = 1, steps do
       local option = (j == 1 or rollout.terminated[j - 1]) and rng:integer(layout.choices) or rollout.options[j - 1]

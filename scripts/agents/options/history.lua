@@ -24,7 +24,16 @@ end
 ---@return number[]
 function history.row(layout, episode, total_steps)
   local length, primitive_steps = episode.length, 0
-  local row = { episode.worker, episode.number, total_steps, episode.goal_index, length, episode.won and 1 or 0, episode.terminations / length, 0 }
+  local row = {
+    episode.worker,
+    episode.number,
+    total_steps,
+    episode.goal_index,
+    length,
+    episode.won and 1 or 0,
+    episode.terminations / length,
+    0,
+  }
   for option = 1, layout.choices do
     row[8 + option], row[8 + layout.choices + option] = episode.chosen[option] or 0, episode.steps[option] or 0
     if option > layout.options then primitive_steps = primitive_steps + (episode.steps[option] or 0) end

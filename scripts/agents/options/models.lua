@@ -20,7 +20,9 @@ local tensor = require("sojourn").tensor
 ---@param losses table<string, number>
 local function backpropagate(agent, loss, outputs, rollout, losses)
   if not loss then
-    return outputs:backward(tensor.new(fast_step.gradient(agent.layout, agent.settings, rollout, losses)):reshape(outputs.shape))
+    return outputs:backward(
+      tensor.new(fast_step.gradient(agent.layout, agent.settings, rollout, losses)):reshape(outputs.shape)
+    )
   end
   local total, terms = loss(agent.layout, agent.settings, outputs:reshape(#rollout.rows, -1), rollout)
   total:backward()
@@ -68,7 +70,12 @@ local function table_model(agent, worker, loss)
     if loss then return descend_table(agent, loss, rollout, rates, losses) end
     fast_step.apply(agent.layout, settings, rollout, rollout.rows, rates, losses)
   end
-  return { begin = look, look = look, learn = learn, finish = worker.count == 1 and function() shared:copy_(rows) end or nil }
+  return {
+    begin = look,
+    look = look,
+    learn = learn,
+    finish = worker.count == 1 and function() shared:copy_(rows) end or nil,
+  }
 end
 
 ---@param agent options.Agent
@@ -77,7 +84,8 @@ end
 ---@return options.Model
 local function network_model(agent, worker, loss)
   local settings, world, replica = agent.settings, agent.world, Replica.new(agent.network, agent.optimizer, worker)
-  local network, is_recurrent, codes = replica.network, settings.trunk == "lstm", networks.move_codes(agent.layout.moves)
+  local network, is_recurrent, codes =
+    replica.network, settings.trunk == "lstm", networks.move_codes(agent.layout.moves)
   local model = { potentials = networks.potentials(network) }
   local goal, observations, inputs, rows, memory, memory_before, memory_at_start
 
@@ -100,7 +108,9 @@ local function network_model(agent, worker, loss)
   -- memory advances once a step and training starts from the memory that acting had.
   function model.begin(state, action, present_goal)
     replica:pull()
-    if present_goal ~= goal then goal, observations = present_goal, {} end
+    if present_goal ~= goal then
+      goal, observations = present_goal, {}
+    end
     memory_at_start = action > 0 and memory_before or nil
     inputs, rows, memory = {}, {}, memory_at_start
     return model.look(state, action)

@@ -24,7 +24,10 @@ end
 ---@return Tensor
 local function by_part(each)
   local moves = each:size(-1) - 2
-  return tensor.cat({ each:narrow(-1, 1, moves):flatten(-2), each:select(-1, moves + 1), each:select(-1, moves + 2) }, -1)
+  return tensor.cat(
+    { each:narrow(-1, 1, moves):flatten(-2), each:select(-1, moves + 1), each:select(-1, moves + 2) },
+    -1
+  )
 end
 
 --- What each option's potential adds to the hidden layer.
@@ -47,7 +50,13 @@ function EmbeddingHead:emit_c(program, input)
   local values, features = program:emit(self.values, input), program:emit(self.from_state, input)
   local hidden = program:declare("layer", { #self.potentials, features.width })
   program:call("add", hidden.name, program:constant(self:directions(), "directions"), hidden.count, 1)
-  program:write("for (int i = 0; i < %d; i++)\n        %s[i] += %s[i %% %d];", hidden.count, hidden.name, features.name, features.width)
+  program:write(
+    "for (int i = 0; i < %d; i++)\n        %s[i] += %s[i %% %d];",
+    hidden.count,
+    hidden.name,
+    features.name,
+    features.width
+  )
   local each = program:emit(self.shared, program:activate(hidden, "relu"))
   local order = program:constant(by_part(tensor.range(0, each.count - 1):reshape(each.shape)), "order")
   local joined = program:declare("joined", { values.count + each.count })
@@ -122,7 +131,7 @@ function networks.optimizer(settings, network)
   return optim.SGD(given)
 end
 
---- What a network with memory reads after the observation: row 1 at the start of an episode, and row a + 1 after move a.
+--- What a network with memory reads after the observation: row 1 at an episode's start, and row a + 1 after move a.
 ---@param moves integer
 ---@return Tensor
 function networks.move_codes(moves) return tensor.cat { tensor.zeros { 1, moves }, tensor.eye(moves) } end

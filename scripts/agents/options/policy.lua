@@ -32,9 +32,9 @@ function OptionPolicy:consider(observation, info)
     running[index] = not (starts and starts[index]) and self.running[index] or nil
     codes[index] = running[index] and self.actions[index] + 1 or 1
   end
-  if self.network:is_recurrent() then 
- observation = tensor.cat({ observation, networks.move_codes(self.layout.moves):index_select(1, codes) }, 2)
- end
+  if self.network:is_recurrent() then
+    observation = tensor.cat({ observation, networks.move_codes(self.layout.moves):index_select(1, codes) }, 2)
+  end
   local outputs, state = tensor.no_grad(self.network.forward, self.network, observation, self.state, starts)
   return outputs:totable(), running, state
 end
@@ -105,5 +105,8 @@ return function(network, layout, rng)
   if layout.terminations or network:is_recurrent() then
     return OptionPolicy { network = network, layout = layout, rng = rng }
   end
-  return rl.Policy { network = nn.Sequential { network, networks.columns(heads.logits(layout, 1) + 1, layout.moves) }, rng = rng }
+  return rl.Policy {
+    network = nn.Sequential { network, networks.columns(heads.logits(layout, 1) + 1, layout.moves) },
+    rng = rng,
+  }
 end

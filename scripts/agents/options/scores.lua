@@ -74,7 +74,11 @@ end
 local function play(board, experiment, env, policy)
   local options = experiment.options
   board.metric = sojourn.run.Scoreboard(env.definition.declaration.metric).metric
-  return board:play(env, policy, { episodes = options["eval.episodes"], validation_episodes = options.validation_episodes })
+  return board:play(
+    env,
+    policy,
+    { episodes = options["eval.episodes"], validation_episodes = options.validation_episodes }
+  )
 end
 
 --- Scores the env's rules: on the test episodes, and then beside the learners, on each goal that counts. A rule learns
@@ -102,7 +106,7 @@ function scores.add_rules(board, experiment, env, episodes)
     if rule.name ~= "random" and rule.name ~= "shortest_path" then
       local lengths = {}
       for goal = first, last do
-        local changes = { purpose = "test", copies = trial.env.copies, episodes_per_goal = math.maxinteger }
+        local changes = { purpose = "test", copies = trial.env.copies }
         changes.goal_locations = world.map.cells[world.goals[goal]]
         local held = env:remake(changes)
         local played = sojourn.rl.evaluate(held, rule.policy_for(held), { episodes = trial.episodes })
@@ -122,7 +126,7 @@ function scores.add_frozen(board, experiment, policy)
   local options, run = experiment.options, experiment.run
   local moved = options["eval.goal_locations"] or options["eval.map"] or options["eval.preset"]
   local goal = not moved and sojourn.store.load(run.config.weights).goal:totable() or nil
-  local env = experiment:make_env { purpose = "test", goal_locations = goal, episodes_per_goal = math.maxinteger }
+  local env = experiment:make_env { purpose = "test", goal_locations = goal }
   local world, figures = env.model.world, play(board, experiment, env, policy).entrants[1].estimate.figures or {}
   local rows, won = {}, 0
   for number, length in ipairs(figures.length) do

@@ -16,7 +16,8 @@ local nn = sojourn.nn
 %s
 local Stack = nn.define "Stack"
 function Stack:init(options)
-  self.rng, self.layers = options.rng, { Gate { size = 4, rng = 1 }, nn.Linear { inputs = 4, outputs = options.outputs, rng = 2 } }
+  self.rng = options.rng
+  self.layers = { Gate { size = 4, rng = 1 }, nn.Linear { inputs = 4, outputs = options.outputs, rng = 2 } }
 end
 function Stack:forward(input) return self.layers[2]((self.layers[1](input))) end
 function Stack:emit_c(program, input) return program:emit(self.layers[2], program:emit(self.layers[1], input)) end
@@ -56,7 +57,14 @@ describe("a policy with modules of the user's", function()
     function Doubled:forward(input) return nn.Linear.forward(self, input) * 2 end
     function Stubborn.act() return { 1 } end
     local sizes = { inputs = 2, outputs = 2, rng = 1 }
-    support.fails("network is a Doubled", c_source, sojourn.rl.Policy { network = Doubled(sizes), rng = 1 }, { 2 }, "p", {})
+    support.fails(
+      "network is a Doubled",
+      c_source,
+      sojourn.rl.Policy { network = Doubled(sizes), rng = 1 },
+      { 2 },
+      "p",
+      {}
+    )
     support.fails("it is a Stubborn", c_source, Stubborn { network = nn.Linear(sizes), rng = 1 }, { 2 }, "p", {})
   end)
 end)
