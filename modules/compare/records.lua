@@ -3,7 +3,6 @@ local configs = require "sojourn.folder.config"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
-local metrics_reader = require "sojourn.folder.metrics_reader"
 local page = require "sojourn.report.page"
 local sweeps = require "sojourn.folder.sweep"
 local tables = require "sojourn.core.tables"
@@ -49,7 +48,7 @@ end
 ---@return compare.Record
 local function read(path)
   local run = folders.open(path)
-  local config, results = run.config, metrics_reader.results(run)
+  local config, results = run.config, run:results()
   return {
     path = run.path,
     options = options_of(config),

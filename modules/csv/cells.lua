@@ -95,10 +95,10 @@ end
 ---@return csv.Habits
 function cells.converters(opened, columns, options, reject)
   reject = reject or function(fault) fail("%s, %s", opened.path, fault) end
-  local ahead, habits = opened:peek(), { decimal = options.decimal, delimiter = opened.delimiter }
+  local habits = { decimal = options.decimal, delimiter = opened.delimiter }
   local converters = tables.map(columns, function(column)
     if not column.type or column.type == "string" then return text_converter(column, reject) end
-    local sample = tables.map(ahead, function(record) return cell_of(column, record) end)
+    local sample = tables.map(opened:peek(), function(record) return cell_of(column, record) end)
     return number_converter(opened.path, column, sample, habits, options, reject)
   end)
   return converters, habits

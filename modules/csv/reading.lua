@@ -1,5 +1,4 @@
 --- Reading rows.
-local cells = require "sojourn.csv.cells"
 local declarations = require "sojourn.core.options"
 local fail = require "sojourn.core.fail"
 local shape = require "sojourn.csv.shape"
@@ -67,11 +66,8 @@ end
 ---@return string[] columns
 ---@return integer[] lines of the rows
 function csv.read(path, options)
-  local opened <close>, rows, lines = open("csv.read", path, options), {}, {}
-  for row, line in opened.rows do
-    rows[#rows + 1], lines[#lines + 1] = row, line
-  end
-  cells.infer_numbers(rows, lines, opened.columns, opened.habits, path)
+  local opened <close> = open("csv.read", path, options)
+  local rows, lines = opened:read()
   return rows, tables.pluck(opened.columns, "name"), lines
 end
 

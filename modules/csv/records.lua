@@ -24,6 +24,7 @@ local BYTES_TO_JUDGE_BY = 1 << 16
 ---@field delimiter string
 ---@field package pieces csv.Source
 ---@field package comment? string
+---@field package grows? boolean
 ---@field package lines_to_skip integer
 ---@field package rows string[][] of the present piece
 ---@field package lines integer[] of those rows
@@ -105,6 +106,7 @@ function Records:cleared(piece)
     self.lines_to_skip = self.lines_to_skip - 1
   end
   if stop > 1 then piece = piece:sub(1, stop - 1):gsub("[^\r\n]+", "") .. piece:sub(stop) end
+  if self.grows and self.pieces.has_ended then piece = piece:match("^.*[\r\n]") or piece end
   return shape.without_comments(piece, self.comment)
 end
 
@@ -159,9 +161,9 @@ function records.closed_on_error(closable)
 end
 
 ---@param pieces csv.Source which the caller closes if this fails
----@param options csv.Shape
+---@param options csv.Shape|csv.Sheet.options
 ---@param delimiters string[] to choose among, unless the options or a `sep=` line name one
----@param judge csv.Judge
+---@param judge? csv.Judge without one, the first delimiter is taken and there is no title
 ---@return csv.Records
 function records.open(pieces, options, delimiters, judge)
   if options.delimiter and not options.delimiter:find('^[^\0\r\n"\x80-\xFF]$') then
@@ -171,7 +173,7 @@ function records.open(pieces, options, delimiters, judge)
   end
   local path = pieces.path
   local opened = setmetatable({ path = path, pieces = pieces, rest = "", line = 1 }, Records --[[@as table]])
-  opened.comment, opened.lines_to_skip = options.comment, options.skip_lines or 0
+  opened.comment, opened.lines_to_skip, opened.grows = options.comment, options.skip_lines or 0, options.grows
   local piece
   repeat -- empty lines would fill the sample that the delimiter is judged by
     local empty
@@ -180,8 +182,11 @@ function records.open(pieces, options, delimiters, judge)
   until piece ~= "" or pieces.has_ended
   local declared, stop = piece:match('^"?[Ss][Ee][Pp]=([^%w\r\n"])"?[ \t,;]*()[\r\n]')
   piece, declared = piece:sub(stop or 1), options.delimiter or declared
-  local position
-  opened.delimiter, position = choose(piece, declared and { declared } or delimiters, judge)
+  local position = 1
+  opened.delimiter = delimiters[1]
+  if judge then
+    opened.delimiter, position = choose(piece, declared and { declared } or delimiters, judge)
+  end
   opened:take(without_prose(piece, opened.delimiter))
   for _ = 2, position do
     opened()

@@ -17,6 +17,10 @@ local sheet = {}
 local DELIMITERS = { records.ONE_COLUMN, "\t", ";", ",", "|", " " }
 local MOST_COLUMNS_NAMED = 40
 
+---@class csv.Sheet.options: csv.read.options
+---@field own_start? string A file that starts so has commas and no title, as Sojourn wrote it.
+---@field grows? boolean Whether a last line with no ending is still being written, and is left out.
+
 --- Hold it in a `<close>` variable.
 ---@class csv.Sheet
 ---@field records csv.Records
@@ -179,17 +183,48 @@ function Sheet:start_rows()
   end
 end
 
+--- Whether the numbers are as Lua writes them: the delimiter is a comma, and some cell has a decimal point or
+--- none has a decimal comma.
+---@return boolean
+function Sheet:is_plain()
+  local has_commas = false
+  for _, record in ipairs(self.records:peek()) do
+    for _, cell in ipairs(record) do
+      if cell:find("^%-?%d+%.%d") then return self.records.delimiter == "," end
+      has_commas = has_commas or cell:find("^%-?%d+,%d") ~= nil
+    end
+  end
+  return self.records.delimiter == "," and not has_commas
+end
+
+--- All the rows, and their lines. A column with no type becomes numbers if it holds only those.
+---@return table[] rows
+---@return integer[] lines
+function Sheet:read()
+  local rows, lines = {}, {}
+  for row, line in self.rows do
+    rows[#rows + 1], lines[#lines + 1] = row, line
+  end
+  cells.infer_numbers(rows, lines, self.columns, self.habits, self.records.path)
+  return rows, lines
+end
+
 ---@param path string
----@param given csv.read.options
+---@param given csv.Sheet.options|csv.read.options
 ---@return csv.Sheet
 function sheet.open(path, given)
   local pieces = source.open(path)
   local _ <close> = records.closed_on_error(pieces)
-  local options, format = complete(given, pieces:peek())
-  local sought, width = columns.sought(options.columns or {}, options.column_map or {})
-  local has_header = options.header == nil or options.header == true
-  local judge = layout.judge(sought, has_header, type(options.header) == "table" and #options.header or width)
-  local opened = records.open(pieces, options, DELIMITERS, judge)
+  local options, format, opened = given, nil, nil
+  if given.own_start and pieces:peek():sub(1, #given.own_start) == given.own_start then
+    opened = records.open(pieces, options, { "," })
+  else
+    options, format = complete(given, pieces:peek())
+    local sought, width = columns.sought(options.columns or {}, options.column_map or {})
+    local has_header = options.header == nil or options.header == true
+    local judge = layout.judge(sought, has_header, type(options.header) == "table" and #options.header or width)
+    opened = records.open(pieces, options, DELIMITERS, judge)
+  end
   local self = setmetatable({ records = opened, shape = options, format = format, skipped = 0 }, Sheet)
   self:find_columns()
   self:check_dates()

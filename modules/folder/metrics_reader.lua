@@ -1,41 +1,43 @@
---- Reads the CSV files of a run quickly, and while they are being written.
-local csv = require "sojourn.csv"
+--- Reads the CSV files of a run, even while they are being written.
+local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
-local native = require "sojourn.csv.native"
+local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
 local metrics_reader = {}
 
---- The header and the whole lines, as lists of text; or nil unless the file is as Sojourn writes it.
+local METRICS, FIGURES = { own_start = "iteration,total_steps", grows = true }, { "value", "low", "high", "n" }
+
+--- The whole rows of `metrics.csv`.
 ---@param path string
----@param start string how its header begins
----@param grows boolean whether its last line may be half written
----@return string[][]?
-local function plain_lines(path, start, grows)
-  local contents = files.kind(path) and files.read(path) or start .. "\n"
-  local has_decimal_commas = contents:find('"%-?%d+,%d') and not contents:find(",%-?%d+%.%d")
-  local is_edited = contents:sub(1, #start) ~= start or contents:find("\r", 1, true) or has_decimal_commas
-  if is_edited or not grows and contents:sub(-1) ~= "\n" then return nil end
-  return (native.parse(contents:match("^.*\n") or start, ","))
+---@return table[]
+function metrics_reader.rows(path)
+  if not files.kind(path) then return {} end
+  local opened <close> = sheet.open(path, METRICS)
+  return (opened:read())
 end
 
---- The header and the whole lines of `metrics.csv`, as lists of the text in its cells.
+--- The header and the whole lines of `metrics.csv`, as lists of the text that Sojourn writes in its cells.
 ---@param path string
 ---@return string[][]
 function metrics_reader.lines(path)
-  local lines = plain_lines(path, "iteration,total_steps", true)
-  if lines then return lines end
-  local rows, header = csv.read(path) -- it has been through a spreadsheet
-  local function cells_of(row)
-    return tables.map(
-      header,
-      function(name)
-        return math.type(row[name]) and text.exact(row[name]) or row[name] == nil and "" or tostring(row[name])
-      end
-    )
+  if not files.kind(path) then return { { "iteration", "total_steps" } } end
+  local opened <close> = sheet.open(path, METRICS)
+  local lines = { opened.header }
+  if opened:is_plain() then
+    for record in opened.records do
+      lines[#lines + 1] = record
+    end
+    return lines
   end
-  return tables.join({ header }, tables.map(rows, cells_of))
+  for index, row in ipairs((opened:read())) do
+    lines[index + 1] = tables.map(opened.columns, function(column)
+      local value = row[column.name]
+      return math.type(value) and text.exact(value) or value or ""
+    end)
+  end
+  return lines
 end
 
 --- The numbers of `metrics.csv`, by column. A cell that holds none is NaN.
@@ -58,24 +60,31 @@ function metrics_reader.metrics(path, names)
   return columns, found
 end
 
-local RESULTS_HEADER = "policy,role,metric,value,low,high,n,status"
-
---- The same as `run:results()`, without looking for the habits of a spreadsheet.
----@param run run.Run
----@return run.Result[]
-function metrics_reader.results(run)
-  local lines, results = plain_lines(run:file("results.csv"), RESULTS_HEADER, false), {}
-  for index = 2, lines and #lines or 0 do
-    local policy, role, metric, value, low, high, n, status = table.unpack((lines or {})[index])
-    local number = status and text.to_number(value)
-    if not (number or status and value == "") or policy:find("^'") or metric:find("^'") then return run:results() end
-    results[index - 1] = { policy = policy, role = role, metric = metric, value = number, status = status }
-    results[index - 1].low, results[index - 1].high, results[index - 1].n = tonumber(low), tonumber(high), tonumber(n)
-    if (low .. high ~= "") ~= (number and tonumber(low) and tonumber(high) and true or false) then
-      return run:results()
-    end
+--- Returns a function that reads the rows of a file of figures, such as `results.csv`.
+---@param names string[] of its columns
+---@return fun(path: string): table[]
+function metrics_reader.of_figures(names)
+  local function column(name)
+    return tables.find(FIGURES, name) and { name = name, optional = true } or { name = name, type = "string" }
   end
-  return lines and results or run:results()
+  local options = { own_start = table.concat(names, ","), columns = tables.map(names, column) }
+  return function(path)
+    if not files.kind(path) then return {} end
+    local opened <close> = sheet.open(path, options)
+    local rows, lines = opened:read()
+    for index, row in ipairs(rows) do
+      for _, name in ipairs(FIGURES) do
+        if type(row[name]) == "string" then
+          row[name] = text.to_number(row[name])
+            or fail("%s, line %d: %s must be a number, got %s", path, lines[index], name, text.show(row[name]))
+        end
+      end
+      if (row.low == nil) ~= (row.high == nil) or row.low and not row.value then
+        fail("%s, line %d: an interval needs its value, low and high", path, lines[index])
+      end
+    end
+    return rows
+  end
 end
 
 return metrics_reader

@@ -28,7 +28,7 @@ local run = {}
 
 local RESULT_COLUMNS = { "policy", "role", "metric", "value", "low", "high", "n", "status" }
 local COMPARISON_COLUMNS = { "policy", "reference", "metric", "statistic", "value", "low", "high", "n" }
-local TEXT_COLUMNS = { policy = true, role = true, metric = true, status = true, reference = true, statistic = true }
+local read_results, read_comparisons = metrics_reader.of_figures(RESULT_COLUMNS), metrics_reader.of_figures(COMPARISON_COLUMNS)
 
 --- A run folder. It is data: nothing here runs code that is stored in it.
 ---@class run.Run
@@ -92,41 +92,17 @@ function Run:say(format, ...)
   if not self.quiet then io.stderr:write(format:format(...), "\n") end
 end
 
----@param path string
----@param columns? string[]
----@return table[]
-local function rows_of(path, columns)
-  if not files.kind(path) then return {} end
-  local function column(name)
-    return { name = name, type = TEXT_COLUMNS[name] and "string" or nil, optional = not TEXT_COLUMNS[name] }
-  end
-  local delimiter = files.read(path):match("^[%w_]+(,)") -- a spreadsheet may have saved it with another
-  local rows, _, lines = csv.read(path, { delimiter = delimiter, columns = columns and tables.map(columns, column) })
-  for index, row in ipairs(columns and rows or {}) do
-    for _, name in ipairs { "value", "low", "high", "n" } do
-      if type(row[name]) == "string" then
-        row[name] = text.to_number(row[name])
-          or fail("%s, line %d: %s must be a number, got %s", path, lines[index], name, text.show(row[name]))
-      end
-    end
-    if (row.low == nil) ~= (row.high == nil) or row.low and not row.value then
-      fail("%s, line %d: an interval needs its value, low and high", path, lines[index])
-    end
-  end
-  return rows
-end
-
 --- The rows of `metrics.csv`.
 ---@return table[]
-function Run:metrics() return rows_of(self:file("metrics.csv")) end
+function Run:metrics() return metrics_reader.rows(self:file("metrics.csv")) end
 
 --- The rows of `results.csv`.
 ---@return run.Result[]
-function Run:results() return rows_of(self:file("results.csv"), RESULT_COLUMNS) end
+function Run:results() return read_results(self:file("results.csv")) end
 
 --- The rows of `comparison.csv`.
 ---@return table[]
-function Run:comparisons() return rows_of(self:file("comparison.csv"), COMPARISON_COLUMNS) end
+function Run:comparisons() return read_comparisons(self:file("comparison.csv")) end
 
 --- What scoring had to say.
 ---@return string[]
