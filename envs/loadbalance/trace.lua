@@ -25,36 +25,31 @@ local COLUMNS = {
   { name = "gap", type = "NonNegative", optional = true },
 }
 local ADVICE = "say which it is with column_map=[arrival=NAME or POSITION]"
+local LEAVE_OUT = "column_map=[gap=none] leaves one out"
 local JOBS_IN_A_PIECE = 1 << 16
 
---- Refuses a row that does not say, in the file's own way, when its job came.
+--- When a row's job came.
+---@param opened csv.Sheet
 ---@param row table
----@param column "arrival"|"gap"
+---@param line integer
 ---@param before number the arrival before
----@param place string
-local function refuse(row, column, before, place)
+---@return number
+local function arrival_of(opened, row, line, before)
   if row.arrival and row.gap then
-    fail(
-      "%s: expected either the column arrival or the column gap, got both; %s",
-      place,
-      "column_map=[gap=none] leaves one out"
-    )
+    opened.records:refuse("expected either the column arrival or the column gap, got both; %s", LEAVE_OUT)
   end
-  local arrival = row.arrival or before + row.gap
-  if arrival - arrival ~= 0 or arrival < 0 then
-    fail("%s, column %s: expected a finite arrival time of at least 0, got %s", place, column, text.exact(arrival))
+  local arrival = row.arrival or before + times.in_seconds(row.gap, opened.shape.time_unit)
+  if arrival >= before and arrival < math.huge then return arrival end
+  local place, got = opened:place(line, row.gap and "gap" or "arrival"), text.exact(arrival)
+  if arrival >= 0 and arrival < before then
+    fail("%s: %s is before the arrival above it, %s; sort the jobs by arrival", place, got, text.exact(before))
   end
-  fail(
-    "%s, column arrival: %s is before the arrival above it, %s; sort the jobs by arrival",
-    place,
-    text.exact(arrival),
-    text.exact(before)
-  )
+  return fail("%s: expected a finite arrival time of at least 0, got %s", place, got)
 end
 
 --- Whether the last row is a spreadsheet's totals, which would pass for one huge job.
 ---@param jobs Tensor
----@param column "arrival"|"gap"
+---@param column? string `arrival` or `gap`
 ---@return boolean
 local function ends_with_totals(jobs, column)
   local count = jobs:size(2)
@@ -75,19 +70,16 @@ local function read(path, options)
   local opened <close> = sheet.open_input(path, options, COLUMNS)
   opened:remark()
   for row, line in opened.rows do
-    if row.gap and options.time_unit then row.gap = times.in_seconds(row.gap, options.time_unit) end
     column = column
       or row.arrival and "arrival"
       or row.gap and "gap"
-      or fail("%s, line %d: expected a number in a column named arrival or gap, got neither; %s", path, line, ADVICE)
-    local arrival = row[column] and (row.arrival or before + row.gap)
-    if not arrival then
-      opened:reject(("line %d, column %s: expected a number, got nothing"):format(line, column))
-    elseif row.arrival and row.gap or not (arrival >= before and arrival < math.huge) then
-      refuse(row, column, before, ("%s, line %d"):format(path, line))
-    else
+      or opened.records:refuse("expected a number in a column named arrival or gap, got neither; %s", ADVICE)
+    if row[column] then
       if #sizes == JOBS_IN_A_PIECE then keep_piece() end
-      arrivals[#arrivals + 1], sizes[#sizes + 1], before = arrival, row.size, arrival
+      before = arrival_of(opened, row, line, before)
+      arrivals[#arrivals + 1], sizes[#sizes + 1] = before, row.size
+    else
+      opened:reject(("line %d, column %s: expected a number, got nothing"):format(line, column))
     end
   end
   if column == "gap" and opened.skipped > 0 then
@@ -96,9 +88,7 @@ local function read(path, options)
   if not column then fail("%s has no jobs; expected a row for each, under the header", path) end
   keep_piece()
   local jobs = tensor.cat(pieces, 2)
-  if
-    ends_with_totals(jobs, column --[[@as "arrival"|"gap"]])
-  then
+  if ends_with_totals(jobs, column) then
     fail("%s: the last row is the sum of those above it; remove the totals", path)
   end
   return setmetatable({ path = path, jobs = jobs }, Trace)

@@ -24,11 +24,11 @@ local formats = {}
 ---@field period? number The seconds between a preprocessed file's time labels.
 ---@field lacks_ids? boolean Whether it is taken for one vehicle's.
 
---- Takes a fix, and returns true to stop the reading.
----@alias migration.Visitor fun(id: string, time: number, east: number, north: number): true?
+--- Takes one vehicle's fixes, and returns true to stop the reading.
+---@alias migration.Vehicle { add: fun(self: any, time: number, east: number, north: number): true? }
 
---- The same, after the line of the fix.
----@alias migration.Checker fun(line: integer, id: string, time: number, east: number, north: number): true?
+--- Takes a fix, with the file at the record that it came from, and likewise returns true to stop.
+---@alias migration.Visitor fun(opened: csv.Records, id: string, time: number, east: number, north: number): true?
 
 --- Whether a record has so many cells, and no more but for those of further columns. After a space or a comma, a
 --- digit might instead be the rest of a number or of a date.
@@ -61,8 +61,8 @@ local SAMPLE_COLUMNS = {
 ---@param log migration.Log
 ---@param opened csv.Records
 ---@param options csv.Shape
----@param add migration.Checker
-local function read_preprocessed(log, opened, options, add)
+---@param visit migration.Visitor
+local function read_preprocessed(log, opened, options, visit)
   local id, x, y = table.unpack((cells.converters(opened, SAMPLE_COLUMNS, options)))
   local label, has_more = nil, false
   if options.skip_bad_rows then
@@ -74,10 +74,10 @@ local function read_preprocessed(log, opened, options, add)
       log.period, label = log.period or label and time and time - label, time
     else
       if not has_cells(record, 3, opened.delimiter) then
-        fail("%s, line %d: expected `id x y`, got %s", log.path, line, text.show(table.concat(record, " ")))
+        opened:refuse("expected `id x y`, got %s", text.show(table.concat(record, " ")))
       end
       has_more = has_more or layout.filled_width(record) > 3
-      if add(line, id(record[1], line), 0, x(record[2], line), y(record[3], line)) then return end
+      if visit(opened, id(record[1], line), 0, x(record[2], line), y(record[3], line)) then return end
     end
   end
   if has_more then remarks.add("Passed over the columns of %s after the third.", log.path) end
@@ -97,15 +97,14 @@ end
 --- Gives a row of CRAWDAD's roma/taxi its `lat` and `lon`. That has the latitude first, but other files with such
 --- points have it last, as the standard for them says; so only a log that starts in Italy is taken for it.
 ---@param row table
----@param log migration.Log
----@param line integer
+---@param opened csv.Records
 ---@param is_first boolean
-local function place_in_rome(row, log, line, is_first)
+local function place_in_rome(row, opened, is_first)
   row.lat, row.lon = point_in(row.point or "")
-  if not (row.lat and row.lon) then
-    if is_first then fail("%s, line %d: expected POINT(lat lon), got %s", log.path, line, text.show(row.point)) end
-  elseif is_first and not (row.lat > 36 and row.lat < 48 and row.lon > 6 and row.lon < 19) then
-    fail("%s, line %d: %s may have either coordinate first; use the columns lat and lon", log.path, line, row.point)
+  if not is_first then return end
+  if not (row.lat and row.lon) then opened:refuse("expected POINT(lat lon), got %s", text.show(row.point)) end
+  if not (row.lat > 36 and row.lat < 48 and row.lon > 6 and row.lon < 19) then
+    opened:refuse("%s may have either coordinate first; use the columns lat and lon", row.point)
   end
 end
 
@@ -161,14 +160,14 @@ end
 
 ---@param log migration.Log
 ---@param options table
----@param add migration.Checker
+---@param visit migration.Visitor
 ---@param is_rome boolean
-local function read_log(log, options, add, is_rome)
+local function read_log(log, options, visit, is_rome)
   local path, needed, fixes, is_judged = log.path, nil, {}, false
   local wanted = tables.join(GPS_COLUMNS, { is_rome and { name = "point" } or nil })
   local opened <close> = sheet.open_input(path, options, wanted)
   for row, line, record in opened.rows do
-    if is_rome then place_in_rome(row, log, line, not needed) end
+    if is_rome then place_in_rome(row, opened.records, not needed) end
     if not needed then
       needed = needed_in(opened, row)
       if needed then
@@ -189,7 +188,7 @@ local function read_log(log, options, add, is_rome)
     elseif row.id and log.lacks_ids then
       fail("%s, line %d has an id, and the rows before it have none", path, line)
     else
-      if add(line, row.id or path, row.time, east, north) then return end
+      if visit(opened.records, row.id or path, row.time, east, north) then return end
       if is_judged and #fixes < FIXES_TO_JUDGE_BY and (east ~= 0 or north ~= 0) then
         fixes[#fixes + 1] = { time = row.time, east = east, north = north, cells = record }
       end
@@ -232,16 +231,15 @@ end
 
 local DELIMITERS = { " ", "\t", ";", "|", "," }
 
---- Opens a file at its first row, and says what it is if that shows it and the options do not.
----@param path string
+--- A file from its first row, and what it is if that row shows it and the options do not.
+---@param pieces csv.Source
 ---@param options csv.Shape
 ---@return csv.Records
 ---@return string? kind
-local function open(path, options)
-  local pieces = source.open(path)
-  local _ <close> = records.closed_on_error(pieces)
-  local is_told = options.column_map or options.header or shape.format_of(options, pieces:peek())
-  local opened = records.open(pieces, options, DELIMITERS, judge)
+local function open(pieces, options)
+  local start = pieces() or ""
+  local is_told = options.column_map or options.header or shape.format_of(options, start)
+  local opened = records.open(pieces, start, options, DELIMITERS, judge)
   local ahead = opened:peek()
   return opened, ahead[1] and not is_told and recognise(ahead, 1, opened.delimiter) or nil
 end
@@ -269,30 +267,39 @@ function formats.files_of(path)
   )
 end
 
---- Gives each fix of a file, in any of the formats, to `visit`. A preprocessed file's times are all 0.
+--- Gives each fix of a file, in any of the formats, to its vehicle. A preprocessed file's times are all 0.
+---@generic V: migration.Vehicle
 ---@param log migration.Log with only its path, at first
 ---@param options csv.Shape
----@param visit migration.Visitor
-function formats.scan(log, options, visit)
-  local function add(line, id, time, east, north)
+---@param new_vehicle fun(id: string): V
+---@return V[]? # in the order of their first lines; nil if one stopped the reading
+function formats.scan(log, options, new_vehicle)
+  local vehicles, by_id, is_stopped = {}, {}, nil
+  local function visit(opened, id, time, east, north)
     if (time - time) + (east - east) + (north - north) ~= 0 then
-      fail("%s, line %d: times and positions must be finite", log.path, line)
+      opened:refuse("times and positions must be finite")
     elseif log.kind == "degrees" and (north > 90 or north < -90 or east > 180 or east < -180) then
-      local expected = "a latitude within ±90 and a longitude within ±180"
-      fail("%s, line %d: expected %s, got %s and %s", log.path, line, expected, north, east)
+      opened:refuse("expected a latitude within ±90 and a longitude within ±180, got %s and %s", north, east)
     end
-    return visit(id, time, east, north)
+    if not by_id[id] then
+      by_id[id] = new_vehicle(id)
+      vehicles[#vehicles + 1] = by_id[id]
+    end
+    is_stopped = by_id[id]:add(time, east, north)
+    return is_stopped
   end
-  local opened <close>, kind = open(log.path, options)
+  local pieces <close> = source.open(log.path)
+  local opened, kind = open(pieces, options)
   log.kind = kind == "preprocessed" and kind or "degrees"
-  if kind == "preprocessed" then return read_preprocessed(log, opened, options, add) end
-  local first, line = opened()
-  if not first then return end
-  if kind then
-    local header = tables.map(first, function(_, position) return HEADERS[kind][position] or "" end)
-    options = tables.merge(options, { header = header, delimiter = opened.delimiter, skip_lines = line - 1 })
+  if kind == "preprocessed" then
+    read_preprocessed(log, opened, options, visit)
+  elseif opened:peek()[1] then
+    local first, line = opened()
+    local header = kind and tables.map(first, function(_, position) return HEADERS[kind][position] or "" end)
+    local found = kind and { header = header, delimiter = opened.delimiter, skip_lines = line - 1 }
+    read_log(log, tables.merge(options, found), visit, kind == "rome")
   end
-  read_log(log, options, add, kind == "rome")
+  return not is_stopped and vehicles or nil
 end
 
 --- Whether a file holds preprocessed traces, and not a log.
@@ -301,7 +308,8 @@ end
 ---@return boolean
 function formats.is_preprocessed(path, options)
   if files.kind(path) == "folder" then return false end
-  local opened <close>, kind = open(path, options)
+  local pieces <close> = source.open(path)
+  local opened, kind = open(pieces, options)
   if not opened() then fail("%s is empty; expected traces or a GPS log", path) end
   return kind == "preprocessed"
 end
@@ -315,19 +323,15 @@ local FIXES_IN_A_PACK = 512
 ---@return { id: string, fixes: Tensor }[] vehicles in the order of their first lines; fixes are time, east and north
 ---@return migration.Log
 function formats.read(path, options, name)
-  local log, vehicles, by_id = { path = path, name = name }, {}, {}
-  formats.scan(log, options, function(id, time, east, north)
-    if not by_id[id] then
-      by_id[id] = { id = id, packs = {}, waiting = {} }
-      vehicles[#vehicles + 1] = by_id[id]
-    end
-    local vehicle = by_id[id]
+  local function add(vehicle, time, east, north)
     vehicle.waiting[#vehicle.waiting + 1] = string.pack("ddd", time, east, north)
     if #vehicle.waiting == FIXES_IN_A_PACK then
       vehicle.packs[#vehicle.packs + 1], vehicle.waiting = table.concat(vehicle.waiting), {}
     end
-  end)
-  for _, vehicle in ipairs(vehicles) do
+  end
+  local log = { path = path, name = name }
+  local vehicles = formats.scan(log, options, function(id) return { id = id, packs = {}, waiting = {}, add = add } end)
+  for _, vehicle in ipairs(assert(vehicles)) do
     local bytes = table.concat(vehicle.packs) .. table.concat(vehicle.waiting)
     vehicle.fixes, vehicle.packs, vehicle.waiting = tensor.frombytes(bytes, { #bytes // 24, 3 }, "float64"), nil, nil
   end

@@ -61,7 +61,9 @@ end
 ---@param time number
 ---@param east number
 ---@param north number
+---@return true? is_out_of_order
 function Sampler:add(time, east, north)
+  if time < self.time then return true end
   local metres = self.fixes > 0 and plausibility.distance(self.log.kind, east, north, self) or 0
   local is_leap = metres > LEAP_METRES and metres > (time - self.time) * LEAP_METRES_A_SECOND
   if east == 0 and north == 0 then -- as a receiver with no signal reports; but on a map in metres it is a place too
@@ -100,16 +102,8 @@ end
 ---@param settings table
 ---@return migration.Sampler[]? # nil if they are not
 local function sample_as_read(path, settings)
-  local log, samplers, by_id, is_in_order = { path = path }, {}, {}, true
-  formats.scan(log, settings, function(id, time, east, north)
-    if not by_id[id] then
-      by_id[id] = new_sampler(log, settings)
-      samplers[#samplers + 1] = by_id[id]
-    end
-    is_in_order = time >= by_id[id].time
-    return not is_in_order or by_id[id]:add(time, east, north)
-  end)
-  return is_in_order and samplers or nil
+  local log = { path = path }
+  return formats.scan(log, settings, function() return new_sampler(log, settings) end)
 end
 
 ---@param path string

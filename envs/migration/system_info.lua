@@ -62,16 +62,16 @@ local function read(path, settings)
   check_workloads(path, tables.pluck(opened.columns, "name"), workloads)
 
   local names, slots, actions = tables.join(DRAWS, workloads), {}, {}
-  for row, line in opened.rows do
-    local place, slot = ("%s, line %d"):format(path, line), #slots + 1
-    if row.t ~= slot then fail("%s: t must count the rows from 1, so expected %d, got %d", place, slot, row.t) end
+  for row in opened.rows do
+    local file, slot = opened.records, #slots + 1
+    if row.t ~= slot then file:refuse("t must count the rows from 1, so expected %d, got %d", slot, row.t) end
     if (row.x - row.x) + (row.y - row.y) ~= 0 then
-      fail("%s: x and y must be finite, got %s and %s", place, row.x, row.y)
+      file:refuse("x and y must be finite, got %s and %s", row.x, row.y)
     end
     if (row.action or actions[1]) and not (row.action and row.action >= 1 and row.action <= servers) then
-      fail("%s: action must be from 1 to %d, got %s", place, servers, row.action or "nothing")
+      file:refuse("action must be from 1 to %d, got %s", servers, row.action or "nothing")
     end
-    if row.action and #actions < #slots then fail("%s has an action, and the rows before it have none", place) end
+    if row.action and #actions < #slots then file:refuse("it has an action, and the rows before it have none") end
     slots[slot] = tensor.new(tables.map(names, function(name) return row[name] end), "float64")
     actions[#actions + 1] = row.action
   end

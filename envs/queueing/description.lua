@@ -85,20 +85,13 @@ end
 local function rows_of_csv(path, settings)
   local routing = { pattern = "^to_", type = "Fraction", optional = true, default = 0 }
   local opened <close> = sheet.open_input(path, settings, tables.join(COLUMNS, { routing }))
-  local rows, lines, positions = {}, {}, {}
+  local rows, lines = {}, {}
   for row, line in opened.rows do
-    if #rows == MAX_CLASSES then fail("%s, line %d: a network can have at most %d classes", path, line, MAX_CLASSES) end
+    if #rows == MAX_CLASSES then opened.records:refuse("a network can have at most %d classes", MAX_CLASSES) end
     rows[#rows + 1], lines[#lines + 1] = row, line
   end
   check_other_columns(opened, rows)
-  for _, column in ipairs(opened.columns) do
-    positions[column.name] = column.position
-  end
-  local function place(row, column)
-    local position = positions[column]
-    return ("%s, line %d%s"):format(path, lines[row], position and (", column %d (%s)"):format(position, column) or "")
-  end
-  return { rows = rows, place = place }
+  return { rows = rows, place = function(row, column) return opened:place(lines[row], column) end }
 end
 
 ---@param list any

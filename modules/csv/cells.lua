@@ -1,5 +1,5 @@
 --- From the cells of records to the values that columns ask for.
-local cell_of = require("sojourn.csv.columns").cell
+local cell_of, place_of = require("sojourn.csv.columns").cell, require("sojourn.csv.columns").place
 local fail = require "sojourn.core.fail"
 local names = require "sojourn.csv.names"
 local native = require "sojourn.csv.native"
@@ -23,14 +23,6 @@ local NOT_AVAILABLE = "#N/A"
 ---@param cell string
 ---@return string
 function cells.unguarded(cell) return cell:find("^'+[=+@\t\r-]") and cell:sub(2) or cell end
-
----@param line integer
----@param column csv.Located
----@param problem string
----@return string
-local function fault_at(line, column, problem)
-  return ("line %d, column %d (%s): %s"):format(line, column.position, column.name, problem)
-end
 
 --- Takes the fault of a cell that is not what its column needs. A cell that is merely in doubt is always refused.
 ---@alias csv.Rejecter fun(fault: string)
@@ -65,10 +57,9 @@ local function number_converter(path, column, sample, habits, options, reject)
     end
     number = number and accept(number)
     if number then return number end
-    if problem then fail("%s, %s", path, fault_at(line, column, problem)) end
-    reject(
-      fault_at(line, column, ("expected %s, got %s"):format(description, cell == "" and "nothing" or text.show(cell)))
-    )
+    if problem then fail("%s, %s: %s", path, place_of(line, column), problem) end
+    local got = cell == "" and "nothing" or text.show(cell)
+    reject(("%s: expected %s, got %s"):format(place_of(line, column), description, got))
   end
 end
 
@@ -81,7 +72,7 @@ local function text_converter(column, reject)
   end
   return function(cell, line)
     if cell:find("[^%w_]") then cell = names.normal(cells.unguarded(names.trim(cell))) end
-    if cell == "" and not column.optional then reject(fault_at(line, column, "expected text, got nothing")) end
+    if cell == "" and not column.optional then reject(place_of(line, column) .. ": expected text, got nothing") end
     return cell ~= "" and cell or nil
   end
 end
@@ -150,7 +141,7 @@ function cells.infer_numbers(rows, lines, columns, habits, path)
       if not number then
         number, problem = reader:read(names.trim(cell))
       end
-      if problem then fail("%s, %s", path, fault_at(lines[index], each.column, problem)) end
+      if problem then fail("%s, %s: %s", path, place_of(lines[index], each.column), problem) end
       rows[index][name] = number
     end
   end

@@ -46,6 +46,24 @@ function columns.matcher(wanted)
   return matchers[wanted]
 end
 
+--- Where a header has each wanted column. A name with a unit counts only if there is none without.
+---@param header string[]
+---@param wanted csv.Column[]
+---@param settled table<any, true> with the positions to leave out
+---@return table<csv.Column, integer[]>
+local function positions_in(header, wanted, settled)
+  local match, exact, with_units = columns.matcher(wanted), {}, {}
+  for position, name in ipairs(header) do
+    local column, has_unit = match(name)
+    if column and not settled[position] then
+      local positions = has_unit and with_units or exact
+      positions[column] = positions[column] or {}
+      table.insert(positions[column], position)
+    end
+  end
+  return tables.merge(with_units, exact)
+end
+
 --- The names and positions that an entry of a map joins.
 ---@param source string|integer
 ---@return (string|integer)[]
@@ -88,12 +106,8 @@ local function positions_of(source, header, place)
       return part >= 1 and part <= #header and part
         or fail("%s: column_map has position %d, and the file has columns 1 to %d", place, part, #header)
     end
-    local match, exact, loose = columns.matcher { { name = part } }, {}, {}
-    for position, name in ipairs(header) do
-      local column, has_unit = match(name)
-      if column then table.insert(has_unit and loose or exact, position) end
-    end
-    local found = exact[1] and exact or loose
+    local column = { name = part }
+    local found = positions_in(header, { column }, {})[column] or {}
     if found[2] then
       fail("%s: columns %d and %d are both %s; give column_map a position", place, found[1], found[2], part)
     end
@@ -113,12 +127,8 @@ local function follow(header, wanted, map, place)
   for _, key in ipairs(tables.sorted_keys(map)) do
     local column = not wanted and { name = key, optional = true } or match(key)
     if not column then
-      fail(
-        "%s: column_map has %s, which is not read; %s",
-        place,
-        key,
-        text.suggest(key, tables.pluck(wanted or {}, "name"))
-      )
+      local advice = text.suggest(key, tables.pluck(wanted or {}, "name"))
+      fail("%s: column_map has %s, which is not read; %s", place, key, advice)
     end
     ---@cast column csv.Column
     local name = column.name or names.plain(key)
@@ -143,7 +153,7 @@ end
 ---@return csv.Located[]
 function columns.locate(header, wanted, map, place, is_headless)
   local located, settled = follow(header, wanted, map, place)
-  local match, taken = columns.matcher(wanted or {}), {}
+  local taken = {}
   local function add(column, name, position)
     local first = taken[name]
     if first then
@@ -153,19 +163,17 @@ function columns.locate(header, wanted, map, place, is_headless)
     if settled[name] then return end
     located[#located + 1], taken[name] = tables.merge(column, { name = name, position = position }), position
   end
-  local exact, with_units = {}, {}
-  for position, name in ipairs(header) do
-    local column, has_unit = match(name)
-    if column and not settled[position] then
-      local positions = has_unit and with_units or exact
-      positions[column] = positions[column] or {}
-      table.insert(positions[column], position)
-    elseif not (wanted or settled[position]) then
-      add({ optional = true }, name:find("%S") and name or is_headless and position or "column_" .. position, position)
+  if not wanted then
+    for position, name in ipairs(header) do
+      local key = name:find("%S") and name or is_headless and position or "column_" .. position
+      if not settled[position] then add({ optional = true }, key, position) end
     end
+    table.sort(located, function(a, b) return a.position < b.position end)
+    return located
   end
-  for _, column in ipairs(wanted or {}) do
-    local positions, name = exact[column] or with_units[column], column.name
+  local found = positions_in(header, wanted, settled)
+  for _, column in ipairs(wanted) do
+    local positions, name = found[column], column.name
     for _, position in ipairs(positions or {}) do
       add(column, name or names.plain(header[position]), position)
     end
@@ -174,7 +182,6 @@ function columns.locate(header, wanted, map, place, is_headless)
       fail("%s: expected a column named %s, got %s; %s", place, name, text.show(header), advice)
     end
   end
-  if not wanted then table.sort(located, function(a, b) return a.position < b.position end) end
   return located
 end
 
@@ -199,6 +206,15 @@ end
 ---@param column csv.Located
 ---@return string
 function columns.entry(column) return column.name .. "=" .. table.concat(column.joined or { column.position }, "+") end
+
+--- How a message names a row, or one of its cells.
+---@param line integer
+---@param column? csv.Located
+---@return string
+function columns.place(line, column)
+  if not column then return "line " .. line end
+  return ("line %d, column %d (%s)"):format(line, column.position, column.name)
+end
 
 --- A column's text in a record.
 ---@param column csv.Located

@@ -65,11 +65,12 @@ local function find_widest(rows, usual)
 end
 
 --- Judges delimiters by how many wanted columns they reveal, and then by how many rows are as wide as the header.
----@param wanted csv.Column[]
----@param has_header boolean
----@param least_width integer that the rows are known to have
+---@param options csv.read.options
 ---@return csv.Judge
-function layout.judge(wanted, has_header, least_width)
+function layout.judge(options)
+  local wanted, least_width = columns.sought(options.columns or {}, options.column_map or {})
+  local has_header = options.header == nil or options.header == true
+  if type(options.header) == "table" then least_width = #options.header end
   return function(rows, delimiter)
     local counts, usual, widest = {}, 0, 0
     for _, row in ipairs(rows) do

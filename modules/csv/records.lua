@@ -18,13 +18,12 @@ local BYTES_TO_JUDGE_BY = 1 << 16
 --- what it reveals, and a fraction for how well the rows fit.
 ---@alias csv.Judge fun(rows: string[][], delimiter: string): integer, number
 
---- Iterating over it gives each record and its line. Hold it in a `<close>` variable.
+--- Iterating over it gives each record and its line.
 ---@class csv.Records
 ---@field path string
 ---@field delimiter string
 ---@field package pieces csv.Source
----@field package comment? string
----@field package grows? boolean
+---@field package options csv.Sheet.options
 ---@field package lines_to_skip integer
 ---@field package rows string[][] of the present piece
 ---@field package lines integer[] of those rows
@@ -106,8 +105,8 @@ function Records:cleared(piece)
     self.lines_to_skip = self.lines_to_skip - 1
   end
   if stop > 1 then piece = piece:sub(1, stop - 1):gsub("[^\r\n]+", "") .. piece:sub(stop) end
-  if self.grows and self.pieces.has_ended then piece = piece:match("^.*[\r\n]") or piece end
-  return shape.without_comments(piece, self.comment)
+  if self.options.grows and self.pieces.has_ended then piece = piece:match("^.*[\r\n]") or piece end
+  return shape.without_comments(piece, self.options.comment)
 end
 
 ---@package
@@ -140,6 +139,12 @@ end
 ---@return string[][]
 function Records:peek() return self:fill() and table.move(self.rows, self.taken + 1, #self.rows, 1, {}) or {} end
 
+--- Refuses the file at the latest record that was taken.
+---@param format string
+---@param ... any
+---@return any # never
+function Records:refuse(format, ...) return fail("%s, line %d: " .. format, self.path, self.lines[self.taken], ...) end
+
 ---@package
 ---@return string[]?
 ---@return integer? line
@@ -150,50 +155,37 @@ function Records:__call()
   return self.rows[index], self.lines[index]
 end
 
----@package
-function Records:__close() local _ <close> = self.pieces end
-
---- Closes something, as a `<close>` variable, only if the block fails.
----@param closable any
----@return table
-function records.closed_on_error(closable)
-  return setmetatable({}, { __close = function(_, failure) local _ <close> = failure and closable end })
-end
-
----@param pieces csv.Source which the caller closes if this fails
+---@param pieces csv.Source which the caller closes
+---@param start string its first piece, which the caller has taken
 ---@param options csv.Shape|csv.Sheet.options
 ---@param delimiters string[] to choose among, unless the options or a `sep=` line name one
 ---@param judge? csv.Judge without one, the first delimiter is taken and there is no title
 ---@return csv.Records
-function records.open(pieces, options, delimiters, judge)
+function records.open(pieces, start, options, delimiters, judge)
   if options.delimiter and not options.delimiter:find('^[^\0\r\n"\x80-\xFF]$') then
     fail("the delimiter must be one plain character, got %s", text.show(options.delimiter))
   elseif options.comment and not options.comment:find("^%S[^\r\n]*$") then
     fail("comment must be the mark that starts one, such as #, got %s", text.show(options.comment))
   end
-  local path = pieces.path
-  local opened = setmetatable({ path = path, pieces = pieces, rest = "", line = 1 }, Records --[[@as table]])
-  opened.comment, opened.lines_to_skip, opened.grows = options.comment, options.skip_lines or 0, options.grows
-  local piece
-  repeat -- empty lines would fill the sample that the delimiter is judged by
-    local empty
-    empty, piece = opened:cleared(pieces() or ""):match("^([\r\n]*)(.*)$")
-    opened.line = select(4, parse(empty, ",", opened.line, true))
-  until piece ~= "" or pieces.has_ended
-  local declared, stop = piece:match('^"?[Ss][Ee][Pp]=([^%w\r\n"])"?[ \t,;]*()[\r\n]')
-  piece, declared = piece:sub(stop or 1), options.delimiter or declared
-  local position = 1
-  opened.delimiter = delimiters[1]
+  local opened = setmetatable({ path = pieces.path, pieces = pieces, options = options }, Records --[[@as table]])
+  opened.delimiter, opened.line, opened.lines_to_skip = delimiters[1], 1, options.skip_lines or 0
+  local piece, position = opened:cleared(start), 1
+  while not piece:find("[^\r\n]") and not pieces.has_ended do
+    opened:take(piece)
+    piece = opened:cleared(pieces() or "")
+  end
+  local empty, filled = piece:match("^([\r\n]*)(.*)$") -- empty lines would fill the sample that is judged
+  opened:take(empty)
+  local declared, stop = filled:match('^"?[Ss][Ee][Pp]=([^%w\r\n"])"?[ \t,;]*()[\r\n]')
+  piece, declared = filled:sub(stop or 1), options.delimiter or declared
   if judge then
     opened.delimiter, position = choose(piece, declared and { declared } or delimiters, judge)
   end
-  opened:take(without_prose(piece, opened.delimiter))
-  for _ = 2, position do
-    opened()
-  end
   if position > source.MOST_TITLE_ROWS + 1 then
-    fail("%s has %d rows of title, and can have at most %d", path, position - 1, source.MOST_TITLE_ROWS)
+    fail("%s has %d rows of title, and can have at most %d", opened.path, position - 1, source.MOST_TITLE_ROWS)
   end
+  opened:take(without_prose(piece, opened.delimiter))
+  opened.taken = position - 1
   return opened
 end
 

@@ -1,4 +1,5 @@
 --- The options that say how a file is laid out, and the formats that are named settings of them.
+local columns = require "sojourn.csv.columns"
 local declarations = require "sojourn.core.options"
 local fail = require "sojourn.core.fail"
 local tables = require "sojourn.core.tables"
@@ -122,18 +123,32 @@ end
 --- The format that is named, or else one that the file plainly has.
 ---@param given csv.Shape
 ---@param start string of the file
----@return string? name
----@return csv.Shape? settings
+---@return string?
 function shape.format_of(given, start)
-  local found = given.file_format
-  if not found and given.header == nil then
-    for name, format in pairs(FORMATS) do
-      if (shape.without_comments(start, format.comment or given.comment) .. "\n"):find(format.sign) then
-        found = name
-      end
-    end
+  if given.file_format or given.header ~= nil then return given.file_format end
+  for name, format in pairs(FORMATS) do
+    if (shape.without_comments(start, format.comment or given.comment) .. "\n"):find(format.sign) then return name end
   end
-  return found, found and shape.of(FORMATS[found])
+end
+
+--- The options, with those of their format, and with `column_map` as a table.
+---@param given csv.read.options
+---@param start string of the file
+---@return csv.read.options
+---@return string? format if it was found from the file
+function shape.complete(given, start)
+  local name, match = shape.format_of(given, start), columns.matcher(given.columns or {})
+  local format, map = shape.of(FORMATS[name] or {}), {}
+  for key, column in pairs(format.column_map or {}) do
+    map[key] = (not given.columns or match(key)) and column or nil
+  end
+  -- A file that merely looks like a format of another subject is not in it.
+  if name and given.columns and not (given.file_format or next(map) or tables.filter(format.header, match)[1]) then
+    name, format = nil, {}
+  end
+  local options = tables.merge(format, given)
+  options.column_map = tables.merge(map, shape.column_map(given.column_map))
+  return options, not given.file_format and name or nil
 end
 
 return shape

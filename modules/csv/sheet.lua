@@ -23,6 +23,7 @@ local MOST_COLUMNS_NAMED = 40
 
 --- Hold it in a `<close>` variable.
 ---@class csv.Sheet
+---@field package pieces csv.Source
 ---@field records csv.Records
 ---@field shape csv.read.options with what its format adds
 ---@field format? string if it was found from the file
@@ -36,7 +37,16 @@ local Sheet = {}
 Sheet.__index = Sheet
 
 ---@package
-function Sheet:__close() local _ <close> = self.records end
+function Sheet:__close() local _ <close> = self.pieces end
+
+--- How a message names a row of the file, or one of its cells.
+---@param line integer
+---@param name? string of a column
+---@return string
+function Sheet:place(line, name)
+  local column = self.columns[tables.find(tables.pluck(self.columns, "name"), name)]
+  return ("%s, %s"):format(self.records.path, columns.place(line, column))
+end
 
 --- Refuses a faulty row, or else counts it among those that are passed over.
 ---@param fault string from "line" on
@@ -80,28 +90,6 @@ function Sheet:remark(label)
   if with_units[1] then
     remarks.add("No unit is converted in the %s of %s.", listed(tables.pluck(with_units, "position")), label)
   end
-end
-
---- The options, with those of the format that they name or that the file plainly has.
----@param given csv.read.options
----@param start string of the file
----@return csv.read.options
----@return string? format if it was found from the file
-local function complete(given, start)
-  local name, format = shape.format_of(given, start)
-  local map, match = {}, columns.matcher(given.columns or {})
-  for key, column in pairs(format and format.column_map or {}) do
-    map[key] = (not given.columns or match(key)) and column or nil
-  end
-  -- A file that merely looks like a format of another subject is not in it.
-  if
-    not (format and (given.file_format or not given.columns or next(map) or tables.filter(format.header, match)[1]))
-  then
-    name, format = nil, nil
-  end
-  local options = tables.merge(format, given)
-  options.column_map = tables.merge(map, shape.column_map(given.column_map))
-  return options, not given.file_format and name or nil
 end
 
 --- Sets the header and the columns. The row of the header is taken, if there is one.
@@ -214,22 +202,19 @@ end
 ---@return csv.Sheet
 function sheet.open(path, given)
   local pieces = source.open(path)
-  local _ <close> = records.closed_on_error(pieces)
-  local options, format, opened = given, nil, nil
-  if given.own_start and pieces:peek():sub(1, #given.own_start) == given.own_start then
-    opened = records.open(pieces, options, { "," })
+  local self = setmetatable({ pieces = pieces, shape = given, skipped = 0 }, Sheet)
+  local _ <close> = setmetatable({}, { __close = function(_, failure) local _ <close> = failure and pieces end })
+  local start = pieces() or ""
+  if given.own_start and start:sub(1, #given.own_start) == given.own_start then
+    self.records = records.open(pieces, start, given, { "," })
   else
-    options, format = complete(given, pieces:peek())
-    local sought, width = columns.sought(options.columns or {}, options.column_map or {})
-    local has_header = options.header == nil or options.header == true
-    local judge = layout.judge(sought, has_header, type(options.header) == "table" and #options.header or width)
-    opened = records.open(pieces, options, DELIMITERS, judge)
+    self.shape, self.format = shape.complete(given, start)
+    self.records = records.open(pieces, start, self.shape, DELIMITERS, layout.judge(self.shape))
   end
-  local self = setmetatable({ records = opened, shape = options, format = format, skipped = 0 }, Sheet)
   self:find_columns()
   self:check_dates()
   self:start_rows()
-  if options.note_unread then self:remark() end
+  if given.note_unread then self:remark() end
   return self
 end
 

@@ -30,7 +30,6 @@ local WIDE_ENCODINGS = {
 ---@field package wide? [string, string, integer] its entry in WIDE_ENCODINGS
 ---@field package undecoded? string the start of a character that the latest block cut; nil before the first block
 ---@field package rest string the start of a line that the latest block cut
----@field package ahead? string a piece that has been looked at and not taken
 ---@overload fun(): string?
 local Source = {}
 Source.__index = Source
@@ -80,11 +79,6 @@ end
 ---@package
 ---@return string?
 function Source:__call()
-  local ahead = self.ahead
-  if ahead then
-    self.ahead = nil
-    return ahead
-  end
   local parts, bytes = { self.rest }, #self.rest
   self.rest = ""
   for block in self.next_block, self do
@@ -102,13 +96,6 @@ function Source:__call()
   end
   local piece = table.concat(parts)
   return piece ~= "" and as_utf8(piece) or nil
-end
-
---- The next piece, without taking it.
----@return string
-function Source:peek()
-  self.ahead = self()
-  return self.ahead or ""
 end
 
 ---@package

@@ -129,15 +129,9 @@ function Log:write(row)
   local line = line_of(row, columns)
   if not grew then return files.append(self.path, line) end
 
-  local lines, padding = { header_of(columns) }, (","):rep(#columns - #self.columns)
-  local pending, earlier = "", files.read(self.path):sub(#header_of(self.columns) + 1)
-  for part in earlier:gmatch("(.-)\n") do
-    pending = pending .. part
-    local inside_quotes = select(2, pending:gsub('"', "")) % 2 == 1
-    lines[#lines + 1], pending =
-      not inside_quotes and pending .. padding .. "\n" or nil, inside_quotes and pending .. "\n" or ""
-  end
-  files.write(self.path, table.concat(lines) .. line)
+  local earlier, padding = files.read(self.path):sub(#header_of(self.columns) + 1), (","):rep(#columns - #self.columns)
+  local function padded(unquoted, quoted) return unquoted:gsub("\n", padding .. "\n") .. quoted end
+  files.write(self.path, header_of(columns) .. earlier:gsub('([^"]*)("?[^"]*"?)', padded) .. line)
   self.columns, self.known = columns, known
 end
 

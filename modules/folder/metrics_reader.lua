@@ -1,5 +1,4 @@
 --- Reads the CSV files of a run, even while they are being written.
-local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
@@ -7,7 +6,8 @@ local text = require "sojourn.core.text"
 
 local metrics_reader = {}
 
-local METRICS, FIGURES = { own_start = "iteration,total_steps", grows = true }, { "value", "low", "high", "n" }
+local METRICS = { own_start = "iteration,total_steps", grows = true }
+local IS_FIGURE = { value = true, low = true, high = true, n = true }
 
 --- The whole rows of `metrics.csv`.
 ---@param path string
@@ -65,23 +65,17 @@ end
 ---@return fun(path: string): table[]
 function metrics_reader.of_figures(names)
   local function column(name)
-    return tables.find(FIGURES, name) and { name = name, optional = true } or { name = name, type = "string" }
+    return { name = name, type = IS_FIGURE[name] and "number" or "string", optional = IS_FIGURE[name] }
   end
   local options = { own_start = table.concat(names, ","), columns = tables.map(names, column) }
   return function(path)
     if not files.kind(path) then return {} end
-    local opened <close> = sheet.open(path, options)
-    local rows, lines = opened:read()
-    for index, row in ipairs(rows) do
-      for _, name in ipairs(FIGURES) do
-        if type(row[name]) == "string" then
-          row[name] = text.to_number(row[name])
-            or fail("%s, line %d: %s must be a number, got %s", path, lines[index], name, text.show(row[name]))
-        end
-      end
+    local opened <close>, rows = sheet.open(path, options), {}
+    for row in opened.rows do
       if (row.low == nil) ~= (row.high == nil) or row.low and not row.value then
-        fail("%s, line %d: an interval needs its value, low and high", path, lines[index])
+        opened.records:refuse("an interval needs its value, low and high")
       end
+      rows[#rows + 1] = row
     end
     return rows
   end

@@ -28,7 +28,8 @@ local run = {}
 
 local RESULT_COLUMNS = { "policy", "role", "metric", "value", "low", "high", "n", "status" }
 local COMPARISON_COLUMNS = { "policy", "reference", "metric", "statistic", "value", "low", "high", "n" }
-local read_results, read_comparisons = metrics_reader.of_figures(RESULT_COLUMNS), metrics_reader.of_figures(COMPARISON_COLUMNS)
+local read_results, read_comparisons =
+  metrics_reader.of_figures(RESULT_COLUMNS), metrics_reader.of_figures(COMPARISON_COLUMNS)
 
 --- A run folder. It is data: nothing here runs code that is stored in it.
 ---@class run.Run
