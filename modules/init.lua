@@ -7,6 +7,7 @@
 ---@field linalg sojourn.linalg Eigenvalues, singular values and linear systems.
 ---@field envs sojourn.envs Environments.
 ---@field rl sojourn.rl Policies, rollouts, returns, losses and evaluation.
+---@field mdp sojourn.mdp Exact optima, and exact values of policies.
 ---@field stats sojourn.stats Confidence intervals.
 ---@field csv sojourn.csv CSV files.
 ---@field store sojourn.store Tensor files and snapshots.

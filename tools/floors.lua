@@ -12,6 +12,7 @@ local FLOORS = {
   { "optim" },
   { "rl" },
   { "envs", "export" },
+  { "mdp" },
   { "scoring" },
   { "report" },
   { "folder" },

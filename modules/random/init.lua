@@ -76,6 +76,13 @@ function Stream:bernoulli(probability, ...) end
 ---@return any
 function Stream:poisson(mean, ...) end
 
+--- The number of successes.
+---@param trials integer
+---@param probability number
+---@param ... any
+---@return any
+function Stream:binomial(trials, probability, ...) end
+
 --- The number of trials up to and including the first success.
 ---@param probability number
 ---@param ... any

@@ -83,7 +83,7 @@ typedef struct {
     Stream *stream;
     Tensor *draws;
     double first, second;
-    int64_t low;
+    int64_t low, trials;
     uint64_t span;
 } Request;
 
@@ -133,6 +133,7 @@ static double draw_gumbel(const Request *r) { return -log(stream_exponential(r->
 static double draw_pareto(const Request *r) { return r->second * pow(stream_uniform(r->stream), -1 / r->first); }
 static double draw_bernoulli(const Request *r) { return stream_uniform(r->stream) < r->first; }
 static double draw_poisson(const Request *r) { return (double)stream_poisson(r->stream, r->first); }
+static double draw_binomial(const Request *r) { return (double)stream_binomial(r->stream, r->trials, r->first); }
 static double draw_geometric(const Request *r) { return 1 + floor(log(stream_uniform(r->stream)) / log1p(-r->first)); }
 static double draw_integer(const Request *r) { return (double)(r->low + (int64_t)stream_below(r->stream, r->span)); }
 
@@ -175,6 +176,13 @@ DISTRIBUTION(pareto, FLOAT32, {"the tail index", NAN, DBL_MIN, DBL_MAX}, {"the s
 DISTRIBUTION(bernoulli, BOOL, {"the probability", NAN, 0, 1})
 DISTRIBUTION(poisson, INT64, {"the mean", NAN, 0, 1e12})
 DISTRIBUTION(geometric, INT64, {"the probability", NAN, DBL_MIN, 1})
+
+static int binomial(lua_State *L) {
+    Request request = check_request(L, INT64);
+    request.trials = check_integer(L, 2, "the number of trials", 0, (int64_t)1e12);
+    request.first = check_parameter(L, 3, "the probability", NAN, 0, 1);
+    return push_draws(L, &request, draw_binomial, INT64);
+}
 
 static int integer(lua_State *L) {
     const int64_t exact = (int64_t)1 << 53;
@@ -220,10 +228,11 @@ static int permutation(lua_State *L) {
 static int open_random(lua_State *L) {
     static const luaL_Reg functions[] = {{"new", new_stream}, {"is_stream", is_stream}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
-        {"split", split},     {"clone", clone},         {"get_state", get_state},     {"set_state", set_state},
-        {"uniform", uniform}, {"normal", normal},       {"exponential", exponential}, {"gumbel", gumbel},
-        {"pareto", pareto},   {"bernoulli", bernoulli}, {"poisson", poisson},         {"geometric", geometric},
-        {"integer", integer}, {"choice", choice},       {"permutation", permutation}, {NULL, NULL},
+        {"split", split},       {"clone", clone},         {"get_state", get_state},     {"set_state", set_state},
+        {"uniform", uniform},   {"normal", normal},       {"exponential", exponential}, {"gumbel", gumbel},
+        {"pareto", pareto},     {"bernoulli", bernoulli}, {"poisson", poisson},         {"geometric", geometric},
+        {"binomial", binomial}, {"integer", integer},     {"choice", choice},           {"permutation", permutation},
+        {NULL, NULL},
     };
     static const luaL_Reg metamethods[] = {{"__tostring", describe}, {NULL, NULL}};
     require_tensor(L);

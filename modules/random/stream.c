@@ -81,6 +81,42 @@ int64_t stream_poisson(Stream *stream, double mean) {
     return count;
 }
 
+/* For a shape of at least 1: Marsaglia and Tsang (2000), whose letters these are. */
+static double draw_gamma(Stream *stream, double shape) {
+    double d = shape - 1.0 / 3, c = 1 / sqrt(9 * d);
+    for (;;) {
+        double x = stream_normal(stream), root = 1 + c * x, v = root * root * root;
+        if (root > 0 && log(stream_uniform(stream)) < x * x / 2 + d * (1 - v + log(v)))
+            return d * v;
+    }
+}
+
+/* The middle one of many uniform numbers has a beta distribution, and settles half of the trials at once (Devroye,
+ * 1986, X.4). Up to FEW_TRIALS take one uniform number whatever the parameters are, so policies meet the same luck. */
+int64_t stream_binomial(Stream *stream, int64_t trials, double probability) {
+    enum { FEW_TRIALS = 500 };
+    int64_t successes = 0;
+    while (trials > FEW_TRIALS) {
+        int64_t rank = trials / 2 + 1;
+        double below = draw_gamma(stream, (double)rank);
+        double middle = below / (below + draw_gamma(stream, (double)(trials + 1 - rank)));
+        bool succeeds = middle < probability;
+        successes += succeeds ? rank : 0;
+        trials = succeeds ? trials - rank : rank - 1;
+        probability = succeeds ? (probability - middle) / (1 - middle) : probability / middle;
+    }
+    bool counts_failures = probability > 0.5;
+    double rare = counts_failures ? 1 - probability : probability, rest = stream_uniform(stream);
+    double term = pow(1 - rare, (double)trials);
+    rest = counts_failures ? 1 - rest : rest;
+    int64_t count = 0;
+    for (; rest > term && count < trials; count++) {
+        rest -= term;
+        term *= rare / (1 - rare) * (double)(trials - count) / (double)(count + 1);
+    }
+    return successes + (counts_failures ? trials - count : count);
+}
+
 void stream_shuffle(Stream *stream, int64_t *items, int64_t count) {
     Stream local = *stream; /* stays in registers, which `items` might otherwise alias */
     for (int64_t i = count - 1; i > 0; i--) {

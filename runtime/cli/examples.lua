@@ -97,6 +97,13 @@ local values, vectors = sojourn.linalg.eigh(matrix)
 print(sojourn.linalg.solve(matrix, sojourn.tensor.new { 3, 3 }))]],
   },
   {
+    owner = "mdp",
+    [[
+local moves = { state = { 1, 1, 2 }, action = { 1, 2, 1 }, next_state = { 1, 2, 1 }, chance = 1, reward = { 1, 0, 3 } }
+local model = sojourn.mdp.Model { transitions = moves }
+print(model:solve { objective = "average" }, model:evaluate({ 1, 1 }, { gamma = 0.9 }))]],
+  },
+  {
     owner = "envs",
     [[
 print(table.concat(sojourn.envs.list(), " "))

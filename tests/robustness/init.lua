@@ -4,7 +4,7 @@ local support = require "tests.support"
 
 local robustness = {}
 
-robustness.TOURS = { "numbers", "learning", "envs", "files" }
+robustness.TOURS = { "numbers", "learning", "envs", "files", "exact" }
 
 --- AddressSanitizer reserves terabytes of addresses, so it cannot run under `ulimit -v`.
 robustness.is_sanitized = files.read("/proc/self/maps"):find("libasan", 1, true) ~= nil

@@ -31,6 +31,9 @@ describe("a stream", function()
     { "bernoulli", { 0.3 }, mean = 0.3, variance = 0.21 },
     { "poisson", { 3 }, mean = 3, variance = 3 },
     { "poisson", { 500 }, mean = 500, variance = 500 },
+    { "binomial", { 10, 0.3 }, mean = 3, variance = 2.1 },
+    { "binomial", { 400, 0.9 }, mean = 360, variance = 36 },
+    { "binomial", { 100000, 0.2 }, mean = 20000, variance = 16000 },
     { "geometric", { 0.25 }, mean = 4, variance = 12 },
     { "integer", { 1, 6 }, mean = 3.5, variance = 35 / 12 },
   } do

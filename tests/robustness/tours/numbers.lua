@@ -51,6 +51,7 @@ local function visit_streams()
     pareto = { 2, 1 },
     bernoulli = { 0.5 },
     poisson = { 30 },
+    binomial = { 30, 0.4 },
     geometric = { 0.5 },
     integer = { 2, 5 },
   } do

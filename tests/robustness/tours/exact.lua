@@ -1,0 +1,12 @@
+local sojourn = require "sojourn"
+local mdp = sojourn.mdp
+
+local function visit_models()
+  local columns =
+    { state = { 1, 1, 2 }, action = { 1, 2, 1 }, next_state = { 1, 2, 0 }, chance = 1, reward = { 1, 0, 3 } }
+  local model = mdp.Model { transitions = columns, start = 1 }
+  local solution = model:solve { horizon = 4 }
+  return model:evaluate({ 2, 1 }, { gamma = 0.5 }), solution:actions_at(2), solution:action_values(2), solution:visits()
+end
+
+return { modules = { "mdp" }, attacks = { 20 }, visit = visit_models }
