@@ -35,6 +35,7 @@ local worlds = setmetatable({}, { __mode = "k" })
 function Gridworld:setup()
   worlds[self.options] = worlds[self.options] or World(self.options)
   self.world, self.episode = worlds[self.options], 0
+  if self.options.observation ~= "image" then self:note_unused({ "center" }, "without observation=image") end
 end
 
 ---@return envs.Spaces.options

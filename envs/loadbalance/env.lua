@@ -50,6 +50,20 @@ local function check(options)
   end
 end
 
+---@param self envs.Definition
+local function note_unused(self)
+  local options = self.options
+  local sizes = { uniform = { "min_size", "max_size" }, pareto = { "pareto_shape", "pareto_scale" } }
+  if options.trace then
+    self:note_unused(tables.join({ "mean_gap", "size_distribution" }, sizes.uniform, sizes.pareto), "with a trace")
+  else
+    local of_trace = { "trace_part", "validation_share", "test_share", "decimal", "date_order", "time_unit" }
+    self:note_unused(of_trace, "without a trace")
+    local other = options.size_distribution == "uniform" and sizes.pareto or sizes.uniform
+    self:note_unused(other, "with size_distribution=" .. options.size_distribution)
+  end
+end
+
 --- A Pareto mean is held to ten times the scale, since it grows without bound as the shape falls to 1.
 ---@param options table
 ---@return number
@@ -73,6 +87,7 @@ function LoadBalance:setup()
   local options = self.options
   if options.integer_time == nil then options.integer_time = not options.trace end
   check(options)
+  note_unused(self)
   local size = typical_size(options)
   if options.trace then
     self.trace = Trace.load(options.trace, options)

@@ -102,6 +102,10 @@ local function describe(scores, env, inputs)
   end
   local load = work / (time * tensor.new(env.options.service_rates, "float64"):sum():item())
   if part then
+    env.model:note_unused({ "episode_jobs" }, "to score a trace")
+    if env.options.trace_part == "whole" then
+      env.model:note_unused({ "validation_share", "test_share" }, "to pick the jobs of trace_part=whole")
+    end
     scores:note(
       "Scored once on jobs %d to %d of the trace's %d, from empty servers. Intervals come from consecutive sections.",
       part.first,

@@ -244,15 +244,40 @@ local function open(pieces, options)
   return opened, ahead[1] and not is_told and recognise(ahead, 1, opened.delimiter) or nil
 end
 
---- The logs in a folder are those whose names fit the first of these that any does.
-local LOG_NAMES = { "^new_.*%.txt$", "^[^.].*%.plt$", "^[^.].*%.csv$", "^[^.].*%.txt$" }
+--- The logs in a folder are those whose names fit the first of these that any does. GeoLife's lie in folders within.
+local LOG_NAMES = { "^new_[^/]*%.txt$", "%.plt$", "^[^/]*%.csv$", "^[^/]*%.txt$" }
+
+--- Those of GeoLife lie as deep as Data/000/Trajectory.
+local MOST_INNER_FOLDERS = 3
+
+--- The files in a folder and in those within it, from that folder on, but for hidden ones.
+---@param path string
+---@param depth integer
+---@return string[]
+local function names_in(path, depth)
+  local found = {}
+  for _, name in ipairs(files.list(path)) do
+    local is_hidden, inner = name:find("^[._]"), path .. "/" .. name
+    if not is_hidden and depth > 0 and files.kind(inner) == "folder" then
+      for _, within in ipairs(names_in(inner, depth - 1)) do
+        found[#found + 1] = name .. "/" .. within
+      end
+    elseif not is_hidden then
+      found[#found + 1] = name
+    end
+  end
+  return found
+end
 
 --- The files of a path: itself, or a folder's logs.
 ---@param path string
 ---@return string[]
 function formats.files_of(path)
   if files.kind(path) ~= "folder" then return { path } end
-  local all = tables.filter(files.list(path), function(name) return not name:find("^[._]") end)
+  local all = names_in(path, 0)
+  if not tables.filter(all, function(name) return name:find(LOG_NAMES[1]) or name:find("%.csv$") end)[1] then
+    all = names_in(path, MOST_INNER_FOLDERS)
+  end
   for _, pattern in ipairs(LOG_NAMES) do
     local logs = tables.filter(all, function(name) return name:find(pattern) end)
     local others = tables.filter(all, function(name) return not name:find(pattern) end)

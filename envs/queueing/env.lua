@@ -32,6 +32,7 @@ function Queueing:setup()
   local options = self.options
   self.network =
     queueing.Network(tables.merge(shape.of(options), { preset = options.preset, network = options.network }))
+  if options.network then self:note_unused({ "preset" }, "with a network of your own") end
   if options.priority then queueing.rule(self.network, "priority", options.priority) end
   for position, name in ipairs(options.baselines or {}) do
     queueing.rule(self.network, name, options.priority)

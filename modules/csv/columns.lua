@@ -179,6 +179,7 @@ function columns.locate(header, wanted, map, place, is_headless)
     end
     if not (column.optional or column.pattern or positions or settled[name]) then
       local advice = ("say which it is with column_map=[%s=NAME or POSITION]"):format(name)
+      if tables.filter(header, tonumber)[1] then advice = advice .. ", and header=false if that line is a row" end
       fail("%s: expected a column named %s, got %s; %s", place, name, text.show(header), advice)
     end
   end

@@ -47,15 +47,17 @@ local function parse(piece, delimiter, first_line, continues)
   return native.parse(delimiter == " " and piece:gsub("\t", " ") or piece, delimiter, first_line, continues)
 end
 
---- Empties those lines at the top that start with # and are no row, as their quotes show. Others may be the header.
+--- Empties those lines at the top that start with # and are no row, as they are JSON or their quotes show. Others may
+--- be the header.
 ---@param piece string
 ---@param delimiter string
 ---@return string
 local function without_prose(piece, delimiter)
   local stop = piece:find("%f[^\0\r\n][^#]") or #piece + 1
-  local top = piece:sub(1, stop - 1)
-  if parse(top, delimiter, 1, true) then return piece end
-  top = top:gsub("[^\r\n]+", function(line) return not parse(line, delimiter, 1, false) and "" end)
+  local top = piece:sub(1, stop - 1):gsub('^#{"[^\r\n]*', "")
+  if not parse(top, delimiter, 1, true) then
+    top = top:gsub("[^\r\n]+", function(line) return not parse(line, delimiter, 1, false) and "" end)
+  end
   return top .. piece:sub(stop)
 end
 

@@ -26,6 +26,9 @@ local SCHEMA = declarations.annotated(..., "csv.Shape")
 
 local shape = {}
 
+--- Patterns for what may stand between two cells, and for a number with either decimal mark.
+local BETWEEN, DECIMAL = '"? *[,;\t] *"?', "%-?%d+[.,]?%d*"
+
 --- `sign` is a pattern for how a file starts, below any comments.
 local FORMATS = {
   -- Chapin and others (1999), "Benchmarks and Standards for the Evaluation of Parallel Job Schedulers".
@@ -52,7 +55,8 @@ local FORMATS = {
   },
   -- Yuan and others (2010), "T-Drive: Driving Directions Based on Taxi Trajectories".
   tdrive = {
-    sign = "^%s*%d+,%d%d%d%d%-%d%d%-%d%d %d%d:%d%d:%d%d,%-?[%d.]+,%-?[%d.]+[ \t]*[\r\n]",
+    sign = table.concat({ '^%s*"?%d+', "%d%d%d%d%-%d%d%-%d%d %d%d:%d%d:%d%d", DECIMAL, DECIMAL }, BETWEEN)
+      .. '[",; \t]*[\r\n]',
     header = { "id", "time", "lon", "lat" },
   },
 }

@@ -104,6 +104,10 @@ function Sheet:find_columns()
   else
     local record, line = opened()
     record = record or fail("%s is empty; expected a header and rows", place)
+    -- NumPy starts its header with "# ", which is no column's name where spaces are the delimiter.
+    if record[1] == "#" and opened.delimiter == " " and #record ~= #(opened:peek()[1] or {}) then
+      table.remove(record, 1)
+    end
     self.header = tables.map(table.move(record, 1, layout.filled_width(record), 1, {}), cells.unguarded)
     place = ("%s, line %d"):format(place, line)
   end

@@ -2,9 +2,11 @@
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local options = require "sojourn.core.options"
+local remarks = require "sojourn.core.remarks"
 local scripts = require "sojourn.core.scripts"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
 
 local resolve = options.checker(...)
 
@@ -72,6 +74,24 @@ function Definition:stream(name)
   local streams = self.random_streams
   streams[name] = streams[name] or self.rng:split(name)
   return streams[name]
+end
+
+--- Tells the user of those of some options that have been changed from their defaults, although they have no effect:
+--- `self:note_unused({ "mean_gap" }, "with a trace")`, in `setup`.
+---@param names string[]
+---@param when string ends the sentence "The env does not use mean_gap".
+function Definition:note_unused(names, when)
+  local declaration = self.declaration
+  local usual = options.resolve(declaration.schema, declaration.presets[self.options.preset or false] or {}, declaration.name)
+  usual.preset = declaration.preset
+  local changed = tables.filter(
+    types.check(names, "string[]", "note_unused: the names"),
+    function(name) return not tables.equal(self.options[name], usual[name]) end
+  )
+  types.check(when, "string", "note_unused: when")
+  if changed[1] then
+    remarks.add("The env %s does not use %s %s.", declaration.name, table.concat(changed, " or "), when)
+  end
 end
 
 ---@type table<string, envs.Definition>

@@ -4,6 +4,7 @@ local class = require "sojourn.core.class"
 local elements = require "sojourn.store.elements"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 
 local PIECE_ELEMENTS = 1 << 18
@@ -29,13 +30,18 @@ end
 ---@package
 function Input:__close() local _ <close> = self.file end
 
---- Whether the file is a ZIP archive. This comes before anything is taken.
+--- Whether the file starts with one of some signs. This comes before anything is taken.
+---@param ... string
 ---@return boolean
-function Input:is_archive()
-  local start = self.file:read(4)
+function Input:starts_with(...)
+  local start = self.file:read(8) or ""
   self.file:seek("set")
-  return start == "PK\3\4" or start == "PK\5\6"
+  return tables.filter({ ... }, function(sign) return start:sub(1, #sign) == sign end)[1] ~= nil
 end
+
+--- Whether the file is a ZIP archive.
+---@return boolean
+function Input:is_archive() return self:starts_with("PK\3\4", "PK\5\6") end
 
 --- Raises an error about the file.
 ---@param format string

@@ -167,6 +167,7 @@ end
 function store.load(path)
   local input <close> = Input(path, "safetensors")
   if input:is_archive() then return arrays.read_archive(input), {} end
+  if input:starts_with(arrays.MAGIC) then fail("%s is one of NumPy's arrays; store.load_npy reads it", path) end
   local source, header = read_header(input)
   local metadata = take_metadata(header, input)
   local entries = read_entries(header, input)

@@ -37,6 +37,7 @@ function Queueing.choose_recipe(_, options) return settings.recipe_for(network_o
 
 function Queueing:configure()
   local options = self.options
+  if options.network and options.preset then self.run:say("The network is used in place of the preset.") end
   options.preset = not options.network and (options.preset or "crisscross_IH") or nil
   self.network = network_of(options, options.cost)
   settings.complete(options, self.run.config.given, self.network)

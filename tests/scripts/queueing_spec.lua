@@ -159,6 +159,18 @@ describe("the queueing experiment", function()
     assert.matches("^The learned policy is unstable%.\n", run:verdict())
   end)
 
+  it("is told the shape of its file of starts", function()
+    local network = queueing.Network {}
+    local function states(contents, options)
+      options.start, options.start_file = "load", support.file("starts.txt", contents)
+      return require("sojourn.agents.queueing.starts").candidates(network, options):totable()
+    end
+    assert.same({ { 5, 0, 2 } }, states("% by hand\n5,0,2\n", { start_header = false, start_comment = "%" }))
+    assert.same({ { 5, 0, 2 } }, states("3,2,saw\n2,0,5\n", { start_column_map = { "1=saw" } }))
+    support.fails("start_column_map=[jobs_1=NAME or POSITION], and start_header=false", states, "5,0,2\n", {})
+    support.fails("start_header needs start_file", train, { start_header = false })
+  end)
+
   it("refuses options that do not go together", function()
     support.fails("skip above 1 needs estimator=gae, got amp", train, { skip = 2, estimator = "amp" })
     support.fails("start=load needs start_file", train, { start = "load" })

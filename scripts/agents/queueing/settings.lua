@@ -14,6 +14,9 @@ settings.options = {
     "where runs start: where they stopped, or in a state of the last batch, of a rule's run or of start_file",
   },
   { "start_file", nil, "Path", "a CSV file of states, for start=load" },
+  { "start_column_map", nil, "table", "which of that file's columns is which class, as in [a=waiting,b=2]" },
+  { "start_header", nil, "boolean|string[]", "false if it has no header, or the names that its columns would have" },
+  { "start_comment", nil, "string", "its lines that start with this are passed over" },
   { "gamma", 0.99999, "Fraction", "the discount of a step; 1 trains on cycles between empty states" },
   { "cycles", 5000, "Count", "with gamma=1, the cycles of each run" },
   { "tail_steps", 0, "Natural", "further steps of each run, which only complete the targets" },
@@ -128,6 +131,9 @@ function settings.complete(options, given, network)
     insist({ sampling = "steps", advantage = "sampled", estimator = estimator }, "skip above 1")
   end
   if options.start_file then insist({ start = "load" }, "start_file") end
+  for _, name in ipairs { "start_column_map", "start_header", "start_comment" } do
+    if options[name] ~= nil and not options.start_file then error(("queueing: %s needs start_file"):format(name), 0) end
+  end
   if options.start == "load" and not options.start_file then error("queueing: start=load needs start_file", 0) end
 end
 

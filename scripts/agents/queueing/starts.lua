@@ -32,9 +32,9 @@ local function read_states(network, options)
   for index, class in ipairs(network.classes) do
     columns[index] = { name = "jobs_" .. class.name, aliases = { class.name }, type = "Natural" }
   end
-  for row, line in
-    sojourn.csv.rows(options.start_file, { columns = columns, decimal = options.decimal, note_unread = true })
-  do
+  local shape = { columns = columns, decimal = options.decimal, note_unread = true }
+  shape.column_map, shape.header, shape.comment = options.start_column_map, options.start_header, options.start_comment
+  for row, line in sojourn.csv.rows(options.start_file, shape) do
     local state = {}
     for index, column in ipairs(columns) do
       state[index] = row[column.name]
@@ -47,6 +47,17 @@ local function read_states(network, options)
   return states[1] and tensor.new(states) or error(options.start_file .. " has no states", 0)
 end
 
+--- The same, with any advice in terms of the options for this file, as the plain ones are the network's.
+---@param network queueing.Network
+---@param options table
+---@return Tensor
+local function load_states(network, options)
+  local succeeded, result = pcall(read_states, network, options)
+  if succeeded then return result end
+  local own = { column_map = " start_column_map=", header = " start_header=", comment = " start_comment=" }
+  error((tostring(result):gsub(" ([%a_]+)=", own)), 0)
+end
+
 --- The states that starts are first drawn from. There are none for runs that go on.
 ---@param network queueing.Network
 ---@param options table the experiment's
@@ -55,7 +66,7 @@ end
 function starts.candidates(network, options, rng)
   local start = options.start
   if start == "continuing" then return nil end
-  if start == "load" then return read_states(network, options) end
+  if start == "load" then return load_states(network, options) end
   if start == "empty" or start == "previous_iteration" then return tensor.zeros { 1, #network.classes } end
   return queueing.Runs(network, rng, 1):sample_states(queueing.rule(network, start), RULE_STEPS // 10, 10)
 end

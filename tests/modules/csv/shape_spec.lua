@@ -146,6 +146,7 @@ describe("lines that are no rows", function()
   it("include the JSON at the top of a Stable-Baselines3 log", function()
     local found = rows '#{"t_start": 1000.5, "env_id": "Toy-v0"}\nr,l,t\n10.0,10,0.5\n30.0,30,1.25\n'
     assert.same({ { r = 10, l = 10, t = 0.5 }, { r = 30, l = 30, t = 1.25 } }, found)
+    assert.same(found, (rows '#{"t_start": 1000.5, "env_id": "Toy-v0"}\nr;l;t\n10,0;10;0,5\n30,0;30;1,25\n'))
   end)
 
   it("include bad rows, on request and with a note, but not those in doubt", function()
@@ -198,7 +199,22 @@ describe("a named format", function()
       assert.equal(6, #paths_in(folder))
       says(folder .. " was taken for", heard[1])
     end
+    for _, resaved in ipairs { TDRIVE:gsub(",", ";"):gsub("%.", ","), (TDRIVE:gsub("[^,\n]+", ' "%0"')) } do
+      assert.same(fixes(TDRIVE), (fixes(resaved)))
+    end
     assert.same({ EIGHT, 50, 10 }, fixes(TDRIVE, { header = { "id", "time", "lat", "lon" } })[1][1])
+  end)
+
+  it("is found in GeoLife's folders within folders", function()
+    local folder = support.folder()
+    for _, user in ipairs { "/Data/000", "/Data/001" } do
+      files.make_folder(folder .. user .. "/Trajectory")
+      files.write(folder .. user .. "/Trajectory/a.plt", GEOLIFE)
+      files.write(folder .. user .. "/labels.txt", "Start Time\tEnd Time\tTransportation Mode\n")
+    end
+    local heard <close> = remarks.listen()
+    assert.same({ 6, 6, 3 }, tables.map({ "", "/Data", "/Data/000" }, function(part) return #paths_in(folder .. part) end))
+    says("Data/001/labels.txt", heard[1])
   end)
 end)
 
@@ -211,7 +227,27 @@ describe("a job trace", function()
     support.fails("line 3, column 1 (arrival)", jobs, "arrival,size\n09:00,1\n2020-01-06 10:00,1\n")
   end)
 
-  it("may have a single job", function() assert.same({ { 0 }, { 5 } }, (jobs "arrival,size\n0,5\n")) end)
+  it("may be as NumPy saves it", function()
+    assert.same({ { 0, 5 }, { 2, 1 } }, (jobs "# arrival size\n0.0e+00 2.0e+00\n5.0e+00 1.0e+00\n"))
+    assert.same({ { 0 }, { 2 } }, (jobs "# arrival size\n1 0 2\n"))
+  end)
+
+  it("gives the times in system that one server at rate 1 must", function()
+    local swf = "1 0 -1 10%s\n2 5 -1 10%s\n3 40 -1 4%s\n"
+    for _, case in ipairs {
+      { "arrival,size\n0,5\n", 5 },
+      { swf:gsub("%%s", (" -1"):rep(14)), (10 + 15 + 4) / 3 },
+      { "arrival,size\n0,1\n1,1\n2,1\n3,1\n100,50\n101,50\n", 1, "max_steps=4" },
+    } do
+      local words = { "baselines", "loadbalance", "service_rates=[1]", "baselines=[jsq]", "out=run", case[3] }
+      local outcome = support.command(tables.join(words, { "trace=" .. support.file("jobs.txt", case[1]) }))
+      local found = tables.filter(
+        sojourn.run.open(outcome.folder .. "/run"):results(),
+        function(row) return row.metric == "time_in_system" end
+      )
+      support.near(case[2], found[1].value, 1e-9)
+    end
+  end)
 
   it("repeats its remarks when it comes from the cache", function()
     local path = support.file("jobs.csv", "arrival,size,priority\n0,5,1\n")

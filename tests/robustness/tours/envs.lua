@@ -51,6 +51,7 @@ end
 --- Its methods are fields of its options, so that they get spoiled too.
 local function visit_scripted()
   local methods = {
+    setup = function(self) self:note_unused({ "preset" }, "at all") end,
     spaces = function() return { observation = 2, actions = { 2, 2 }, agents = 2, max_steps = 3 } end,
     observe = function(self) return { { 1, self:stream("noise"):uniform() }, tensor.ones(2) } end,
     mask = function() return tensor.ones({ 2, 4 }, "bool") end,
