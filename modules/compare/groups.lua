@@ -22,7 +22,7 @@ function groups.differing(settings)
   for _, options in ipairs(settings) do
     for _, side in ipairs { options, first } do
       for key in pairs(side) do
-        differs[key] = differs[key] or not tables.equal(options[key], first[key]) or nil
+        if options[key] ~= first[key] and not tables.equal(options[key], first[key]) then differs[key] = true end
       end
     end
   end

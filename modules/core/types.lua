@@ -190,18 +190,11 @@ local function compile(name)
   )
 end
 
----@type table<string, types.Type>
-local choices_known = {}
-
 --- The type of that name, or the one whose values are the listed words.
 ---@param name string|string[]
 ---@return types.Type
 function types.get(name)
-  if type(name) == "table" then
-    local key = table.concat(name, "\0")
-    choices_known[key] = choices_known[key] or one_of(tables.map(name, literal))
-    return choices_known[key]
-  end
+  if type(name) == "table" then return one_of(tables.map(name, literal)) end
   known[name] = known[name] or compile(name)
   return known[name]
 end

@@ -15,6 +15,7 @@ local plain_number = native.plain_number
 
 local ZERO = ("0"):byte()
 local MISSING = { [""] = true, NA = true, ["N/A"] = true, ["n/a"] = true, null = true, NULL = true }
+cells.MISSING = MISSING
 
 --- A spreadsheet's failed look-up. It must not pass for a cell that was left empty so as to take a default.
 local NOT_AVAILABLE = "#N/A"
@@ -28,7 +29,7 @@ function cells.unguarded(cell) return cell:find("^'+[=+@\t\r-]") and cell:sub(2)
 ---@alias csv.Rejecter fun(fault: string)
 
 --- A function from a cell, and its line, to its value.
----@alias csv.Converter fun(cell: string, line: integer): any
+---@alias csv.Converter fun(cell: string, line: integer, record?: string[]): any
 
 ---@param path string
 ---@param column csv.Located
@@ -52,7 +53,7 @@ local function number_converter(path, column, sample, habits, options, reject)
       if column.default and cell == "" then return column.default end
       if MISSING[cell] and column.optional and not column.default then return nil end
       number, problem = (clock or reader):read(cell)
-    elseif clock then
+    elseif clock and not clock.takes_numbers then
       number, problem = clock:of_number(number, cell)
     end
     number = number and accept(number)
@@ -86,10 +87,10 @@ end
 ---@return csv.Habits
 function cells.converters(opened, columns, options, reject)
   reject = reject or function(fault) fail("%s, %s", opened.path, fault) end
-  local habits = { decimal = options.decimal, delimiter = opened.delimiter }
+  local ahead, habits = opened:peek(), { decimal = options.decimal, delimiter = opened.delimiter }
   local converters = tables.map(columns, function(column)
     if not column.type or column.type == "string" then return text_converter(column, reject) end
-    local sample = tables.map(opened:peek(), function(record) return cell_of(column, record) end)
+    local sample = tables.map(ahead, function(record) return cell_of(column, record) end)
     return number_converter(opened.path, column, sample, habits, options, reject)
   end)
   return converters, habits

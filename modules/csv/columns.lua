@@ -15,15 +15,11 @@ local columns = {}
 
 local NONE = "none"
 
---- By their lists of wanted columns, which never change.
-local matchers = setmetatable({}, { __mode = "k" })
-
 --- Returns a function from a name in a header to the wanted column that it means, and whether it means that only
 --- once a unit is taken off, as in "size (MB)".
 ---@param wanted csv.Column[]
 ---@return fun(name: string): csv.Column?, boolean
 function columns.matcher(wanted)
-  if matchers[wanted] then return matchers[wanted] end
   local by_name, by_letters = {}, {}
   local patterned = tables.filter(wanted, function(column) return column.pattern end)
   for _, column in ipairs(wanted) do
@@ -32,8 +28,7 @@ function columns.matcher(wanted)
       by_name[plain], by_letters[plain:gsub("_", "")] = column, column
     end
   end
-  matchers[wanted] = function(name)
-    if by_name[name] then return by_name[name], false end
+  return function(name)
     name = names.plain(name)
     local found = by_name[name] or by_letters[name:gsub("_", "")]
     for _, column in ipairs(patterned) do
@@ -43,7 +38,6 @@ function columns.matcher(wanted)
     if bare then return by_letters[bare:gsub("_", "")], true end
     return found, false
   end
-  return matchers[wanted]
 end
 
 --- Where a header has each wanted column. A name with a unit counts only if there is none without.

@@ -28,7 +28,6 @@ function names.normal(name) return needs_unicode(name) and native.normalize(name
 ---@param name string
 ---@return string
 function names.plain(name)
-  if not name:find("[^%l%d_]") then return name end
   name = names.trim(name):gsub("^#%s*", ""):gsub("[%s.-]+", "_")
   return needs_unicode(name) and native.normalize(name, true) or name:lower()
 end

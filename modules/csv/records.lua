@@ -53,6 +53,7 @@ end
 ---@param delimiter string
 ---@return string
 local function without_prose(piece, delimiter)
+  if not piece:find("^#") then return piece end
   local stop = piece:find("%f[^\0\r\n][^#]") or #piece + 1
   local top = piece:sub(1, stop - 1):gsub('^#{"[^\r\n]*', "")
   if not parse(top, delimiter, 1, true) then
@@ -107,7 +108,7 @@ function Records:cleared(piece)
     self.lines_to_skip = self.lines_to_skip - 1
   end
   if stop > 1 then piece = piece:sub(1, stop - 1):gsub("[^\r\n]+", "") .. piece:sub(stop) end
-  if self.options.grows and self.pieces.has_ended then piece = piece:match("^.*[\r\n]") or piece end
+  if self.options.grows and not piece:find("[\r\n]", -1) then piece = piece:match("^.*[\r\n]") or piece end
   return shape.without_comments(piece, self.options.comment)
 end
 
@@ -176,10 +177,10 @@ function records.open(pieces, start, options, delimiters, judge)
     opened:take(piece)
     piece = opened:cleared(pieces() or "")
   end
-  local empty, filled = piece:match("^([\r\n]*)(.*)$") -- empty lines would fill the sample that is judged
-  opened:take(empty)
-  local declared, stop = filled:match('^"?[Ss][Ee][Pp]=([^%w\r\n"])"?[ \t,;]*()[\r\n]')
-  piece, declared = filled:sub(stop or 1), options.delimiter or declared
+  local empty = piece:match("^[\r\n]*") -- such lines would fill the sample that is judged
+  if empty ~= "" then opened:take(empty) end
+  local declared, stop = piece:match('^"?[Ss][Ee][Pp]=([^%w\r\n"])"?[ \t,;]*()[\r\n]', #empty + 1)
+  piece, declared = piece:sub(stop or #empty + 1), options.delimiter or declared
   if judge then
     opened.delimiter, position = choose(piece, declared and { declared } or delimiters, judge)
   end

@@ -18,7 +18,6 @@ local DELIMITERS = { records.ONE_COLUMN, "\t", ";", ",", "|", " " }
 local MOST_COLUMNS_NAMED = 40
 
 ---@class csv.Sheet.options: csv.read.options
----@field own_start? string A file that starts so has commas and no title, as Sojourn wrote it.
 ---@field grows? boolean Whether a last line with no ending is still being written, and is left out.
 
 --- Hold it in a `<close>` variable.
@@ -150,18 +149,23 @@ function Sheet:start_rows()
   local opened, located, width, fault = self.records, self.columns, #self.header, nil
   local converters
   converters, self.habits = cells.converters(opened, located, self.shape, function(found) fault = fault or found end)
+  local keys, positions = tables.pluck(located, "name"), tables.pluck(located, "position")
+  for index, column in ipairs(located) do
+    local convert = converters[index]
+    if column.joined then
+      converters[index] = function(_, line, record) return convert(columns.cell(column, record), line) end
+    end
+  end
   function self.rows()
     for record, line in opened do
       local row = {}
       if #record < width or #record > width and layout.filled_width(record) > width then
         local advice = record[1]:find("^%s*#") and "; if it is a comment, say comment=#" or ""
         fault = ("line %d: expected %d cells, got %d%s"):format(line, width, #record, advice)
-      end
-      for index = 1, #located do
-        if fault then break end
-        local column = located[index]
-        local cell = column.joined and columns.cell(column, record) or record[column.position] or ""
-        row[column.name] = converters[index](cell, line)
+      else
+        for index = 1, #located do
+          row[keys[index]] = converters[index](record[positions[index]] or "", line, record)
+        end
       end
       if not fault then return row, line, record end
       self:reject(fault)
@@ -173,20 +177,6 @@ function Sheet:start_rows()
     end
     return nil, 0
   end
-end
-
---- Whether the numbers are as Lua writes them: the delimiter is a comma, and some cell has a decimal point or
---- none has a decimal comma.
----@return boolean
-function Sheet:is_plain()
-  local has_commas = false
-  for _, record in ipairs(self.records:peek()) do
-    for _, cell in ipairs(record) do
-      if cell:find("^%-?%d+%.%d") then return self.records.delimiter == "," end
-      has_commas = has_commas or cell:find("^%-?%d+,%d") ~= nil
-    end
-  end
-  return self.records.delimiter == "," and not has_commas
 end
 
 --- All the rows, and their lines. A column with no type becomes numbers if it holds only those.
@@ -206,15 +196,11 @@ end
 ---@return csv.Sheet
 function sheet.open(path, given)
   local pieces = source.open(path)
-  local self = setmetatable({ pieces = pieces, shape = given, skipped = 0 }, Sheet)
+  local self = setmetatable({ pieces = pieces, skipped = 0 }, Sheet)
   local _ <close> = setmetatable({}, { __close = function(_, failure) local _ <close> = failure and pieces end })
   local start = pieces() or ""
-  if given.own_start and start:sub(1, #given.own_start) == given.own_start then
-    self.records = records.open(pieces, start, given, { "," })
-  else
-    self.shape, self.format = shape.complete(given, start)
-    self.records = records.open(pieces, start, self.shape, DELIMITERS, layout.judge(self.shape))
-  end
+  self.shape, self.format = shape.complete(given, start)
+  self.records = records.open(pieces, start, self.shape, DELIMITERS, layout.judge(self.shape))
   self:find_columns()
   self:check_dates()
   self:start_rows()

@@ -102,6 +102,7 @@ end
 
 --- Reads one column's cells, which must be trimmed.
 ---@class csv.Times
+---@field takes_numbers boolean whether a cell that is a number is that time, as it stands
 ---@field package numbers csv.Numbers
 ---@field package options csv.Shape
 ---@field package orders string[] those in which all the dates so far can be read
@@ -245,6 +246,7 @@ function times.reader(numbers, options, sample, any_unit)
   end
   reader.unit, reader.is_of_one_day = options.time_unit, times.is_time_of_day(sample[1] or "")
   if not reader.unit then reader:find_unit(sample, any_unit) end
+  reader.takes_numbers = not (reader.unit or reader.doubt or reader.is_of_one_day)
   return reader
 end
 

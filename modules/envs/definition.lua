@@ -82,7 +82,8 @@ end
 ---@param when string ends the sentence "The env does not use mean_gap".
 function Definition:note_unused(names, when)
   local declaration = self.declaration
-  local usual = options.resolve(declaration.schema, declaration.presets[self.options.preset or false] or {}, declaration.name)
+  local usual =
+    options.resolve(declaration.schema, declaration.presets[self.options.preset or false] or {}, declaration.name)
   usual.preset = declaration.preset
   local changed = tables.filter(
     types.check(names, "string[]", "note_unused: the names"),

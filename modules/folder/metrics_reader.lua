@@ -1,12 +1,16 @@
 --- Reads the CSV files of a run, even while they are being written.
+local cells = require "sojourn.csv.cells"
+local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local records = require "sojourn.csv.records"
 local sheet = require "sojourn.csv.sheet"
+local source = require "sojourn.csv.source"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
 local metrics_reader = {}
 
-local METRICS = { own_start = "iteration,total_steps", grows = true }
+local FIRST_METRICS, GROWING = { "iteration", "total_steps" }, { grows = true }
 local IS_FIGURE = { value = true, low = true, high = true, n = true }
 
 --- The whole rows of `metrics.csv`.
@@ -14,31 +18,50 @@ local IS_FIGURE = { value = true, low = true, high = true, n = true }
 ---@return table[]
 function metrics_reader.rows(path)
   if not files.kind(path) then return {} end
-  local opened <close> = sheet.open(path, METRICS)
+  local opened <close> = sheet.open(path, GROWING)
   return (opened:read())
 end
 
---- The header and the whole lines of `metrics.csv`, as lists of the text that Sojourn writes in its cells.
+--- A file's header and rows, as lists of the text that Sojourn writes in their cells; and their lines.
+---@param path string
+---@param names string[] the first columns, as Sojourn writes them
+---@param options csv.Sheet.options whose `columns`, if any, have those names
+---@param is_plain fun(start: string): boolean whether a file with that header can be taken cell for cell
+---@return string[][]
+---@return integer[]
+local function written_lines(path, names, options, is_plain)
+  if not files.kind(path) then return { names }, {} end
+  local pieces <close>, lines, numbers = source.open(path), {}, {}
+  local start, header = pieces() or "", table.concat(names, ",")
+  if start:sub(1, #header) == header and is_plain(start) then
+    for record, line in records.open(pieces, start, options, { "," }) do
+      lines[#lines + 1], numbers[#numbers + 1] = record, line
+    end
+    return lines, numbers
+  end
+  local opened <close> = sheet.open(path, options) -- it has been through a spreadsheet
+  lines[1] = options.columns and names or tables.pluck(opened.columns, "name")
+  local rows, row_numbers = opened:read()
+  for index, row in ipairs(rows) do
+    lines[index + 1] = tables.map(
+      lines[1],
+      function(name) return math.type(row[name]) and text.exact(row[name]) or row[name] or "" end
+    )
+  end
+  return lines, tables.join({ 1 }, row_numbers)
+end
+
+--- Text such as "1,5" that a script has logged must stay as it is, so a decimal point anywhere outweighs it.
+---@param start string
+---@return boolean
+local function has_points(start)
+  return not (start:find('"', 1, true) and start:find('"%-?%d+,%d')) or start:find(",%-?%d+%.%d") ~= nil
+end
+
+--- The header and the whole lines of `metrics.csv`, as lists of text.
 ---@param path string
 ---@return string[][]
-function metrics_reader.lines(path)
-  if not files.kind(path) then return { { "iteration", "total_steps" } } end
-  local opened <close> = sheet.open(path, METRICS)
-  local lines = { opened.header }
-  if opened:is_plain() then
-    for record in opened.records do
-      lines[#lines + 1] = record
-    end
-    return lines
-  end
-  for index, row in ipairs((opened:read())) do
-    lines[index + 1] = tables.map(opened.columns, function(column)
-      local value = row[column.name]
-      return math.type(value) and text.exact(value) or value or ""
-    end)
-  end
-  return lines
-end
+function metrics_reader.lines(path) return (written_lines(path, FIRST_METRICS, GROWING, has_points)) end
 
 --- The numbers of `metrics.csv`, by column. A cell that holds none is NaN.
 ---@param path string
@@ -60,25 +83,39 @@ function metrics_reader.metrics(path, names)
   return columns, found
 end
 
---- Returns a function that reads the rows of a file of figures, such as `results.csv`.
+---@param start string
+---@return boolean
+local function has_only_words_and_numbers(start) return start:match("^[%w_,.+\n-]*()") > #start end
+
+--- The rows of a file of figures, such as `results.csv`.
+---@param path string
 ---@param names string[] of its columns
----@return fun(path: string): table[]
-function metrics_reader.of_figures(names)
-  local function column(name)
-    return { name = name, type = IS_FIGURE[name] and "number" or "string", optional = IS_FIGURE[name] }
-  end
-  local options = { own_start = table.concat(names, ","), columns = tables.map(names, column) }
-  return function(path)
-    if not files.kind(path) then return {} end
-    local opened <close>, rows = sheet.open(path, options), {}
-    for row in opened.rows do
-      if (row.low == nil) ~= (row.high == nil) or row.low and not row.value then
-        opened.records:refuse("an interval needs its value, low and high")
+---@return table[]
+function metrics_reader.figures(path, names)
+  local columns = tables.map(names, function(name)
+    if IS_FIGURE[name] then return { name = name, optional = true } end
+    return { name = name, type = "string" }
+  end)
+  local lines, numbers = written_lines(path, names, { columns = columns }, has_only_words_and_numbers)
+  local rows = {}
+  for index = 2, #lines do
+    local row, record, line = {}, lines[index], numbers[index]
+    if #record < #names then fail("%s, line %d: expected %d cells, got %d", path, line, #names, #record) end
+    for position, name in ipairs(names) do
+      local cell = record[position]
+      if not IS_FIGURE[name] then
+        row[name] = cell
+      elseif not cells.MISSING[cell] then
+        row[name] = text.to_number(cell)
+          or fail("%s, line %d: %s must be a number, got %s", path, line, name, text.show(cell))
       end
-      rows[#rows + 1] = row
     end
-    return rows
+    if (row.low == nil) ~= (row.high == nil) or row.low and not row.value then
+      fail("%s, line %d: an interval needs its value, low and high", path, line)
+    end
+    rows[index - 1] = row
   end
+  return rows
 end
 
 return metrics_reader

@@ -28,8 +28,6 @@ local run = {}
 
 local RESULT_COLUMNS = { "policy", "role", "metric", "value", "low", "high", "n", "status" }
 local COMPARISON_COLUMNS = { "policy", "reference", "metric", "statistic", "value", "low", "high", "n" }
-local read_results, read_comparisons =
-  metrics_reader.of_figures(RESULT_COLUMNS), metrics_reader.of_figures(COMPARISON_COLUMNS)
 
 --- A run folder. It is data: nothing here runs code that is stored in it.
 ---@class run.Run
@@ -99,11 +97,11 @@ function Run:metrics() return metrics_reader.rows(self:file("metrics.csv")) end
 
 --- The rows of `results.csv`.
 ---@return run.Result[]
-function Run:results() return read_results(self:file("results.csv")) end
+function Run:results() return metrics_reader.figures(self:file("results.csv"), RESULT_COLUMNS) end
 
 --- The rows of `comparison.csv`.
 ---@return table[]
-function Run:comparisons() return read_comparisons(self:file("comparison.csv")) end
+function Run:comparisons() return metrics_reader.figures(self:file("comparison.csv"), COMPARISON_COLUMNS) end
 
 --- What scoring had to say.
 ---@return string[]

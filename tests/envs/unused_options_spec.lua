@@ -10,9 +10,10 @@ local function play(name, options)
   local env = sojourn.envs.make(name, tables.merge(options, { copies = 4 }))
   local shown = { env:reset():totable() }
   for step = 1, 120 do
-    local actions = tables.map(sojourn.tensor.range(1, env.rows):totable(), function(row)
-      return 1 + (row * step // 3) % env.spaces.actions
-    end)
+    local actions = tables.map(
+      sojourn.tensor.range(1, env.rows):totable(),
+      function(row) return 1 + (row * step // 3) % env.spaces.actions end
+    )
     local observation, reward = env:step(actions)
     shown[#shown + 1] = { observation:totable(), reward:totable() }
   end

@@ -8,7 +8,7 @@ local FINDINGS = {
     { seed = 1, '"given": %b{}', '"given": 1', "given must be" },
     { seed = 1, '"metric": %b{}', '"metric": "x"', "metric must be" },
     { seed = 1, '"metric":', '"x":', "choose one with metric=" },
-    { seed = 3, "learned,return,[^,]*", "learned,return,1e9e9", '(value): expected a number, got "1e9e9"' },
+    { seed = 3, "learned,return,[^,]*", "learned,return,1e9e9", 'value must be a number, got "1e9e9"' },
     { seed = 3, ",high,", ",x,", "an interval needs its value, low and high" },
   },
   gps_trace = {

@@ -166,6 +166,12 @@ describe("compare", function()
       "policy,role,metric,value,low,high,n,status\nlearned,learned,cost,2.5,,,1,exact"
     )
     assert.equal(2.5, compare(path).groups[1].mean.value)
+    for _, mark in ipairs { ",", ";" } do
+      local contents = "policy,role,metric,value,low,high,n,status\n'=a,baseline,cost,nan,NA,NA,1,exact\n"
+      files.write(path .. "/results.csv", (contents:gsub(",", mark)))
+      local result = sojourn.run.open(path):results()[1]
+      assert.same({ "=a", true }, { result.policy, result.value ~= result.value, result.low })
+    end
   end)
 
   it("is a command that prints any of four tables, and writes them all with a report", function()

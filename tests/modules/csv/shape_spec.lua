@@ -213,7 +213,10 @@ describe("a named format", function()
       files.write(folder .. user .. "/labels.txt", "Start Time\tEnd Time\tTransportation Mode\n")
     end
     local heard <close> = remarks.listen()
-    assert.same({ 6, 6, 3 }, tables.map({ "", "/Data", "/Data/000" }, function(part) return #paths_in(folder .. part) end))
+    assert.same(
+      { 6, 6, 3 },
+      tables.map({ "", "/Data", "/Data/000" }, function(part) return #paths_in(folder .. part) end)
+    )
     says("Data/001/labels.txt", heard[1])
   end)
 end)
