@@ -242,6 +242,8 @@ static void declare_arrays(SojournSetup *setup, Balancer *balancer) {
 }
 
 static const char *setup(SojournSetup *setup) {
+    if (!setup->data)
+        return "it is made by envs.make alone";
     const SojournValue *options = setup->options;
     const TracePart *part = setup->data;
     const double *rates = options[SERVICE_RATES].list;

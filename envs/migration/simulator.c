@@ -130,6 +130,8 @@ static void observe(const SojournCopy *copy, const SojournView *view) {
 }
 
 static const char *setup(SojournSetup *setup) {
+    if (!setup->data)
+        return "it is made by envs.make alone";
     const World *world = setup->model = world_new(setup->data);
     if (!world)
         return failure_message();

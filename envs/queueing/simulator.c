@@ -54,6 +54,8 @@ static const char *check(const SojournCopy *copy) {
 }
 
 static const char *setup(SojournSetup *setup) {
+    if (!setup->data)
+        return "it is made by envs.make alone";
     const Network *network = setup->data;
     if (!(setup->model = memory_allocate(1, network_size(network))))
         return "out of memory";

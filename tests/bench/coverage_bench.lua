@@ -63,7 +63,7 @@ local function station(rng)
   return { kind = "stations", classes = classes, load = load, truth = truth }
 end
 
---- A line of 2 to 50 stations, each an M/M/1 queue (Jackson, 1957). No station has a choice, so all rules cost the same.
+--- A line of 2 to 50 M/M/1 queues (Jackson, 1957). No station has a choice, so all rules cost the same.
 local function line(rng)
   local classes, count, load, cost = {}, math.floor(2 * 25.5 ^ rng:uniform()), rng:uniform(0.5, 0.98), 0
   local is_even, busiest = rng:bernoulli(0.5), rng:integer(count)
@@ -73,7 +73,12 @@ local function line(rng)
     classes[index]["to_" .. index + 1] = index < count and 1 or nil
     cost = cost + own / (1 - own)
   end
-  return { kind = "lines", classes = classes, load = load, truth = setmetatable({}, { __index = function() return cost end }) }
+  return {
+    kind = "lines",
+    classes = classes,
+    load = load,
+    truth = setmetatable({}, { __index = function() return cost end }),
+  }
 end
 
 --- Whether the verdict names a rule that is not optimal, with no warning and no word of an optimal one beside it.
@@ -82,7 +87,10 @@ local function names_wrong_winner(verdict, truth)
   for name in (verdict:match("cannot tell [%w_]+ from ([^\n]*)") or ""):gmatch("[%w_]+") do
     named[#named + 1] = name
   end
-  local optimal = tables.filter(named, function(name) return (truth[name] or math.huge) <= truth.optimal * (1 + 1e-9) end)
+  local optimal = tables.filter(
+    named,
+    function(name) return (truth[name] or math.huge) <= truth.optimal * (1 + 1e-9) end
+  )
   return not optimal[1] and not verdict:find("Warning")
 end
 
@@ -105,7 +113,9 @@ local function judge(case, run)
       if math.abs(row.value / known - 1) > EXACT_TOLERANCE then count("inexact", shown("is exactly")) end
     elseif known then
       count("intervals")
-      if known < row.low or known > row.high then count("missed", shown(("± %.2g is"):format(row.high - row.value))) end
+      if known < row.low or known > row.high then
+        count("missed", shown(("± %.2g is"):format(row.high - row.value)))
+      end
     end
     local least = row.status == "exact" and row.value or known
     if bound and least and least < bound.value * (1 - 1e-5) then count("beaten", shown("beats the bound with")) end
@@ -115,7 +125,13 @@ local function judge(case, run)
   return counts, table.concat(remarks, "; ")
 end
 
-local GROUPS = { "stations, load up to 0.9", "stations, heavier", "lines up to 10, load up to 0.9", "lines, longer or heavier", "all" }
+local GROUPS = {
+  "stations, load up to 0.9",
+  "stations, heavier",
+  "lines up to 10, load up to 0.9",
+  "lines, longer or heavier",
+  "all",
+}
 
 local function group_of(case)
   local is_mild = #case.classes <= 10 and case.load <= 0.9
@@ -145,8 +161,26 @@ local function without(part, whole)
   return ("%d of %d (%.1f%%)"):format(whole - part, whole, 100 * (1 - part / whole))
 end
 
-measure.header("cases", "with no warning", "wrong winners", "bounds beaten", "called unstable", "intervals that cover", "exact figures that are right", "CPU-seconds")
+measure.header(
+  "cases",
+  "with no warning",
+  "wrong winners",
+  "bounds beaten",
+  "called unstable",
+  "intervals that cover",
+  "exact figures that are right",
+  "CPU-seconds"
+)
 for _, group in ipairs(GROUPS) do
   local total = totals[group]
-  measure.row(group, without(total.warned, total.cases), total.wrong, total.beaten, total.unstable, without(total.missed, total.intervals), without(total.inexact, total.exact), ("%.0f"):format(total.seconds))
+  measure.row(
+    group,
+    without(total.warned, total.cases),
+    total.wrong,
+    total.beaten,
+    total.unstable,
+    without(total.missed, total.intervals),
+    without(total.inexact, total.exact),
+    ("%.0f"):format(total.seconds)
+  )
 end

@@ -53,3 +53,11 @@ for _, name in ipairs(tables.sorted_keys(shipped)) do
     end)
   end)
 end
+
+describe("a built-in simulator", function()
+  it("is refused without what its side in Lua prepares", function()
+    local native = require "sojourn.envs.compiled.native"
+    local options = envs.make("loadbalance").options
+    support.fails("envs.make alone", native.simulator, (native.find "loadbalance"), options)
+  end)
+end)

@@ -48,8 +48,8 @@ end)
 describe("the search for what the build needs", function()
   it("looks for headers where CPPFLAGS says", function()
     local headers = support.folder() .. "/odd place"
-    files.make_folder(headers)
-    for _, name in ipairs { "stdio", "openblas_config", "lapacke", "csv", "utf8proc", "jansson", "histedit", "sha2" } do
+    files.make_folder(headers .. "/minizip")
+    for name in ("stdio openblas_config lapacke csv utf8proc jansson histedit sha2 zlib minizip/unzip"):gmatch("%S+") do
       files.write(("%s/%s.h"):format(headers, name), "")
     end
     local bare = "dependencies CC='cc -nostdinc'"

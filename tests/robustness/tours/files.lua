@@ -43,6 +43,7 @@ local function visit_scores(own)
   scores:add_exact("optimal", "bound", "cost", 1)
   scores:add_unstable("random", "baseline", "cost")
   scores:note("%d notes", 1)
+  scores:warn("%d caveats", 1)
   scores:is_better(scores:find("rule", "cost").value, 2)
   own:log { cost = 1 }
   own:record(scores)
