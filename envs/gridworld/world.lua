@@ -147,29 +147,18 @@ end
 ---@return number length from the start, or its mean over random starts
 ---@return integer[] policy the best action in each state, if the player's lengths follow
 function World:expected_length(goal, player, limit)
-  local neighbors, slip = self.map.neighbors, self.options.slip
-  local states = tables.filter(tables.sorted_keys(self.map:region(goal)), function(state) return state ~= goal end)
-  local lengths, policy = tensor.zeros(self.map.states):totable(), tensor.ones(self.map.states, "int64"):totable()
-  local before = tables.merge(lengths)
-  local intended = player == "random_walk" and 0 or 1 - 4 * slip / 3 -- the rest of the time, a move is uniform
+  local map, region = self.map, self.map:region(goal)
+  local on_the_way = tables.map(map.cells, function(_, state) return region[state] and state ~= goal and 1 or 0 end)
+  local counted, neighbors = tensor.new(on_the_way, "float64"), tensor.new(map.neighbors, "int64"):transpose():clone()
+  local intended = player == "random_walk" and 0 or 1 - 4 * self.options.slip / 3 -- or else a move is uniform
+  local lengths = tensor.zeros(map.states, "float64")
   for _ = 1, limit do
-    local change = 0
-    lengths, before = before, lengths
-    for _, state in ipairs(states) do
-      local sum, best = 0, math.huge
-      for move = 1, 4 do
-        local length = before[neighbors[state][move]]
-        sum = sum + length
-        if intended * length < best then
-          best, policy[state] = intended * length, move
-        end
-      end
-      lengths[state] = 1 + best + (1 - intended) * sum / 4
-      change = change + lengths[state] - before[state]
-    end
-    if change < 1e-9 then break end
+    local before, after_move = lengths, lengths:index_select(1, neighbors)
+    lengths = (1 + (after_move * intended):min(1) + after_move:mean(1) * (1 - intended)) * counted
+    if (lengths - before):sum():item() < 1e-9 then break end
   end
-  return lengths[self.fixed_start] or tensor.new(lengths, "float64"):sum():item() / #states, policy
+  local policy = (lengths:index_select(1, neighbors) * intended):argmin(1):totable()
+  return self.fixed_start and lengths[self.fixed_start] or lengths:sum():item() / counted:sum():item(), policy
 end
 
 return World

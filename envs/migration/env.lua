@@ -19,6 +19,13 @@ local Migration = envs.define {
   name = "migration",
   description = "pick the edge server that hosts a moving user's service, without seeing how busy any is",
   metric = { name = "latency", unit = "s", direction = "lower" },
+  scoring = {
+    report = function(trial)
+      local model, scores = trial.env.model, trial.scores
+      if model.mobility then scores:note("%s", model.mobility) end
+      if model.replay then scores:note("Every episode replays the one of system_info, so nothing is held out.") end
+    end,
+  },
   preset = "tracking",
   presets = { published = { hop_delay = 0.02 }, tracking = { hop_delay = 2 } },
   options = {

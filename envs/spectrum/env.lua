@@ -10,6 +10,15 @@ local CAPACITY_LIMIT = 1e30 -- observations are float32
 
 local Spectrum = compiled.define("spectrum", {
   metric = { name = "throughput", direction = "higher", also = { "jain" } },
+  scoring = {
+    report = function(trial)
+      local env, model = trial.env, trial.env.model
+      local users = model.min_users < model.max_users and model.min_users .. " to " .. model.max_users
+        or model.max_users
+      local format = "Episodes of %d slots in mode %s, with users: %s and channels: %d."
+      trial.scores:note(format, env.spaces.max_steps, env.options.mode, users, model.channels)
+    end,
+  },
 })
 
 Spectrum.baselines = baselines

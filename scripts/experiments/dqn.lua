@@ -51,13 +51,8 @@ function DQN:setup()
   self.env = self:make_env()
   local spaces = self.env.spaces
   if spaces.low or spaces.groups and #spaces.groups > 1 then
-    error(
-      ("dqn needs one choice a step, and %s has %s; use ppo"):format(
-        self.env.name,
-        spaces.low and "real actions" or "several"
-      ),
-      0
-    )
+    local kind = spaces.low and "real actions" or "several"
+    error(("dqn needs one choice a step, and %s has %s; use ppo"):format(self.env.name, kind), 0)
   end
   local network = rl.network {
     observation = spaces.observation,
@@ -90,11 +85,9 @@ function DQN:setup()
   local recurrent = network:is_recurrent()
   self.burn_in, self.learned_steps = recurrent and options.burn_in or 0, recurrent and options.sequence_steps or 1
   self.window = self.burn_in + self.learned_steps + options.n_step - 1
-  if options.replay_capacity < self.window * self.env.rows then
-    error(
-      ("dqn: replay_capacity must be at least %d, to hold a window of each row"):format(self.window * self.env.rows),
-      0
-    )
+  local least = self.window * self.env.rows
+  if options.replay_capacity < least then
+    error(("dqn: replay_capacity must be at least %d, to hold a window of each row"):format(least), 0)
   end
 end
 
@@ -152,8 +145,8 @@ function DQN:iterate(iteration)
     self.reward_scaler:update(steps.rewards, steps.discounts, steps.ended)
   end
 
-  local row, count =
-    rl.summarize(rollout.episodes, self.env.objective), math.ceil(options.batch_size / self.learned_steps)
+  local row = rl.summarize(rollout.episodes, self.env.objective)
+  local count = math.ceil(options.batch_size / self.learned_steps)
   for _ = 1, self.replay:length() >= self.window and options.updates or 0 do
     row.loss = self:loss(self.replay:sample(count, self.window, self.sampling))
     self.optimizer:minimize(row.loss)

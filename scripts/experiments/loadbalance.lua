@@ -192,11 +192,29 @@ function LoadBalance:normalize(advantages, batch)
   return advantages / (tensor.where(count:gt(1), spread:maximum(0):sqrt(), 1) + 1e-8)
 end
 
+--- The loss of one worker's episode, summed over its steps.
+---@param policy rl.Policy
+---@param observations Tensor
+---@param actions Tensor
+---@param advantages Tensor
+---@param entropy_weight number
+---@return Tensor loss
+---@return table<string, Tensor> terms
+function LoadBalance.loss(policy, observations, actions, advantages, entropy_weight)
+  local logits = policy(observations) --[[@as Tensor]]
+  local choice = policy:distribution(logits)
+  local policy_loss = -(choice:log_prob(actions) * advantages):sum()
+  -- The entropy counts as a share of the most that it can be.
+  local entropy_loss = choice:entropy():sum() / -math.log(math.max(2, logits:size(-1)))
+  local loss = entropy_weight > 0 and policy_loss + entropy_loss * entropy_weight or policy_loss
+  return loss, { policy_loss = policy_loss, entropy_loss = entropy_loss }
+end
+
 ---@param iteration integer
 ---@return table row
 function LoadBalance:iterate(iteration)
   local workers, baseline, entropy_weight = self.workers, self.advantage_baseline, self.entropy_weight(iteration - 1)
-  workers:set_parameters(self.policy:get_flat_parameters())
+  workers.policy:set_flat_parameters(self.policy:get_flat_parameters())
   local inputs, first, count = baseline:next_inputs(), workers.first, workers.env.copies
   local own = workers:play(table.move(inputs, first, first + count - 1, 1, {}), iteration)
 
@@ -204,13 +222,14 @@ function LoadBalance:iterate(iteration)
   local batch = Workers.gather_episodes(own, inputs, baseline:parameter_count() > 0)
   local returns, rate = self:returns(batch)
   local advantages = baseline:advantages(batch, returns)
-  local reports = workers:gradients(own, self:normalize(advantages, batch):narrow(2, first, count), entropy_weight)
+  local own_advantages = self:normalize(advantages, batch):narrow(2, first, count)
+  local gradients, total = workers:gradients(own, own_advantages, self.loss, entropy_weight)
 
   self.optimizer.lr = self.lr(iteration - 1)
-  self.policy:set_flat_gradients(Workers.gather_gradient(reports))
+  self.policy:set_flat_gradients(Workers.gather_gradient(gradients))
   self.optimizer:step()
 
-  local row, total, steps = rl.summarize(own.episodes), Workers.sum(reports), own.active:sum():item()
+  local row, steps = rl.summarize(own.episodes), own.active:sum():item()
   row.total_steps, row.lr, row.entropy_weight = workers.env.total_steps, self.optimizer.lr, entropy_weight
   row.policy_loss = total.policy_loss / steps
   row.entropy = -total.entropy_loss / steps * math.log(self.env.spaces.actions)

@@ -1,8 +1,13 @@
---- Edge service migration, learned with DRACM (Wang, Hu, Min, Ni and El-Ghazawi, 2022).
+--- Edge service migration, learned with DRACM (Wang, Hu, Min, Ni and El-Ghazawi, 2022): PPO over whole episodes, with a
+--- recurrent network.
 local DRACM = require "sojourn.agents.migration.dracm"
+local log = require "sojourn.agents.migration.log"
 local migration = require "sojourn.envs.migration"
 local sojourn = require "sojourn"
-local optim, rl, system = sojourn.optim, sojourn.rl, sojourn.system
+local optim, rl, tensor = sojourn.optim, sojourn.rl, sojourn.tensor
+
+--- A larger minibatch goes through the network in parts, whose gradients add up. That bounds the tape's memory.
+local STEPS_AT_ONCE = 9600
 
 local Migration = sojourn.run.define {
   name = "migration",
@@ -15,21 +20,11 @@ local Migration = sojourn.run.define {
     { "hidden", { 64, 64 }, "Count[]", "the width of each layer of the trunk; the present host joins at the last" },
     { "critic_hidden", { 64 }, "Count[]", "the width of each hidden layer of the critic's head" },
     { "embedding_size", 16, "Count", "numbers that stand for a cell or a host" },
-    {
-      "derived_inputs",
-      true,
-      "boolean",
-      "the network also reads columns, rows and the time left, if they are observed",
-    },
+    { "derived_inputs", true, "boolean", "the network also reads columns, rows and the time left, where observed" },
     { "memory", "lstm", { "none", "lstm", "gru" }, "makes the trunk's last layer recurrent" },
     { "init", "uniform", { "uniform", "xavier" }, "the starting weights: PyTorch's, or those of the paper's code" },
     { "separate_critic", false, "boolean", "gives the critic a trunk and an optimizer of its own" },
-    {
-      "value_trains_policy",
-      false,
-      "boolean",
-      "lets the value loss reach the probabilities that weigh a shared critic",
-    },
+    { "value_trains_policy", false, "boolean", "lets the value loss reach the chances that weigh a shared critic" },
     { "lr", 0.02, "NonNegative", "Adam's learning rate" },
     { "final_lr", nil, "NonNegative", "where a linear schedule takes the rate; by default it stays" },
     { "gamma", 0.98, "Fraction", "the discount" },
@@ -115,91 +110,98 @@ function Migration:setup()
   }
 end
 
---- The names of the baselines that go into `metrics.csv`.
----@return string[]
-function Migration:logged_baselines()
-  local names = self.options.log_baselines and { "random", "always", "never" } or {}
-  names[#names + 1] = self.options.log_baselines and self.options.log_optimal and "optimal" or nil
-  return names
-end
-
---- A baseline's mean latency on the very episodes that the policy has just played.
----@param name string
----@param episodes envs.Episode[]
----@return number
-function Migration:replay(name, episodes)
-  local inputs = {}
-  for copy, episode in ipairs(episodes) do
-    inputs[copy] = episode.input
-  end
-  local same = { inputs = inputs, rng = self.rng:split("baselines", inputs[1]) }
-  return rl.summarize(rl.play(self.twin, self.twin:baseline(name), same)).latency
-end
-
---- Adds the baselines' validation scores to a row in which the run will put the policy's, and starts the policy's
---- curve at the first iteration. The validation episodes never change, so the baselines play them once.
----@param row table
----@param iteration integer
-function Migration:log_validation(row, iteration)
+---@param rewards Tensor [slots, episodes]
+---@return Tensor
+function Migration:normalized(rewards)
   local options = self.options
-  if options.validate_every == 0 or iteration > 1 and iteration % options.validate_every ~= 0 then return end
-  if iteration == 1 then
-    local policy, env = self.policy:clone(), self:make_env { purpose = "validation" }
-    policy.greedy = options["eval.greedy"] == true
-    row.validation_latency, self.validation_scores = self:validate(policy), {}
-    for _, name in ipairs(self:logged_baselines()) do
-      local episodes = rl.evaluate(env, env:baseline(name), { episodes = options.validation_episodes })
-      self.validation_scores[name] = rl.summarize(episodes).latency
-    end
+  if options.reward_normalization == "none" then return rewards end
+  if options.reward_normalization == "fixed" then return (rewards - options.reward_mean) / options.reward_std end
+  local dimension = options.reward_normalization == "episode" and 1 or nil
+  local centred = rewards - rewards:mean(dimension)
+  return centred / (centred:square():mean(dimension):sqrt() + 1e-8)
+end
+
+--- What the updates need of whole episodes. The targets are formed before the advantages are standardised.
+---@param rollout rl.Rollout
+---@return table batch
+function Migration:prepare(rollout)
+  local outputs = rollout.outputs --[[@as Tensor]]
+  local values = outputs:select(3, 2)
+  local advantages, returns = rl.gae {
+    rewards = self:normalized(rollout.rewards),
+    discounts = rl.discounts(rollout, self.options.gamma),
+    ended = rollout.ended,
+    values = values,
+    next_values = tensor.cat { values:narrow(1, 2, #values - 1), tensor.zeros { 1, values:size(2) } },
+    lambda = self.options.gae_lambda,
+  }
+  return {
+    observations = rollout.observations,
+    actions = rollout.actions,
+    log_probs = outputs:select(3, 1),
+    values = values,
+    advantages = rl.standardize(advantages),
+    returns = returns,
+  }
+end
+
+--- The loss of some whole episodes.
+---@param batch table
+---@param entropy_weight number
+---@return Tensor loss
+---@return table<string, Tensor> terms
+function Migration:loss(batch, entropy_weight)
+  local options = self.options
+  local choice, values = self.agent:forward(batch.observations)
+  local log_probs = choice:log_prob(batch.actions)
+  local policy_loss
+  if options.surrogate then
+    policy_loss = rl.clipped_loss((log_probs - batch.log_probs):exp(), batch.advantages, options.clip)
+  else
+    policy_loss = -(log_probs * batch.advantages):mean()
   end
-  for name, latency in pairs(self.validation_scores) do
-    row[("validation_%s_latency"):format(name)] = latency
+
+  local errors = (values - batch.returns):square()
+  if options.clip_values then
+    local near = batch.values + (values - batch.values):clamp(-options.clip, options.clip)
+    errors = errors:maximum((near - batch.returns):square())
   end
+  local value_loss, entropy = errors:mean() / 2, choice:entropy():mean()
+  -- A separate critic shares no parameter with the policy, so one sum gives each the gradient of its own loss.
+  local value_weight = options.separate_critic and 1 or options.value_weight
+  local loss = policy_loss + value_loss * value_weight - entropy * entropy_weight
+  return loss, { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy }
 end
 
 ---@param iteration integer
 ---@return table row
 function Migration:iterate(iteration)
-  local row, started = {}, system.wall_seconds()
-  local function finish(phase, figures)
-    local now = system.wall_seconds()
-    row[phase .. "_seconds"], started = now - started, now
-    for name, value in pairs(figures) do
-      row[name] = value
-    end
-  end
-
+  local options, agent, finish = self.options, self.agent, log.phases()
+  local lr, entropy_weight = self.lr(iteration - 1), self.entropy_weight(iteration - 1)
   local rollout = self.collector:collect(self.env.model.slots)
-  self.agent:reset()
+  agent:reset()
   finish("sample", rl.summarize(rollout.episodes))
 
-  local batch = self.agent:prepare(rollout)
+  local batch = self:prepare(rollout)
   finish("process", { explained_variance = rl.explained_variance(batch.values, batch.returns) })
+  finish("baselines", log.baselines(self, rollout.episodes))
 
-  local rivals = {}
-  for _, name in ipairs(self:logged_baselines()) do
-    rivals[name .. "_latency"] = self:replay(name, rollout.episodes)
+  for _, optimizer in ipairs(agent.optimizers) do
+    optimizer.lr = lr
   end
-  finish("baselines", rivals)
-
-  row.lr, row.entropy_weight = self.lr(iteration - 1), self.entropy_weight(iteration - 1)
-  finish("update", self.agent:update(batch, row.lr, row.entropy_weight))
-  self:log_validation(row, iteration)
-  return row
-end
-
----@param scores run.Scoreboard
----@param policy? rl.Policy
-function Migration:score(scores, policy)
-  local options, env = self.options, self:make_env { purpose = "test" }
-  scores:play(env, policy, {
-    episodes = options["eval.episodes"],
-    validation_episodes = options.validation_episodes,
-    may_be_greedy = options["eval.greedy"] == "auto",
-    metrics = { "latency", "uplink", "backhaul", "compute", "migration", "moves" },
+  local terms = rl.update(batch, {
+    loss = function(minibatch) return self:loss(minibatch, entropy_weight) end,
+    optimizers = agent.optimizers,
+    count = options.minibatches,
+    epochs = options.epochs,
+    sequences = true,
+    at_once = math.max(1, STEPS_AT_ONCE // #batch.actions),
+    rng = agent.shuffling,
   })
-  if env.model.mobility then scores:note("%s", env.model.mobility) end
-  if env.model.replay then scores:note("Every episode replays the one of system_info, so nothing is held out.") end
+  local row = finish("update", terms)
+  row.lr, row.entropy_weight, row.loss = lr, entropy_weight, nil
+  log.add_validation(self, row, iteration)
+  return row
 end
 
 ---@param policy? rl.Policy
@@ -215,7 +217,7 @@ end
 ---@return rl.Policy
 function Migration:scored_policy()
   local policy = self.policy:clone()
-  policy.greedy = self.options["eval.greedy"] ~= false
+  policy.greedy = self.options["eval.greedy"] == true
   return policy
 end
 

@@ -347,6 +347,7 @@ function Options:validate() end
 ---@param env envs.Env
 ---@param played integer episodes of each worker
 function Options:score_flat(board, env, played)
+  if not self.options["eval.a3c"] then return board:warn("The flat agent a3c is left out, and may be better.") end
   local flat, own = settings.flat(self.options), self.agent
   if own and not self.run.config.weights and settings.same(flat, self.options) then
     board:note("The learned agent is a3c itself.")
@@ -370,7 +371,7 @@ function Options:score(board, policy)
   local played = agent and agent.episodes or self:episodes_after(options.iterations, world)
   if played == 0 then return board:note("No episode was played.") end
   if agent then scores.add_agent(board, "learned", agent) end
-  if options["eval.a3c"] and settings.is_control(options) then self:score_flat(board, env, played) end
+  if settings.is_control(options) then self:score_flat(board, env, played) end
   scores.add_rules(board, self, env, played)
 end
 
@@ -379,9 +380,8 @@ function Options:report()
   if self.walk then
     charts.plot_eigenvectors(run, self.walk.world.map, self.successors:decompose().vectors, 2, 4, "eigenvector_%d")
   elseif agent and agent.history then
-    local log = history.records(agent)
-    sojourn.csv.write(run:file("episodes.csv"), log, { columns = history.columns(agent.layout) })
-    run:plot("lengths", charts.lengths(agent, log))
+    sojourn.csv.write(run:file("episodes.csv"), agent.history:totable(), { columns = history.columns(agent.layout) })
+    run:plot("lengths", charts.lengths(agent))
     run:plot("policy", charts.greedy(agent))
   end
 end

@@ -3,7 +3,7 @@
 local dqsa = require "sojourn.agents.spectrum.dqsa"
 local sojourn = require "sojourn"
 local spectrum = require "sojourn.envs.spectrum"
-local optim, rl, tensor = sojourn.optim, sojourn.rl, sojourn.tensor
+local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
 
 local SCHEDULE = '"constant"|"linear"|"geometric"|"step"|NonNegative[][]'
 
@@ -71,8 +71,6 @@ local Spectrum = sojourn.run.define {
   },
 }
 
-local METRICS = { "throughput", "collision", "idle", "silent", "sum_rate", "log_utility", "jain", "top_share" }
-
 ---@param options table
 ---@return string
 function Spectrum.choose_recipe(_, options)
@@ -135,7 +133,6 @@ function Spectrum:setup()
   self.optimizer = optim.Adam { parameters = self.central, max_grad_norm = options.max_grad_norm }
 
   self.policy = dqsa.policy(self.central, spaces, self.normalizer, self.rng:split("scoring"))
-  dqsa.set_inverse_temperature(self.policy, self.inverse_temperature(math.huge))
   self:tempered(self.policy)
   self.users = dqsa.policy(self.user, spaces, self.normalizer, self.rng:split("actions"))
   -- A softmax mixed with uniform draws is the exploration of Exp3 (Auer and others, 2002).
@@ -153,6 +150,33 @@ function Spectrum:prepare(rollout)
   return episodes
 end
 
+--- The mean squared error of double Q-learning over whole episodes: a row is one user's, from first slot to last.
+---@param central nn.Module
+---@param target nn.Module
+---@param episodes rl.Steps
+---@param n_step Count
+---@return Tensor loss
+---@return Tensor targets [slots, distinct rows]
+function Spectrum.loss(central, target, episodes, n_step)
+  local slots = #episodes.actions
+  -- The last slot is cut off, not final, so the observation after it has a value too.
+  local history = tensor.cat { episodes.observations, episodes.next_observations:narrow(1, slots, 1) }
+  local rows, counts = dqsa.distinct_rows(history, episodes.rewards, episodes.active and episodes.active[1])
+  local function distinct(values) return values:index_select(2, rows) end
+  history = distinct(history)
+
+  local values, judged = central(history), tensor.no_grad(target.forward, target, history)
+  local targets = rl.n_step_returns {
+    rewards = distinct(episodes.rewards),
+    discounts = distinct(episodes.discounts),
+    ended = distinct(episodes.ended),
+    next_values = rl.greedy_values(values:detach(), nil, judged):narrow(1, 2, slots),
+    n = n_step,
+  }
+  local taken = rl.chosen_values(values:narrow(1, 1, slots), distinct(episodes.actions))
+  return nn.mse_loss(taken, targets, tensor.new(counts):expand(taken.shape)), targets
+end
+
 --- Plays an episode in each copy and learns from those alone: older ones were played against other opponents.
 ---@param update integer counted from 0
 ---@return rl.Rollout
@@ -167,7 +191,7 @@ function Spectrum:update(update)
 
   self.collector.policy = self.explorer.epsilon > 0 and self.explorer or self.users -- spares the unused draws
   local rollout = self.collector:collect(self.env.spaces.max_steps)
-  local loss = dqsa.loss(self.central, self.target, self:prepare(rollout), options.n_step)
+  local loss = self.loss(self.central, self.target, self:prepare(rollout), options.n_step)
   self.optimizer:minimize(loss)
   return rollout, loss:item()
 end
@@ -177,8 +201,7 @@ end
 function Spectrum:iterate(iteration)
   local options, episodes, total_loss = self.options, {}, 0
   local last = iteration * options.updates - 1
-  dqsa.set_inverse_temperature(self.policy, self.inverse_temperature(math.huge)) -- `weights=RUN` brings that run's
-  self:tempered(self.policy)
+  self:tempered(self.policy) -- `weights=RUN` brings that run's temperature
   for update = last - options.updates + 1, last do
     local rollout, loss = self:update(update)
     table.move(rollout.episodes, 1, #rollout.episodes, #episodes + 1, episodes)
@@ -189,10 +212,20 @@ function Spectrum:iterate(iteration)
   local row = rl.summarize(episodes)
   row.loss, row.lr, row.epsilon = total_loss / options.updates, self.optimizer.lr, self.explorer.epsilon
   row.inverse_temperature = self.inverse_temperature(last)
+  self:log(row, iteration, #episodes)
+  return row
+end
+
+--- Now and then adds the throughput in each slot to a row, and prints the row.
+---@param row table
+---@param iteration integer
+---@param episodes integer in an iteration
+function Spectrum:log(row, iteration, episodes)
+  local options = self.options
   if options.curve_every > 0 and iteration % options.curve_every == 0 then
     for slot, packets in ipairs(self.packets:totable()) do
       local column = ("curve/%0" .. #tostring(#self.packets) .. "d"):format(slot)
-      row[column] = packets / (options.curve_every * #episodes * self.env.model.channels)
+      row[column] = packets / (options.curve_every * episodes * self.env.model.channels)
     end
     self.packets:zero_()
   end
@@ -203,15 +236,14 @@ function Spectrum:iterate(iteration)
     end
     self.run:say("iteration %d: %s", iteration, table.concat(figures, ", "))
   end
-  return row
 end
 
---- Gives a policy the temperature for scoring, if the options name one.
+--- Gives a policy the temperature for scoring: the one that the options name, or else that at the end of training.
 ---@param policy rl.Policy
 ---@return rl.Policy
 function Spectrum:tempered(policy)
-  local inverse_temperature = self.options["eval.inverse_temperature"]
-  if inverse_temperature then dqsa.set_inverse_temperature(policy, inverse_temperature) end
+  local final = self:schedule("inverse_temperature")(math.huge)
+  dqsa.set_inverse_temperature(policy, self.options["eval.inverse_temperature"] or final)
   return policy
 end
 
@@ -233,27 +265,16 @@ end
 ---@param scores run.Scoreboard
 ---@param policy? rl.Policy
 function Spectrum:score(scores, policy)
-  local env, episodes = self:make_env { purpose = "test" }, self.options["eval.episodes"]
-  scores:play(env, policy and self:tempered(policy), { metrics = METRICS })
-
-  local model = env.model
-  local users = model.min_users < model.max_users and model.min_users .. " to " .. model.max_users or model.max_users
-  scores:note(
-    "Episodes of %d slots in mode %s, with users: %s and channels: %d.",
-    env.spaces.max_steps,
-    env.options.mode,
-    users,
-    model.channels
-  )
+  local trial = scores:play(self:make_env { purpose = "test" }, policy and self:tempered(policy))
 
   -- Learning can collapse after its peak, so a run that has both checkpoints shows both.
   local saved = self.run:checkpoints()
   if saved[#saved - 1] == "best" then
     local scored = self.options["eval.checkpoint"]
     local other = scored == "best" and "latest" or "best"
-    local figures = rl.figures(rl.evaluate(env, self:tempered(self.run:policy(other)), { episodes = episodes }))
-    figures["return"] = nil
-    scores:add(other, "learned", figures)
+    local rival = self:tempered(self.run:policy(other))
+    rival.greedy = scores.greedy
+    scores:add(other, "learned", rl.figures(rl.evaluate(trial.env, rival, { episodes = trial.episodes })))
     scores:note("learned is the %s checkpoint, and the %s one is scored beside it.", scored, other)
   end
 end

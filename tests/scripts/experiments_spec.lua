@@ -30,6 +30,35 @@ describe("the shipped experiments", function()
   end)
 end)
 
+describe("the baselines of an experiment", function()
+  for name, env in pairs {
+    spectrum = { slots = 10, users = 2 },
+    migration = { slots = 5, cols = 3, rows = 2 },
+  } do
+    it("are those of ppo on the env of " .. name .. ", with a rule that a script adds, or a chosen few", function()
+      local rules = sojourn.envs.find(name).baselines
+      rules.first = { policy = function(made) return made:baseline("random") end }
+      finally(function() rules.first = nil end)
+      local function scored(experiment, prefix, chosen)
+        local given = { validation_episodes = 4, ["eval.episodes"] = 6, baselines = chosen, quiet = true }
+        for key, value in pairs(env) do
+          given[prefix .. key] = value
+        end
+        given.env, given.out, given["eval.slots"] = experiment == "ppo" and name or nil, support.folder(), env.slots
+        return sojourn.run.baselines(experiment, given)
+      end
+      local own, general = scored(name, ""), scored("ppo", "env.")
+      assert.same(general:results(), own:results())
+      assert.same(general:notes(), own:notes())
+      assert.truthy(tables.find(tables.pluck(own:results(), "policy"), "first"))
+      local few = scored(name, "", { "first" })
+      local rivals = tables.filter(few:results(), function(row) return row.role == "baseline" end)
+      assert.same({ "first" }, tables.distinct(tables.pluck(rivals, "policy")))
+      assert.matches("chosen baselines alone", few:verdict())
+    end)
+  end
+end)
+
 describe("a copy from `sojourn new experiment`", function()
   local function copy_of(name)
     local outcome = support.command { "new", "experiment", "my_" .. name, "from=" .. name }

@@ -6,6 +6,7 @@ local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 local csv, envs, nn, rl, tensor = sojourn.csv, sojourn.envs, sojourn.nn, sojourn.rl, sojourn.tensor
 
+local LOSS = sojourn.run.find("loadbalance").loss
 local SMALL = { iterations = 4, episode_jobs = 30, workers = 4, rollouts_per_input = 2, validation_episodes = 4 }
 SMALL["eval.episodes"], SMALL.critic_hidden = 6, { 8 }
 
@@ -46,13 +47,13 @@ describe("the parts of the load balancing agent", function()
     local actions, advantages = tensor.new(given.action, "int64"):reshape(5, 1), tensor.new(given.adv):reshape(5, 1)
     local batch = { observations = tensor.new(given.x):unsqueeze(2), actions = actions, episodes = { { steps = 5 } } }
     for step = 1, 2 do
-      workers:set_parameters(policy:get_flat_parameters())
-      local report = Workers.sum(workers:gradients(batch, advantages, given.beta[1][1]))
+      workers.policy:set_flat_parameters(policy:get_flat_parameters())
+      local gradients, total = workers:gradients(batch, advantages, LOSS, given.beta[1][1])
       if step == 1 then
-        near(flat("grad_"), report.gradient)
-        near({ given.loss_adv[1][1], given.loss_ent[1][1] }, tensor.new { report.policy_loss, report.entropy_loss })
+        near(flat("grad_"), gradients[1])
+        near({ given.loss_adv[1][1], given.loss_ent[1][1] }, tensor.new { total.policy_loss, total.entropy_loss })
       end
-      policy:set_flat_gradients(report.gradient)
+      policy:set_flat_gradients(gradients[1])
       optimizer:step()
     end
     near(flat("adam2_"), policy:get_flat_parameters())
@@ -109,15 +110,15 @@ describe("the parts of the load balancing agent", function()
 
   it("give the same gradient when the workers are shared among teams", function()
     local policy = rl.Policy { network = nn.MLP { inputs = 11, hidden = { 8 }, outputs = 10, rng = 1 }, rng = 1 }
-    local function reports(first, inputs)
+    local function gradients(first, inputs)
       local env = envs.make("loadbalance", { copies = #inputs, episode_jobs = 20, observation = "backlog" })
       local team = Workers.new { env = env, policy = policy, rng = sojourn.random.new(2), first = first }
       local batch = team:play(inputs, 7)
-      return team:gradients(batch, batch.rewards / 1000, 0.1)
+      return (team:gradients(batch, batch.rewards / 1000, LOSS, 0.1))
     end
-    local together, apart = reports(1, { 3, 3, 4 }), tables.join(reports(1, { 3 }), reports(2, { 3, 4 }))
-    assert.is_false(together[1].gradient:equal(together[2].gradient))
-    assert.is_true(Workers.sum(together).gradient:equal(Workers.sum(apart).gradient))
+    local together, apart = gradients(1, { 3, 3, 4 }), tensor.cat { gradients(1, { 3 }), gradients(2, { 3, 4 }) }
+    assert.is_false(together[1]:equal(together[2]))
+    assert.is_true(together:equal(apart))
   end)
 end)
 

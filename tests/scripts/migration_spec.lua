@@ -22,26 +22,28 @@ local TINY = {
 
 local function train(options) return support.train("migration", tables.merge(TINY, options)) end
 
---- An agent, and a batch of its episodes.
-local function agent_with(changes)
-  local options = settings.resolve(sojourn.run.find("migration"), changes)
+--- The experiment with an agent, and a batch of its episodes.
+local function learner_with(changes)
+  local definition = sojourn.run.find("migration")
+  local options = settings.resolve(definition, changes)
   local env = sojourn.envs.make("migration", { copies = changes.copies or 3, slots = changes.slots or 5 })
   local agent = DRACM.new(env, options, sojourn.random.new(1))
+  local experiment = setmetatable({ options = options, agent = agent }, definition)
   local rollout = rl.Collector(env, agent):collect(env.options.slots)
-  return agent, agent:prepare(rollout), rollout
+  return experiment, experiment:prepare(rollout), rollout
 end
 
 describe("DRACM", function()
   it("has the paper's parameters, and PyTorch's second LSTM bias", function()
-    local agent = agent_with { recipe = "original" }
+    local agent = learner_with({ recipe = "original" }).agent
     assert.equal(454784 + 1024, agent.policy:parameter_count() + agent.critic:parameter_count())
   end)
 
   for _, memory in ipairs { "lstm", "gru", "none" } do
     it("replays episodes as it played them, with memory " .. memory, function()
       for _, separate in ipairs { false, true } do
-        local agent, batch = agent_with { memory = memory, separate_critic = separate, init = "xavier" }
-        local choice, values = agent:forward(batch.observations)
+        local learner, batch = learner_with { memory = memory, separate_critic = separate, init = "xavier" }
+        local choice, values = learner.agent:forward(batch.observations)
         support.near(batch.log_probs, choice:log_prob(batch.actions):detach(), 1e-5)
         support.near(batch.values, values:detach(), 1e-5)
       end
@@ -56,26 +58,26 @@ describe("DRACM", function()
       episode = { { -1, -1 }, { 1, 1 } },
       fixed = { { 0, 2 }, { 1, 3 } },
     } do
-      local agent = agent_with { reward_normalization = way, reward_mean = 1, reward_std = 2 }
-      support.near(expected, agent:normalized(rewards), 1e-7, way)
+      local learner = learner_with { reward_normalization = way, reward_mean = 1, reward_std = 2 }
+      support.near(expected, learner:normalized(rewards), 1e-7, way)
     end
   end)
 
   it("aims its critic at the return, with nothing after the last slot", function()
-    local _, batch, rollout = agent_with { reward_normalization = "none", gamma = 1, gae_lambda = 1 }
+    local _, batch, rollout = learner_with { reward_normalization = "none", gamma = 1, gae_lambda = 1 }
     support.near(rollout.rewards:sum(1), batch.returns[1], 1e-5)
     support.near(rollout.rewards[5], batch.returns[5], 1e-5)
   end)
 
   it("clips the value's gain, and has the same first gradient without the surrogate", function()
-    local agent, batch = agent_with { clip_values = true, clip = 0.2 }
+    local learner, batch = learner_with { clip_values = true, clip = 0.2 }
     local moved = tables.merge(batch, { values = batch.values - 1, returns = batch.values })
-    support.near(0.8 ^ 2 / 2, select(2, agent:loss(moved, 0)).value_loss:item(), 1e-5)
+    support.near(0.8 ^ 2 / 2, select(2, learner:loss(moved, 0)).value_loss:item(), 1e-5)
 
     local gradients = tables.map({ true, false }, function(surrogate)
-      local each, own = agent_with { surrogate = surrogate }
+      local each, own = learner_with { surrogate = surrogate }
       each:loss(own, 0):backward()
-      return each.policy:get_flat_gradients()
+      return each.agent.policy:get_flat_gradients()
     end)
     assert.is_true(gradients[1]:norm():item() > 0.01)
     support.near(gradients[1], gradients[2], 1e-5)
@@ -83,9 +85,9 @@ describe("DRACM", function()
 
   it("lets the value loss reach the actor only if asked", function()
     for _, reaches in ipairs { true, false } do
-      local agent, batch = agent_with { value_trains_policy = reaches }
-      select(2, agent:loss(batch, 0)).value_loss:backward()
-      assert.equal(reaches, agent.actor:get_flat_gradients():norm():item() > 0)
+      local learner, batch = learner_with { value_trains_policy = reaches }
+      select(2, learner:loss(batch, 0)).value_loss:backward()
+      assert.equal(reaches, learner.agent.actor:get_flat_gradients():norm():item() > 0)
     end
   end)
 end)
@@ -149,6 +151,15 @@ describe("the migration experiment", function()
       support.result(replay, "recorded", "latency").value,
       support.result(replay, "learned", "latency").value
     )
+  end)
+
+  it("gives its tasks the way of acting that validation chose", function()
+    for seed = 1, 2 do
+      local run = train { seed = seed, ["eval.greedy"] = "auto" }
+      local written = sojourn.run.task(run.path, "system_info", { quiet = true })
+      assert.equal(run.config.scored.greedy, written.config.options["eval.greedy"])
+      assert.equal(files.read(run:file("system_info.csv")), files.read(written:file("system_info_1.csv")))
+    end
   end)
 
   it("sweeps three settings, each of which raises its own term", function()

@@ -150,6 +150,17 @@ describe("the experiment options", function()
     assert.equal("exact", support.result(ours, "random_walk", "recovery").status)
   end)
 
+  it("compares with the chosen baselines alone, by the names that the results have", function()
+    for _, chosen in ipairs { "random_walk", "a3c" } do
+      local run = train { recipe = "oc", baselines = { chosen } }
+      local function is_rival(row) return row.role == "baseline" and row.metric == "recovery" end
+      assert.same({ chosen }, tables.pluck(tables.filter(run:results(), is_rival), "policy"))
+      assert.matches("left out", run:verdict())
+      local before = run:results()
+      assert.equal(#before, #sojourn.run.resume(run.path, { iterations = 5, quiet = true }):results())
+    end
+  end)
+
   it("learns by autograd once its loss is edited", function()
     local Edited = sojourn.run.define { name = "edited_options", extends = "options" }
     function Edited.loss(...)

@@ -1,3 +1,4 @@
+local Spectrum = require "sojourn.experiments.spectrum"
 local dqsa = require "sojourn.agents.spectrum.dqsa"
 local reference = require "tests.envs.spectrum.reference"
 local sojourn = require "sojourn"
@@ -49,7 +50,7 @@ describe("the DQSA update", function()
       local episodes = rl.prepare(rollout, { gamma = expected.gamma:item() })
       episodes.actions = episodes.actions:to("int64")
 
-      local loss, targets = dqsa.loss(networks.online, networks.target, episodes, 1)
+      local loss, targets = Spectrum.loss(networks.online, networks.target, episodes, 1)
       loss:backward()
       support.near(expected.q:narrow(1, 1, case.T), networks.online(episodes.observations):detach(), tolerance)
       support.near(expected.y, targets, tolerance)
@@ -71,7 +72,7 @@ describe("the DQSA update", function()
       collector.observation, collector.info = env:set_state { users = 2 }
       local episodes = rl.prepare(collector:collect(2), { gamma = 0.5 })
       episodes.actions = episodes.actions:to("int64")
-      return dqsa.loss(central, target, episodes, 1):item()
+      return Spectrum.loss(central, target, episodes, 1):item()
     end
     support.near(loss_with({ users = 2 }, {}), loss_with({ min_users = 2, max_users = 4 }, { 2, 3 }))
   end)
@@ -86,9 +87,9 @@ describe("the DQSA update", function()
       for name, values in pairs(episodes) do
         alone[name] = tensor.is_tensor(values) and values:narrow(2, row, 1) or nil
       end
-      total = total + dqsa.loss(central, target, alone, 1):item()
+      total = total + Spectrum.loss(central, target, alone, 1):item()
     end
-    local loss, targets = dqsa.loss(central, target, episodes, 1)
+    local loss, targets = Spectrum.loss(central, target, episodes, 1)
     assert.is_true(targets:size(2) < env.rows)
     support.near(total / env.rows, loss:item())
   end)

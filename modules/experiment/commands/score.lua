@@ -199,10 +199,10 @@ function run.task(path, name, given)
     if not tostring(key):find("^eval%.") then options.expect(known, key, name) end
   end
 
-  local planned = { iterations = source.config.planned_iterations }
+  local settled = { iterations = source.config.planned_iterations, ["eval.greedy"] = source:scored_greedily() }
   local instance <close> = Instance(
     definition,
-    tables.merge(Instance.options_of(source), planned, changes),
+    tables.merge(Instance.options_of(source), settled, changes),
     controls,
     "task",
     source.config.ranks

@@ -10,19 +10,21 @@ local KINDS = { "none", "state", "multi", "meta", "rollout" }
 ---@field squared_advantage number The mean.
 ---@field rollouts integer
 
---- Fits the baseline to the workers' policy, and then measures on other rollouts. Returns are undiscounted, and there
+--- Fits a baseline to the policy, and then measures on other rollouts. Returns are undiscounted, and there
 --- is no entropy bonus and no normalisation.
----@param workers loadbalance.Workers
----@param baseline rl.AdvantageBaseline
----@param options { rollouts: integer, fitting_rollouts: integer, fitting_updates: integer }
----@param reward_scale number
+---@param experiment run.Experiment
+---@param kind string of the baseline
+---@param options table the task's
 ---@return loadbalance.Variance
-local function measure(workers, baseline, options, reward_scale)
-  local round, copies = 0, workers.env.copies
+local function measure(experiment, kind, options)
+  local round, copies = 0, 2 * options.rollouts_per_input
+  local env = experiment:make_env { reward = "time", copies = copies }
+  local workers = Workers.new { env = env, policy = experiment.policy, rng = experiment.rng:split("variance", kind) }
+  local baseline = experiment:make_baseline(kind, env, copies, options.rollouts_per_input)
   local function play(inputs)
     round = round + 1
     local batch = workers:play(inputs, round)
-    return batch, rl.discounted_sums(batch.rewards / reward_scale, 1)
+    return batch, rl.discounted_sums(batch.rewards / experiment.options.reward_scale, 1)
   end
   local batches = math.ceil(options.fitting_rollouts / copies)
   baseline:fit { play = play, batches = batches, updates = options.fitting_updates }
@@ -31,12 +33,11 @@ local function measure(workers, baseline, options, reward_scale)
   local count, squared_advantage = 0, 0
   while count < options.rollouts do
     local batch, returns = play(baseline:next_inputs())
-    for _, report in ipairs(workers:gradients(batch, baseline:advantages(batch, returns), 0)) do
-      local gradient = report.gradient:to("float64")
-      sum:add_(gradient)
-      squares, count = squares + gradient:square():sum():item(), count + 1
-      squared_advantage = squared_advantage + report.squared_advantage
-    end
+    local advantages = baseline:advantages(batch, returns)
+    local gradients = workers:gradients(batch, advantages, experiment.loss, 0):to("float64")
+    sum:add_(gradients:sum(1))
+    squares, count = squares + gradients:square():sum():item(), count + copies
+    squared_advantage = squared_advantage + (advantages:square():sum(1) / batch.active:sum(1)):sum():item()
   end
   return {
     variance = (squares - sum:square():sum():item() / count) / (count - 1),
@@ -74,18 +75,10 @@ return {
     { "fitting_updates", 2000, "Count", "of each critic; meta makes a fifth as many, each on new episodes" },
   },
   run = function(experiment, options)
-    local measured, each = {}, options.rollouts_per_input
-    local env = experiment:make_env { reward = "time", copies = 2 * each }
+    local measured = {}
     local bar <close> = sojourn.run.Progress(#KINDS)
     for index, kind in ipairs(KINDS) do
-      local workers =
-        Workers.new { env = env, policy = experiment.policy, rng = experiment.rng:split("variance", kind) }
-      measured[kind] = measure(
-        workers,
-        experiment:make_baseline(kind, env, env.copies, each),
-        options,
-        experiment.options.reward_scale
-      )
+      measured[kind] = measure(experiment, kind, options)
       if not experiment.run.quiet then bar:update(index, kind) end
     end
     bar:close()

@@ -23,9 +23,6 @@ function Workers.new(options)
   return setmetatable(team, Workers)
 end
 
----@param parameters Tensor flat
-function Workers:set_parameters(parameters) self.policy:set_flat_parameters(parameters) end
-
 --- Each worker plays its input to the end, drawing its actions.
 ---@param inputs integer[]
 ---@param round integer keys the draws
@@ -38,63 +35,28 @@ function Workers:play(inputs, round)
   return loadbalance.collect_episodes(self.env, self.policy, inputs, streams)
 end
 
---- A worker's share of an update. Losses are sums over its steps.
----@class loadbalance.WorkerReport
----@field gradient Tensor Flat.
----@field policy_loss number
----@field entropy_loss number Minus the entropy, as a share of the most that it can be.
----@field squared_advantage number The mean.
-
---- The gradient of one worker's loss.
+--- Each worker's gradient of a loss on its own episode.
 ---@param batch rl.Episodes
 ---@param advantages Tensor [steps, workers]
----@param worker integer within this team
+---@param loss function as `LoadBalance.loss`
 ---@param entropy_weight number
----@return loadbalance.WorkerReport
-function Workers:gradient(batch, advantages, worker, entropy_weight)
-  local function own(values) return values:select(2, worker):narrow(1, 1, batch.episodes[worker].steps) end
-  local logits = self.policy(own(batch.observations)) --[[@as Tensor]]
-  local choice, weights = self.policy:distribution(logits), own(advantages):to("float32")
-  local policy_loss = choice:log_prob(own(batch.actions)):mul(weights):sum():neg()
-  local entropy_loss = choice:entropy():sum():div(-math.log(math.max(2, logits:size(-1))))
-  local loss = entropy_weight > 0 and policy_loss + entropy_loss * entropy_weight or policy_loss
-  loss:backward()
-  local pieces = {}
-  for index, parameter in ipairs(self.parameters) do
-    pieces[index], parameter.grad = parameter.grad:flatten(), nil
-  end
-  return {
-    gradient = tensor.cat(pieces),
-    policy_loss = policy_loss:item(),
-    entropy_loss = entropy_loss:item(),
-    squared_advantage = weights:square():mean():item(),
-  }
-end
-
---- Every worker's report, in order.
----@param batch rl.Episodes
----@param advantages Tensor
----@param entropy_weight number
----@return loadbalance.WorkerReport[]
-function Workers:gradients(batch, advantages, entropy_weight)
-  local reports = {}
-  for worker = 1, self.env.copies do
-    reports[worker] = self:gradient(batch, advantages, worker, entropy_weight)
-  end
-  return reports
-end
-
---- The sum of some reports, taken in order so that the bits do not depend on who computed which.
----@param reports loadbalance.WorkerReport[]
----@return loadbalance.WorkerReport
-function Workers.sum(reports)
-  local total = {}
-  for _, report in ipairs(reports) do
-    for name, value in pairs(report) do
-      total[name] = total[name] and total[name] + value or value
+---@return Tensor gradients [workers, parameters]
+---@return table<string, number> totals of the loss's terms, over the workers
+function Workers:gradients(batch, advantages, loss, entropy_weight)
+  local pieces, totals = {}, {}
+  for worker, episode in ipairs(batch.episodes) do
+    local function own(values) return values:select(2, worker):narrow(1, 1, episode.steps) end
+    local weights = own(advantages):to("float32")
+    local total, terms = loss(self.policy, own(batch.observations), own(batch.actions), weights, entropy_weight)
+    total:backward()
+    for _, parameter in ipairs(self.parameters) do
+      pieces[#pieces + 1], parameter.grad = parameter.grad:flatten(), nil
+    end
+    for name, term in pairs(terms) do
+      totals[name] = (totals[name] or 0) + term:item()
     end
   end
-  return total
+  return tensor.cat(pieces):reshape(#batch.episodes, -1), totals
 end
 
 --- The episodes of every MPI rank, in the workers' order, with what it takes to form advantages. Teams must be of
@@ -120,15 +82,11 @@ function Workers.gather_episodes(batch, inputs, with_observations)
   } --[[@as any]]
 end
 
---- The sum of every rank's workers' gradients, in the workers' order.
----@param reports loadbalance.WorkerReport[] this rank's
+--- The sum of every rank's workers' gradients, taken in order so that the bits do not depend on who computed which.
+---@param gradients Tensor this rank's
 ---@return Tensor
-function Workers.gather_gradient(reports)
-  local own = {}
-  for worker, report in ipairs(reports) do
-    own[worker] = report.gradient
-  end
-  local all = parallel.gather(tensor.stack(own)):reshape(-1, #own[1])
+function Workers.gather_gradient(gradients)
+  local all = parallel.gather(gradients):reshape(-1, gradients:size(2))
   local total = all[1]:clone()
   for worker = 2, #all do
     total:add_(all[worker])

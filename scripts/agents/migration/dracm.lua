@@ -1,11 +1,96 @@
---- DRACM (Wang, Hu, Min, Ni and El-Ghazawi, 2022): PPO over whole episodes, with a recurrent trunk under an actor and
---- a critic that values each action. A state's value is the mean of those under the policy.
-local network = require "sojourn.agents.migration.network"
+--- DRACM's networks: a recurrent trunk under an actor, and under a critic that values each action. They are made of
+--- `sojourn.nn` modules alone, so that a checkpoint can describe them.
 local sojourn = require "sojourn"
 local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
 
---- A larger minibatch goes through the network in parts, whose gradients add up. That bounds the tape's memory.
-local STEPS_AT_ONCE = 9600
+--- Picks the observation's quantities, and brings them to unit scale by statistics that then stay fixed.
+---@param env envs.Env
+---@param options table
+---@return nn.Module
+---@return integer count
+local function quantities(env, options)
+  local layout = env.model.layout
+  local columns = { table.unpack(layout.quantities) }
+  for _, column in ipairs(options.derived_inputs and layout.derived or {}) do
+    columns[#columns + 1] = column
+  end
+  local chosen = nn.Select { columns = columns }
+  if not options.normalize_observations then return chosen, #columns end
+  local sample, normalizer = env:remake { copies = 16 }, rl.Normalizer { shape = { #columns } }
+  normalizer:update(chosen(rl.Collector(sample, rl.random_policy(env.spaces, options.seed)):collect(100).observations))
+  return nn.Sequential { chosen, normalizer }, #columns
+end
+
+---@param inputs integer
+---@param widths integer[]
+---@param options table
+---@param rng Stream
+---@return nn.Module
+local function rectified(inputs, widths, options, rng)
+  return nn.MLP {
+    inputs = inputs,
+    hidden = { table.unpack(widths, 1, #widths - 1) },
+    outputs = widths[#widths],
+    activation = "relu",
+    output_activation = "relu",
+    init = options.init,
+    rng = rng,
+  }
+end
+
+--- From an observation to the features that both heads read. The user's cell and quantities go through all hidden
+--- layers but the last. The present host joins them there, and that layer is the one with memory.
+---@param env envs.Env
+---@param options table
+---@param rng Stream
+---@return nn.Module
+local function new_trunk(env, options, rng)
+  local layout, size, widths = env.model.layout, options.embedding_size, { table.unpack(options.hidden) }
+  local embedding = nn.Embedding { count = env.spaces.actions, size = size, rng = rng } -- of cells and hosts alike
+  if options.init == "xavier" then
+    embedding:load_state_dict { weight = rng:uniform(-0.05, 0.05, embedding.weight.shape) }
+  end
+  local function embedded(column)
+    local index = nn.Select { columns = { column } }
+    return nn.Sequential { index, embedding, nn.Flatten() }
+  end
+
+  local last, seen, count = table.remove(widths), quantities(env, options)
+  ---@type nn.Module, integer
+  local user, inputs = nn.Concat { embedded(layout.cell), seen }, size + count
+  if widths[1] then
+    user, inputs = nn.Sequential { user, rectified(inputs, widths, options, rng) }, widths[#widths]
+  end
+  local joined = nn.Concat { user, embedded(layout.host) }
+  if options.memory == "none" then return nn.Sequential { joined, rectified(inputs + size, { last }, options, rng) } end
+  local is_original = options.init == "xavier"
+  local memory = (options.memory == "lstm" and nn.LSTM or nn.GRU) {
+    inputs = inputs + size,
+    hidden = last,
+    init = options.init,
+    hidden_init = is_original and "orthogonal" or nil,
+    forget_bias = is_original and 1 or 0,
+    rng = rng,
+  }
+  return nn.Sequential { joined, memory }
+end
+
+--- From the features to a number for each server: the actor's logits, or the critic's values.
+---@param env envs.Env
+---@param options table
+---@param hidden integer[]
+---@param rng Stream
+---@return nn.Module
+local function new_head(env, options, hidden, rng)
+  return nn.MLP {
+    inputs = options.hidden[#options.hidden],
+    hidden = hidden,
+    outputs = env.spaces.actions,
+    activation = "relu",
+    init = options.init,
+    rng = rng,
+  }
+end
 
 ---@class DRACM
 ---@field options table
@@ -25,16 +110,16 @@ DRACM.__index = DRACM
 ---@return DRACM
 function DRACM.new(env, options, rng)
   local self = setmetatable({ options = options, shuffling = rng:split("minibatches") }, DRACM)
-  self.trunk = network.trunk(env, options, rng:split("trunk"))
-  self.actor = network.head(env, options, {}, rng:split("actor"))
+  self.trunk = new_trunk(env, options, rng:split("trunk"))
+  self.actor = new_head(env, options, {}, rng:split("actor"))
   self.policy = rl.Policy { network = nn.Sequential { self.trunk, self.actor }, rng = rng:split("actions") }
-  self.critic = network.head(env, options, options.critic_hidden, rng:split("critic"))
+  self.critic = new_head(env, options, options.critic_hidden, rng:split("critic"))
 
   local function adam(parameters)
     return optim.Adam { parameters = parameters, eps = 1e-7, max_grad_norm = options.max_grad_norm }
   end
   if options.separate_critic then
-    self.critic = nn.Sequential { network.trunk(env, options, rng:split("critic's trunk")), self.critic }
+    self.critic = nn.Sequential { new_trunk(env, options, rng:split("critic's trunk")), self.critic }
     self.optimizers = { adam(self.policy), adam(self.critic) }
   else
     self.optimizers = { adam { self.policy, self.critic } }
@@ -42,6 +127,7 @@ function DRACM.new(env, options, rng)
   return self
 end
 
+--- A state's value is the mean of its actions' values under the policy.
 ---@param observations Tensor one step's, or those of whole episodes
 ---@param memory? table
 ---@return nn.Categorical choice
@@ -71,89 +157,6 @@ function DRACM:act(observation)
   local actions = choice:sample(self.policy.rng)
   self.memory = memory
   return actions, tensor.stack({ choice:log_prob(actions), values }, 2)
-end
-
----@param rewards Tensor [slots, episodes]
----@return Tensor
-function DRACM:normalized(rewards)
-  local options = self.options
-  if options.reward_normalization == "none" then return rewards end
-  if options.reward_normalization == "fixed" then return (rewards - options.reward_mean) / options.reward_std end
-  local dimension = options.reward_normalization == "episode" and 1 or nil
-  local centred = rewards - rewards:mean(dimension)
-  return centred / (centred:square():mean(dimension):sqrt() + 1e-8)
-end
-
---- What the updates need of whole episodes. The targets are formed before the advantages are standardised.
----@param rollout rl.Rollout
----@return table batch
-function DRACM:prepare(rollout)
-  local outputs = rollout.outputs --[[@as Tensor]]
-  local values = outputs:select(3, 2)
-  local advantages, returns = rl.gae {
-    rewards = self:normalized(rollout.rewards),
-    discounts = rl.discounts(rollout, self.options.gamma),
-    ended = rollout.ended,
-    values = values,
-    next_values = tensor.cat { values:narrow(1, 2, #values - 1), tensor.zeros { 1, values:size(2) } },
-    lambda = self.options.gae_lambda,
-  }
-  return {
-    observations = rollout.observations,
-    actions = rollout.actions,
-    log_probs = outputs:select(3, 1),
-    values = values,
-    advantages = rl.standardize(advantages),
-    returns = returns,
-  }
-end
-
---- The loss of some whole episodes.
----@param batch table
----@param entropy_weight number
----@return Tensor loss
----@return table<string, Tensor> terms
-function DRACM:loss(batch, entropy_weight)
-  local options = self.options
-  local choice, values = self:forward(batch.observations)
-  local log_probs = choice:log_prob(batch.actions)
-  local policy_loss = options.surrogate
-      and rl.clipped_loss((log_probs - batch.log_probs):exp(), batch.advantages, options.clip)
-    or -(log_probs * batch.advantages):mean()
-
-  local errors = (values - batch.returns):square()
-  if options.clip_values then
-    local near = batch.values + (values - batch.values):clamp(-options.clip, options.clip)
-    errors = errors:maximum((near - batch.returns):square())
-  end
-  local value_loss, entropy = errors:mean() / 2, choice:entropy():mean()
-  -- A separate critic shares no parameter with the policy, so one sum gives each the gradient of its own loss.
-  local loss = policy_loss
-    + value_loss * (options.separate_critic and 1 or options.value_weight)
-    - entropy * entropy_weight
-  return loss, { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy }
-end
-
---- Goes over a batch `epochs` times.
----@param batch table
----@param lr number
----@param entropy_weight number
----@return table<string, number> terms of the loss, each a mean over the minibatches
-function DRACM:update(batch, lr, entropy_weight)
-  for _, optimizer in ipairs(self.optimizers) do
-    optimizer.lr = lr
-  end
-  local means = rl.update(batch, {
-    loss = function(minibatch) return self:loss(minibatch, entropy_weight) end,
-    optimizers = self.optimizers,
-    count = self.options.minibatches,
-    epochs = self.options.epochs,
-    sequences = true,
-    at_once = math.max(1, STEPS_AT_ONCE // #batch.actions),
-    rng = self.shuffling,
-  })
-  means.loss = nil
-  return means
 end
 
 return DRACM

@@ -1,5 +1,6 @@
 --- Pictures of what has been learned.
 local heads = require "sojourn.agents.options.heads"
+local history = require "sojourn.agents.options.history"
 local networks = require "sojourn.agents.options.networks"
 local sojourn = require "sojourn"
 local plot, tensor = sojourn.plot, sojourn.tensor
@@ -30,15 +31,12 @@ end
 
 --- The mean length over the workers against the episode, with the switches marked.
 ---@param agent options.Agent
----@param log table[]
 ---@return plot.Chart
-function charts.lengths(agent, log)
-  local sums, counts, lengths, switches = {}, {}, {}, { name = "the goal moves", style = "points", x = {}, y = {} }
-  for _, row in ipairs(log) do
-    sums[row.episode], counts[row.episode] = (sums[row.episode] or 0) + row.length, (counts[row.episode] or 0) + 1
-  end
-  for episode, sum in ipairs(sums) do
-    lengths[episode] = sum / counts[episode]
+function charts.lengths(agent)
+  local steps, workers = history.by_episode(agent)
+  local lengths, switches = {}, { name = "the goal moves", style = "points", x = {}, y = {} }
+  for episode, sum in ipairs(steps) do
+    lengths[episode] = sum / workers[episode]
     if episode > 1 and agent.world:goal_index(episode) > agent.world:goal_index(episode - 1) then
       table.insert(switches.x, episode)
       table.insert(switches.y, lengths[episode])

@@ -24,21 +24,12 @@ end
 ---@return number[]
 function history.row(layout, episode, total_steps)
   local length, primitive_steps = episode.length, 0
-  local row = {
-    episode.worker,
-    episode.number,
-    total_steps,
-    episode.goal_index,
-    length,
-    episode.won and 1 or 0,
-    episode.terminations / length,
-    0,
-  }
+  local row = { episode.worker, episode.number, total_steps, episode.goal_index, length, episode.won and 1 or 0 }
   for option = 1, layout.choices do
     row[8 + option], row[8 + layout.choices + option] = episode.chosen[option] or 0, episode.steps[option] or 0
     if option > layout.options then primitive_steps = primitive_steps + (episode.steps[option] or 0) end
   end
-  row[8] = primitive_steps / length
+  row[7], row[8] = episode.terminations / length, primitive_steps / length
   return row
 end
 
@@ -78,18 +69,17 @@ function history.add(agent, outcomes)
   return row
 end
 
---- The history as rows of `episodes.csv`.
+--- The steps of each episode of the schedule, summed over the workers that played it.
 ---@param agent options.Agent
----@return table[]
-function history.records(agent)
-  local columns, rows = history.columns(agent.layout), {}
-  for index, numbers in ipairs(agent.history and agent.history:totable() or {}) do
-    rows[index] = {}
-    for position, name in ipairs(columns) do
-      rows[index][name] = math.tointeger(numbers[position]) or numbers[position]
-    end
+---@return number[] steps
+---@return integer[] workers
+function history.by_episode(agent)
+  local steps, workers = {}, {}
+  for _, row in ipairs(agent.history and agent.history:totable() or {}) do
+    local number, length = row[2], row[5]
+    steps[number], workers[number] = (steps[number] or 0) + length, (workers[number] or 0) + 1
   end
-  return rows
+  return steps, workers
 end
 
 return history

@@ -105,9 +105,11 @@ function networks.new(settings, layout, world, rng)
     local features = nn.Sequential { networks.columns(1, inputs), modules[1] }
     modules = { nn.Concat { features, networks.columns(inputs + 1, layout.moves) }, lstm }
   end
-  modules[#modules + 1] = settings.head == "embedding"
-      and EmbeddingHead { inputs = size, states = world.map.states, layout = layout, rng = rng }
-    or nn.Linear { inputs = size, outputs = layout.width, gain = 0, rng = rng }
+  if settings.head == "embedding" then
+    table.insert(modules, EmbeddingHead { inputs = size, states = world.map.states, layout = layout, rng = rng })
+  else
+    table.insert(modules, nn.Linear { inputs = size, outputs = layout.width, gain = 0, rng = rng })
+  end
   return nn.Sequential(modules)
 end
 

@@ -1,12 +1,20 @@
 --- How well a control agent did: while it learned, and frozen on one goal.
 local charts = require "sojourn.agents.options.charts"
+local history = require "sojourn.agents.options.history"
 local settings = require "sojourn.agents.options.settings"
 local sojourn = require "sojourn"
+local rl, stats = sojourn.rl, sojourn.stats
 
 local scores = {}
 
 local RECOVERY_EPISODES = 100
-local EXACT_PLAYERS = { { "shortest_path", "bound" }, { "random_walk", "baseline" } }
+
+--- The env's rules that have exact figures, and the names that those go by.
+local EXACT_NAMES = { shortest_path = "shortest_path", random = "random_walk" }
+
+--- With fewer goals than this, an interval over them is unsafe.
+local ENOUGH_GOALS = 28
+local FEW_GOALS = "each goal is one sample, and they are few; compare agents over several seeds"
 
 --- The goals that count: those after the first that `episodes` reach, or else the first.
 ---@param world gridworld.World
@@ -23,17 +31,13 @@ end
 ---@param agent options.Agent
 ---@return { recovery: number[], overall: number[] }
 function scores.by_goal(agent)
-  local saved, options = {}, agent.settings
-  for _, log in ipairs(agent.history and agent.history:totable() or {}) do
-    local number, length = log[2], log[5]
-    saved[number] = (saved[number] or 0) + (agent.max_length - length) / options.workers
-  end
+  local options, steps, workers = agent.settings, history.by_episode(agent)
   local function mean_length(before, count)
     local sum = 0
     for number = before + 1, before + count do
-      sum = sum + agent.max_length - (saved[number] or 0)
+      sum = sum + (steps[number] or 0) + (options.workers - (workers[number] or 0)) * agent.max_length
     end
-    return sum / count
+    return sum / (count * options.workers)
   end
   local figures = { recovery = {}, overall = {} }
   local first, last = scored_goals(agent.world, agent.episodes)
@@ -46,73 +50,72 @@ function scores.by_goal(agent)
   return figures
 end
 
+---@param board run.Scoreboard
+---@param name string
+---@param role "learned"|"baseline"|"bound"
+---@param figures { recovery: number[], overall: number[] } a sample for each goal
+local function add_by_goal(board, name, role, figures)
+  local doubt = #figures.recovery > 1 and #figures.recovery < ENOUGH_GOALS and FEW_GOALS or nil
+  board:add(name, role, figures, { doubts = { recovery = doubt, overall = doubt } })
+end
+
 --- Scores an agent by its training.
 ---@param board run.Scoreboard
 ---@param name string
 ---@param agent options.Agent
 function scores.add_agent(board, name, agent)
-  board:add(name, name == "learned" and "learned" or "baseline", scores.by_goal(agent))
+  add_by_goal(board, name, name == "learned" and "learned" or "baseline", scores.by_goal(agent))
   local warmup = agent.warmup_steps and (", and %d more to learn its directions"):format(agent.warmup_steps) or ""
   board:note("%s took %d steps%s.", name, agent.steps[1], warmup)
   local missing = agent.episodes * agent.settings.workers - (agent.history and #agent.history or 0)
-  if missing > 0 then
-    board:note(
-      "total_steps stopped %s with %d episodes to go, which count as %d steps each.",
-      name,
-      missing,
-      agent.max_length
-    )
-  end
+  local stopped = "total_steps stopped %s with %d episodes to go, which count as %d steps each."
+  if missing > 0 then board:note(stopped, name, missing, agent.max_length) end
 end
 
 --- Plays the env's rules, and a policy if there is one, as any experiment on this env does.
 ---@param board run.Scoreboard
----@param experiment run.Experiment
 ---@param env envs.Env
 ---@param policy? any
----@return run.Trial
-local function play(board, experiment, env, policy)
-  local options = experiment.options
+---@return run.Entrant[]
+local function play(board, env, policy)
   board.metric = sojourn.run.Scoreboard(env.definition.declaration.metric).metric
-  return board:play(
-    env,
-    policy,
-    { episodes = options["eval.episodes"], validation_episodes = options.validation_episodes }
-  )
+  return board:play(env, policy).entrants
 end
 
---- Scores the env's rules: on the test episodes, and then beside the learners, on each goal that counts. A rule learns
---- nothing, so its `recovery` is its `overall`. The shortest path and the random walk have exact figures.
+--- Scores the env's rules on each goal that counts. A rule learns nothing, so its `recovery` is its `overall`. They are
+--- also played on the test episodes, unless they stand beside a learner and all have exact figures.
 ---@param board run.Scoreboard
 ---@param experiment run.Experiment
 ---@param env envs.Env of training
 ---@param episodes integer
 function scores.add_rules(board, experiment, env, episodes)
-  local world, headline = env.model.world, board.metric
-  local first, last = scored_goals(world, episodes)
-  for _, player in ipairs(EXACT_PLAYERS) do
-    local mean = 0
-    for goal = first, last do
-      mean = mean + world:expected_length(world.goals[goal], player[1], env.spaces.max_steps) / (last - first + 1)
-    end
-    board:add_exact(player[1], player[2], "recovery", mean)
-    board:add_exact(player[1], player[2], "overall", mean)
+  local world, headline, rules = env.model.world, board.metric, env:baselines() --[[@as table[] ]]
+  local test = experiment:make_env { purpose = "test" }
+  local must_play = not experiment.agent or board.defaults.baselines
+  for _, rule in ipairs(rules) do
+    must_play = must_play or not EXACT_NAMES[rule.name]
   end
-  if last == 1 then board:note("The goal never moved, so the figures are those of learning the first one.") end
-
-  local trial = play(board, experiment, experiment:make_env { purpose = "test" })
+  if must_play then rules = play(board, test) end
   board.metric = headline
-  for _, rule in ipairs(trial.entrants) do
-    if rule.name ~= "random" and rule.name ~= "shortest_path" then
-      local lengths = {}
-      for goal = first, last do
-        local changes = { purpose = "test", copies = trial.env.copies }
-        changes.goal_locations = world.map.cells[world.goals[goal]]
-        local held = env:remake(changes)
-        local played = sojourn.rl.evaluate(held, rule.policy_for(held), { episodes = trial.episodes })
-        table.insert(lengths, sojourn.rl.summarize(played).length)
+
+  local first, last = scored_goals(world, episodes)
+  if last == 1 then board:note("The goal never moved, so the figures are those of learning the first one.") end
+  for _, rule in ipairs(rules) do
+    local exact_name, lengths = EXACT_NAMES[rule.name], {}
+    for index, goal in ipairs { table.unpack(world.goals, first, last) } do
+      if exact_name then
+        lengths[index] = world:expected_length(goal, exact_name, env.spaces.max_steps)
+      else
+        local held = env:remake { purpose = "test", copies = test.copies, goal_locations = world.map.cells[goal] }
+        local played = rl.evaluate(held, rule.policy_for(held), { episodes = experiment.options["eval.episodes"] })
+        lengths[index] = rl.summarize(played).length
       end
-      board:add(rule.name, rule.role, { recovery = lengths, overall = lengths })
+    end
+    if exact_name then
+      board:add_exact(exact_name, rule.role, "recovery", stats.mean(lengths))
+      board:add_exact(exact_name, rule.role, "overall", stats.mean(lengths))
+    else
+      add_by_goal(board, rule.name, rule.role, { recovery = lengths, overall = lengths })
     end
   end
 end
@@ -127,7 +130,8 @@ function scores.add_frozen(board, experiment, policy)
   local moved = options["eval.goal_locations"] or options["eval.map"] or options["eval.preset"]
   local goal = not moved and sojourn.store.load(run.config.weights).goal:totable() or nil
   local env = experiment:make_env { purpose = "test", goal_locations = goal }
-  local world, figures = env.model.world, play(board, experiment, env, policy).entrants[1].estimate.figures or {}
+  local world, entrants = env.model.world, play(board, env, policy)
+  local figures = entrants[1].estimate.figures or {}
   local rows, won = {}, 0
   for number, length in ipairs(figures.length) do
     rows[number], won = { number, length, figures["return"][number] }, won + figures["return"][number]
@@ -136,14 +140,15 @@ function scores.add_frozen(board, experiment, policy)
   local cell = world.map.cells[world.goals[1]]
   board:note("It won %d of %d episodes, with the goal at row %d, column %d.", won, #rows, cell[1], cell[2])
 
-  for _, player in ipairs(EXACT_PLAYERS) do
-    local length = world:expected_length(world.goals[1], player[1], env.spaces.max_steps)
-    local played = board:find(player[1], "length") --[[@as table?]]
+  for _, rule in ipairs(entrants) do
+    local name = EXACT_NAMES[rule.name]
+    local length = name and world:expected_length(world.goals[1], name, env.spaces.max_steps)
+    local played = name and board:find(name, "length") --[[@as table?]]
     if played then -- the exact figure takes the place of the estimate
       played.value, played.low, played.high, played.status = length, length, length, "exact"
       played.n, played.samples, played.doubt = nil, nil, nil
-    else
-      board:add_exact(player[1], player[2], "length", length)
+    elseif name then
+      board:add_exact(name, rule.role, "length", length)
     end
   end
   local chart, steps = charts.trajectory(env:remake { copies = 1 }, policy)

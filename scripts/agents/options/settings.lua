@@ -44,7 +44,7 @@ settings.options = {
   { "batch_size", 16, "Count", "transitions in each step of that" },
   { "replay_capacity", 100000, "Count", "the latest transitions of a worker, which they are drawn from" },
   { "max_memory", 2, "Limit", "gigabytes; a run whose matrices over the states would take more is refused" },
-  { "eval.a3c", true, "boolean", "also trains the flat agent on the same goals, to compare with" },
+  { "eval.a3c", nil, "boolean", "also trains the flat agent to compare with; true unless baselines leaves a3c out" },
   ["eval.episodes"] = 100,
   validate_every = 0,
 }
@@ -179,10 +179,27 @@ local function complete_walk(options)
   expect(options.directions ~= "online", "directions=online is for eoc")
 end
 
+--- `baselines` takes the names that the results have. The flat agent is no rule of the env, and `random_walk` is its
+--- rule `random`.
+---@param options table
+local function complete_baselines(options)
+  local rules = options.baselines and {}
+  for _, name in ipairs(options.baselines or {}) do
+    if name == "a3c" then
+      fill(options, { ["eval.a3c"] = true })
+    else
+      table.insert(rules, name == "random_walk" and "random" or name)
+    end
+  end
+  options.baselines = rules
+  fill(options, { ["eval.a3c"] = rules == nil })
+end
+
 --- Fills in every option that was left open, and refuses those that do not go together.
 ---@param options table
 function settings.complete(options)
   expect(options.gamma < 1, "gamma must be below 1")
+  complete_baselines(options)
   if settings.is_control(options) then
     complete_control(options)
   else
@@ -225,7 +242,8 @@ function settings.flat(options)
     flat[name] = nil
   end
   flat.entropy_weight, flat.lr_schedule, flat.final_lr = nil, nil, nil
-  settings.complete(flat)
+  complete_control(flat)
+  fill(flat, { final_lr = 0 })
   return flat
 end
 

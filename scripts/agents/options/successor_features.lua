@@ -43,12 +43,10 @@ function SuccessorFeatures:init(given)
     transitions = tensor.zeros({ settings.workers, settings.replay_capacity, 3 }, "int64"),
     counts = tensor.zeros(settings.workers, "int64"),
   }
-  self.recent = settings.sr_matrix == "dynamic"
-      and {
-        rows = parallel.lock_free(tensor.zeros { settings.sr_matrix_size, features }),
-        count = tensor.zeros(1, "int64"),
-      }
-    or nil
+  if settings.sr_matrix == "dynamic" then
+    local rows = parallel.lock_free(tensor.zeros { settings.sr_matrix_size, features })
+    self.recent = { rows = rows, count = tensor.zeros(1, "int64") }
+  end
 end
 
 --- Writes rows into a ring that has had `before` written to it.
@@ -65,21 +63,12 @@ local function write_ring(ring, before, rows)
   end
 end
 
---- The matrix whose row j sums the entries from j on, discounted.
----@param size integer
----@param gamma number
----@return Tensor
-local function discounting(size, gamma)
-  local lags = tensor.range(1, size, 1, "float32") - tensor.range(1, size, 1, "float32"):unsqueeze(2)
-  return tensor.where(lags:ge(0), gamma ^ lags:relu(), 0)
-end
-
 --- One worker's means of learning from a rollout: a step on each loss. `scale` multiplies the rates.
 ---@param worker parallel.Worker
 ---@param rng Stream
 ---@return fun(states: integer[], actions: integer[], scale: number)
 function SuccessorFeatures:learner(worker, rng)
-  local settings, images, sums = self.settings, self.seen.images, {}
+  local settings, images = self.settings, self.seen.images
   local predictor = Replica.new(self.predictor, self.optimizers.predictor, worker)
   local head = Replica.new(self.head, self.optimizers.head, worker)
   local replay, counts = self.replay.transitions[worker.index], self.replay.counts
@@ -101,9 +90,8 @@ function SuccessorFeatures:learner(worker, rng)
     local features = tensor.no_grad(predictor.network.encoder, images:index_select(1, states))
     local outputs = head.network(features)
     local successors = outputs:narrow(1, 1, steps)
-    sums[steps] = sums[steps] or discounting(steps + 1, settings.gamma):narrow(1, 1, steps)
-    local targets =
-      sums[steps]:matmul(tensor.cat { features:narrow(1, 1, steps), outputs:detach():narrow(1, #states, 1) })
+    local terms = tensor.cat { features:narrow(1, 1, steps), outputs:detach():narrow(1, #states, 1) }
+    local targets = sojourn.rl.discounted_sums(terms, settings.gamma):narrow(1, 1, steps)
     if self.recent then
       write_ring(self.recent.rows, parallel.increment(self.recent.count, steps) - steps, successors:detach())
     end

@@ -30,18 +30,13 @@ local function solve_options(experiment, spectrum, count)
   return options
 end
 
+---@param applies any
 ---@param experiment run.Experiment
----@param name string
----@param agents table<string, boolean> those that it applies to
 ---@param lacking string
-local function refuse_others(experiment, name, agents, lacking)
-  local agent = experiment.options.agent
-  if not agents[agent] then
-    error(("the task %s does not apply to %s, which has no %s"):format(name, agent, lacking), 0)
-  end
+local function expect(applies, experiment, lacking)
+  local format = "the task %s does not apply to %s, which has no %s"
+  if not applies then error(format:format(experiment.run.config.task, experiment.options.agent, lacking), 0) end
 end
-
-local WITH_SUCCESSORS = { sr = true, dsf = true, eoc = true }
 
 ---@param experiment run.Experiment
 ---@param count integer
@@ -75,7 +70,7 @@ tasks.build_sr_matrix = {
   description = "draws the successor representation, its eigenvectors and their options",
   options = { { "count", 16, "Count", "states and eigenvectors to draw" } },
   run = function(experiment, given)
-    refuse_others(experiment, "build_sr_matrix", WITH_SUCCESSORS, "successor representation")
+    expect(experiment.successors or experiment.agent.directions, experiment, "successor representation")
     local run, map, spectrum = experiment.run, experiment.env.model.world.map, spectrum_of(experiment)
     draw_matrices(experiment, given.count)
     local skipped = spectrum.features and 1 or 0 -- centring has removed the constant
@@ -106,7 +101,7 @@ tasks.option = {
     { "diffusion_options", 64, "Count", "the most options to compute the diffusion time for" },
   },
   run = function(experiment, given)
-    refuse_others(experiment, "option", WITH_SUCCESSORS, "directions")
+    expect(experiment.successors or experiment.agent.directions, experiment, "directions")
     local run, map, spectrum = experiment.run, experiment.env.model.world.map, spectrum_of(experiment)
     for index, option in ipairs(solve_options(experiment, spectrum, given.count)) do
       local policy = map:greedy_option(option.potential).policy
@@ -131,7 +126,7 @@ tasks.option = {
 tasks.eigenoption = {
   description = "draws the options that oc or eoc has learned",
   run = function(experiment)
-    refuse_others(experiment, "eigenoption", { oc = true, eoc = true }, "learned options")
+    expect(experiment.agent and experiment.agent.layout.terminations, experiment, "learned options")
     local run, agent = experiment.run, experiment.agent
     run:plot("greedy_option", charts.greedy(agent))
     for option = 1, agent.layout.options do

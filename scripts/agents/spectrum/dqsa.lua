@@ -1,4 +1,4 @@
---- The network and the loss of deep Q-learning for spectrum access (Naparstek and Cohen, 2019).
+--- The network and the policy of deep Q-learning for spectrum access (Naparstek and Cohen, 2019).
 local sojourn = require "sojourn"
 local nn, rl, tensor = sojourn.nn, sojourn.rl, sojourn.tensor
 
@@ -70,7 +70,7 @@ end
 ---@param present? Tensor [rows]
 ---@return integer[] rows
 ---@return integer[] counts
-local function distinct_rows(history, rewards, present)
+function dqsa.distinct_rows(history, rewards, present)
   local seen, paid, total = history:transpose(1, 2):tobytes(), rewards:transpose(1, 2):tobytes(), rewards:size(2)
   local function part(bytes, row) return bytes:sub((row - 1) * #bytes // total + 1, row * #bytes // total) end
   local rows, counts, places = {}, {}, {}
@@ -80,33 +80,6 @@ local function distinct_rows(history, rewards, present)
     places[experience], rows[place], counts[place] = place, row, (counts[place] or 0) + 1
   end
   return rows, counts
-end
-
---- The mean squared error of double Q-learning over whole episodes: a row is one user's, from first slot to last.
----@param central nn.Module
----@param target nn.Module
----@param episodes rl.Steps
----@param n_step Count
----@return Tensor loss
----@return Tensor targets [slots, distinct rows]
-function dqsa.loss(central, target, episodes, n_step)
-  local slots = #episodes.actions
-  -- The last slot is cut off, not final, so the observation after it has a value too.
-  local history = tensor.cat { episodes.observations, episodes.next_observations:narrow(1, slots, 1) }
-  local rows, counts = distinct_rows(history, episodes.rewards, episodes.active and episodes.active[1])
-  local function distinct(values) return values:index_select(2, rows) end
-  history = distinct(history)
-
-  local values, judged = central(history), tensor.no_grad(target.forward, target, history)
-  local targets = rl.n_step_returns {
-    rewards = distinct(episodes.rewards),
-    discounts = distinct(episodes.discounts),
-    ended = distinct(episodes.ended),
-    next_values = rl.greedy_values(values:detach(), nil, judged):narrow(1, 2, slots),
-    n = n_step,
-  }
-  local taken = rl.chosen_values(values:narrow(1, 1, slots), distinct(episodes.actions))
-  return nn.mse_loss(taken, targets, tensor.new(counts):expand(taken.shape)), targets
 end
 
 return dqsa
