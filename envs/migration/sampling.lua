@@ -97,20 +97,15 @@ function Sampler:finish()
   return self.windows
 end
 
---- Samples a file as it is read, so that its fixes are never held. That takes each vehicle's to be in order of time.
+--- Samples a file as it is read, so that its fixes are never held; or else sorts them, if they are out of order.
 ---@param path string
 ---@param settings table
----@return migration.Sampler[]? # nil if they are not
-local function sample_as_read(path, settings)
-  local log = { path = path }
-  return formats.scan(log, settings, function() return new_sampler(log, settings) end)
-end
-
----@param path string
----@param settings table
----@param folder? string that it is read as part of
+---@param folder? string that it is read as part of; such files are small, and may have the newest fix first
 ---@return migration.Sampler[]
-local function sample_sorted(path, settings, folder)
+local function sample_file(path, settings, folder)
+  local seen = { path = path }
+  local samplers = not folder and formats.scan(seen, settings, function() return new_sampler(seen, settings) end)
+  if samplers then return samplers end
   local vehicles, log = formats.read(path, settings, folder)
   return tables.map(vehicles, function(vehicle)
     local sampler, order = new_sampler(log, settings), vehicle.fixes:select(2, 1):argsort()
@@ -138,8 +133,7 @@ local REMARKS = {
 return function(path, settings)
   local windows, vehicles, kind, counts = {}, 0, nil, { lost = 0, at_origin = 0, leaps = 0 }
   for _, file in ipairs(formats.files_of(path)) do
-    local folder = file ~= path and path or nil -- whose files are small, and may have the newest fix first
-    for _, sampler in ipairs(not folder and sample_as_read(file, settings) or sample_sorted(file, settings, folder)) do
+    for _, sampler in ipairs(sample_file(file, settings, file ~= path and path or nil)) do
       if sampler.log.kind ~= (kind or sampler.log.kind) or sampler.log.kind == "preprocessed" then
         fail("%s: the files of a folder must all be GPS logs, in the same unit", file)
       end

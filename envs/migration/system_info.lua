@@ -38,13 +38,6 @@ local function check_workloads(path, present, workloads)
   if #found ~= #workloads then
     fail("%s has %d w columns, and cols times rows is %d; set cols and rows to fit it", path, #found, #workloads)
   end
-  local is_found = {}
-  for _, name in ipairs(found) do
-    is_found[name] = true
-  end
-  for _, name in ipairs(workloads) do
-    if not is_found[name] then fail("%s: expected a column named %s", path, name) end
-  end
 end
 
 ---@class migration.Replay
@@ -72,7 +65,8 @@ local function read(path, settings)
       file:refuse("action must be from 1 to %d, got %s", servers, row.action or "nothing")
     end
     if row.action and #actions < #slots then file:refuse("it has an action, and the rows before it have none") end
-    slots[slot] = tensor.new(tables.map(names, function(name) return row[name] end), "float64")
+    local function cell(name) return row[name] or fail("%s: expected a column named %s", path, name) end
+    slots[slot] = tensor.new(tables.map(names, cell), "float64")
     actions[#actions + 1] = row.action
   end
   if #slots == 0 then fail("%s has no rows; expected one for each slot", path) end

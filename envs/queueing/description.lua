@@ -151,32 +151,22 @@ function description.exit_chance(class)
   return chance > ROUNDING and chance or 0
 end
 
---- The first class whose jobs can never leave, if there is one.
+--- The numbers of the classes that no chain of steps reaches from the first ones.
 ---@param classes queueing.Class[]
----@return integer?
-local function first_trap(classes)
-  local leaves = tables.map(classes, function(class) return description.exit_chance(class) > 0 end)
-  for _ = 1, #classes do
-    for index, class in ipairs(classes) do
-      for target in pairs(class.routing) do
-        leaves[index] = leaves[index] or leaves[target]
-      end
+---@param is_first fun(class: queueing.Class): boolean
+---@param is_step fun(from: integer, to: integer): any
+---@return integer[]
+local function unreached(classes, is_first, is_step)
+  local reached, others = {}, {}
+  for number, class in ipairs(classes) do
+    table.insert(is_first(class) and reached or others, number)
+  end
+  for _, from in ipairs(reached) do
+    for index = #others, 1, -1 do
+      if is_step(from, others[index]) then table.insert(reached, table.remove(others, index)) end
     end
   end
-  return tables.find(leaves, false)
-end
-
---- The names of the classes that no job can reach.
----@param classes queueing.Class[]
----@return string[]
-local function unreached(classes)
-  local reached = tables.filter(classes, function(class) return class.arrival_rate > 0 end)
-  for _, class in ipairs(reached) do
-    for target in pairs(class.routing) do
-      if not tables.find(reached, classes[target]) then table.insert(reached, classes[target]) end
-    end
-  end
-  return tables.pluck(tables.filter(classes, function(class) return not tables.find(reached, class) end), "name")
+  return others
 end
 
 --- The number of a station, which is added if it is new. A slip in its name would silently add a server.
@@ -227,17 +217,18 @@ function description.read(source, options)
       routing = routing_of(row, numbers, function(column) return place(index, column) end),
     }
   end
-  local trap = first_trap(network.classes)
+  local classes = network.classes
+  local function has_exit(class) return description.exit_chance(class) > 0 end
+  local function has_arrivals(class) return class.arrival_rate > 0 end
+  local function leads(from, to) return classes[from].routing[to] end
+  local trap = unreached(classes, has_exit, function(to, from) return leads(from, to) end)[1]
   if trap then
     fail("%s: jobs of class %s can never leave; some route must add up to less than 1", place(trap), rows[trap].class)
   end
-  local idle = table.concat(unreached(network.classes), ", ")
-  if idle ~= "" then
-    remarks.add(
-      "In %s no job ever reaches class %s, for lack of an arrival_rate or a to_ column that leads there.",
-      name,
-      idle
-    )
+  local idle = tables.map(unreached(classes, has_arrivals, leads), function(number) return classes[number].name end)
+  if idle[1] then
+    local cause = "for lack of an arrival_rate or a to_ column that leads there"
+    remarks.add("In %s no job ever reaches class %s, %s.", name, table.concat(idle, ", "), cause)
   end
   return network
 end

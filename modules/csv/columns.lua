@@ -180,28 +180,6 @@ function columns.locate(header, wanted, map, place, is_headless)
   return located
 end
 
---- The positions that no column reads.
----@param header string[]
----@param located csv.Located[]
----@return integer[]
-function columns.unread(header, located)
-  local is_read, unread = {}, {}
-  for _, column in ipairs(located) do
-    for _, position in ipairs(column.joined or { column.position }) do
-      is_read[position] = true
-    end
-  end
-  for position in ipairs(header) do
-    unread[#unread + 1] = not is_read[position] and position or nil
-  end
-  return unread
-end
-
---- How `column_map` would place a column.
----@param column csv.Located
----@return string
-function columns.entry(column) return column.name .. "=" .. table.concat(column.joined or { column.position }, "+") end
-
 --- How a message names a row, or one of its cells.
 ---@param line integer
 ---@param column? csv.Located

@@ -64,7 +64,18 @@ end
 
 --- The positions of the columns that are not read.
 ---@return integer[]
-function Sheet:unread() return columns.unread(self.header, self.columns) end
+function Sheet:unread()
+  local is_read, unread = {}, {}
+  for _, column in ipairs(self.columns) do
+    for _, position in ipairs(column.joined or { column.position }) do
+      is_read[position] = true
+    end
+  end
+  for position in ipairs(self.header) do
+    if not is_read[position] then unread[#unread + 1] = position end
+  end
+  return unread
+end
 
 --- Tells the user of each liberty that is taken with the columns.
 ---@param label? string in place of the path
@@ -77,8 +88,11 @@ function Sheet:remark(label)
     return ("column%s %s%s"):format(positions[2] and "s" or "", list, more)
   end
   if self.format then
-    local map = table.concat(tables.map(self.columns, columns.entry), ",")
-    remarks.add("%s was taken for file_format=%s, with column_map=[%s].", label, self.format, map)
+    local map = tables.map(
+      self.columns,
+      function(column) return column.name .. "=" .. table.concat(column.joined or { column.position }, "+") end
+    )
+    remarks.add("%s was taken for file_format=%s, with column_map=[%s].", label, self.format, table.concat(map, ","))
   end
   local unread = self:unread()
   if unread[1] then remarks.add("Passed over the %s of %s.", listed(unread), label) end

@@ -43,20 +43,27 @@ local function header_of(names)
   return line_of(names, tables.map(names, function(_, position) return position end))
 end
 
---- Appends the row's keys that are not yet among `columns`, in sorted order.
----@param columns any[]
----@param known table<any, boolean>
----@param row table
----@return boolean grew
-local function add_columns(columns, known, row)
-  local late = {}
-  for key in pairs(row) do
-    late[key] = not known[key] or nil
+--- Some first columns, and then the rows' other keys: those that are new in each row, in sorted order.
+---@param first any[]
+---@param rows table[]
+---@return any[]
+local function columns_of(first, rows)
+  local columns, known = {}, {}
+  local function add(keys)
+    for _, key in ipairs(keys) do
+      if not known[key] then table.insert(columns, key) end
+      known[key] = true
+    end
   end
-  for _, key in ipairs(tables.sorted_keys(late)) do
-    columns[#columns + 1], known[key] = key, true
+  add(first)
+  for _, row in ipairs(rows) do
+    local late = {}
+    for key in pairs(row) do
+      late[key] = not known[key] or nil
+    end
+    add(tables.sorted_keys(late))
   end
-  return next(late) ~= nil
+  return columns
 end
 
 ---@class csv.write.options
@@ -79,13 +86,7 @@ function csv.encode(rows, options)
     function(row) return type(row) == "table" and row or { row } end
   )
   local by_position = rows[1] and rows[1][1] ~= nil
-  local keys, known = {}, {}
-  for position, name in ipairs(names) do
-    add_columns(keys, known, { [by_position and position or name] = true })
-  end
-  for _, row in ipairs(rows) do
-    add_columns(keys, known, row)
-  end
+  local keys = columns_of(tables.map(names, function(name, position) return by_position and position or name end), rows)
   local header = tables.map(
     keys,
     function(key, position) return names[position] or math.type(key) and "column_" .. key or key end
@@ -111,28 +112,23 @@ csv.Log, Log.__constant = Log, true
 
 ---@package
 function Log:init(path, columns, rows)
-  self.path, self.columns, self.known = path, {}, {}
-  for _, name in ipairs(types.check(columns or {}, "string[]", "csv.Log: the columns")) do
-    add_columns(self.columns, self.known, { [name] = true })
-  end
-  for _, row in ipairs(types.check(rows or {}, "table[]", "csv.Log: the rows")) do
-    add_columns(self.columns, self.known, row)
-  end
-  files.write(path, #self.columns > 0 and csv.encode(rows or {}, { columns = self.columns }) or "")
+  columns = types.check(columns or {}, "string[]", "csv.Log: the columns")
+  rows = types.check(rows or {}, "table[]", "csv.Log: the rows")
+  self.path, self.columns = path, columns_of(columns, rows)
+  files.write(path, #self.columns > 0 and csv.encode(rows, { columns = self.columns }) or "")
 end
 
 --- A column that is new is added to the header, and left empty in the rows before.
 ---@param row table<string, any>
 function Log:write(row)
-  local columns, known = tables.join(self.columns), tables.merge(self.known)
-  local grew = add_columns(columns, known, types.check(row, "table", "Log:write: the row"))
+  local columns = columns_of(self.columns, { types.check(row, "table", "Log:write: the row") })
   local line = line_of(row, columns)
-  if not grew then return files.append(self.path, line) end
+  if #columns == #self.columns then return files.append(self.path, line) end
 
   local earlier, padding = files.read(self.path):sub(#header_of(self.columns) + 1), (","):rep(#columns - #self.columns)
   local function padded(unquoted, quoted) return unquoted:gsub("\n", padding .. "\n") .. quoted end
   files.write(self.path, header_of(columns) .. earlier:gsub('([^"]*)("?[^"]*"?)', padded) .. line)
-  self.columns, self.known = columns, known
+  self.columns = columns
 end
 
 return csv
