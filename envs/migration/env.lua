@@ -132,6 +132,24 @@ local function layout_of(observation, servers)
   return { cell = 1, host = 2, data = 2 * servers + 5, quantities = tensor.range(3, 3 * servers + 5):totable() }
 end
 
+---@param self envs.Definition
+local function note_unused(self)
+  local options = self.options
+  local of_log = { "corner", "period", "max_gap", "samples", "min_inside", "min_path", "date_order", "time_unit" }
+  if not options.traces then
+    local of_traces = { "training_traces", "validation_traces", "test_traces", "stride" }
+    self:note_unused(tables.join(of_traces, of_log, { not options.system_info and "decimal" or nil }), "without traces")
+  elseif traces.read(options).ids then
+    self:note_unused(of_log, "with preprocessed traces")
+  end
+  if options.traces or options.system_info then self:note_unused({ "p_go", "p_stop" }, "with positions from a file") end
+  if options.system_info then
+    self:note_unused(tables.join({ "slots", "user_rate", "background_load", "load_seed" }, RANGES), "with system_info")
+  elseif loads.source(options, self.servers) ~= "random" then
+    self:note_unused({ "load_seed" }, "without background_load=random")
+  end
+end
+
 function Migration:setup()
   local options, settings = self.options, tables.merge(self.options)
   if options.cols > MAX_SERVERS // options.rows then
@@ -146,7 +164,7 @@ function Migration:setup()
   for _, name in ipairs(RANGES) do
     settings[name] = ends_of(name, options[name])
   end
-  settings.background_load = loads(options, self.servers)
+  settings.background_load = loads.of(options, self.servers)
   self.means = means_of(settings)
 
   if options.traces then
@@ -158,6 +176,7 @@ function Migration:setup()
   else
     shape.refuse_unused(options, "traces")
   end
+  note_unused(self)
   settings.fully_observed = options.observation == "full"
   self.world = native.world(settings)
 end

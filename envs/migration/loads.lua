@@ -28,12 +28,23 @@ local PUBLISHED = {
   },
 }
 
+local loads = {}
+
+--- The option `background_load`, or what stands in for it.
+---@param options table
+---@param servers integer
+---@return string|number|number[]
+function loads.source(options, servers)
+  if options.background_load then return options.background_load end
+  return servers == #PUBLISHED.sf and "sf" or "random"
+end
+
 --- A random load has a seed of its own, so that runs with different seeds face one problem.
 ---@param options table
 ---@param servers integer
 ---@return number[]
-return function(options, servers)
-  local wanted = options.background_load or servers == #PUBLISHED.sf and "sf" or "random"
+function loads.of(options, servers)
+  local wanted = loads.source(options, servers)
   if wanted == "random" then
     return random.new(options.load_seed, "background_load"):integer(5, 20, { servers }):totable()
   end
@@ -50,3 +61,5 @@ return function(options, servers)
   end
   return load
 end
+
+return loads

@@ -30,6 +30,9 @@ function Spectrum:setup()
     fail("spectrum: give both min_users and max_users, or users alone")
   end
   self.min_users, self.max_users = options.min_users or options.users, options.max_users or options.users
+  if options.min_users then self:note_unused({ "users" }, "with min_users and max_users") end
+  if options.reward ~= "sum" then self:note_unused({ "collision_penalty" }, "without reward=sum") end
+  if options.reward ~= "competitive" then self:note_unused({ "collision_cost" }, "without reward=competitive") end
   if self.min_users > self.max_users then
     fail("spectrum: min_users must be at most max_users, got %d and %d", self.min_users, self.max_users)
   end

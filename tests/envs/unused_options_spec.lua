@@ -26,13 +26,32 @@ end
 
 local function cases()
   local trace = file_of("jobs.csv", "gap,size\n", function(job) return ("%d,%d\n"):format(job % 3, 1 + job % 7) end)
+  local log = file_of("log.csv", "time,x,y\n", function(fix) return ("%d,%d,900\n"):format(60 * fix, 70 * fix + 5) end)
+  local samples = file_of("cars.txt", "", function(fix) return ("%d %d 900\n"):format(fix % 5, 70 * fix) end)
+  local info = support.file("info.csv", "t,x,y,data_mb,cycles_g,image_mb,move_coef,w1,w2\n1,2,3,4,5,6,7,8,9\n")
   local sizes = { mean_gap = 20, size_distribution = "uniform", min_size = 5, max_size = 700, pareto_shape = 3 }
+  local driving = { p_go = 0.9, p_stop = 0.9, load_seed = 2, stride = 2, period = 50, samples = 12, user_rate = 5 }
   return {
     { "loadbalance", {}, sizes, { test_share = 0.5, trace_part = "test", time_unit = "milliseconds" } },
     { "loadbalance", { preset = "example2" }, { min_size = 5, pareto_scale = 7 } },
     { "loadbalance", { trace = trace }, sizes, { test_share = 0.5, time_unit = "milliseconds" } },
     { "gridworld", {}, { center = false } },
     { "gridworld", { observation = "image" }, { center = false } },
+    { "spectrum", { channels = 2 }, { users = 4, collision_penalty = 1, collision_cost = 1 } },
+    {
+      "spectrum",
+      { min_users = 2, max_users = 3, reward = "competitive" },
+      { users = 4, collision_penalty = 1, collision_cost = 1 },
+    },
+    { "migration", {}, driving, { training_traces = { 2, 2 } } },
+    { "migration", { traces = log, slots = 3, min_path = 0, cols = 20 }, driving },
+    { "migration", { traces = samples, slots = 3 }, driving },
+    {
+      "migration",
+      { system_info = info, cols = 2, rows = 1 },
+      driving,
+      { slots = 7, image_mb = 3, background_load = 1 },
+    },
   }
 end
 
