@@ -109,10 +109,10 @@ end
 
 --- What is known of a policy. Many rules come to the same picks.
 ---@param exact queueing.Exact
----@param policy rl.Policy|rl.Rule
+---@param policy rl.Policy|rl.Rule|Tensor
 ---@return table
 local function record_of(exact, policy)
-  local probabilities = exact:probabilities(policy)
+  local probabilities = tensor.is_tensor(policy) and policy or exact:probabilities(policy --[[@as rl.Rule]])
   local known = tables.filter(exact.solved, function(each) return each.probabilities:equal(probabilities) end)[1]
   if known then return known end
   if #exact.solved > MAX_REMEMBERED then table.remove(exact.solved, 1) end
@@ -120,25 +120,14 @@ local function record_of(exact, policy)
   return exact.solved[#exact.solved]
 end
 
---- Bounds on the long-run mean of a function of the state.
----@param exact queueing.Exact
----@param probabilities Tensor
----@param values Tensor
----@param tolerance number
----@return number low
----@return number high
-local function mean_of(exact, probabilities, values, tolerance)
-  exact.capped:set_values(values * 0) -- so that the last digits do not depend on what was solved before
-  return exact.capped:evaluate(probabilities, values, tolerance)
-end
-
 --- The long-run cost of a policy that depends on the state alone.
----@param policy rl.Policy|rl.Rule
+---@param policy rl.Policy|rl.Rule|Tensor or what `probabilities` gave for it
 ---@return number
 function Exact:cost(policy)
+  self:states()
   local record = record_of(self, policy)
   if not record.cost then
-    local low, high = mean_of(self, record.probabilities, self.costs, self.tolerance)
+    local low, high = self.capped:evaluate(record.probabilities, self.costs, self.tolerance)
     record.cost = (low + high) / 2
   end
   return record.cost
@@ -146,15 +135,15 @@ end
 
 --- About the share of a policy's cost that the cap hides: `cap` times the share of time at it, which is exactly so
 --- for a single queue. Where it is above 0.001, `cost` is not that of the unbounded network.
----@param policy? rl.Policy|rl.Rule the optimal one unless given
+---@param policy? rl.Policy|rl.Rule|Tensor as for `cost`; the optimal one unless given
 ---@return number
 function Exact:binding(policy)
   if not policy then self:optimum() end
-  local record, states = policy and record_of(self, policy) or self.best, self:states()
+  local states, record = self:states(), policy and record_of(self, policy) or self.best
   if not record.binding then
     local full = states:sum(2):eq(self.cap):to("float64") * self.cap
     local tolerance = BINDING_TOLERANCE[#states <= BINDING_TOLERANCE.states and "few" or "many"]
-    local low, high = mean_of(self, record.probabilities, full, tolerance)
+    local low, high = self.capped:evaluate(record.probabilities, full, tolerance)
     record.binding = math.max((low + high) / 2, 1e-300)
   end
   return record.binding
@@ -166,9 +155,8 @@ end
 local function solve(exact)
   local probabilities = exact:probabilities(rule(exact.network, "proportional"))
   local capped, costs, low, high = exact.capped, exact.costs, 0, exact.costs:abs():mean():item()
-  capped:set_values(costs * 0)
-  for _ = 1, MAX_IMPROVEMENTS do
-    capped:evaluate(probabilities, costs, math.max(exact.tolerance / 2, (high - low) / 20))
+  for round = 1, MAX_IMPROVEMENTS do
+    capped:evaluate(probabilities, costs, math.max(exact.tolerance / 2, (high - low) / 20), round > 1)
     probabilities, low, high = capped:improve(costs, exact.idling)
     if high - low <= exact.tolerance then return { probabilities = probabilities, cost = (low + high) / 2 } end
   end

@@ -25,25 +25,29 @@ typedef struct {
     double *inverse_pivots, *residual, *shadow, *direction, *turned, *step, *image, *solution;
 } Solver;
 
-static inline double drift(const Moves *moves, int64_t state, const double *x) {
-    double sum = 0;
-    for (int64_t at = state * moves->width; at < (state + 1) * moves->width; at++)
-        sum += moves->rates[at] * (x[moves->targets[at]] - x[state]);
+static inline double sum_moves(const Moves *moves, int64_t width, int64_t state, const double *x, double origin) {
+    const double *rates = moves->rates + state * width;
+    const int32_t *targets = moves->targets + state * width;
+    double sum = width > 0 ? rates[0] * (x[targets[0]] - origin) : 0;
+    for (int64_t i = 1; i < width; i++)
+        sum += rates[i] * (x[targets[i]] - origin);
     return sum;
 }
 
-static inline double inflow(const Moves *moves, int64_t state, const double *x) {
-    double sum = 0;
-    for (int64_t at = state * moves->width; at < (state + 1) * moves->width; at++)
-        sum += moves->rates[at] * x[moves->targets[at]];
-    return sum;
+/* Σ rate × (x[target] - origin) over a state's moves. Small networks have few, and a loop of fixed length is faster. */
+static inline __attribute__((always_inline)) double flow(const Moves *moves, int64_t state, const double *x, double origin) {
+    if (moves->width == 2)
+        return sum_moves(moves, 2, state, x, origin);
+    if (moves->width == 3)
+        return sum_moves(moves, 3, state, x, origin);
+    return sum_moves(moves, moves->width, state, x, origin);
 }
 
 /* The mean is eliminated by subtracting the equation of state 0 from the others. */
 static void apply(const Chain *chain, const double *x, double *out) {
-    double first = drift(&chain->up, 0, x);
+    double first = flow(&chain->up, 0, x, x[0]);
     for (int64_t state = 0; state < chain->count; state++)
-        out[state] = first - drift(&chain->down, state, x) - drift(&chain->up, state, x);
+        out[state] = first - flow(&chain->down, state, x, x[state]) - flow(&chain->up, state, x, x[state]);
 }
 
 /* Eliminates from the last state to the first, with state 0 absorbing. Only the diagonal changes. */
@@ -68,10 +72,10 @@ static void precondition(const Solver *solver, const double *in, double *out) {
     const Chain chain = *solver->chain;
     const double *inverse_pivots = solver->inverse_pivots;
     for (int64_t state = chain.count - 1; state > 0; state--)
-        out[state] = (in[state] + inflow(&chain.up, state, out)) * inverse_pivots[state];
+        out[state] = (in[state] + flow(&chain.up, state, out, 0)) * inverse_pivots[state];
     out[0] = 0;
     for (int64_t state = 1; state < chain.count; state++)
-        out[state] += inflow(&chain.down, state, out) * inverse_pivots[state];
+        out[state] += flow(&chain.down, state, out, 0) * inverse_pivots[state];
 }
 
 VECTORISED static double dot(const double *a, const double *b, int64_t count) {
@@ -112,7 +116,7 @@ static double measure(const Solver *solver, const double *costs, const double *v
         high = residual > high ? residual : high;
         sum += residual;
     }
-    bounds[0] = costs[0] + drift(&chain->up, 0, values) + low;
+    bounds[0] = costs[0] + flow(&chain->up, 0, values, values[0]) + low;
     bounds[1] = bounds[0] + high - low;
     return isfinite(sum) ? high - low : INFINITY;
 }

@@ -199,20 +199,6 @@ static int capped_states(lua_State *L) {
     return push_tensor(L, network_observations(capped->network, capped->jobs, capped->count));
 }
 
-static int capped_values(lua_State *L) {
-    const Capped *capped = check_capped(L);
-    return push_tensor(L, tensor_from(FLOAT64, SHAPE(capped->count), capped->values));
-}
-
-static int set_values(lua_State *L) {
-    Capped *capped = check_capped(L);
-    Tensor *values = check_tensor(L, 2, "the values");
-    check_status(L, tensor_check_shape(values, "the values", SHAPE(capped->count)));
-    memcpy(capped->values, check_result(L, tensor_packed(values, FLOAT64))->data,
-           (size_t)capped->count * sizeof(double));
-    return 0;
-}
-
 static int positions(lua_State *L) {
     const Capped *capped = check_capped(L);
     return push_tensor(L, capped_positions(capped, check_states(L)));
@@ -224,10 +210,13 @@ static int push_bounds(lua_State *L, const double bounds[2]) {
     return 2;
 }
 
+/* Starts afresh unless it is told to go on, so that the last digits do not depend on what was solved before. */
 static int evaluate(lua_State *L) {
     Capped *capped = check_capped(L);
     Tensor *probabilities = check_tensor(L, 2, "the policy's probabilities"), *costs = check_tensor(L, 3, "the costs");
     double bounds[2];
+    if (!optional_boolean(L, 5, "goes_on", false))
+        memset(capped->values, 0, (size_t)capped->count * sizeof *capped->values);
     check_status(L, capped_evaluate(capped, probabilities, costs, check_number(L, 4, "the tolerance"), bounds));
     return push_bounds(L, bounds);
 }
@@ -248,8 +237,6 @@ static int open_queueing(lua_State *L) {
     };
     static const luaL_Reg capped_methods[] = {
         {"states", capped_states},
-        {"values", capped_values},
-        {"set_values", set_values},
         {"positions", positions},
         {"evaluate", evaluate},
         {"improve", improve},

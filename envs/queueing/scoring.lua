@@ -131,8 +131,8 @@ function hooks.report(trial)
   if caps and caps.highest then
     local format = "exact_cost allows at most cap=%d jobs, which lowers it by less than 0.1%%; cost has no such limit."
     trial.scores:note(format, caps.highest)
-    if caps.is_given and caps.highest > caps.solvers[1].cap then
-      trial.scores:note("cap=%d was raised, as it turned away too many jobs.", caps.solvers[1].cap)
+    if caps.is_given and caps.highest > caps.lowest.cap then
+      trial.scores:note("cap=%d was raised, as it turned away too many jobs.", caps.lowest.cap)
     end
   end
   local policy = run and learned and learned.role == "learned" and policy_for_chain(trial, learned)
@@ -142,7 +142,7 @@ function hooks.report(trial)
   for name, chart in pairs(drawn) do
     run:plot(name, chart)
   end
-  if caps then charts.write_policy(run:file("policy.csv"), policy, caps.solvers[caps.is_given and 1 or caps.first]) end
+  if caps then charts.write_policy(run:file("policy.csv"), policy, caps.is_given and caps.lowest or caps:solver(caps.first)) end
 end
 
 --- The env's hooks.
