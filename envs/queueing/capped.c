@@ -125,42 +125,43 @@ static const double *read_costs(const Capped *capped, Tensor *costs) {
     return cost;
 }
 
+/* The moves that lead up, or down, in the order of the first class that they change: the farthest first. */
+static bool gather_moves(const Capped *capped, const float *picks, bool up, Moves *moves) {
+    const Network *network = capped->network;
+    int *order = scope_allocate(network->event_count, sizeof *order), width = 0;
+    for (int first = 0; order && first < network->classes; first++) {
+        for (int i = 0; i < network->event_count; i++) {
+            const Event *event = &network->events[i];
+            int own = up ? event->to : event->from, other = up ? event->from : event->to;
+            if (own == first && (other == OUTSIDE || other > first))
+                order[width++] = i;
+        }
+    }
+    int32_t *target = scope_allocate((int64_t)capped->count * width, sizeof *target);
+    double *rate = scope_allocate((int64_t)capped->count * width, sizeof *rate);
+    if (!order || !target || !rate)
+        return false;
+    *moves = (Moves){width, target, rate};
+    for (int64_t state = 0; state < capped->count; state++, picks += network->activity_count) {
+        for (int i = 0; i < width; i++, target++, rate++) {
+            const Event *event = &network->events[order[i]];
+            *target = capped->next[state * network->event_count + order[i]];
+            *rate = *target == state ? 0 : event->probability;
+            if (event->activity != OUTSIDE)
+                *rate *= picks[event->activity];
+        }
+    }
+    return true;
+}
+
 bool capped_evaluate(Capped *capped, Tensor *probabilities, Tensor *costs, double tolerance, double bounds[2]) {
     const Network *network = capped->network;
     const double *cost = read_costs(capped, costs);
     if (!cost || !(probabilities = network_read_probabilities(network, probabilities, capped->jobs, capped->count)))
         return false;
-    /* The solver wants the moves that lead down apart from those that lead up. */
-    int64_t sides[2] = {0}, width = network->event_count;
-    bool *rises = scope_allocate(width, sizeof *rises);
-    if (!rises)
-        return false;
-    for (int64_t i = 0; i < width; i++) {
-        const Event *event = &network->events[i];
-        rises[i] = event->from == OUTSIDE || (event->to != OUTSIDE && event->to < event->from);
-        sides[rises[i]]++;
-    }
     Chain chain = {.count = capped->count};
-    for (int up = 0; up < 2; up++) {
-        int32_t *target = scope_allocate(capped->count * sides[up], sizeof *target);
-        double *rate = scope_allocate(capped->count * sides[up], sizeof *rate);
-        if (!target || !rate)
-            return false;
-        *(up ? &chain.up : &chain.down) = (Moves){sides[up], target, rate};
-        for (int64_t state = 0; state < capped->count; state++) {
-            const float *picked = (const float *)probabilities->data + state * network->activity_count;
-            for (int64_t i = 0; i < width; i++) {
-                if (rises[i] != up)
-                    continue;
-                const Event *event = &network->events[i];
-                *target = capped->next[state * width + i];
-                *rate++ = *target++ == state
-                              ? 0
-                              : event->probability * (event->activity == OUTSIDE ? 1 : picked[event->activity]);
-            }
-        }
-    }
-    return poisson_solve(&chain, cost, capped->values, tolerance, bounds);
+    return gather_moves(capped, probabilities->data, false, &chain.down) &&
+           gather_moves(capped, probabilities->data, true, &chain.up) && poisson_solve(&chain, cost, capped->values, tolerance, bounds);
 }
 
 Tensor *capped_improve(const Capped *capped, Tensor *costs, bool idling, double bounds[2]) {

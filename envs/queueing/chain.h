@@ -1,9 +1,16 @@
 /* The step of a network's uniformised chain, which the env and both kinds of run share. */
 #pragma once
 
+#include "core/arithmetic.h"
 #include "envs/queueing/network.h"
 
-#define INLINED static inline __attribute__((always_inline))
+/* Independent runs, which are moved on in place. Belongs to the scope. */
+typedef struct {
+    int64_t count;
+    int32_t *jobs;            /* [count, classes] */
+    int64_t *steps;           /* [count], from 0 */
+    Stream *events, *choices; /* [count]: apart, so that every policy meets the same events */
+} Runs;
 
 /* Whether an activity is being served. Arrivals, whose activity is OUTSIDE, always are. */
 typedef bool IsServed(void *policy, int activity);

@@ -18,13 +18,12 @@ typedef struct {
     const Network *network;
     const Shallow *shallow;
     PlaySettings settings;
-    const int32_t *starts;
+    Runs runs;
     const Played *played;
     const Kernels *kernels;
-    int64_t count;
     uint8_t *queues; /* [threads, stations, QUEUE_ROOM]: the activity of each job, in the order of arrival */
     int activity_of[MAX_CLASSES];
-} Runs;
+} Playing;
 
 typedef struct {
     _Alignas(sizeof(Vector)) Vector sums[MAX_UNITS / LANES];
@@ -36,8 +35,8 @@ typedef struct {
 } Run;
 
 /* Sets every activity's score, and minus infinity for those that are not possible. */
-INLINED void score(const Runs *runs, const Run *run, Vector *scores) {
-    const Shallow *shallow = runs->shallow;
+INLINED void score(const Playing *playing, const Run *run, Vector *scores) {
+    const Shallow *shallow = playing->shallow;
     const int64_t width = shallow->hidden * LANES;
     Vector activations[MAX_UNITS / LANES];
     for (int64_t i = 0; i < shallow->hidden; i++) {
@@ -52,13 +51,13 @@ INLINED void score(const Runs *runs, const Run *run, Vector *scores) {
         scores[part] = (totals[0] + totals[1]) + (totals[2] + totals[3]);
     }
     static const float penalties[] = {-INFINITY, 0}; /* a table, since a branch here would be mispredicted */
-    for (int i = 0; i < runs->network->activity_count; i++)
+    for (int i = 0; i < playing->network->activity_count; i++)
         /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the parts above cover every activity */
-        ((float *)scores)[i] += penalties[activity_is_possible(&runs->network->activities[i], run->jobs)];
+        ((float *)scores)[i] += penalties[activity_is_possible(&playing->network->activities[i], run->jobs)];
 }
 
-INLINED void choose_softly(const Runs *runs, Run *run, float *scores) {
-    const Network *network = runs->network;
+INLINED void choose_softly(const Playing *playing, Run *run, float *scores) {
+    const Network *network = playing->network;
     const int *first = network->first_activity;
     float *chances = run->chances + 1;
     for (int station = 0; station < network->stations; station++) {
@@ -68,8 +67,8 @@ INLINED void choose_softly(const Runs *runs, Run *run, float *scores) {
         for (int i = first[station]; i < first[station + 1]; i++)
             scores[i] -= highest;
     }
-    runs->kernels->exp(scores, scores, round_up(network->activity_count, LANES));
-    for (int i = 0; runs->settings.per_job && i < network->activity_count; i++)
+    playing->kernels->exp(scores, scores, round_up(network->activity_count, LANES));
+    for (int i = 0; playing->settings.per_job && i < network->activity_count; i++)
         scores[i] *= (float)run->jobs[network->activities[i].served];
     for (int station = 0; station < network->stations; station++) {
         float total = FLT_MIN;
@@ -80,10 +79,10 @@ INLINED void choose_softly(const Runs *runs, Run *run, float *scores) {
     }
 }
 
-INLINED void choose_firmly(const Runs *runs, Run *run, float *scores) {
-    const Network *network = runs->network;
-    for (int i = 0; runs->settings.per_job && i < network->activity_count; i++)
-        scores[i] += shallow_logarithm(runs->shallow, (int32_t)larger(0, run->jobs[network->activities[i].served] - 1));
+INLINED void choose_firmly(const Playing *playing, Run *run, float *scores) {
+    const Network *network = playing->network;
+    for (int i = 0; playing->settings.per_job && i < network->activity_count; i++)
+        scores[i] += shallow_logarithm(playing->shallow, (int32_t)larger(0, run->jobs[network->activities[i].served] - 1));
     float *chances = run->chances + 1;
     memset(chances, 0, (size_t)network->activity_count * sizeof *chances);
     for (int station = 0; station < network->stations; station++) {
@@ -96,41 +95,41 @@ INLINED void choose_firmly(const Runs *runs, Run *run, float *scores) {
             best = serving;
         int busy = scores[best] > -INFINITY;
         chances[best] = (float)busy;
-        if (runs->settings.choice == CHOICE_NONPREEMPTIVE)
+        if (playing->settings.choice == CHOICE_NONPREEMPTIVE)
             run->serving[station] = busy * (best + 1);
     }
 }
 
-INLINED void choose(const Runs *runs, Run *run) {
+INLINED void choose(const Playing *playing, Run *run) {
     Vector scores[MAX_ACTIVITIES / LANES];
-    score(runs, run, scores);
-    if (runs->settings.choice >= CHOICE_GREEDY)
-        choose_firmly(runs, run, (float *)scores);
+    score(playing, run, scores);
+    if (playing->settings.choice >= CHOICE_GREEDY)
+        choose_firmly(playing, run, (float *)scores);
     else
-        choose_softly(runs, run, (float *)scores);
+        choose_softly(playing, run, (float *)scores);
 }
 
 /* Returns whether there was room. */
-static bool join_queue(const Runs *runs, Run *run, int joined) {
-    int activity = runs->activity_of[joined], station = runs->network->activities[activity].station;
+static bool join_queue(const Playing *playing, Run *run, int joined) {
+    int activity = playing->activity_of[joined], station = playing->network->activities[activity].station;
     run->queues[(int64_t)station * QUEUE_ROOM + run->tails[station]++] = (uint8_t)activity;
     return run->tails[station] != run->heads[station];
 }
 
-INLINED bool move(const Runs *runs, Run *run, const Event *event) {
+INLINED bool move(const Playing *playing, Run *run, const Event *event) {
     if (event->from != event->to) {
-        const Change from = shallow_change(runs->shallow, event->from, run->jobs, -1);
-        const Change to = shallow_change(runs->shallow, event->to, run->jobs, 1);
-        for (int64_t i = 0, units = runs->shallow->units; i < units; i++)
+        const Change from = shallow_change(playing->shallow, event->from, run->jobs, -1);
+        const Change to = shallow_change(playing->shallow, event->to, run->jobs, 1);
+        for (int64_t i = 0, units = playing->shallow->units; i < units; i++)
             run->sums[i] += CHANGE_AT(from, i) + CHANGE_AT(to, i);
         event_apply(event, run->jobs, 1);
     }
     if (event->activity != OUTSIDE) {
-        int station = runs->network->activities[event->activity].station;
+        int station = playing->network->activities[event->activity].station;
         run->serving[station] = 0;
         run->heads[station]++;
     }
-    return !run->queues || event->to == OUTSIDE || join_queue(runs, run, event->to);
+    return !run->queues || event->to == OUTSIDE || join_queue(playing, run, event->to);
 }
 
 INLINED void measure(const Network *network, const Run *run, double steps, double *restrict moments) {
@@ -150,47 +149,47 @@ INLINED void measure(const Network *network, const Run *run, double steps, doubl
             moments[*row * width + i] += run->chances[*row] * terms[i];
 }
 
-INLINED void record(const Runs *runs, const Run *run, int64_t row) {
-    const int classes = runs->network->classes, activities = runs->network->activity_count;
-    float *state = (float *)runs->played->states->data + row * classes;
+INLINED void record(const Playing *playing, const Run *run, int64_t row) {
+    const int classes = playing->network->classes, activities = playing->network->activity_count;
+    float *state = (float *)playing->played->states->data + row * classes;
     for (int i = 0; i < classes; i++)
         state[i] = (float)run->jobs[i];
-    memcpy((float *)runs->played->probabilities->data + row * activities, run->chances + 1,
+    memcpy((float *)playing->played->probabilities->data + row * activities, run->chances + 1,
            (size_t)activities * sizeof(float));
 }
 
 /* Returns whether there was room in the queues. */
-static bool start_run(const Runs *runs, Run *run, int64_t index, int thread) {
-    const Network *network = runs->network;
+static bool start_run(const Playing *playing, Run *run, int64_t index, int thread) {
+    const Network *network = playing->network;
     bool fits = true;
-    memcpy(run->jobs, runs->starts + index * network->classes, (size_t)network->classes * sizeof(int32_t));
-    run->queues = runs->queues ? runs->queues + (int64_t)thread * network->stations * QUEUE_ROOM : NULL;
+    memcpy(run->jobs, playing->runs.jobs + index * network->classes, (size_t)network->classes * sizeof(int32_t));
+    run->queues = playing->queues ? playing->queues + (int64_t)thread * network->stations * QUEUE_ROOM : NULL;
     for (int i = 0; run->queues && i < network->classes; i++)
         for (int32_t job = 0; fits && job < run->jobs[i]; job++)
-            fits = join_queue(runs, run, i);
+            fits = join_queue(playing, run, i);
     return fits;
 }
 
 VECTORISED static void play_run(void *context, int64_t index, int thread) {
-    const Runs *runs = context;
-    const Network *network = runs->network;
-    const PlaySettings settings = runs->settings;
+    const Playing *playing = context;
+    const Network *network = playing->network;
+    const PlaySettings settings = playing->settings;
     const int64_t end = settings.length * settings.segments;
     const int64_t moment_count = (int64_t)(1 + network->activity_count) * (1 + network->classes);
-    double *moments = (double *)runs->played->moments->data + index * settings.segments * moment_count;
-    Stream events = runs->played->events[index], choices = runs->played->choices[index];
+    double *moments = (double *)playing->played->moments->data + index * settings.segments * moment_count;
+    Stream events = playing->runs.events[index], choices = playing->runs.choices[index];
     Run run = {.chances = {1}};
     int64_t done = 0, steps = 0, segment = 0, records = 0;
-    bool fits = start_run(runs, &run, index, thread);
+    bool fits = start_run(playing, &run, index, thread);
     for (int64_t moves = 0; fits; moves++) {
         if (moves % MOVES_BETWEEN_REFRESHES == 0) {
             if (interrupt_pending())
                 return;
-            shallow_sums(runs->shallow, run.jobs, run.sums);
+            shallow_sums(playing->shallow, run.jobs, run.sums);
         }
-        choose(runs, &run);
+        choose(playing, &run);
         if (settings.every && done == records * settings.every)
-            record(runs, &run, records++ * runs->count + index);
+            record(playing, &run, records++ * playing->runs.count + index);
         if (done == end)
             break;
         segment += done == (segment + 1) * settings.length;
@@ -201,21 +200,18 @@ VECTORISED static void play_run(void *context, int64_t index, int thread) {
         done += settings.by_moves ? 1 : waited;
         if (settings.measures)
             measure(network, &run, (double)waited, moments + segment * moment_count);
-        fits = !event || move(runs, &run, event);
+        fits = !event || move(playing, &run, event);
     }
-    runs->played->events[index] = events;
-    runs->played->choices[index] = choices;
-    ((int64_t *)runs->played->steps->data)[index] = fits ? steps : 0;
-    for (int i = 0; i < network->classes; i++)
-        ((int64_t *)runs->played->jobs->data)[index * network->classes + i] = run.jobs[i];
+    playing->runs.events[index] = events;
+    playing->runs.choices[index] = choices;
+    playing->runs.steps[index] = fits ? steps : 0;
+    memcpy(playing->runs.jobs + index * network->classes, run.jobs, (size_t)network->classes * sizeof(int32_t));
 }
 
-bool play(const Network *network, const Shallow *shallow, PlaySettings settings, Tensor *starts, Played *played) {
+bool play(const Network *network, const Shallow *shallow, PlaySettings settings, Runs runs, Played *played) {
     enum { WORK_OF_A_STEP = 500 }; /* in the pool's unit */
-    Runs runs = {network, shallow, settings, network_read_states(network, starts), played, kernels_float32()};
-    if (!runs.starts)
-        return false;
-    const int64_t count = runs.count = starts->shape.size[0], end = settings.length * settings.segments;
+    Playing playing = {network, shallow, settings, runs, played, kernels_float32()};
+    const int64_t count = runs.count, end = settings.length * settings.segments;
     const int64_t records = settings.every ? 1 + end / settings.every : 0;
     const int64_t classes = network->classes, activities = network->activity_count;
     const int threads = pool_width(count, WORK_OF_A_STEP * (double)count * (double)end);
@@ -223,18 +219,16 @@ bool play(const Network *network, const Shallow *shallow, PlaySettings settings,
         return fail("a run may have at most %d steps", MAX_JOBS);
     if (settings.choice == CHOICE_OLDEST) {
         for (int i = 0; i < activities; i++)
-            runs.activity_of[network->activities[i].served] = i;
+            playing.activity_of[network->activities[i].served] = i;
         if (activities != classes)
             return fail("jobs are served in their order only where each class has one station");
-        if (!(runs.queues = scope_allocate((int64_t)threads * network->stations, QUEUE_ROOM)))
+        if (!(playing.queues = scope_allocate((int64_t)threads * network->stations, QUEUE_ROOM)))
             return false;
     }
-    if (!(played->jobs = tensor_empty(INT64, SHAPE(count, classes))) ||
-        !(played->steps = tensor_empty(INT64, SHAPE(count))) ||
-        !(played->states = tensor_zeros(FLOAT32, SHAPE(records, count, classes))) ||
+    if (!(played->states = tensor_zeros(FLOAT32, SHAPE(records, count, classes))) ||
         !(played->probabilities = tensor_zeros(FLOAT32, SHAPE(records, count, activities))) ||
         !(played->moments = tensor_zeros(FLOAT64, SHAPE(count, settings.segments, 1 + activities, 1 + classes))))
         return false;
-    pool_run(play_run, &runs, count, threads);
+    pool_run(play_run, &playing, count, threads);
     return interrupt_check();
 }

@@ -17,12 +17,11 @@ typedef struct {
 } PlaySettings;
 
 typedef struct {
-    Stream *events, *choices;       /* [runs], set by the caller */
-    Tensor *jobs, *steps;           /* [runs, classes] and [runs], at the end. No steps mark a queue that overflowed. */
     Tensor *states, *probabilities; /* [1 + length × segments / every, runs, ...] */
 
     /* [runs, segments, 1 + activities, 1 + classes]: the sum over the steps of (1, probabilities) times (1, jobs). */
     Tensor *moments;
 } Played;
 
-bool play(const Network *network, const Shallow *shallow, PlaySettings settings, Tensor *starts, Played *played);
+/* A run whose queue overflows ends with no steps. */
+bool play(const Network *network, const Shallow *shallow, PlaySettings settings, Runs runs, Played *played);

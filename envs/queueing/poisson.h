@@ -4,7 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* `width` moves from each state. One that cannot happen has rate 0. */
+/* `width` moves from each state. One that cannot happen has rate 0. A sweep waits for the value that it has just
+ * written, so it is fastest where the move to the nearest state comes last. */
 typedef struct {
     int64_t width;
     const int32_t *targets;

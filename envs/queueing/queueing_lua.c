@@ -64,45 +64,53 @@ static void ask_policy(lua_State *L, int policy, Rollout *rollout, const int32_t
     scope_release(mark);
 }
 
-static void push_outcome(lua_State *L, const Rollout *rollout) {
-    Tensor *jobs = check_result(L, tensor_empty(INT64, SHAPE(rollout->copies, rollout->network->classes)));
-    Tensor *steps = check_result(L, tensor_empty(INT64, SHAPE(rollout->copies)));
-    for (int64_t i = 0; i < rollout->copies * rollout->network->classes; i++)
-        ((int64_t *)jobs->data)[i] = rollout->jobs[i];
-    for (int64_t i = 0; i < rollout->copies; i++)
-        ((int64_t *)steps->data)[i] = rollout->runs[i].steps;
-    lua_newtable(L);
-    set_tensor_field(L, "jobs", jobs);
-    set_tensor_field(L, "steps", steps);
-    set_tensor_field(L, "sums", tensor_from(FLOAT64, SHAPE(rollout->copies, rollout->figure_count), rollout->sums));
-    if (rollout->settings.records) {
-        Tensor *states = NULL, *probabilities = NULL, *visits = NULL;
-        check_status(L, rollout_record(rollout, &states, &probabilities, &visits));
-        set_tensor_field(L, "states", states);
-        set_tensor_field(L, "probabilities", probabilities);
-        set_tensor_field(L, "visits", visits);
-        int64_t skip = rollout->settings.skip, decisions = divide_up(visits->shape.size[0] - 1, skip);
-        if (skip > 1)
-            set_tensor_field(
-                L, "actions",
-                tensor_from(INT64, SHAPE(decisions, rollout->copies, rollout->network->stations), rollout->actions));
-    }
-}
-
 /* The arguments of `roll_out` and `play`, after the chain and the starts. Streams move on only in a call that
  * succeeds. */
 enum { EVENTS = 3, CHOICES, POLICY, SETTINGS };
 
-static Stream *copy_streams(lua_State *L, int list, const Tensor *starts) {
-    int64_t runs = starts->shape.rank > 0 ? starts->shape.size[0] : 0;
-    if (check_list(L, list, "the streams") != runs)
-        raise_error(L, "expected streams for %" PRId64 " runs", runs);
-    Stream *streams = scope_allocate(runs, sizeof *streams);
-    if (!streams)
-        raise_failure(L);
-    for (int64_t i = 0; i < runs; i++)
+static Stream *copy_streams(lua_State *L, int list, int64_t count) {
+    if (check_list(L, list, "the streams") != count)
+        raise_error(L, "expected streams for %" PRId64 " runs", count);
+    Stream *streams = scope_allocate(count, sizeof *streams);
+    check_status(L, streams != NULL);
+    for (int64_t i = 0; i < count; i++)
         streams[i] = *stream_at(L, list, i);
     return streams;
+}
+
+static Runs check_runs(lua_State *L, const Network *network) {
+    Tensor *starts = check_states(L);
+    int32_t *jobs = network_read_states(network, starts);
+    check_status(L, jobs != NULL);
+    int64_t count = starts->shape.size[0], *steps = scope_allocate_zeros(count, sizeof *steps);
+    check_status(L, steps != NULL);
+    return (Runs){count, jobs, steps, copy_streams(L, EVENTS, count), copy_streams(L, CHOICES, count)};
+}
+
+/* Adds where the runs ended to the table on the stack, which it returns, and moves their streams on. */
+static int finish_runs(lua_State *L, const Network *network, Runs runs) {
+    Tensor *jobs = check_result(L, tensor_empty(INT64, SHAPE(runs.count, network->classes)));
+    for (int64_t i = 0; i < runs.count * network->classes; i++)
+        ((int64_t *)jobs->data)[i] = runs.jobs[i];
+    set_tensor_field(L, "jobs", jobs);
+    set_tensor_field(L, "steps", tensor_from(INT64, SHAPE(runs.count), runs.steps));
+    for (int64_t i = 0; i < runs.count; i++) {
+        *stream_at(L, EVENTS, i) = runs.events[i];
+        *stream_at(L, CHOICES, i) = runs.choices[i];
+    }
+    return 1;
+}
+
+static void set_record(lua_State *L, const Rollout *rollout) {
+    Tensor *states = NULL, *probabilities = NULL, *visits = NULL;
+    check_status(L, rollout_record(rollout, &states, &probabilities, &visits));
+    set_tensor_field(L, "states", states);
+    set_tensor_field(L, "probabilities", probabilities);
+    set_tensor_field(L, "visits", visits);
+    int64_t skip = rollout->settings.skip, decisions = divide_up(visits->shape.size[0] - 1, skip);
+    Shape shape = SHAPE(decisions, rollout->runs.count, rollout->network->stations);
+    if (skip > 1)
+        set_tensor_field(L, "actions", tensor_from(INT64, shape, rollout->actions));
 }
 
 static bool flag_field(lua_State *L, const char *key) {
@@ -115,27 +123,20 @@ static int roll_out(lua_State *L) {
     RolloutSettings settings = {check_integer_field(L, SETTINGS, "length", 1, MAX_JOBS), flag_field(L, "by_moves"),
                                 flag_field(L, "records"), check_integer_field(L, SETTINGS, "skip", 1, MAX_JOBS),
                                 check_integer_field(L, SETTINGS, "cycles", 0, MAX_JOBS)};
-    Tensor *starts = check_states(L);
-    const Stream *events = copy_streams(L, EVENTS, starts), *choices = copy_streams(L, CHOICES, starts);
-    Rollout *rollout = rollout_new(network, starts, settings);
+    Rollout *rollout = rollout_new(network, check_runs(L, network), settings);
     if (!rollout)
         raise_failure(L);
-    for (int64_t i = 0; i < rollout->copies; i++) {
-        rollout->runs[i].events = events[i];
-        rollout->runs[i].choices = choices[i];
-    }
     for (int64_t rows = 1; rows > 0;) {
         const int32_t *states = NULL;
         check_status(L, rollout_advance(rollout, &states, &rows));
         if (rows > 0)
             ask_policy(L, POLICY, rollout, states, rows);
     }
-    push_outcome(L, rollout);
-    for (int64_t i = 0; i < rollout->copies; i++) {
-        *stream_at(L, EVENTS, i) = rollout->runs[i].events;
-        *stream_at(L, CHOICES, i) = rollout->runs[i].choices;
-    }
-    return 1;
+    lua_newtable(L);
+    set_tensor_field(L, "sums", tensor_from(FLOAT64, SHAPE(rollout->runs.count, rollout->figure_count), rollout->sums));
+    if (settings.records)
+        set_record(L, rollout);
+    return finish_runs(L, rollout->network, rollout->runs);
 }
 
 /* From a `queueing.Shallow`. */
@@ -160,21 +161,15 @@ static int play_runs(lua_State *L) {
                              flag_field(L, "by_moves"),
                              check_integer_field(L, SETTINGS, "every", 0, MAX_JOBS),
                              flag_field(L, "measures")};
-    Tensor *starts = check_states(L);
-    Played played = {copy_streams(L, EVENTS, starts), copy_streams(L, CHOICES, starts)};
+    Runs runs = check_runs(L, network);
+    Played played = {0};
     const Shallow *shallow = check_shallow(L, POLICY, network, network->activity_count);
-    check_status(L, play(network, shallow, settings, starts, &played));
+    check_status(L, play(network, shallow, settings, runs, &played));
     lua_newtable(L);
-    set_tensor_field(L, "jobs", played.jobs);
-    set_tensor_field(L, "steps", played.steps);
     set_tensor_field(L, "states", played.states);
     set_tensor_field(L, "probabilities", played.probabilities);
     set_tensor_field(L, "moments", played.moments);
-    for (int64_t i = 0; i < starts->shape.size[0]; i++) {
-        *stream_at(L, EVENTS, i) = played.events[i];
-        *stream_at(L, CHOICES, i) = played.choices[i];
-    }
-    return 1;
+    return finish_runs(L, network, runs);
 }
 
 static int drifts(lua_State *L) {

@@ -7,7 +7,6 @@
 #include "core/memory.h"
 #include "core/pool.h"
 #include "core/scope.h"
-#include "envs/queueing/chain.h"
 #include "tensor/operations.h"
 
 enum {
@@ -30,33 +29,32 @@ static void release_rollout(void *object) {
     memory_free(rollout);
 }
 
-Rollout *rollout_new(const Network *network, Tensor *starts, RolloutSettings settings) {
+Rollout *rollout_new(const Network *network, Runs runs, RolloutSettings settings) {
     Rollout *rollout = scope_adopt(memory_allocate_zeros(1, sizeof *rollout), release_rollout);
     Network *copy = scope_allocate(1, network_size(network)); /* Lua runs meanwhile, and might close the original */
-    int32_t *jobs = network_read_states(network, starts);
-    if (!rollout || !copy || !jobs)
+    if (!rollout || !copy)
         return NULL;
-    int64_t copies = starts->shape.size[0];
+    int64_t copies = runs.count;
     Shape record = SHAPE(settings.records ? settings.length + 1 : 0, copies);
-    *rollout = (Rollout){settings, memcpy(copy, network, network_size(network)), .copies = copies, .jobs = jobs};
+    *rollout = (Rollout){settings, memcpy(copy, network, network_size(network)), .runs = runs};
     if (!shape_check(&record) || !(rollout->visits = scope_allocate(shape_count(&record), sizeof(int32_t))) ||
-        !(rollout->runs = scope_allocate(copies, sizeof(Run))) || !(rollout->set = state_set_new(copy, 4096)))
+        !(rollout->places = scope_allocate(copies, sizeof(Place))) || !(rollout->set = state_set_new(copy, 4096)))
         return NULL;
     int64_t decisions = settings.records && settings.skip > 1 ? divide_up(settings.length, settings.skip) : 0;
     if (!(rollout->picks = scope_allocate(copies * network->stations, sizeof(int32_t))) ||
         !(rollout->actions = scope_allocate_zeros(decisions * copies * network->stations, sizeof(int64_t))))
         return NULL;
     for (int64_t i = 0; i < copies; i++) {
-        uint64_t fingerprint = state_fingerprint(network, jobs + i * network->classes);
+        uint64_t fingerprint = state_fingerprint(network, runs.jobs + i * network->classes);
         /* What comes before the first visit to the empty state is no cycle. */
-        rollout->runs[i] = (Run){.fingerprint = fingerprint, .state = UNKNOWN_STATE, .cycles = -(fingerprint != 0)};
+        rollout->places[i] = (Place){fingerprint, UNKNOWN_STATE, .cycles = -(fingerprint != 0)};
     }
     return rollout;
 }
 
-static bool has_ended(const Rollout *rollout, const Run *run) {
-    return run->done == rollout->settings.length ||
-           (rollout->settings.cycles > 0 && run->cycles == rollout->settings.cycles);
+static bool has_ended(const Rollout *rollout, const Place *place) {
+    return place->done == rollout->settings.length ||
+           (rollout->settings.cycles > 0 && place->cycles == rollout->settings.cycles);
 }
 
 static void add_figures(const Rollout *rollout, int64_t index, int32_t state, int64_t steps) {
@@ -65,13 +63,13 @@ static void add_figures(const Rollout *rollout, int64_t index, int32_t state, in
         rollout->sums[index * count + i] += (double)steps * rollout->figures[state * count + i];
 }
 
-INLINED void decide(const Rollout *rollout, int64_t index, Run *run) {
+INLINED void decide(const Rollout *rollout, int64_t index, const Place *place, Stream *choices) {
     const Network *network = rollout->network;
-    const float *chance = rollout->probabilities + (int64_t)run->state * (1 + network->activity_count) + 1;
-    const int64_t row = run->done / rollout->settings.skip * rollout->copies + index;
+    const float *chance = rollout->probabilities + (int64_t)place->state * (1 + network->activity_count) + 1;
+    const int64_t row = place->done / rollout->settings.skip * rollout->runs.count + index;
     for (int station = 0; station < network->stations; station++) {
         int pick = OUTSIDE, first = network->first_activity[station];
-        float left = draw_choice(&run->choices);
+        float left = draw_choice(choices);
         for (int i = first; i < network->first_activity[station + 1] && left >= 0; i++) {
             pick = chance[i] > 0 ? i : pick;
             left -= chance[i];
@@ -106,13 +104,13 @@ INLINED bool is_picked(void *policy, int activity) {
 }
 
 /* One step of a run that holds its picks or counts cycles. */
-INLINED const Event *step_by_decisions(const Rollout *rollout, int64_t index, Run *run) {
+INLINED const Event *step_by_decisions(const Rollout *rollout, int64_t index, const Place *place, Stream *events, Stream *choices) {
     const Network *network = rollout->network;
-    Picks picks = {network, rollout->jobs + index * network->classes, rollout->picks + index * network->stations,
-                   run->done % rollout->settings.skip == 0};
+    Picks picks = {network, rollout->runs.jobs + index * network->classes, rollout->picks + index * network->stations,
+                   place->done % rollout->settings.skip == 0};
     if (picks.fresh)
-        decide(rollout, index, run);
-    return chain_step(network, &run->events, is_picked, &picks);
+        decide(rollout, index, place, choices);
+    return chain_step(network, events, is_picked, &picks);
 }
 
 /* Steps one run until it ends, meets a new state, or has had its turn. */
@@ -120,38 +118,43 @@ INLINED void advance_run(const Rollout *rollout, int64_t index, bool by_decision
     const Network *network = rollout->network;
     const StateSet set = *rollout->set;
     const RolloutSettings settings = rollout->settings;
-    int32_t *jobs = rollout->jobs + index * network->classes;
+    int32_t *jobs = rollout->runs.jobs + index * network->classes;
     int32_t *visits = settings.records ? rollout->visits + index * (settings.length + 1) : NULL;
-    Run run = rollout->runs[index];
-    for (int64_t limit = run.steps + STEPS_BETWEEN_CHECKS; run.state != UNKNOWN_STATE;) {
+    Place place = rollout->places[index];
+    Stream events = rollout->runs.events[index], choices = rollout->runs.choices[index];
+    int64_t taken = rollout->runs.steps[index];
+    for (int64_t limit = taken + STEPS_BETWEEN_CHECKS; place.state != UNKNOWN_STATE;) {
         if (visits)
-            visits[run.done] = run.state;
-        if (has_ended(rollout, &run) || run.steps == limit)
+            visits[place.done] = place.state;
+        if (has_ended(rollout, &place) || taken == limit)
             break;
-        const Chances policy = {rollout->probabilities + (int64_t)run.state * (1 + network->activity_count),
-                                &run.choices};
-        int64_t steps = 1, most = limit - run.steps;
+        const Chances policy = {rollout->probabilities + (int64_t)place.state * (1 + network->activity_count),
+                                &choices};
+        int64_t steps = 1, most = limit - taken;
         if (!settings.by_moves) /* a record then has every step */
-            most = visits ? 1 : smaller(most, settings.length - run.done);
-        const Event *event = by_decisions ? step_by_decisions(rollout, index, &run)
-                                          : chain_wait(network, &run.events, policy, most, &steps);
-        add_figures(rollout, index, run.state, steps);
-        run.steps += steps;
-        run.done += settings.by_moves ? event != NULL : steps;
+            most = visits ? 1 : smaller(most, settings.length - place.done);
+        const Event *event = by_decisions ? step_by_decisions(rollout, index, &place, &events, &choices)
+                                          : chain_wait(network, &events, policy, most, &steps);
+        add_figures(rollout, index, place.state, steps);
+        taken += steps;
+        place.done += settings.by_moves ? event != NULL : steps;
         if (event) {
             event_apply(event, jobs, 1);
-            run.fingerprint += event->shift;
-            run.state = state_set_find(&set, run.fingerprint);
+            place.fingerprint += event->shift;
+            place.state = state_set_find(&set, place.fingerprint);
         }
-        run.cycles += by_decisions && run.fingerprint == 0 && run.done % settings.skip == 0;
+        place.cycles += by_decisions && place.fingerprint == 0 && place.done % settings.skip == 0;
     }
-    rollout->runs[index] = run;
+    rollout->places[index] = place;
+    rollout->runs.events[index] = events;
+    rollout->runs.choices[index] = choices;
+    rollout->runs.steps[index] = taken;
 }
 
 static void advance_runs(void *context, int64_t task, int thread) {
     (void)thread;
     const Rollout *rollout = context;
-    for (int64_t i = task * TASK_RUNS; i < smaller(rollout->copies, (task + 1) * TASK_RUNS); i++) {
+    for (int64_t i = task * TASK_RUNS; i < smaller(rollout->runs.count, (task + 1) * TASK_RUNS); i++) {
         if (rollout->settings.skip > 1 || rollout->settings.cycles > 0) /* each gets a loop of its own */
             advance_run(rollout, i, true);
         else
@@ -166,11 +169,11 @@ static bool admit_new_states(Rollout *rollout) {
         state_set_clear(set);
         rollout->supplied = 0;
     }
-    for (int64_t i = 0; i < rollout->copies; i++) {
-        Run *run = &rollout->runs[i];
-        if (run->state == UNKNOWN_STATE || afresh)
-            run->state = state_set_add(set, rollout->jobs + i * rollout->network->classes, run->fingerprint);
-        if (run->state == UNKNOWN_STATE)
+    for (int64_t i = 0; i < rollout->runs.count; i++) {
+        Place *place = &rollout->places[i];
+        if (place->state == UNKNOWN_STATE || afresh)
+            place->state = state_set_add(set, rollout->runs.jobs + i * rollout->network->classes, place->fingerprint);
+        if (place->state == UNKNOWN_STATE)
             return false;
     }
     int32_t wanted = rollout->supplied + (rollout->network->classes <= MAX_CLASSES_TO_LOOK_AHEAD ? QUESTION_ROWS : 0);
@@ -182,16 +185,16 @@ static bool admit_new_states(Rollout *rollout) {
 
 bool rollout_advance(Rollout *rollout, const int32_t **states, int64_t *rows) {
     enum { WORK_OF_A_STEP = 200 }; /* in the pool's unit */
-    int64_t tasks = divide_up(rollout->copies, TASK_RUNS);
+    int64_t tasks = divide_up(rollout->runs.count, TASK_RUNS);
     for (bool unfinished = true; unfinished;) {
         int64_t steps = 0;
-        for (int64_t i = 0; i < rollout->copies; i++)
-            steps -= rollout->runs[i].steps;
+        for (int64_t i = 0; i < rollout->runs.count; i++)
+            steps -= rollout->runs.steps[i];
         pool_run(advance_runs, rollout, tasks, pool_width(tasks, WORK_OF_A_STEP * (double)rollout->recent_steps));
         unfinished = false;
-        for (int64_t i = 0; i < rollout->copies; i++) {
-            steps += rollout->runs[i].steps;
-            unfinished |= !has_ended(rollout, &rollout->runs[i]);
+        for (int64_t i = 0; i < rollout->runs.count; i++) {
+            steps += rollout->runs.steps[i];
+            unfinished |= !has_ended(rollout, &rollout->places[i]);
         }
         rollout->recent_steps = steps;
         if (!interrupt_check() || !admit_new_states(rollout))
@@ -225,7 +228,7 @@ bool rollout_supply(Rollout *rollout, Tensor *probabilities, Tensor *figures) {
                   width = rollout->network->activity_count;
     if (!rollout->sums) {
         rollout->figure_count = figures ? smaller(tensor_last_size(figures), MAX_FIGURES) : 0;
-        rollout->sums = memory_allocate_zeros(rollout->copies * rollout->figure_count, sizeof(double));
+        rollout->sums = memory_allocate_zeros(rollout->runs.count * rollout->figure_count, sizeof(double));
     }
     probabilities = network_read_probabilities(rollout->network, probabilities,
                                                state_set_jobs(rollout->set, rollout->supplied), rows);
@@ -253,17 +256,17 @@ bool rollout_supply(Rollout *rollout, Tensor *probabilities, Tensor *figures) {
 bool rollout_record(const Rollout *rollout, Tensor **states, Tensor **probabilities, Tensor **visits) {
     const int64_t known = rollout->set->count, width = rollout->network->activity_count;
     int64_t times = 1;
-    for (int64_t i = 0; i < rollout->copies; i++)
-        times = larger(times, rollout->runs[i].done + 1);
+    for (int64_t i = 0; i < rollout->runs.count; i++)
+        times = larger(times, rollout->places[i].done + 1);
     Tensor *visited = tensor_empty(INT64, SHAPE(known));
     int32_t *renumbered = scope_allocate_zeros(known, sizeof *renumbered), count = 0;
-    *visits = tensor_empty(INT64, SHAPE(times, rollout->copies));
+    *visits = tensor_empty(INT64, SHAPE(times, rollout->runs.count));
     if (!visited || !renumbered || !*visits)
         return false;
     int64_t *position = (*visits)->data, *original = visited->data;
     for (int64_t time = 0; time < times; time++) {
-        for (int64_t i = 0; i < rollout->copies; i++) {
-            int32_t state = rollout->visits[i * (rollout->settings.length + 1) + smaller(time, rollout->runs[i].done)];
+        for (int64_t i = 0; i < rollout->runs.count; i++) {
+            int32_t state = rollout->visits[i * (rollout->settings.length + 1) + smaller(time, rollout->places[i].done)];
             if (!renumbered[state]) {
                 original[count] = state + 1;
                 renumbered[state] = ++count;

@@ -4,6 +4,7 @@
  * supplies the probabilities for all the new states together. So the policy may be anything, a Lua function too. */
 #pragma once
 
+#include "envs/queueing/chain.h"
 #include "envs/queueing/state_set.h"
 
 typedef struct {
@@ -15,30 +16,29 @@ typedef struct {
 } RolloutSettings;
 
 typedef struct {
-    Stream events, choices; /* apart, so that every policy meets the same events */
     uint64_t fingerprint;
     int32_t state; /* its number, once the set has it */
-    int64_t done, steps, cycles;
-} Run;
+    int64_t done, cycles;
+} Place;
 
 typedef struct {
     RolloutSettings settings;
     Network *network;
     StateSet *set;
-    int64_t copies, figure_count, recent_steps;
+    int64_t figure_count, recent_steps;
     int32_t supplied, room;
-    Run *runs;
-    int32_t *jobs;        /* [copies, classes] */
+    Runs runs;
+    Place *places; /* of each run */
     float *probabilities; /* [room, 1 + activities]: first a 1, for arrivals */
     double *figures;      /* [room, figure_count] */
-    double *sums;         /* [copies, figure_count] */
-    int32_t *picks;       /* [copies, stations]: the activities being held, or OUTSIDE */
-    int64_t *actions;     /* [decisions, copies, stations], recorded where picks are held for several steps */
-    int32_t *visits;      /* [copies, length + 1] */
+    double *sums;         /* [runs, figure_count] */
+    int32_t *picks;       /* [runs, stations]: the activities being held, or OUTSIDE */
+    int64_t *actions;     /* [decisions, runs, stations], recorded where picks are held for several steps */
+    int32_t *visits;      /* [runs, length + 1] */
 } Rollout;
 
-/* Belongs to the scope. The caller sets each run's streams. */
-Rollout *rollout_new(const Network *network, Tensor *starts, RolloutSettings settings);
+/* Belongs to the scope. */
+Rollout *rollout_new(const Network *network, Runs runs, RolloutSettings settings);
 
 /* Runs until the policy is needed, and sets `states` and `rows` to what it must judge. No rows means the end. */
 bool rollout_advance(Rollout *rollout, const int32_t **states, int64_t *rows);
@@ -46,6 +46,6 @@ bool rollout_advance(Rollout *rollout, const int32_t **states, int64_t *rows);
 /* `figures` is [rows, count] or NULL: any functions of the state, to be summed over each run's steps. */
 bool rollout_supply(Rollout *rollout, Tensor *probabilities, Tensor *figures);
 
-/* The record: the distinct states visited, their probabilities, and [times, copies] positions among those. A run
+/* The record: the distinct states visited, their probabilities, and [times, runs] positions among those. A run
  * that ended before the others stays where it was. */
 bool rollout_record(const Rollout *rollout, Tensor **states, Tensor **probabilities, Tensor **visits);

@@ -37,13 +37,16 @@ end
 ---@param rng Stream
 local function clone_proportional(policy, network, states, rng)
   local optimizer, rule = optim.Adam { parameters = policy }, queueing.rule(network, "proportional")
-  local plan = { count = math.ceil(#states / CLONING_BATCH_SIZE), epochs = CLONING_EPOCHS, rng = rng }
-  for batch in rl.minibatches({ states = states:unsqueeze(1) }, plan) do
+  local function loss(batch)
     local mask = network:mask(batch.states)
-    local wanted = nn.Categorical(network:probabilities(rule, batch.states):log(), mask, network.spaces.groups)
-    local actual = nn.Categorical(policy.network(batch.states), mask, network.spaces.groups)
-    optimizer:minimize(wanted:kl(actual):mean())
+    local wanted = policy:distribution(network:probabilities(rule, batch.states):log(), mask)
+    return wanted:kl(policy:distribution(policy(batch.states), mask)):mean()
   end
+  local count = math.ceil(#states / CLONING_BATCH_SIZE)
+  rl.update(
+    { states = states },
+    { loss = loss, optimizers = { optimizer }, count = count, epochs = CLONING_EPOCHS, flat = true, rng = rng }
+  )
   policy:zero_grad()
 end
 
