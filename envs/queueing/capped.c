@@ -161,7 +161,8 @@ bool capped_evaluate(Capped *capped, Tensor *probabilities, Tensor *costs, doubl
         return false;
     Chain chain = {.count = capped->count};
     return gather_moves(capped, probabilities->data, false, &chain.down) &&
-           gather_moves(capped, probabilities->data, true, &chain.up) && poisson_solve(&chain, cost, capped->values, tolerance, bounds);
+           gather_moves(capped, probabilities->data, true, &chain.up) &&
+           poisson_solve(&chain, cost, capped->values, tolerance, bounds);
 }
 
 Tensor *capped_improve(const Capped *capped, Tensor *costs, bool idling, double bounds[2]) {

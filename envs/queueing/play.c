@@ -82,7 +82,8 @@ INLINED void choose_softly(const Playing *playing, Run *run, float *scores) {
 INLINED void choose_firmly(const Playing *playing, Run *run, float *scores) {
     const Network *network = playing->network;
     for (int i = 0; playing->settings.per_job && i < network->activity_count; i++)
-        scores[i] += shallow_logarithm(playing->shallow, (int32_t)larger(0, run->jobs[network->activities[i].served] - 1));
+        scores[i] +=
+            shallow_logarithm(playing->shallow, (int32_t)larger(0, run->jobs[network->activities[i].served] - 1));
     float *chances = run->chances + 1;
     memset(chances, 0, (size_t)network->activity_count * sizeof *chances);
     for (int station = 0; station < network->stations; station++) {

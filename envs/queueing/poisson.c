@@ -23,7 +23,8 @@ typedef struct {
     Krylov krylov;
 } Solver;
 
-INLINED double sum_moves(const Moves *moves, int64_t width, int64_t state, const double *x, double origin, double scale, double sum) {
+INLINED double sum_moves(const Moves *moves, int64_t width, int64_t state, const double *x, double origin, double scale,
+                         double sum) {
     for (int64_t i = 0; i < width; i++)
         sum += scale * moves->rates[state * width + i] * (x[moves->targets[state * width + i]] - origin);
     return sum;

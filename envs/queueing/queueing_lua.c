@@ -231,11 +231,7 @@ static int open_queueing(lua_State *L) {
         {"play", play_runs},      {"drifts", drifts}, {"capped", new_capped},     {NULL, NULL},
     };
     static const luaL_Reg capped_methods[] = {
-        {"states", capped_states},
-        {"positions", positions},
-        {"evaluate", evaluate},
-        {"improve", improve},
-        {NULL, NULL},
+        {"states", capped_states}, {"positions", positions}, {"evaluate", evaluate}, {"improve", improve}, {NULL, NULL},
     };
     require_envs(L);
     define_type(L, &network_type, NULL, network_methods, NULL);

@@ -104,7 +104,8 @@ INLINED bool is_picked(void *policy, int activity) {
 }
 
 /* One step of a run that holds its picks or counts cycles. */
-INLINED const Event *step_by_decisions(const Rollout *rollout, int64_t index, const Place *place, Stream *events, Stream *choices) {
+INLINED const Event *step_by_decisions(const Rollout *rollout, int64_t index, const Place *place, Stream *events,
+                                       Stream *choices) {
     const Network *network = rollout->network;
     Picks picks = {network, rollout->runs.jobs + index * network->classes, rollout->picks + index * network->stations,
                    place->done % rollout->settings.skip == 0};
@@ -266,7 +267,8 @@ bool rollout_record(const Rollout *rollout, Tensor **states, Tensor **probabilit
     int64_t *position = (*visits)->data, *original = visited->data;
     for (int64_t time = 0; time < times; time++) {
         for (int64_t i = 0; i < rollout->runs.count; i++) {
-            int32_t state = rollout->visits[i * (rollout->settings.length + 1) + smaller(time, rollout->places[i].done)];
+            int32_t state =
+                rollout->visits[i * (rollout->settings.length + 1) + smaller(time, rollout->places[i].done)];
             if (!renumbered[state]) {
                 original[count] = state + 1;
                 renumbered[state] = ++count;

@@ -28,7 +28,7 @@ typedef struct {
     int64_t figure_count, recent_steps;
     int32_t supplied, room;
     Runs runs;
-    Place *places; /* of each run */
+    Place *places;        /* of each run */
     float *probabilities; /* [room, 1 + activities]: first a 1, for arrivals */
     double *figures;      /* [room, figure_count] */
     double *sums;         /* [runs, figure_count] */

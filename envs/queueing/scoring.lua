@@ -142,7 +142,9 @@ function hooks.report(trial)
   for name, chart in pairs(drawn) do
     run:plot(name, chart)
   end
-  if caps then charts.write_policy(run:file("policy.csv"), policy, caps.is_given and caps.lowest or caps:solver(caps.first)) end
+  if caps then
+    charts.write_policy(run:file("policy.csv"), policy, caps.is_given and caps.lowest or caps:solver(caps.first))
+  end
 end
 
 --- The env's hooks.
