@@ -115,7 +115,8 @@ function settings.without_learning(declaration, values)
   local env, given = settings.env_of(declaration, values)
   local definition = env and sojourn.envs.find(env)
   local hook = definition and definition.declaration.scoring.without_learning
-  local changes, keys = hook and hook(tables.merge(given, settings.scoring_changes(definition, values))) or {}, {}
+  if not (definition and hook) then return nil end
+  local changes, keys = hook(tables.merge(given, settings.scoring_changes(definition, values))) or {}, {}
   for index, name in ipairs(tables.sorted_keys(changes)) do
     keys[index] = settings.env_key(declaration, name)
     values[keys[index]] = changes[name]

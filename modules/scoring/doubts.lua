@@ -11,6 +11,9 @@ doubts.SKEWED = "a heavy tail makes the interval unsafe; raise eval.episodes"
 --- Some ten policies are tested in every table, so a test that raises an alarm must seldom do so by chance.
 doubts.SURE = 0.999
 
+--- A bound on the states may move an exact figure by this share of it.
+doubts.EXACT_SLACK = 2e-3
+
 --- A drift that moves a figure by less than this share of it is of no account.
 local NEGLIGIBLE_DRIFT = 1e-3
 
@@ -65,5 +68,11 @@ function doubts.agrees(samples, value, slack)
   end
   return math.abs(interval.value - value) <= margin + slack * math.abs(value)
 end
+
+--- Whether two exact figures differ by more than bounds on the states can explain.
+---@param value number
+---@param other number
+---@return boolean
+function doubts.are_apart(value, other) return math.abs(value - other) > doubts.EXACT_SLACK * math.abs(other) end
 
 return doubts

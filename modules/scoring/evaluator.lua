@@ -16,9 +16,6 @@ local evaluator = {}
 --- Episodes that have not settled are played again so much longer, while all that takes no more than so many steps.
 local STRETCHES, MAX_STEPS_TO_SETTLE = { 4, 16 }, 4e7
 
---- A bound on the states may move an exact figure by this share of it.
-local EXACT_SLACK = 2e-3
-
 ---@param name string
 ---@param role "learned"|"baseline"|"bound"
 ---@param policy rl.Policy|rl.Rule
@@ -120,7 +117,7 @@ local function check_exact(trial, entrant, value, reason)
   if not value then return reason end
   if not entrant.estimate.figures then return "it is unstable in simulation" end
   local samples = headline_samples(trial, entrant)
-  if not doubts.agrees(samples, value, EXACT_SLACK) then
+  if not doubts.agrees(samples, value, doubts.EXACT_SLACK) then
     local simulated = tuning.mean_of(samples) --[[@as number]]
     return ("the solve gave %s and the simulation %s"):format(text.rounded(value, 5), text.rounded(simulated, 5))
   end
@@ -135,11 +132,10 @@ local function beater_of(trial, bound)
   return tables.filter(trial.entrants, function(other)
     if other.role == "bound" or not other.estimate.figures then return false end
     if other.exact and bound.exact then
-      local is_apart = math.abs(other.exact - bound.exact) > EXACT_SLACK * math.abs(bound.exact)
-      return is_apart and trial.scores:is_better(other.exact, bound.exact)
+      return doubts.are_apart(other.exact, bound.exact) and trial.scores:is_better(other.exact, bound.exact)
     end
     local ours, theirs = headline_samples(trial, other), headline_samples(trial, bound)
-    return trial.scores:is_surely_better(ours, theirs, bound.exact and EXACT_SLACK)
+    return trial.scores:is_surely_better(ours, theirs, bound.exact and doubts.EXACT_SLACK)
   end)[1]
 end
 

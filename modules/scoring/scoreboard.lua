@@ -254,7 +254,7 @@ function Scoreboard:level_with(policy)
   local level = tables.filter(self.rows, function(row)
     if row.metric ~= metric.name or row.role ~= "baseline" or row == ours or not row.samples then return false end
     local their_exact = our_exact and self:find(row.policy, metric.exact)
-    if their_exact then return math.abs(their_exact.value - our_exact.value) <= 1e-5 * math.abs(our_exact.value) end
+    if our_exact and their_exact and doubts.are_apart(their_exact.value, our_exact.value) then return false end
     return ours and ours.samples and not self:is_surely_better(ours.samples, row.samples)
   end)
   return tables.pluck(level, "policy")

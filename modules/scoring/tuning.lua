@@ -77,6 +77,7 @@ function tuning.choose_parameters(trial, rule, entrant_with)
     if not best or outcome.value and scores:is_better(outcome.value, best.value) then best = outcome end
     return outcome
   end)
+  ---@cast best -nil, +{ parameters: table, value: number? }
   scores:note("%s is tuned on validation inputs: %s.", rule.name, show(best.parameters))
   local at_edge = tables.filter(
     tables.sorted_keys(best.parameters),
