@@ -28,8 +28,9 @@ typedef struct {
 typedef struct {
     _Alignas(sizeof(Vector)) Vector sums[MAX_UNITS / LANES];
     int32_t jobs[MAX_CLASSES];
-    float chances[1 + MAX_ACTIVITIES]; /* first a 1, for arrivals */
-    int serving[MAX_ACTIVITIES];       /* each station's unfinished activity, plus 1 */
+    float chances[1 + MAX_ACTIVITIES];  /* first a 1, for arrivals */
+    float measured[1 + MAX_ACTIVITIES]; /* the chances when the moments were last summed */
+    int serving[MAX_ACTIVITIES];        /* each station's unfinished activity, plus 1 */
     uint16_t heads[MAX_ACTIVITIES], tails[MAX_ACTIVITIES];
     uint8_t *queues;
 } Run;
@@ -133,21 +134,25 @@ INLINED bool move(const Playing *playing, Run *run, const Event *event) {
     return !run->queues || event->to == OUTSIDE || join_queue(playing, run, event->to);
 }
 
-INLINED void measure(const Network *network, const Run *run, double steps, double *restrict moments) {
+/* The first row of moments sums (1, jobs) over the steps, and each other row those times an activity's chance. They
+ * are summed by parts, so such a row is touched only when its chance changes, and when the segment ends. */
+INLINED void weigh(int width, double weight, const double *restrict first_row, double *restrict row) {
+    for (int i = 0; i < width; i++)
+        row[i] += weight * first_row[i];
+}
+
+INLINED void measure(const Network *network, Run *run, double steps, bool ends_segment, double *moments) {
     const int width = 1 + network->classes;
-    double terms[1 + MAX_CLASSES];
-    terms[0] = steps;
+    for (int row = 1; row <= network->activity_count; row++)
+        if (run->chances[row] != run->measured[row]) {
+            weigh(width, (double)run->measured[row] - run->chances[row], moments, moments + row * width);
+            run->measured[row] = run->chances[row];
+        }
+    moments[0] += steps;
     for (int i = 1; i < width; i++)
-        terms[i] = steps * run->jobs[i - 1];
-    int rows[1 + MAX_ACTIVITIES], count = 0;
-    for (int row = 0; row <= network->activity_count; row++) {
-        rows[count] = row;
-        count += run->chances[row] > 0;
-    }
-    for (const int *row = rows; row < rows + count; row++)
-        for (int i = 0; i < width; i++)
-            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): `terms` is filled to `width` */
-            moments[*row * width + i] += run->chances[*row] * terms[i];
+        moments[i] += steps * run->jobs[i - 1];
+    for (int row = 1; ends_segment && row <= network->activity_count; row++)
+        weigh(width, run->chances[row], moments, moments + row * width);
 }
 
 INLINED void record(const Playing *playing, const Run *run, int64_t row) {
@@ -200,7 +205,8 @@ VECTORISED static void play_run(void *context, int64_t index, int thread) {
         steps += waited;
         done += settings.by_moves ? 1 : waited;
         if (settings.measures)
-            measure(network, &run, (double)waited, moments + segment * moment_count);
+            measure(network, &run, (double)waited, done == (segment + 1) * settings.length,
+                    moments + segment * moment_count);
         fits = !event || move(playing, &run, event);
     }
     playing->runs.events[index] = events;
