@@ -60,6 +60,7 @@ function page.folded(title, html) return "<details>" .. element("summary", title
 function page.spelled(value)
   if type(value) == "number" then return text.exact(value) end
   if type(value) ~= "table" then return value == nil and "" or tostring(value) end
+  if value.declaration then return value.declaration.name end -- an env that was given as its definition
   if tables.is_list(value) then return "[" .. table.concat(tables.map(value, page.spelled), ",") .. "]" end
   local function entry(key) return ("%s=%s"):format(key, page.spelled(value[key])) end
   return "{" .. table.concat(tables.map(tables.sorted_keys(value), entry), ",") .. "}"

@@ -149,15 +149,17 @@ describe("an average", function()
   end)
 
   it("is marked if it never does, or its length was given", function()
-    for _, run in ipairs { baselines(ramp(1e9), FEW), baselines(ramp(50), tables.merge(FEW, { ["env.max_steps"] = 64 })) } do
+    local short = tables.merge(FEW, { ["env.max_steps"] = 64 })
+    for _, run in ipairs { baselines(ramp(1e9), FEW), baselines(ramp(50), short) } do
       assert.equal("unsettled", support.result(run, "random", run.config.metric.name).status)
       has("have not settled", run:verdict())
     end
   end)
 
-  it("is left alone if the env says that it is not steady", function()
-    lacks("Warning", baselines(ramp(1e9, { steady = false }), FEW):verdict())
-  end)
+  it(
+    "is left alone if the env says that it is not steady",
+    function() lacks("Warning", baselines(ramp(1e9, { steady = false }), FEW):verdict()) end
+  )
 end)
 
 describe("the choice of greedy actions", function()
@@ -174,27 +176,29 @@ describe("sojourn eval", function()
 local Coin = require("sojourn").envs.define { name = "coin" }
 function Coin.spaces() return { observation = 1, actions = 2, max_steps = 1 } end
 function Coin.observe() return { 0 } end
-function Coin:step(action)
-  if DIES and self.options.purpose == "training" then error "it dies" end
-  return action, true
-end
+function Coin:step(action) return action, true end
 return Coin
 ]]
   local function options_for(path) return { env = path, iterations = 1, copies = 2, ["eval.episodes"] = 4 } end
   local function verdict_on(path) return sojourn.run.evaluate(path, { quiet = true }):verdict() end
 
   it("says that the env was edited", function()
-    local path = support.file("coin.lua", (SOURCE:gsub("DIES", "false")))
+    local path = support.file("coin.lua", SOURCE)
     local run = support.train("ppo", options_for(path))
     lacks("since the policy was trained", verdict_on(run.path))
-    files.write(path, (SOURCE:gsub("DIES", "false"):gsub("return action", "return -action")))
+    files.write(path, (SOURCE:gsub("return action", "return -action")))
     assert.matches("coin.lua .* since the policy was trained", verdict_on(run.path))
   end)
 
   it("says that the run died before it had learned", function()
-    local options = options_for(support.file("coin.lua", (SOURCE:gsub("DIES", "true"))))
+    local options = options_for(support.file("coin.lua", SOURCE))
     options.out = support.folder()
-    support.fails("it dies", support.train, "ppo", options)
+    local script = [[
+local Dying = require("sojourn").run.define { name = "dying", extends = "ppo" }
+function Dying.iterate() error "it dies" end
+return Dying
+]]
+    support.fails("it dies", support.train, support.file("dying.lua", script), options)
     has("the untrained weights", verdict_on(options.out))
   end)
 end)

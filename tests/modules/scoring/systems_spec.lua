@@ -14,7 +14,8 @@ end
 describe("a queueing network", function()
   it("is not flattered by a cap under a rule that starves a class", function()
     local network = station "a,s,4.5,10,1\nb,s,0.225,0.5,18\n"
-    local run = baselines("queueing", { network = network, baselines = { "lbfs", "cmu" }, cap = 100, ["eval.episodes"] = 8 })
+    local run =
+      baselines("queueing", { network = network, baselines = { "lbfs", "cmu" }, cap = 100, ["eval.episodes"] = 8 })
     local truth = { cmu = 85.125, optimal = 85.125, lbfs = 92.864 } -- Cobham's formula, with preemption
     for _, row in ipairs(run:results()) do
       support.near(truth[row.policy], row.value, 2e-3, row.policy)
@@ -34,7 +35,8 @@ describe("a queueing network", function()
       rows[index] = { class = index, station = index, arrival_rate = index == 1 and 0.98 or 0, service_rate = 1 }
       rows[index]["to_" .. index + 1] = index < 20 and 1 or nil
     end
-    local options = { network = support.file("line.csv", sojourn.csv.encode(rows)), baselines = { "lbfs" }, max_steps = 2e4 }
+    local options =
+      { network = support.file("line.csv", sojourn.csv.encode(rows)), baselines = { "lbfs" }, max_steps = 2e4 }
     local row = support.result(baselines("queueing", options), "lbfs", "cost")
     assert.is_true(row.low < 980 and 980 < row.high)
     local from_empty = baselines("queueing", tables.merge(options, { warmup = 2e3 }))
@@ -43,7 +45,8 @@ describe("a queueing network", function()
   end)
 
   it("is unstable when overloaded, under any agent and however short the runs", function()
-    local run = baselines("ppo", { env = "queueing", ["env.network"] = station "a,s,1.5,1,1\n", ["env.max_steps"] = 500 })
+    local run =
+      baselines("ppo", { env = "queueing", ["env.network"] = station "a,s,1.5,1,1\n", ["env.max_steps"] = 500 })
     assert.equal("unstable", support.result(run, "lbfs", "cost").status)
   end)
 end)
@@ -85,7 +88,8 @@ for _, name in ipairs(tables.sorted_keys(SMALL)) do
       finally(function() rules.added = nil end)
       local own, general = both_ways(name)
       assert.same(own:results(), general:results())
-      local added, known = support.result(own, "added", own.config.metric.name), support.result(own, twin, own.config.metric.name)
+      local added, known =
+        support.result(own, "added", own.config.metric.name), support.result(own, twin, own.config.metric.name)
       assert.is_true(added.low <= known.value and known.value <= added.high)
     end)
   end)
