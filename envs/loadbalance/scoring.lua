@@ -1,6 +1,7 @@
 --- How dispatchers are scored: by the time in system of every job, with its percentiles. An experiment's `settings` may
 --- give `export`, the policies whose jobs are written.
 local charts = require "sojourn.envs.loadbalance.charts"
+local doubts = require "sojourn.scoring.doubts"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.loadbalance.native"
 local schedules = require "sojourn.envs.loadbalance.schedules"
@@ -94,9 +95,13 @@ end
 ---@param inputs loadbalance.Input[]
 local function describe(scores, env, inputs)
   local work, time, part = 0, 0, env.model.part
+  -- A limit on time cuts off long gaps more often than short ones, so those that are left would overstate the load.
+  local is_cut = not part and (env.options.horizon or env.options.max_time)
   for _, input in ipairs(inputs) do
     local count, span = #input.size, input.arrival[#input.arrival] - input.arrival[1]
-    if count > 1 then -- n jobs have n - 1 gaps between them
+    if is_cut then
+      work, time = work + input.size:sum():item(), time + count * env.options.mean_gap
+    elseif count > 1 then -- n jobs have n - 1 gaps between them
       work, time = work + input.size:sum():item(), time + span * count / (count - 1)
     end
   end
@@ -113,25 +118,26 @@ local function describe(scores, env, inputs)
       env.model.trace.jobs:size(2)
     )
   end
-  if time > 0 then
-    local warning = " No rule can keep up with that: check that service_rates are in size per unit of time."
-    scores:note(
-      "The jobs bring %s%% of the work that the servers can do.%s",
-      text.rounded(100 * load, 3),
-      load >= 1 and warning or ""
-    )
+  if time == 0 then return end
+  scores:note("The jobs bring %s%% of the work that the servers can do.", text.rounded(100 * load, 3))
+  if load >= 1 then
+    local warning = "Warning: no rule can keep up with these jobs, so the figures grow with their number."
+    scores:warn("%s Check that service_rates are in size per unit of time.", warning)
   end
 end
 
---- Why the intervals of sizes with a Pareto tail are unsafe. One huge job can fill a server for a whole episode, so
---- samples that happen to have none look tame.
+--- Why the intervals from few drawn jobs are unsafe. With a Pareto tail one huge job can fill a server for a whole
+--- episode, so samples that happen to have none look tame. And the tails are no surer than the episodes' means.
 ---@param options table the env's
+---@param means stats.Samples
 ---@param jobs integer
 ---@return table<string, string>
-local function doubts_of(options, jobs)
-  local is_heavy = not (options.trace or options.size_cap) and options.size_distribution == "pareto"
-  if not is_heavy or options.pareto_shape > 3 or jobs >= JOBS_FOR_A_HEAVY_TAIL then return {} end
-  local reason = "the sizes have a heavy tail, which needs more jobs than these; raise eval.episodes"
+local function doubts_of(options, means, jobs)
+  if options.trace or jobs >= JOBS_FOR_A_HEAVY_TAIL then return {} end
+  local reason = #means == 1 and doubts.FEW or doubts.of_samples(means --[[@as number[] ]], true)
+  if options.size_distribution == "pareto" and options.pareto_shape <= 3 and not options.size_cap then
+    reason = "the sizes have a heavy tail, which needs more jobs than these; raise eval.episodes"
+  end
   return { time_in_system = reason, time_in_system_p95 = reason, time_in_system_p99 = reason }
 end
 
@@ -185,7 +191,7 @@ function hooks.estimate(trial, entrant)
   local all = joined(times)
   trial.tails[entrant.name] = native.quantiles(all, TAIL_SHARES)
   local figures = figures_of(times, all, trial.env.model.part ~= nil)
-  return { figures = figures, averages = true, doubts = doubts_of(trial.env.options, #all) }
+  return { figures = figures, averages = true, doubts = doubts_of(trial.env.options, figures.time_in_system, #all) }
 end
 
 function hooks.report(trial)

@@ -6,6 +6,9 @@ local shape = require "sojourn.csv.shape"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
+-- These can be played step by step, as can `uniform`, which every env has under the name `random`.
+local RULES = { "priority", "fbfs", "lbfs", "cmu", "maxweight", "maxpressure", "proportional", "threshold11" }
+
 local names = {}
 for name in pairs(presets) do
   names[name] = {}
@@ -35,7 +38,8 @@ function Queueing:setup()
   if options.network then self:note_unused({ "preset" }, "with a network of your own") end
   if options.priority then queueing.rule(self.network, "priority", options.priority) end
   for position, name in ipairs(options.baselines or {}) do
-    queueing.rule(self.network, name, options.priority)
+    local is_added = rawget(Queueing.baselines, name) and not tables.find(RULES, name)
+    if not (is_added or name == "random") then queueing.rule(self.network, name, options.priority) end
     if tables.find(options.baselines, name) < position then fail("baselines: %s comes twice", name) end
   end
 end
@@ -71,8 +75,6 @@ local function rule_named(name)
   return { policy = function(env) return queueing.rule(env.model.network, name, env.options.priority) end }
 end
 
--- These can be played step by step, as can `uniform`, which every env has under the name `random`.
-local RULES = { "priority", "fbfs", "lbfs", "cmu", "maxweight", "maxpressure", "proportional", "threshold11" }
 for _, name in ipairs(RULES) do
   local function applies(env)
     return tables.find(env.options.baselines or queueing.rule_names(env.model.network, env.options.priority), name)

@@ -48,7 +48,8 @@ local hooks = { episodes = 32, validation_episodes = 8 }
 function hooks.prepare(trial)
   local options, solver = trial.env.options, trial.settings.exact
   trial.network = trial.settings.network or trial.env.model.network
-  trial.baselines = trial.baselines or options.baselines
+  local chosen = trial.baselines or options.baselines
+  trial.baselines = chosen and tables.filter(chosen, function(name) return name ~= "optimal" end) -- it is always sought
   if options.purpose == "validation" then return end
   trial.scores:note("%s", queueing.summary(trial.network))
   if solver == nil then

@@ -177,7 +177,8 @@ describe("the experiment loadbalance", function()
     local run = baselines { trace = trace, integer_time = true, ["eval.export_jobs"] = { "jsq" } }
     support.near(428.55, support.result(run, "least_work", "time_in_system").value)
     local again = baselines { trace = run:file("jobs_jsq.csv"), service_rates = { 0.1 } }
-    assert.truthy(table.concat(again:notes()):find("jobs 1 to 100 of the trace's 100.*No rule can keep up"))
+    assert.truthy(table.concat(again:notes()):find("jobs 1 to 100 of the trace's 100"))
+    assert.matches("no rule can keep up", again:verdict())
   end)
 
   it("scores a shared scorer on another cluster, and measures its gradient's variance", function()

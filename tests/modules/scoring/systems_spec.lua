@@ -52,6 +52,19 @@ describe("a queueing network", function()
 end)
 
 describe("load balancing", function()
+  local UNIFORM = { preset = "example2", baselines = { "least_work" } }
+
+  it("does not overstate the load of episodes that a time limit cuts short", function()
+    local run = baselines("loadbalance", tables.merge(UNIFORM, { max_time = 500 }))
+    local load = tonumber(table.concat(run:notes()):match "bring (%S+)%% of the work")
+    support.near(550 / 100 / 6, load / 100, 0.01)
+  end)
+
+  it("marks the tails of a single episode", function()
+    local run = baselines("loadbalance", tables.merge(UNIFORM, { ["eval.episodes"] = 1 }))
+    assert.equal("unsettled", support.result(run, "least_work", "time_in_system_p99").status)
+  end)
+
   it("marks the means and tails of a few episodes with heavy-tailed sizes", function()
     local run = baselines("loadbalance", { baselines = { "least_work" }, ["eval.episodes"] = 30 })
     for _, metric in ipairs { "time_in_system", "time_in_system_p99" } do
@@ -88,6 +101,8 @@ for _, name in ipairs(tables.sorted_keys(SMALL)) do
       finally(function() rules.added = nil end)
       local own, general = both_ways(name)
       assert.same(own:results(), general:results())
+      local chosen = baselines(name, tables.merge(SMALL[name], { ["eval.episodes"] = 8, baselines = { "added" } }))
+      assert.matches("The best baseline is added", chosen:verdict())
       local added, known =
         support.result(own, "added", own.config.metric.name), support.result(own, twin, own.config.metric.name)
       assert.is_true(added.low <= known.value and known.value <= added.high)
