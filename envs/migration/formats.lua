@@ -163,7 +163,7 @@ end
 ---@param visit migration.Visitor
 ---@param is_rome boolean
 local function read_log(log, options, visit, is_rome)
-  local path, needed, fixes, is_judged = log.path, nil, {}, false
+  local path, needed, fixes, is_judged = log.path, nil, {}, nil
   local wanted = tables.join(GPS_COLUMNS, { is_rome and { name = "point" } or nil })
   local opened <close> = sheet.open_input(path, options, wanted)
   for row, line, record in opened.rows do
@@ -320,7 +320,7 @@ function formats.scan(log, options, new_vehicle)
     read_preprocessed(log, opened, options, visit)
   elseif opened:peek()[1] then
     local first, line = opened()
-    local header = kind and tables.map(first, function(_, position) return HEADERS[kind][position] or "" end)
+    local header = kind and tables.map(assert(first), function(_, position) return HEADERS[kind][position] or "" end)
     local found = kind and { header = header, delimiter = opened.delimiter, skip_lines = line - 1 }
     read_log(log, tables.merge(options, found), visit, kind == "rome")
   end
@@ -360,7 +360,7 @@ function formats.read(path, options, name)
     local bytes = table.concat(vehicle.packs) .. table.concat(vehicle.waiting)
     vehicle.fixes, vehicle.packs, vehicle.waiting = tensor.frombytes(bytes, { #bytes // 24, 3 }, "float64"), nil, nil
   end
-  return vehicles, log
+  return assert(vehicles), log
 end
 
 return formats

@@ -59,7 +59,7 @@ function loads.of(options, servers)
       servers
     )
   end
-  return load
+  return load --[[@as number[] ]]
 end
 
 return loads

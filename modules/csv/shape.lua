@@ -142,7 +142,8 @@ end
 ---@return string? format if it was found from the file
 function shape.complete(given, start)
   local name, match = shape.format_of(given, start), columns.matcher(given.columns or {})
-  local format, map = shape.of(FORMATS[name] or {}), {}
+  local format = shape.of(FORMATS[name] or {}) --[[@as table]]
+  local map = {}
   for key, column in pairs(format.column_map or {}) do
     map[key] = (not given.columns or match(key)) and column or nil
   end
