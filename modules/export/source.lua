@@ -28,7 +28,10 @@ extern "C" {
 #endif
 
 enum {
-    $sizes
+    $NAME_OBSERVATION_SIZE = $observation_size,
+    $NAME_ACTIONS = $count, /* in one step */
+$declare_choices    $NAME_DRAWS = $draws, /* random numbers in one step */
+    $NAME_OUTPUTS = $output_size /* of the network */
 };
 
 /* $state_is */
@@ -87,17 +90,45 @@ $code
 #endif
 ]]
 
-local DECLARE_PROBABILITIES = [[
+local SIGNATURES = {
+  act = [[
+bool $name_act(
+    $name_state *state,
+    const float observation[$NAME_OBSERVATION_SIZE],
+$declare_mask    const double *draws /* [$NAME_DRAWS], or NULL */,
+    $action actions[$NAME_ACTIONS])]],
+  probabilities = [[
+bool $name_probabilities(
+    const $name_state *state,
+    const float observation[$NAME_OBSERVATION_SIZE],
+$declare_mask    float probabilities[$NAME_CHOICES])]],
+  outputs = [[
+void $name_outputs(
+    const $name_state *state,
+    const float observation[$NAME_OBSERVATION_SIZE],
+    float outputs[$NAME_OUTPUTS])]],
+}
+
+--- The words that are empty for real actions.
+local FOR_CHOICES = {
+  declare_choices = "    $NAME_CHOICES = $choices, /* the size of the mask */\n",
+  declare_mask = "    const bool *mask /* [$NAME_CHOICES], or NULL */,\n",
+  mask_argument = "mask, ",
+  declare_probabilities = [[
 
 /* The chance with which each choice would be drawn. The state stays as it is. Returns false for NaN. */
 $probabilities;
-]]
+]],
+}
 
 local USAGE = [[
     $name_state state;
     $action actions[$NAME_ACTIONS];
     $name_reset(&state);  // at the start of each episode
     $name_act(&state, observation, $mask_argumentNULL, actions);  // at each step]]
+
+local OBSERVING = "The observation is %s floats,%s just as the env gives it. Any normalising is done here."
+local COST = "The weights take %d bytes, and the layers %d bytes of stack."
 
 local BUILDING = [[
 It is C99, allocates nothing and needs only <math.h> (link with -lm). Threads may call it at once, each with a state of
@@ -135,53 +166,6 @@ local function fill(template, values)
   )
 end
 
----@param name string
----@param result string
----@param parameters string[]
----@return string
-local function signature(name, result, parameters)
-  return ("%s $name_%s(\n    %s)"):format(result, name, table.concat(parameters, ",\n    "))
-end
-
---- The words that depend on the kind of action.
----@param actions export.Actions.options
----@param observation nn.Array
----@param output nn.Array
----@return table<string, string>
-local function interface(actions, observation, output)
-  local seen = "const float observation[$NAME_OBSERVATION_SIZE]"
-  local mask = actions.choices and { "const bool *mask /* [$NAME_CHOICES], or NULL */" } or {}
-  local sizes = {
-    ("$NAME_OBSERVATION_SIZE = %d,"):format(observation.count),
-    ("$NAME_ACTIONS = %d, /* in one step */"):format(actions.count),
-    actions.choices and ("$NAME_CHOICES = %d, /* the size of the mask */"):format(actions.choices),
-  }
-  table.insert(sizes, ("$NAME_DRAWS = %d, /* random numbers in one step */"):format(actions.draws))
-  table.insert(sizes, ("$NAME_OUTPUTS = %d /* of the network */"):format(output.count))
-  return {
-    sizes = table.concat(sizes, "\n    "),
-    action = actions.action,
-    code = actions.code,
-    mask_argument = actions.choices and "mask, " or "",
-    declare_probabilities = actions.choices and DECLARE_PROBABILITIES or "",
-    act = signature(
-      "act",
-      "bool",
-      tables.join(
-        { "$name_state *state", seen },
-        mask,
-        { "const double *draws /* [$NAME_DRAWS], or NULL */", "$action actions[$NAME_ACTIONS]" }
-      )
-    ),
-    probabilities = signature(
-      "probabilities",
-      "bool",
-      { "const $name_state *state", seen, mask[1] or "", "float probabilities[$NAME_CHOICES]" }
-    ),
-    outputs = signature("outputs", "void", { "const $name_state *state", seen, "float outputs[$NAME_OUTPUTS]" }),
-  }
-end
-
 --- The words that depend on whether the policy remembers anything.
 ---@param fields string[]
 ---@return table<string, string>
@@ -202,30 +186,14 @@ end
 ---@param values table<string, string>
 ---@return string
 local function header(program, actions, observation, origin, values)
-  local function filled(words) return paragraph(fill(words, values)) end
-  local bytes = program.real == "float" and 4 or 8
-  local shape = #observation.shape > 1 and ("%s floats, row by row,"):format(table.concat(observation.shape, " x "))
-  local parts = tables.join(
-    tables.map(origin, function(words) return paragraph(harmless(words)) end),
-    {
-      (fill(USAGE, values):gsub("[^\n]+", " * %0")),
-      paragraph(
-        ("The observation is %s just as the env gives it. Any normalising is done here."):format(
-          shape or ("%d floats,"):format(observation.count)
-        )
-      ),
-    },
-    tables.map(actions.about, filled),
-    {
-      filled(BUILDING),
-      paragraph(
-        ("The weights take %d bytes, and the layers %d bytes of stack."):format(
-          program.weights * bytes,
-          program.scratch * bytes
-        )
-      ),
-    }
-  )
+  local bytes, layout = program.real == "float" and 4 or 8, #observation.shape > 1 and " row by row," or ""
+  local size = table.concat(observation.shape, " x ")
+  local seen, cost = OBSERVING:format(size, layout), COST:format(program.weights * bytes, program.scratch * bytes)
+  local parts = tables.map(tables.map(origin, harmless), paragraph)
+  table.insert(parts, (fill(USAGE, values):gsub("[^\n]+", " * %0")))
+  for _, words in ipairs(tables.join({ seen }, actions.about, { BUILDING, cost })) do
+    table.insert(parts, paragraph(fill(words, values)))
+  end
   return table.concat(parts, "\n *\n")
 end
 
@@ -246,7 +214,10 @@ return function(policy, shape, name, origin)
   local actions = resolve("export.Actions", policy:emit_c_actions(program, output), "the result of emit_c_actions")
   program:call("place", "outputs", output.name, 1, output.count, output.count)
 
-  local values = tables.merge(interface(actions, observation, output), memory(parts.fields), {
+  local kind = tables.map_values(FOR_CHOICES, function(words) return actions.choices and words or "" end)
+  local values = tables.merge(SIGNATURES, kind, tables.map_values(actions, tostring), memory(parts.fields), {
+    observation_size = tostring(observation.count),
+    output_size = tostring(output.count),
     name = name,
     NAME = name:upper(),
     real = program.real,
