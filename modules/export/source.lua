@@ -197,7 +197,7 @@ local function header(program, actions, observation, origin, values)
   return table.concat(parts, "\n *\n")
 end
 
----@param policy nn.Module
+---@param policy rl.Policy or another module with `emit_c_actions`
 ---@param shape integer[] of an observation
 ---@param name string starts every name that the file makes public
 ---@param origin string[] paragraphs that open the header comment

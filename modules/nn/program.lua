@@ -24,13 +24,13 @@ local nn = {}
 ---     local program = sojourn.nn.Program(layer)
 ---     print(program:emit(layer, program:declare("input", { 2 })).name)
 ---@class nn.Program
----@field package real "float"|"double"
----@field package suffix string
----@field package parts table<string, string[]> the `constants`, `routines`, `statements` and `fields` of the state
----@field package weights integer how many numbers the constants hold
----@field package scratch integer how many the statements keep on the stack
+---@field real "float"|"double"
+---@field suffix string What `$f` stands for.
+---@field parts table<string, string[]> The `constants`, `routines`, `statements` and `fields` of the state.
+---@field weights integer How many numbers the constants hold.
+---@field scratch integer How many the statements keep on the stack.
 ---@field package names table<Tensor|string, any> the constants' names, and the names and routines that are taken
----@field package module? nn.Module the one that is being written
+---@field package module? any the one that is being written
 ---@field package path string its name in the policy, such as "network.0"
 ---@overload fun(policy: nn.Module): nn.Program
 local Program = class.define "nn.Program"
@@ -111,7 +111,7 @@ end
 ---@param emitter string
 ---@param ... string the methods that it stands for
 function Program.check_emitter(module, path, emitter, ...)
-  local level, kind = module, getmetatable(module).__name
+  local level, kind = module, getmetatable(module).__name ---@type any, string
   while level and not rawget(level, emitter) do
     local overrides = tables.filter({ ... }, function(method) return rawget(level, method) end)[1]
     level = not overrides and getmetatable(level).__index

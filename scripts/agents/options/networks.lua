@@ -32,14 +32,17 @@ end
 
 --- What each option's potential adds to the hidden layer.
 ---@return Tensor
-function EmbeddingHead:directions() return self.from_potential(self.potentials * math.sqrt(self.options.states)) end
+function EmbeddingHead:directions()
+  return self.from_potential(self.potentials * math.sqrt(self.options.states)) --[[@as Tensor]]
+end
 
 ---@param input Tensor
 ---@return Tensor
 function EmbeddingHead:forward(input)
   local features = self.from_state(input) --[[@as Tensor]]
   local each = self.shared((features:unsqueeze(-2) + self:directions()):relu()) --[[@as Tensor]]
-  return tensor.cat({ (self.values(input)), by_part(each) }, -1)
+  local values = self.values(input) --[[@as Tensor]]
+  return tensor.cat({ values, by_part(each) }, -1)
 end
 
 --- The directions are constants here, so the potentials are left behind.
@@ -142,7 +145,7 @@ function networks.move_codes(moves) return tensor.cat { tensor.zeros { 1, moves 
 ---@param agent options.Agent
 ---@return number[][]
 function networks.rows(agent)
-  local world, network, rows = agent.world, agent.network, {}
+  local world, network, rows = agent.world, agent.network, {} ---@type gridworld.World, any, number[][]
   local goal = world.goals[world:goal_index(math.max(1, agent.episodes))]
   for state = 1, world.map.states do
     local input = world:observation(state, goal)

@@ -55,8 +55,8 @@ end
 ---@param role "learned"|"baseline"|"bound"
 ---@param figures { recovery: number[], overall: number[] } a sample for each goal
 local function add_by_goal(board, name, role, figures)
-  local doubt = #figures.recovery > 1 and #figures.recovery < ENOUGH_GOALS and FEW_GOALS or nil
-  board:add(name, role, figures, { doubts = { recovery = doubt, overall = doubt } })
+  local are_few = #figures.recovery > 1 and #figures.recovery < ENOUGH_GOALS
+  board:add(name, role, figures, { doubts = are_few and { recovery = FEW_GOALS, overall = FEW_GOALS } or {} })
 end
 
 --- Scores an agent by its training.
@@ -91,7 +91,7 @@ end
 function scores.add_rules(board, experiment, env, episodes)
   local world, headline, rules = env.model.world, board.metric, env:baselines() --[[@as table[] ]]
   local test = experiment:make_env { purpose = "test" }
-  local must_play = not experiment.agent or board.defaults.baselines
+  local must_play = not experiment.agent or board.defaults.baselines ~= nil
   for _, rule in ipairs(rules) do
     must_play = must_play or not EXACT_NAMES[rule.name]
   end
