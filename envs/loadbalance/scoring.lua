@@ -5,6 +5,7 @@ local doubts = require "sojourn.scoring.doubts"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.loadbalance.native"
 local schedules = require "sojourn.envs.loadbalance.schedules"
+local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -94,18 +95,15 @@ end
 ---@param env envs.Env
 ---@param inputs loadbalance.Input[]
 local function describe(scores, env, inputs)
-  local work, time, part = 0, 0, env.model.part
+  local works, capacities, part = {}, {}, env.model.part
+  local rate = tensor.new(env.options.service_rates, "float64"):sum():item()
   -- A limit on time cuts off long gaps more often than short ones, so those that are left would overstate the load.
   local is_cut = not part and (env.options.horizon or env.options.max_time)
-  for _, input in ipairs(inputs) do
+  for _, input in ipairs(tables.filter(inputs, function(input) return is_cut or #input.size > 1 end)) do
     local count, span = #input.size, input.arrival[#input.arrival] - input.arrival[1]
-    if is_cut then
-      work, time = work + input.size:sum():item(), time + count * env.options.mean_gap
-    elseif count > 1 then -- n jobs have n - 1 gaps between them
-      work, time = work + input.size:sum():item(), time + span * count / (count - 1)
-    end
+    local gap = is_cut and env.options.mean_gap or span / (count - 1) -- n jobs have n - 1 gaps between them
+    works[#works + 1], capacities[#works + 1] = input.size:sum():item(), count * gap * rate
   end
-  local load = work / (time * tensor.new(env.options.service_rates, "float64"):sum():item())
   if part then
     env.model:note_unused({ "episode_jobs" }, "to score a trace")
     if env.options.trace_part == "whole" then
@@ -118,9 +116,11 @@ local function describe(scores, env, inputs)
       env.model.trace.jobs:size(2)
     )
   end
-  if time == 0 then return end
+  if not works[1] or stats.mean(capacities) == 0 then return end
+  local load = stats.mean(works) / stats.mean(capacities)
   scores:note("The jobs bring %s%% of the work that the servers can do.", text.rounded(100 * load, 3))
-  if load >= 1 then
+  -- A few drawn jobs can bring too much by chance.
+  if load >= 1 and (stats.paired(works, capacities).low or 0) >= 0 then
     local warning = "Warning: no rule can keep up with these jobs, so the figures grow with their number."
     scores:warn("%s Check that service_rates are in size per unit of time.", warning)
   end

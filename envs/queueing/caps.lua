@@ -67,7 +67,7 @@ end
 ---@return integer? cap
 ---@return string? reason
 function Caps:settle(binding_at)
-  local cap, lower = self.first, nil
+  local cap, lower = self.first, nil ---@type integer, any
   -- A third and a half of the cap cost a tenth of a solve. Where they leave a doubt, the cap itself is solved.
   local is_dear = cap >= LEAST_CAP_TO_FORECAST and self.lowest.network:count_states(cap) > 5 * CHEAP_STATES
   if is_dear and cap == self.lowest.cap and forecast(binding_at, cap // 3, cap // 2, cap) <= ACCEPTED / 2 then
@@ -98,9 +98,7 @@ end
 ---@return string? reason
 function Caps:for_optimum()
   local cap, reason = self:settle(function(cap) return self:solver(cap):binding() end)
-  if not cap then
-    return nil, (reason --[[@as string]]):gsub("under it", "under the optimal policy")
-  end
+  if not cap then return nil, (assert(reason):gsub("under it", "under the optimal policy")) end
   self.first = cap
   return self:solver(cap)
 end

@@ -110,7 +110,7 @@ local function segments_of(runs, policy, plan)
   local count, parts = #runs.jobs, {}
   local group = plan.on_progress and RUNS_FOR_A_THREAD * system.threads() or count
   for first = 1, count, group do
-    local some = setmetatable(tables.merge(runs), Runs)
+    local some = setmetatable(tables.merge(runs), getmetatable(runs))
     some:keep(math.min(group, count - first + 1), first)
     local part = play_segments(some, weights, plan)
     if not part then return nil end

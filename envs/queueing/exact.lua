@@ -139,7 +139,7 @@ end
 ---@return number
 function Exact:binding(policy)
   if not policy then self:optimum() end
-  local states, record = self:states(), policy and record_of(self, policy) or self.best
+  local states, record = self:states(), policy and record_of(self, policy) or assert(self.best)
   if not record.binding then
     local full = states:sum(2):eq(self.cap):to("float64") * self.cap
     local tolerance = BINDING_TOLERANCE[#states <= BINDING_TOLERANCE.states and "few" or "many"]
@@ -151,7 +151,7 @@ end
 
 --- Policy iteration (Howard, 1960). Each policy is evaluated only as closely as the next improvement needs.
 ---@param exact queueing.Exact
----@return { probabilities: Tensor, cost: number }
+---@return { probabilities: Tensor, cost: number, binding: number? }
 local function solve(exact)
   local probabilities = exact:probabilities(rule(exact.network, "proportional"))
   local capped, costs, low, high = exact.capped, exact.costs, 0, exact.costs:abs():mean():item()

@@ -60,6 +60,14 @@ describe("load balancing", function()
     support.near(550 / 100 / 6, load / 100, 0.01)
   end)
 
+  it("warns of too much work, unless chance explains it", function()
+    local few = { horizon = 400, baselines = { "least_work" }, ["eval.episodes"] = 100 }
+    local run = baselines("loadbalance", few)
+    assert.is_true(tonumber(table.concat(run:notes()):match "bring (%S+)%% of the work") > 100)
+    assert.not_matches("keep up", run:verdict())
+    assert.matches("keep up", baselines("loadbalance", tables.merge(few, { mean_gap = 10 })):verdict())
+  end)
+
   it("marks the tails of a single episode", function()
     local run = baselines("loadbalance", tables.merge(UNIFORM, { ["eval.episodes"] = 1 }))
     assert.equal("unsettled", support.result(run, "least_work", "time_in_system_p99").status)
