@@ -99,7 +99,7 @@ function World:step(state, action, rng)
   local slip = self.options.slip
   if slip > 0 then
     local luck = rng:uniform() / slip
-    if luck < 1 then action = (action + math.floor(3 * luck)) % 4 + 1 end
+    if luck < 1 then action = (action + (3 * luck < 1 and 0 or 3 * luck < 2 and 1 or 2)) % 4 + 1 end
   end
   return self.map.neighbors[state][action], action
 end

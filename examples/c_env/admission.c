@@ -31,17 +31,30 @@ static void observe(const SojournCopy *copy, const SojournView *view) {
     view->mask[ADMIT - 1] = has_room(copy);
 }
 
-static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
+static void move(const SojournCopy *copy, const SojournAction *action, bool served, SojournOutcome *outcome) {
     State *state = copy->state;
     bool admitted = action->choices[0] == ADMIT;
     state->jobs += admitted;
     state->admitted += admitted;
-
-    /* Drawn on every step, so that all policies meet the same luck. */
-    bool served = sojourn_uniform(&state->service) < copy->options[SERVICE].number;
     if (served && state->jobs > 0)
         state->jobs--;
     outcome->rewards[0] = (admitted ? copy->options[FEE].number : 0) - (double)state->jobs;
+}
+
+/* It draws on every step, so that all policies meet the same luck. */
+static void step(const SojournCopy *copy, const SojournAction *action, SojournOutcome *outcome) {
+    State *state = copy->state;
+    move(copy, action, sojourn_uniform(&state->service) < copy->options[SERVICE].number, outcome);
+}
+
+/* For the exact optimum: there is one first state, and a step has two outcomes. */
+static double transition(const SojournCopy *copy, const SojournAction *action, int64_t number, SojournOutcome *outcome) {
+    if (!action)
+        return number == 1 ? 1 : -1;
+    if (number > 2)
+        return -1;
+    move(copy, action, number == 1, outcome);
+    return number == 1 ? copy->options[SERVICE].number : 1 - copy->options[SERVICE].number;
 }
 
 static void measure(const SojournCopy *copy, double *metrics) {
@@ -72,6 +85,7 @@ static const SojournEnv admission = {
     .step = step,
     .observe = observe,
     .measure = measure,
+    .transition = transition,
 };
 
 SOJOURN_EXPORT(admission);

@@ -142,7 +142,9 @@ function baselines.policy(env, name, parameters)
     end
     return actions
   end
-  return rl.Rule { spaces = env.spaces, act = act, reset = function(rule) rule.streams = nil end }
+  local rule = rl.Rule { spaces = env.spaces, act = act, reset = function(rule) rule.streams = nil end }
+  rule.declared = { name = name, parameters = parameters, act = entry.act } -- for a solver, which has copies of its own
+  return rule
 end
 
 return baselines

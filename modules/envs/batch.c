@@ -240,6 +240,25 @@ static bool account(const Batch *batch, SojournCopy *copy, SojournOutcome *outco
     return true;
 }
 
+bool batch_transition(Batch *batch, Tensor *actions, int64_t number, SojournOutcome *outcome, double *chance) {
+    const Simulator *simulator = batch->simulator;
+    SojournCopy *copy = batch_copy(batch, 0);
+    if (!simulator->env.transition || batch->rows != 1)
+        return fail("%s: transitions need the hook transition, and a batch of one row", batch->name);
+    if (!check_started(batch) || (actions && !(actions = checked_actions(batch, actions))))
+        return false;
+    if (!actions) {
+        const bool started = start_episode(batch, copy, 1);
+        *chance = simulator->env.transition(copy, NULL, number, outcome);
+        return started;
+    }
+    const SojournAction action = action_of(batch, actions, 0);
+    *chance = simulator->env.transition(copy, &action, number, outcome);
+    if (*chance >= 0 && outcome->truncated)
+        return fail("%s: an episode that its step truncates cannot be solved", batch->name);
+    return *chance < 0 || account(batch, copy, outcome);
+}
+
 static bool restart_ended(Batch *batch, Transition *transition) {
     Simulator *simulator = batch->simulator;
     Sight *next = &transition->next;

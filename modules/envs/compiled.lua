@@ -44,6 +44,7 @@ local function baseline_of(library, index, rule, path)
       local function act(self) return native.act(library, env.batch, index, self.rng, parameter) end
       local played = rl.Rule { spaces = env.spaces, act = act }
       played.built_in = rule.name -- for an estimator that can play it without stepping
+      played.declared = { name = rule.name, parameters = parameters }
       return played
     end,
   }
@@ -65,6 +66,10 @@ local function definition_of(source, additions, library, declared)
   }))
   for index, rule in ipairs(declared.baselines) do
     definition.baselines[rule.name] = baseline_of(library, index, rule, source)
+  end
+
+  if declared.has_transition then
+    definition.transition, definition.declaration.streams = native.transition, declared.streams
   end
 
   -- One setup in C gives both the limits and the simulator, which then waits here for its batch. What the Lua side

@@ -27,6 +27,16 @@ static void push_declaration(lua_State *L, const SojournEnv *env) {
     set_text(L, "description", env->description);
     set_flag(L, "average", env->average);
     set_flag(L, "needs_memory", env->needs_memory);
+    set_flag(L, "has_transition", env->transition != NULL);
+
+    lua_newtable(L);
+    for (int i = 0; i < COUNT_NAMED(env->fields); i++) {
+        if (env->fields[i].kind == SOJOURN_STREAM) {
+            lua_pushstring(L, env->fields[i].name);
+            lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+        }
+    }
+    lua_setfield(L, -2, "streams");
 
     lua_newtable(L);
     for (int i = 0; i < COUNT_NAMED(env->options); i++) {
@@ -77,9 +87,22 @@ static int act(lua_State *L) {
     return push_tensor(L, batch_act(batch, rule, optional_number(L, 5, "the parameter", 0), stream));
 }
 
+/* (batch, action?, number) -> chance, reward, terminated, duration; or nothing after the last outcome */
+static int transition(lua_State *L) {
+    Batch *batch = check_batch(L, 1);
+    double chance = 0, reward = 0;
+    SojournOutcome outcome = {&reward, .duration = 1};
+    check_status(L, batch_transition(batch, optional_tensor(L, 2, "the action", FLOAT64),
+                                     check_integer(L, 3, "the outcome", 1, INT64_MAX), &outcome, &chance));
+    if (chance < 0)
+        return 0;
+    return push_number(L, chance) + push_number(L, reward) + push_boolean(L, outcome.terminated) +
+           push_number(L, outcome.duration);
+}
+
 static int open_compiled(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"open", open_library}, {"find", find_built_in}, {"simulator", simulator}, {"act", act}, {NULL, NULL},
+        {"open", open_library}, {"find", find_built_in}, {"simulator", simulator}, {"act", act}, {"transition", transition}, {NULL, NULL},
     };
     require_envs(L);
     define_type(L, &env_type, NULL, NULL, NULL);

@@ -219,6 +219,11 @@ typedef struct {
     void (*measure)(const SojournCopy *copy, double *metrics); /* of an episode that has ended */
     const char *(*check)(const SojournCopy *copy); /* whether a state from a checkpoint or `set_state` is safe to run */
     void (*release)(void *model);                  /* if `setup` left one, even where it failed */
+
+    /* For `sojourn solve`. Does what `step` does, with the luck of the outcome `number` (from 1) and no draw, and
+     * returns the chance of that outcome, or -1 if there are fewer. With `action` NULL it comes after `reset`, and
+     * gives the first states in the same way: it sets whatever `reset` has drawn. */
+    double (*transition)(const SojournCopy *copy, const SojournAction *action, int64_t number, SojournOutcome *outcome);
 } SojournEnv;
 
 /* Write it once, after the SojournEnv, with a semicolon. */

@@ -154,13 +154,15 @@ static int size(lua_State *L) {
     return 2;
 }
 
-/* (state). The states that its choices lead to, some of them more than once. */
+/* (state, action?). The states that one or all of its choices lead to, some of them more than once. */
 static int successors(lua_State *L) {
     Model *model = check_self(L);
     int32_t state = check_state(L, model, 2);
-    lua_Integer count = 0;
+    lua_Integer count = 0, action = lua_tointeger(L, 3);
     lua_newtable(L);
     FOR_CHOICES (choice, model, state) {
+        if (action > 0 && model->choices[choice].action != action - 1)
+            continue;
         FOR_ARCS (arc, model, choice) {
             lua_pushinteger(L, model->targets[arc] + 1);
             lua_rawseti(L, -2, ++count);
@@ -169,7 +171,7 @@ static int successors(lua_State *L) {
     return 1;
 }
 
-/* ({ average, horizon, gamma, visits, work }, probabilities or nil) */
+/* ({ average, horizon, gamma, visits, cautious, worst, work }, probabilities or nil) */
 static int solve(lua_State *L) {
     const Model *model = check_self(L);
     Question question = {0};
@@ -178,6 +180,8 @@ static int solve(lua_State *L) {
             check_values(L, 3, "the probabilities", FLOAT64, SHAPE(model->state_count, model->actions));
     question.average = lua_toboolean(L, push_field(L, 2, "average"));
     question.visits = lua_toboolean(L, push_field(L, 2, "visits"));
+    question.cautious = lua_toboolean(L, push_field(L, 2, "cautious"));
+    question.worst = (int32_t)lua_tointeger(L, push_field(L, 2, "worst")) - 1;
     question.horizon = check_integer_field(L, 2, "horizon", 0, INT64_MAX / 2);
     question.gamma = check_number_field(L, 2, "gamma");
     const double allowed = check_number_field(L, 2, "work");
@@ -207,13 +211,6 @@ static int action_values(lua_State *L) {
                                               check_number(L, 4, "gamma"), check_number(L, 5, "the value")));
 }
 
-/* (action values) */
-static int appeal(lua_State *L) {
-    const Model *model = check_self(L);
-    Shape shape = SHAPE(model->state_count, model->actions);
-    return push_tensor(L, model_appeal(model, check_values(L, 2, "the action values", FLOAT64, shape)));
-}
-
 static int open_mdp(lua_State *L) {
     static const luaL_Reg functions[] = {{"arcs", new_model}, {NULL, NULL}};
     static const luaL_Reg methods[] = {
@@ -226,7 +223,7 @@ static int open_mdp(lua_State *L) {
         {"successors", successors},
         {"solve", solve},
         {"action_values", action_values},
-        {"appeal", appeal},
+        
         {NULL, NULL},
     };
     require_tensor(L);

@@ -13,8 +13,8 @@ typedef struct {
     int32_t arc_count, action;
 } Choice;
 
-/* One without choices has been seen but not listed: it lies on the edge. A move to one that is `outside` the
- * problem's own bounds is cancelled. */
+/* One without choices has been seen but not listed: it lies on the edge. One that is `outside` the problem's own
+ * bounds never will be. */
 typedef struct {
     int64_t first_choice;
     int32_t choice_count;

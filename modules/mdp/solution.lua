@@ -11,6 +11,8 @@ local types = require "sojourn.core.types"
 ---@field gamma number
 ---@field work number
 ---@field visits? boolean
+---@field cautious? boolean whether a move to the edge leads to `worst`
+---@field worst? integer the listed state to which a move out of bounds leads
 
 local solutions = {}
 

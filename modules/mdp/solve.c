@@ -1,5 +1,6 @@
 #include "mdp/solve.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "core/scope.h"
@@ -9,6 +10,9 @@
 /* The hub's chance of ending an episode that has no horizon, and its share of the shortest duration. With neither, a
  * round trip through the edge could earn without end. */
 static const double HUB_ENDING = 1e-6, HUB_DURATION = 0.01;
+
+/* This share of a typical reward draws the best policy to the edge where all states seem alike. */
+static const double HUB_BONUS = 0.01;
 
 /* The long run, for counting visits, is about as many steps as 1 over this. */
 static const double LONG_RUN_LEAK = 1e-7;
@@ -51,7 +55,7 @@ static bool place_states(Closure *closure, int32_t *queue, bool *ends) {
     bool has_edge = false;
     for (int32_t next = 0; next < queued; next++) {
         const int32_t state = queue[next];
-        has_edge |= !source->states[state].outside && unlisted_weight(closure, state) > 0;
+        has_edge |= !source->states[state].outside && !closure->question->cautious && unlisted_weight(closure, state) > 0;
         FOR_CHOICES (choice, source, state) {
             if (weight_of(closure, state, choice) == 0)
                 continue;
@@ -76,8 +80,10 @@ static bool mix_in(const Closure *closure, int32_t state, int64_t choice, double
     const double gamma = closure->question->gamma;
     FOR_ARCS (arc, source, choice) {
         int32_t target = source->targets[arc], place = closure->places[target];
-        if (place == NOWHERE)
-            place = source->states[target].outside ? closure->places[state] : closure->model->hub;
+        if (place == NOWHERE && (source->states[target].outside || closure->question->cautious))
+            place = closure->places[closure->question->worst == NOWHERE ? state : closure->question->worst];
+        else if (place == NOWHERE)
+            place = closure->model->hub;
         if (!model_add_arc(closure->model, place, weight * gamma * source->chances[arc]))
             return false;
     }
@@ -132,6 +138,10 @@ static bool add_hub(const Closure *closure) {
     }
     if (closure->question->probabilities)
         return add_new_start(closure, model->hub, passing);
+    double size = DBL_EPSILON;
+    for (int64_t choice = 0; choice < model->choice_count; choice++)
+        size += fabs(model->choices[choice].reward) / (double)model->choice_count;
+    passing.reward += HUB_BONUS * size;
     for (int32_t place = 0; place < closure->listed; place++)
         if (!model_add_arc(model, place, 1 - passing.ending) || !model_add_choice(model, model->hub, passing))
             return false;
@@ -273,9 +283,9 @@ static bool write_answer(const Closure *closure, const Optimum *optimum, Answer 
     return true;
 }
 
-static bool has_states_outside(const Model *model) {
+static bool has_unlisted_states(const Model *model) {
     for (int32_t state = 0; state < model->state_count; state++)
-        if (model->states[state].outside)
+        if (model->states[state].choice_count == 0)
             return true;
     return false;
 }
@@ -293,7 +303,7 @@ bool model_solve(const Model *model, const Question *question, Answer *answer, W
     else
         solved = optimise_total(closure.model, question->gamma < 1 ? 2 / (1 - question->gamma) : LONGEST_EPISODE,
                                 &optimum, work);
-    bool counts = question->visits || closure.model->hub != NOWHERE || has_states_outside(model);
+    bool counts = question->visits || has_unlisted_states(model);
     return solved && write_answer(&closure, &optimum, answer) &&
            (!counts || count_visits(&closure, &optimum, answer, work));
 }
@@ -305,27 +315,11 @@ Tensor *model_action_values(const Model *model, const double *values, double gai
             const Choice *made = &model->choices[choice];
             double next = 0;
             FOR_ARCS (arc, model, choice) {
-                int32_t target = model->states[model->targets[arc]].outside ? state : model->targets[arc];
+                int32_t target = model->targets[arc];
                 next += model->chances[arc] * (isnan(values[target]) ? unknown : values[target]);
             }
             ((double *)result->data)[(int64_t)state * model->actions + made->action] =
                 made->reward - gain * made->duration + gamma * next;
-        }
-    }
-    return result;
-}
-
-Tensor *model_appeal(const Model *model, const double *action_values) {
-    Tensor *result = tensor_full(FLOAT64, SHAPE(model->state_count), -INFINITY);
-    for (int32_t state = 0; result && state < model->state_count; state++) {
-        FOR_CHOICES (choice, model, state) {
-            double worth = action_values[(int64_t)state * model->actions + model->choices[choice].action];
-            FOR_ARCS (arc, model, choice) {
-                const State *target = &model->states[model->targets[arc]];
-                double *appeal = (double *)result->data + model->targets[arc];
-                if (target->choice_count == 0 && !target->outside && worth > *appeal)
-                    *appeal = worth;
-            }
         }
     }
     return result;

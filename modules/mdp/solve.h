@@ -10,9 +10,11 @@ typedef struct {
     double gamma;
     const double *probabilities; /* [states, actions] of the policy to evaluate; NULL to find the best */
     bool visits;                 /* whether to count them even if there is no edge */
+    int32_t worst;               /* where a move out of bounds leads; if NOWHERE, it is cancelled */
+    bool cautious;               /* whether a move to the edge is one out of bounds too */
 } Question;
 
-/* For the optimum, a state on the edge is taken to be as good as the best that is listed. For a policy, it is taken
+/* For the optimum, a state on the edge is taken to be a little better than the best that is listed. For a policy, it is taken
  * to lead to a new start. Each tensor has an entry for each state. */
 typedef struct {
     double value, low, high;
@@ -29,6 +31,3 @@ bool model_solve(const Model *model, const Question *question, Answer *answer, W
 /* [states, actions]: reward - gain × duration + gamma × the next value; -inf for an action that is not listed. A next
  * value of NaN counts as `unknown`. */
 Tensor *model_action_values(const Model *model, const double *values, double gain, double gamma, double unknown);
-
-/* For each state on the edge, the greatest of the `action_values` that lead to it; -inf for the other states. */
-Tensor *model_appeal(const Model *model, const double *action_values);

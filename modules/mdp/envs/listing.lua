@@ -1,0 +1,164 @@
+--- The states of an env that have been seen so far, and the transitions of those that have been listed.
+local Actions = require "sojourn.mdp.envs.actions"
+local alike = require("sojourn.mdp.envs.native").alike
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local native = require "sojourn.mdp.native"
+
+--- Limits that keep the memory within a few GB.
+local MOST_STATES, MOST_ARCS, MOST_ACTIONS = 3000000, 60000000, 10000
+
+local MOST_OUTCOMES = 2000000
+
+--- What one action does in one state. The lists hold an entry for each outcome that does not end the episode.
+---@class mdp.Row
+---@field reward number
+---@field duration number
+---@field ending number
+---@field count integer
+---@field targets integer[]
+---@field chances number[]
+
+--- Each list has an entry for each state.
+---@class mdp.Listing
+---@field source mdp.Source
+---@field actions mdp.Actions
+---@field arcs any
+---@field numbers table<string, integer> by key
+---@field keys string[]
+---@field copies table[] the one that stands for all with its key
+---@field depths integer[] the steps that this copy has made
+---@field times number[]
+---@field status (false|"listed"|"last"|"outside")[] A step from a `last` state is the episode's last.
+---@field starts table<integer, number>
+---@field first integer[] the states in which an episode may start
+---@field enclosed table<integer, true> the states whose successors are all listed
+---@field listed integer
+---@field spent number
+---@field limit number of the work
+---@field layered boolean Whether every state tells how many steps have been made.
+---@field reward_size number
+---@field varying table The fields in which copies of one state are known to differ, as a tree.
+---@field on_twin fun(state: integer, after: table, depth: integer, time: number) for a copy that differs in another
+---@field on_progress? fun(listed: integer)
+---@overload fun(source: mdp.Source, limit: number): mdp.Listing
+local Listing = class.define "mdp.Listing"
+
+function Listing:init(source, limit)
+  self.source, self.actions, self.limit = source, Actions(source.env.spaces), limit
+  if self.actions.count > MOST_ACTIONS then fail("there are more than %d combinations of actions", MOST_ACTIONS) end
+  self.arcs, self.row = native.arcs(self.actions.count), { targets = {}, chances = {} }
+  self.numbers, self.keys, self.copies, self.depths, self.times, self.status = {}, {}, {}, {}, {}, {}
+  self.starts, self.first, self.varying, self.enclosed = {}, {}, {}, {}
+  self.listed, self.spent, self.layered, self.reward_size = 0, 0, true, 0
+end
+
+--- Gives up, for want of work or of memory.
+---@param clause? string
+function Listing:refuse_size(clause)
+  self.is_too_large = true
+  clause = clause or ("%d have been seen, with no end in sight"):format(#self.keys)
+  fail("%sthere are too many states: %s", self.source:position "observe", clause)
+end
+
+---@param state? integer
+---@return boolean
+function Listing:is_listed(state) return self.status[state] == "listed" or self.status[state] == "last" end
+
+--- The number of a copy's state, which is added if it is new.
+---@private
+---@return integer
+function Listing:number_of(key, after, depth, time)
+  local state = self.numbers[key]
+  if state then
+    if depth ~= self.depths[state] then self.layered = false end
+    if not alike(after, self.copies[state], self.varying) then self.on_twin(state, after, depth, time) end
+    if depth >= self.depths[state] or self.status[state] then return state end
+  else
+    state = #self.keys + 1
+    if state > MOST_STATES then self:refuse_size() end
+    self.numbers[key], self.keys[state], self.status[state] = state, key, false
+  end
+  local kept, work = self.source:keep(after)
+  self.copies[state], self.depths[state], self.times[state] = kept, depth, time
+  self.spent = self.spent + 2 + 4 * work + #key / 32
+  local within_bounds = self.source.env.definition.within_bounds
+  if within_bounds and not within_bounds(kept) then
+    self.status[state] = "outside"
+    self.arcs:set_outside(state)
+  end
+  return state
+end
+
+--- Plays every outcome of an action, or of a reset. The row lasts until the next call.
+---@param before table
+---@param action? integer|integer[]
+---@param target_of fun(key: string, after: table, duration: number, chance: number): integer? nil for an ending
+---@return mdp.Row
+function Listing:play(before, action, target_of)
+  local row, source = self.row, self.source
+  local targets, chances, count, outcomes = row.targets, row.chances, 0, 0
+  local mean_reward, mean_duration, ending, spent, allowed = 0, 0, 0, 0, self.limit - self.spent
+  local counts_time = source.env.objective == "return" and source.env.spaces.max_time and action
+  source:outcomes(before, action, function(work, chance, after, key, reward, duration)
+    mean_reward, mean_duration = mean_reward + chance * reward, mean_duration + chance * duration
+    spent, outcomes = spent + work, outcomes + 1
+    if spent > allowed or outcomes > MOST_OUTCOMES then
+      if outcomes < 10000 then self:refuse_size() end
+      self.is_too_large = outcomes <= MOST_OUTCOMES
+      local method = action and "step" or "reset"
+      fail("%s%s() has too many outcomes: more than %d", source:position(method), method, outcomes - 1)
+    elseif counts_time and duration ~= 1 then
+      fail("%sa return up to max_time depends on the time that is left, as steps differ in duration", source:position "spaces")
+    end
+    local target = key and target_of(key, after, duration, chance)
+    if target then
+      count = count + 1
+      targets[count], chances[count] = target, chance
+    else
+      ending = ending + chance
+    end
+  end)
+  if not (mean_reward - mean_reward == 0 and mean_duration >= 0 and mean_duration < math.huge) then
+    fail("%sa step has the mean reward %g and the mean duration %g", source:position "step", mean_reward, mean_duration)
+  end
+  self.spent = self.spent + spent
+  row.reward, row.duration, row.ending, row.count = mean_reward, mean_duration, ending, count
+  return row
+end
+
+--- Finds the states in which an episode starts.
+function Listing:begin()
+  local row = self:play(self.source.blank, nil, function(key, after) return self:number_of(key, after, 0, 0) end)
+  for index = 1, row.count do
+    local state = row.targets[index]
+    if self.status[state] then fail("%san episode may start out of bounds", self.source:position "within_bounds") end
+    if not self.starts[state] then self.first[#self.first + 1] = state end
+    self.starts[state] = (self.starts[state] or 0) + row.chances[index]
+    self.arcs:set_start(state, self.starts[state])
+  end
+end
+
+--- Lists a state's transitions, unless that has been done or it is out of bounds.
+---@param state integer
+---@param is_last? boolean whether the episode is sure to be cut off after this step
+---@param watch? fun(row: mdp.Row)
+function Listing:list(state, is_last, watch)
+  if self.status[state] then return end
+  self.status[state], self.listed = is_last and "last" or "listed", self.listed + 1
+  local depth, time, legal = self.depths[state] + 1, self.times[state], self.actions:legal(self.keys[state])
+  if not legal[1] then fail("%sthe mask leaves no legal action in a state", self.source:position "mask") end
+  local function target_of(key, after, duration)
+    return not is_last and self:number_of(key, after, depth, time + duration) or nil
+  end
+  for _, action in ipairs(legal) do
+    local row = self:play(self.copies[state], legal.given[action], target_of)
+    self.arcs:add(state, action, row)
+    self.reward_size = math.max(self.reward_size, math.abs(row.reward))
+    if watch then watch(row) end
+  end
+  if select(2, self.arcs:size()) > MOST_ARCS then self:refuse_size() end
+  if self.on_progress and self.listed % 1024 == 0 then self.on_progress(self.listed) end
+end
+
+return Listing

@@ -1,0 +1,215 @@
+--- The exact optimum of an env, from its own code.
+local Compiled = require "sojourn.mdp.envs.compiled"
+local Listing = require "sojourn.mdp.envs.listing"
+local Scripted = require "sojourn.mdp.envs.scripted"
+local TablePolicy = require("sojourn.mdp.table_policy").TablePolicy
+local Twins = require "sojourn.mdp.envs.twins"
+local attempt = require "sojourn.core.attempt"
+local class = require "sojourn.core.class"
+local envs = require "sojourn.envs"
+local fail = require "sojourn.core.fail"
+local growth = require "sojourn.mdp.envs.growth"
+local rl = require "sojourn.rl"
+local survey = require "sojourn.mdp.envs.survey"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local types = require "sojourn.core.types"
+local valuation = require "sojourn.mdp.envs.valuation"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.mdp
+local mdp = {}
+
+--- The work of each search for hidden state: the least, and its share of all the work before it.
+local LEAST_CHECK, CHECK_SHARE = 2e4, 0.03
+
+--- What `mdp.solve` finds. Values are of the env's objective: the expected return, or the long-run reward rate.
+---@public
+---@class mdp.SolvedEnv
+---@field value number The optimum.
+---@field low number With `high`, a bracket that holds it.
+---@field high number
+---@field metric "return"|"reward_rate"
+---@field states integer Those that were listed for the optimum.
+---@field complete boolean Whether they are all. Any others are taken to be no better than the best of them.
+---@field work number What has been spent so far, `evaluate` included.
+---@field env envs.Env A copy of its own, in which it tries policies.
+---@field solution mdp.Solution With a row for each of `observations()`.
+---@field package listing mdp.Listing
+---@field package twins mdp.Twins
+---@field package question table
+---@field package limit number
+---@field package spare number the work that is left for listing the states that other policies go to
+local SolvedEnv = class.define "mdp.SolvedEnv"
+SolvedEnv.__constant = true
+
+---@param env envs.Env
+---@return table
+local function question_of(env)
+  local spaces, definition = env.spaces, env.definition
+  if spaces.low then fail("its actions are real numbers") end
+  if spaces.agents > 1 or spaces.partial then fail("it has several agents") end
+  if not (env.script or definition.transition) then fail("it is written in C, and has no hook transition") end
+  if env.objective == "average" then
+    if not definition.declaration.scoring.steady then fail("its average is not that of the long run") end
+    return { average = true, horizon = 0, gamma = 1 }
+  end
+  local horizon = math.min(spaces.max_steps or math.huge, math.ceil(spaces.max_time or math.huge))
+  return { average = false, horizon = horizon < math.huge and horizon or 0, gamma = 1 }
+end
+
+---@param solved mdp.SolvedEnv
+local function find_optimum(solved)
+  local listing, twins = solved.listing, solved.twins
+  local function check(prefer)
+    local work = math.max(LEAST_CHECK, CHECK_SHARE * listing.spent)
+    twins:walk(prefer and work or work / 4, prefer)
+    twins:search(work)
+  end
+  listing.source.weight = survey.weigh(listing)
+  if listing.source:has_spoiled_data() then return end
+  listing:begin()
+  growth.search(listing, solved.question.horizon, check)
+  twins:search(LEAST_CHECK / 10) -- hidden state is a better reason than any that the solve may find
+  solved.solution = growth.solve(listing, solved.question)
+  listing.limit = math.max(listing.limit, listing.spent) * 1.25
+  check(function(twin)
+    local action = solved.solution.actions[twin.state]
+    return action > 0 and action or listing.actions:legal(listing.keys[twin.state])[1]
+  end)
+end
+
+---@param problem string
+---@return string
+local function reworded(problem)
+  if not (problem:find("got continuous draw") or problem:find("a continuous draw value")) then return problem end
+  return (problem:match("^.-:%d+: ") or "")
+    .. "a continuous draw is used here as a plain number; it may only be compared, or scale rewards and durations"
+end
+
+---@class mdp.solve.options
+---@field work? Positive The limit, in steps of a small env, of which a core plays about a million a second. Default: 1e8.
+---@field on_progress? fun(states: integer) Is told now and then how many have been listed.
+
+--- Lists an env's states by playing every outcome of its draws, checks that its observation tells them apart, and
+--- solves it. `run.solve` also checks the result against simulation.
+---
+---     local solved = assert(sojourn.mdp.solve(sojourn.envs.make "mask"))
+---     print(solved.value, solved:evaluate "random")
+---@param env envs.Env which is left as it is
+---@param given? mdp.solve.options
+---@return mdp.SolvedEnv? solved
+---@return string? reason why it cannot be solved
+---@return boolean? is_too_large whether more work might do
+function mdp.solve(env, given)
+  local options = resolve("mdp.solve", given)
+  types.check(env, "envs.Env", "mdp.solve: the env")
+  local solved, finished, problem
+  for _, shares in ipairs { true, false } do
+    solved = setmetatable({ metric = env.objective == "average" and "reward_rate" or "return" }, SolvedEnv)
+    finished, problem = attempt(function()
+      solved.question = question_of(env)
+      solved.env = envs.make(env.definition, tables.merge(env.given, { copies = 1 }))
+      solved.listing = Listing(env.script and Scripted(solved.env, shares) or Compiled(solved.env), options.work)
+      solved.listing.on_progress, solved.twins = options.on_progress, Twins(solved.listing)
+      find_optimum(solved)
+    end)
+    if not (solved.listing and solved.listing.source:has_spoiled_data()) then break end
+  end
+  local listing, solution = solved.listing, solved.solution
+  if not finished then return nil, reworded(problem), listing and listing.is_too_large end
+  solved.value, solved.low, solved.high = solution.value, solution.low, solution.high
+  solved.states, solved.complete, solved.work = listing.listed, listing.listed == #listing.keys, listing.spent
+  solved.limit, solved.spare, listing.on_progress = options.work, options.work / 4, nil
+  return solved
+end
+
+--- The exact value of a policy that has no memory. It takes one pass of a network over the states, and a linear solve.
+---@param policy rl.Policy|rl.Rule|string or the name of one of the env's rules
+---@param parameters? table of that rule
+---@return number? value
+---@return string? reason why it has none
+function SolvedEnv:evaluate(policy, parameters)
+  if type(policy) == "string" then policy = self.env:baseline(policy, parameters) end
+  if type(types.check(policy, "table", "evaluate: the policy").probabilities) ~= "function" then
+    return nil, "it gives no probabilities"
+  end
+  local listing, listed = self.listing, self.listing.listed
+  local allowance = math.min(self.spare, math.max(self.limit / 50, 2e5))
+  listing.limit = listing.spent + self.limit
+  local finished, outcome = attempt(valuation, listing, self.twins, self.question, policy, allowance)
+  self.spare = self.spare - (listing.listed > listed and listing.spent - self.work or 0)
+  self.work = listing.spent
+  if not finished then return nil, reworded(outcome) end
+  return outcome.value
+end
+
+--- What the agent sees in each state of `solution`.
+---@return Tensor observations
+---@return Tensor? masks
+function SolvedEnv:observations()
+  local keys = table.move(self.listing.keys, 1, #self.solution.values, 1, {})
+  return self.listing.actions:unpack(keys, self.env.spaces.observation)
+end
+
+--- The best policy as lines of `{ state, from_step, action }`, with a number for each group, in the order of the states.
+---@nodoc
+---@return integer[][] lines whose states count from 1 without gaps
+---@return integer[] states of the solution, that those stand for
+function SolvedEnv:lines()
+  local listing, by_state, lines, states = self.listing, {}, {}, {}
+  for state, action in ipairs(self.solution.actions:totable()) do
+    by_state[state] = action > 0 and { 1, action } or false
+  end
+  local switches = self.solution.switches:flatten():totable()
+  for at = 1, #switches, 3 do
+    local step, state, action = table.unpack(switches, at, at + 2)
+    local own = by_state[state]
+    if not listing.layered then
+      table.move({ step, action }, 1, 2, #own + 1, own)
+    elseif step <= listing.depths[state] + 1 then
+      own[2] = action
+    end
+  end
+  for state, own in ipairs(by_state) do
+    states[#states + 1] = own and state or nil
+    for at = 1, own and #own or 0, 2 do
+      local action = listing.actions:legal(listing.keys[state]).given[own[at + 1]]
+      lines[#lines + 1] = tables.join({ #states, own[at] }, type(action) == "table" and action or { action })
+    end
+  end
+  return lines, states
+end
+
+--- The best policy. If the env has a `state_key`, it is a rule that reads the copies of the env that is given.
+---@param env? envs.Env the one that it is to play, by default `env`
+---@return mdp.TablePolicy|rl.Rule
+function SolvedEnv:policy(env)
+  local spaces, listing = self.env.spaces, self.listing
+  local lines, states = self:lines()
+  local keys = tables.map(states, function(state) return listing.keys[state] end)
+  local observations, masks = listing.actions:unpack(keys, spaces.observation)
+  local policy = TablePolicy {
+    states = #states,
+    lines = #lines,
+    inputs = observations:numel() // #states,
+    choices = spaces.actions,
+    groups = spaces.groups,
+    horizon = #lines > #states and self.question.horizon or nil,
+  }
+  policy.observations:copy_(observations:reshape(#states, -1))
+  policy.masks:copy_(masks or true)
+  policy.lines:copy_(tensor.new(lines, "int64"))
+  local state_key = self.env.definition.state_key
+  if not state_key then return policy end
+  env = types.check(env or self.env, "envs.Env", "policy: the env")
+  return rl.Rule { spaces = spaces, reset = function() policy:reset() end, act = policy:by_keys(keys, function(copy)
+    return { state_key(env.script[copy]) }
+  end) }
+end
+
+---@package
+function SolvedEnv:__tostring() return ("%s: %d states, %s"):format(self.env.name, self.states, self.solution) end
+
+return mdp

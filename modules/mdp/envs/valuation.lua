@@ -1,0 +1,149 @@
+--- The exact value of a policy without memory, in a listed env.
+local alike = require("sojourn.mdp.envs.native").alike
+local class = require "sojourn.core.class"
+local fail = require "sojourn.core.fail"
+local growth = require "sojourn.mdp.envs.growth"
+local random = require "sojourn.random"
+local rl = require "sojourn.rl"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+--- The share of a value by which the edge may move it, if listing more states would take too long.
+local LOOSEST = 1e-4
+
+local LEAST_WORK, CHECKED_STEPS = 1e5, 2000
+
+local REMEMBERS = "it depends on more than the present observation"
+
+--- The chance of each action that one of the env's rules takes in a copy.
+---@param listing mdp.Listing
+---@param rule rl.Rule
+---@param state integer
+---@param before table
+---@return table<integer, number>
+local function decide(listing, rule, state, before)
+  local chances, legal, outcomes = {}, listing.actions:legal(listing.keys[state]), 0
+  listing.source:decisions(before, rule, function(action, chance, after)
+    local number = listing.actions:number_of(action)
+    if not legal.given[number or 0] then fail("it takes the action %s where that is not legal", text.show(action)) end
+    if not alike(after, before) then fail("it changes self, and so may remember") end
+    chances[number], outcomes = (chances[number] or 0) + chance, outcomes + 1
+    if outcomes > 10000 then fail("its draws have too many outcomes") end
+  end)
+  listing.spent = listing.spent + 3 * outcomes
+  return chances
+end
+
+--- A rule that reads a copy. It is asked only in the states that it comes to.
+---@param listing mdp.Listing
+---@param twins mdp.Twins
+---@param rule rl.Rule
+---@return fun(): Tensor probabilities
+---@return fun() check
+local function of_rule(listing, twins, rule)
+  local decided, width = {}, listing.actions.count
+  local function probabilities()
+    local queue, is_queued, places, amounts = tables.join(listing.first), tables.merge(listing.starts), {}, {}
+    for _, state in ipairs(queue) do
+      decided[state] = decided[state] or listing:is_listed(state) and decide(listing, rule, state, listing.copies[state])
+      for action, chance in pairs(decided[state] or {}) do
+        places[#places + 1], amounts[#amounts + 1] = (state - 1) * width + action, chance
+        for _, successor in ipairs(listing.arcs:successors(state, action)) do
+          if not is_queued[successor] then
+            is_queued[successor], queue[#queue + 1] = true, successor
+          end
+        end
+      end
+    end
+    local flat = tensor.zeros(#listing.keys * width, "float64")
+    return flat:scatter(1, tensor.new(places, "int64"), tensor.new(amounts, "float64")):reshape(-1, width)
+  end
+  local function compare(twin)
+    local chances = decide(listing, rule, twin.state, twin.copy)
+    for action, chance in pairs(chances) do
+      if math.abs(chance - ((decided[twin.state] or chances)[action] or 0)) > 1e-9 then fail(REMEMBERS) end
+    end
+    return (next(chances))
+  end
+  local function check()
+    for _, twin in ipairs(twins.kept) do
+      if decided[twin.state] then compare(twin) end
+    end
+    twins:play(compare)
+    twins:play(compare)
+  end
+  return probabilities, check
+end
+
+--- Any other policy, which is shown the observations. Unless it is a plain network, real episodes must bear them out.
+---@param listing mdp.Listing
+---@param policy rl.Policy|rl.Rule
+---@return fun(): Tensor probabilities
+---@return fun() check
+local function of_policy(listing, policy)
+  local source, env, known = listing.source, listing.source.env, nil
+  if class.is_instance(policy, require("sojourn.nn").Module) and policy:is_recurrent() then fail("it has a memory") end
+  local function probabilities()
+    if not listing.shown or #listing.shown[1] < #listing.keys then
+      listing.shown = { listing.actions:unpack(listing.keys, env.spaces.observation) }
+    end
+    local observations, masks = table.unpack(listing.shown)
+    policy:reset()
+    local given = policy:probabilities(observations, { mask = masks })
+    if given:dim() ~= 2 or #given ~= #observations then fail("it reads the env, and not only its observations") end
+    known = listing.actions:combine(given)
+    listing.spent = listing.spent + #observations
+    return known
+  end
+  local function check()
+    if getmetatable(policy) == rl.Policy then return end
+    policy:reset(random.new(1, "check"))
+    local observation, info = env:reset { inputs = { 1 } }
+    for _ = 1, math.min(CHECKED_STEPS, 2 * (env.spaces.max_steps or CHECKED_STEPS)) do
+      local state = listing.numbers[source:present_key(observation, info)]
+      local chances = listing.actions:combine(policy:probabilities(observation, info))[1]
+      local actions = policy:act(observation, info)
+      local taken = listing.actions:number_of(actions:totable()[1])
+      if state and ((chances - known[state]):abs():max():item() > 1e-4 or known[state][taken] == 0) then fail(REMEMBERS) end
+      local outcome = { env:step(actions) }
+      observation, info = outcome[1], outcome[5]
+    end
+    policy:reset()
+  end
+  return probabilities, check
+end
+
+--- It lists more states if the policy goes to the edge, for as long as that helps.
+---@param listing mdp.Listing
+---@param twins mdp.Twins
+---@param question table
+---@param policy rl.Policy|rl.Rule
+---@param allowance number of work for listing more
+---@return mdp.Solution
+return function(listing, twins, question, policy, allowance)
+  local probabilities, check
+  if rawget(policy, "declared") then
+    probabilities, check = of_rule(listing, twins, policy --[[@as rl.Rule]])
+  else
+    probabilities, check = of_policy(listing, policy)
+  end
+  local last, least, setbacks, listed = listing.spent + allowance, math.huge, 0, listing.listed
+  local round = 0
+  while true do
+    local solution = growth.solve_listed(listing, question, probabilities())
+    local edge, bounds = growth.doubts(listing, solution)
+    setbacks, least = edge < least / 2 and setbacks or setbacks + 1, math.min(least, edge)
+    if edge <= (round < 3 and 1e-9 or 1e-6) or setbacks > 3 or listing.spent > last then
+      if bounds > 10 * LOOSEST then fail("it runs into the env's bounds") end
+      if edge > LOOSEST then fail("it goes on beyond the states that could be listed") end
+      if listing.listed > listed then twins:search(LEAST_WORK / 20) end
+      check()
+      local margin = (edge + bounds) * math.abs(solution.value)
+      solution.low, solution.high = solution.low - margin, solution.high + margin
+      return solution
+    end
+    growth.extend(listing, solution, math.min(LEAST_WORK / 20 * 2 ^ round, last - listing.spent), last - listing.spent)
+    round = round + 1
+  end
+end
