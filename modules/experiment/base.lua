@@ -97,6 +97,7 @@ function Experiment:scoreboard()
     validation_episodes = options.validation_episodes,
     may_be_greedy = options["eval.greedy"] == "auto",
     baselines = settings.baselines(self.declaration, options),
+    exact = settings.exact(self.declaration, options),
     settings = self:scoring_settings(),
     run = self.run,
   }

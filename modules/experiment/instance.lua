@@ -4,6 +4,7 @@ local checkpoints = require "sojourn.folder.checkpoints"
 local class = require "sojourn.core.class"
 local configs = require "sojourn.folder.config"
 local definitions = require "sojourn.experiment.definition"
+local exact = require "sojourn.scoring.exact"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
@@ -126,6 +127,8 @@ function Instance:describe(digests)
     local env = experiment.env or experiment:make_env()
     local chosen = settings.baselines(experiment.declaration, experiment.options)
     if chosen then test:baselines(chosen) end
+    local insists = settings.exact(experiment.declaration, experiment.options) == true and config.command ~= "task"
+    if insists and exact.is_general(test) then exact.insist(test, self.run.quiet) end
     config.metric = config.metric or test.definition.declaration.metric
     self:note_env(env)
     for _, option in ipairs(settings.env_schema(env.definition)) do

@@ -39,13 +39,14 @@ local COMMON = options.declare({
   { "validate_every", 20, "Natural", "iterations between validations, which choose the best checkpoint; 0 for none" },
   { "validation_episodes", 100, "Count", "episodes for each validation, and for tuning a baseline" },
   { "baselines", nil, "string[]", "the rules to compare with, by default all of the env's" },
+  { "exact", "auto", 'boolean|"auto"', "adds the optimum and exact figures; auto if that takes a few seconds at most" },
   { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
   { "eval.episodes", 1000, "Count", "test episodes for each policy" },
   { "eval.greedy", nil, 'boolean|"auto"', "takes the likeliest action; auto if that is better on validation inputs" },
   { "eval.seed", nil, "integer", "keys the validation and test inputs, in place of seed" },
 }, "run")
 
-local SYNONYMS = { ["env.preset"] = "preset", ["eval.baselines"] = "baselines" }
+local SYNONYMS = { ["env.preset"] = "preset", ["eval.baselines"] = "baselines", ["eval.exact"] = "exact" }
 local SET_BY_THE_RUN = { copies = true, seed = true, purpose = true }
 
 --- A copy of what a command was given, with `eval = { key = }` as "eval.key".
@@ -105,6 +106,15 @@ function settings.baselines(declaration, values)
   local own = options.find(declaration.schema, "baselines")
   if own and (own.help ~= "" or not tables.is_list(own.default)) then return nil end
   return values.baselines or values["env.baselines"]
+end
+
+--- Whether a run is to have exact figures. A script may have given the option another meaning.
+---@param declaration table
+---@param values table
+---@return boolean|"auto"
+function settings.exact(declaration, values)
+  if values.exact == nil or options.find(declaration.schema, "exact") then return "auto" end
+  return values.exact
 end
 
 --- Sets the options that an env wants when rules alone are scored, and gives their keys.

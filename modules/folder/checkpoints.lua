@@ -150,7 +150,7 @@ function checkpoints.load_weights(path, experiment)
   end
 end
 
-local SIZES = { "inputs", "outputs", "hidden", "count", "size", "shape" }
+local SIZES = { "inputs", "outputs", "hidden", "count", "size", "shape", "states", "lines", "choices" }
 
 --- Makes ready to build a description. Fails if a layer is larger than any saved tensor, before it takes the memory.
 ---@param description any
@@ -158,11 +158,13 @@ local SIZES = { "inputs", "outputs", "hidden", "count", "size", "shape" }
 local function prepare(description, longest)
   if type(description) ~= "table" then return end
   if description.module and not class.known[description.module] then
+    require "sojourn.mdp"
     for _, module in pairs(scripts.shipped("^sojourn%.experiments%.([%w_]+)$")) do
       require(module) -- Sojourn's own scripts are safe to run; a user's must have been loaded by the user
     end
   end
-  local is_ours = tostring(description.module):find("^nn%.") or description.module == "rl.Normalizer"
+  local is_ours = tostring(description.module):find("^nn%.")
+    or tables.find({ "rl.Normalizer", "mdp.TablePolicy" }, description.module)
   for _, name in ipairs(is_ours and type(description.options) == "table" and SIZES or {}) do
     local sizes = description.options[name]
     for _, size in ipairs(type(sizes) == "table" and sizes or { sizes }) do

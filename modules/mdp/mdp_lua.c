@@ -171,7 +171,7 @@ static int successors(lua_State *L) {
     return 1;
 }
 
-/* ({ average, horizon, gamma, visits, cautious, worst, work }, probabilities or nil) */
+/* ({ average, horizon, gamma, visits, cautious, worst, points, toll, work }, probabilities or nil) */
 static int solve(lua_State *L) {
     const Model *model = check_self(L);
     Question question = {0};
@@ -182,6 +182,12 @@ static int solve(lua_State *L) {
     question.visits = lua_toboolean(L, push_field(L, 2, "visits"));
     question.cautious = lua_toboolean(L, push_field(L, 2, "cautious"));
     question.worst = (int32_t)lua_tointeger(L, push_field(L, 2, "worst")) - 1;
+    const int points = push_field(L, 2, "points");
+    if (!lua_isnil(L, points)) {
+        question.width = check_tensor(L, points, "the points")->shape.size[1];
+        question.toll = check_number_field(L, 2, "toll");
+        question.points = check_values(L, points, "the points", FLOAT32, SHAPE(model->state_count, question.width));
+    }
     question.horizon = check_integer_field(L, 2, "horizon", 0, INT64_MAX / 2);
     question.gamma = check_number_field(L, 2, "gamma");
     const double allowed = check_number_field(L, 2, "work");

@@ -6,6 +6,7 @@
 #include "core/scope.h"
 #include "mdp/chain.h"
 #include "mdp/criteria.h"
+#include "mdp/nearest.h"
 
 /* The hub's chance of ending an episode that has no horizon, and its share of the shortest duration. With neither, a
  * round trip through the edge could earn without end. */
@@ -26,6 +27,7 @@ typedef struct {
     Model *model;
     int32_t *places; /* of the source's states, or NOWHERE */
     int32_t listed, restart;
+    Neighbor *nearest; /* for each state on the edge, if the question has points */
 } Closure;
 
 static double weight_of(const Closure *closure, int32_t state, int64_t choice) {
@@ -45,17 +47,18 @@ static double unlisted_weight(const Closure *closure, int32_t state) {
 /* Keeps the listed states that the policy can reach, or all of them. Returns whether the edge can be reached. */
 static bool place_states(Closure *closure, int32_t *queue, bool *ends) {
     const Model *source = closure->source;
+    const bool keeps_all = !closure->question->probabilities || closure->nearest;
     int32_t queued = 0, *places = closure->places;
     for (int32_t state = 0; state < source->state_count; state++) {
         const State *seen = &source->states[state];
-        places[state] = seen->start > 0 || (seen->choice_count > 0 && !closure->question->probabilities) ? 0 : NOWHERE;
+        places[state] = seen->start > 0 || (seen->choice_count > 0 && keeps_all) ? 0 : NOWHERE;
         if (places[state] == 0)
             queue[queued++] = state;
     }
     bool has_edge = false;
     for (int32_t next = 0; next < queued; next++) {
         const int32_t state = queue[next];
-        has_edge |= !source->states[state].outside && !closure->question->cautious && unlisted_weight(closure, state) > 0;
+        has_edge |= !source->states[state].outside && !closure->question->cautious && !closure->nearest && unlisted_weight(closure, state) > 0;
         FOR_CHOICES (choice, source, state) {
             if (weight_of(closure, state, choice) == 0)
                 continue;
@@ -80,10 +83,14 @@ static bool mix_in(const Closure *closure, int32_t state, int64_t choice, double
     const double gamma = closure->question->gamma;
     FOR_ARCS (arc, source, choice) {
         int32_t target = source->targets[arc], place = closure->places[target];
-        if (place == NOWHERE && (source->states[target].outside || closure->question->cautious))
+        if (place == NOWHERE && closure->nearest && !source->states[target].outside) {
+            place = closure->places[closure->nearest[target].state];
+            mixed->reward -= weight * source->chances[arc] * closure->question->toll * closure->nearest[target].distance;
+        } else if (place == NOWHERE && (source->states[target].outside || closure->question->cautious)) {
             place = closure->places[closure->question->worst == NOWHERE ? state : closure->question->worst];
-        else if (place == NOWHERE)
+        } else if (place == NOWHERE) {
             place = closure->model->hub;
+        }
         if (!model_add_arc(closure->model, place, weight * gamma * source->chances[arc]))
             return false;
     }
@@ -292,6 +299,9 @@ static bool has_unlisted_states(const Model *model) {
 
 bool model_solve(const Model *model, const Question *question, Answer *answer, Work *work) {
     Closure closure = {model, question};
+    if (question->points && !((closure.nearest = scope_allocate(model->state_count, sizeof(Neighbor))) &&
+                              model_find_nearest(model, question->points, question->width, closure.nearest, work)))
+        return false;
     if (!work_spend(work, 4 * (double)model->arc_count) || !close_model(&closure))
         return false;
     Optimum optimum;

@@ -12,6 +12,9 @@ typedef struct {
     bool visits;                 /* whether to count them even if there is no edge */
     int32_t worst;               /* where a move out of bounds leads; if NOWHERE, it is cancelled */
     bool cautious;               /* whether a move to the edge is one out of bounds too */
+    const float *points;         /* [states, width]; if given, such a move leads to the nearest listed state */
+    int64_t width;
+    double toll; /* what that costs, for each unit of the distance */
 } Question;
 
 /* For the optimum, a state on the edge is taken to be a little better than the best that is listed. For a policy, it is taken

@@ -1,4 +1,5 @@
 --- A policy that is a table, as a solve gives it.
+local c_table = require "sojourn.mdp.c_table"
 local key_of = require("sojourn.mdp.envs.native").key
 local nn = require "sojourn.nn"
 local rl = require "sojourn.rl"
@@ -134,6 +135,8 @@ function TablePolicy:reset() self.steps = {} end
 
 ---@package
 function TablePolicy:is_recurrent() return self.horizon ~= nil end
+
+TablePolicy.emit_c, TablePolicy.emit_c_actions = c_table.emit, c_table.emit_actions
 
 --- The `act` of a rule that tells the states apart by more than the observation.
 ---@nodoc

@@ -81,11 +81,13 @@ function rl.random_policy(spaces, rng)
   local function uniform(_, observation, info)
     return native.log_softmax(tensor.zeros { #observation, spaces.actions }, info.mask, spaces.groups):exp()
   end
-  return Rule {
+  local rule = Rule {
     spaces = spaces,
     rng = rng,
     [spaces.low and "act" or "probabilities"] = spaces.low and between_bounds or uniform,
   }
+  rule.is_uniform = true -- which spares a solver the search for a memory
+  return rule
 end
 
 --- `rl.EpsilonGreedy(policy, spaces, rng)` explores: with the chance `epsilon`, a row takes a random legal action.

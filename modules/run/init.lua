@@ -14,6 +14,7 @@ local run = tables.gather("sojourn", {
   "experiment.commands.train",
   "experiment.commands.resume",
   "experiment.commands.score",
+  "experiment.commands.solve",
 })
 
 -- These parts are loaded at their first call, since most commands need none of them.

@@ -3,12 +3,12 @@
 local Trial = require("sojourn.scoring.trial").Trial
 local attempt = require "sojourn.core.attempt"
 local doubts = require "sojourn.scoring.doubts"
+local exact = require "sojourn.scoring.exact"
 local fail = require "sojourn.core.fail"
+local optimum = require "sojourn.scoring.optimum"
 local options = require "sojourn.core.options"
 local simulation = require "sojourn.scoring.simulation"
 local tables = require "sojourn.core.tables"
-local tensor = require "sojourn.tensor"
-local text = require "sojourn.core.text"
 local tuning = require "sojourn.scoring.tuning"
 
 local evaluator = {}
@@ -43,24 +43,19 @@ local function rules_of(trial)
   return few
 end
 
+---@param trial run.Trial
 ---@param validation run.Trial?
 ---@param rule envs.Listed
 ---@return run.Entrant
-local function tuned(validation, rule)
+local function tuned(trial, validation, rule)
   local function entrant_with(parameters)
     local function policy_for(env) return env:baseline(rule.name, parameters) end
     return { name = rule.name, role = rule.role, policy_for = policy_for }
   end
   if not validation or #rule.candidates == 1 then return entrant_with(rule.candidates[1]) end
-  return entrant_with(tuning.choose_parameters(validation, rule, entrant_with))
-end
-
----@param trial run.Trial
----@param entrant run.Entrant
----@return number[]
-local function headline_samples(trial, entrant)
-  local samples = (entrant.estimate.figures or {})[trial.scores.metric.name]
-  return samples and tensor.new(samples, "float64"):flatten():totable() or {}
+  local function exact_value(entrant) return exact.value_for_tuning(trial, entrant) end
+  local is_exact = trial.solved and trial.solved.metric == trial.scores.metric.name
+  return entrant_with(tuning.choose_parameters(validation, rule, entrant_with, is_exact and exact_value or nil))
 end
 
 --- Whether the verdict rests on a figure that has not settled: that of the learned policy or of the best rule.
@@ -69,7 +64,7 @@ end
 local function needs_longer(trial)
   local leader, record
   for _, entrant in ipairs(trial.entrants) do
-    local value = tuning.mean_of(headline_samples(trial, entrant))
+    local value = tuning.mean_of(tuning.samples_of(entrant, trial.scores.metric.name))
     if entrant.role == "learned" and entrant.estimate.drifting then return true end
     if entrant.role == "baseline" and value and trial.scores:is_better(value, record) then
       leader, record = entrant, value
@@ -80,12 +75,13 @@ end
 
 --- Plays everyone again in longer episodes, so that the comparisons stay paired. A length that the user chose stays.
 ---@param trial run.Trial
-local function settle(trial)
+---@param optimal? run.Entrant
+local function settle(trial, optimal)
   local env, steps, stretched = trial.env, 0, nil
   for _, limit in ipairs { "max_steps", "max_time", "warmup" } do
     if env.options[limit] or options.find(env.definition.declaration.schema, limit) then return end
   end
-  local simulated = tables.filter(trial.entrants, function(entrant) return entrant.estimate.steps end)
+  local simulated = tables.filter(tables.join(trial.entrants, { optimal }), function(entrant) return entrant.estimate.steps end)
   for _, entrant in ipairs(simulated) do
     steps = steps + entrant.estimate.steps
   end
@@ -107,72 +103,12 @@ local function settle(trial)
   end
 end
 
---- Gives an entrant its exact figure, unless the simulation contradicts it.
----@param trial run.Trial
----@param entrant run.Entrant
----@param value? number
----@param reason? string why there is none
----@return string? reason
-local function check_exact(trial, entrant, value, reason)
-  if not value then return reason end
-  if not entrant.estimate.figures then return "it is unstable in simulation" end
-  local samples = headline_samples(trial, entrant)
-  if not doubts.agrees(samples, value, doubts.EXACT_SLACK) then
-    local simulated = tuning.mean_of(samples) --[[@as number]]
-    return ("the solve gave %s and the simulation %s"):format(text.rounded(value, 5), text.rounded(simulated, 5))
-  end
-  entrant.exact = value
-end
-
---- The first policy that is better than a bound beyond doubt.
----@param trial run.Trial
----@param bound run.Entrant
----@return run.Entrant?
-local function beater_of(trial, bound)
-  return tables.filter(trial.entrants, function(other)
-    if other.role == "bound" or not other.estimate.figures then return false end
-    if other.exact and bound.exact then
-      return doubts.are_apart(other.exact, bound.exact) and trial.scores:is_better(other.exact, bound.exact)
-    end
-    local ours, theirs = headline_samples(trial, other), headline_samples(trial, bound)
-    return trial.scores:is_surely_better(ours, theirs, bound.exact and doubts.EXACT_SLACK)
-  end)[1]
-end
-
---- Adds the exact figures and the optimum, as far as the env gives them and they stand the checks.
----@param trial run.Trial
-local function solve(trial)
-  local hooks, scores, optimal = trial.hooks, trial.scores, nil
-  if hooks.optimum then
-    trial:announce("solving")
-    local value, policy = hooks.optimum(trial)
-    local reason = not value and policy or nil
-    if value then
-      optimal = entrant_of("optimal", "bound", policy)
-      optimal.estimate = trial:estimate(optimal)
-      reason = check_exact(trial, optimal, value)
-    end
-    if reason then scores:note("There is no exact solve: %s.", reason) end
-  end
-  for _, entrant in ipairs(hooks.exact and trial.entrants or {}) do
-    trial:announce("solving for " .. entrant.name)
-    local reason = entrant.estimate.figures and check_exact(trial, entrant, hooks.exact(trial, entrant))
-    if reason then scores:note("%s has no %s, as %s.", entrant.name, scores.metric.exact, reason) end
-  end
-  local beater = optimal and optimal.exact and beater_of(trial, optimal)
-  if beater then
-    scores:note("The optimum of the solve is left out: %s does better, so it is no bound.", beater.name)
-  elseif optimal and optimal.exact then
-    table.insert(trial.entrants, optimal)
-  end
-end
-
 ---@param trial run.Trial
 ---@param entrant run.Entrant
 ---@param metrics? string[]
 local function record(trial, entrant, metrics)
   local scores, estimate = trial.scores, entrant.estimate --[[@as run.Estimate]]
-  local beater = entrant.role == "bound" and not entrant.exact and beater_of(trial, entrant)
+  local beater = entrant.role == "bound" and not entrant.exact and optimum.beater_of(trial, entrant, scores.metric)
   if beater then
     scores:note("%s is declared a bound, but %s beats it, so it counts as a baseline.", entrant.name, beater.name)
     entrant.role = "baseline"
@@ -180,7 +116,7 @@ local function record(trial, entrant, metrics)
   if not estimate.figures then
     scores:add_unstable(entrant.name, entrant.role, scores.metric.name)
     if tables.filter(trial.entrants, function(other) return other.exact end)[1] then
-      scores:add_unstable(entrant.name, entrant.role, scores.metric.exact)
+      scores:add_unstable(entrant.name, entrant.role, optimum.metric(trial).exact)
     end
     return
   end
@@ -195,7 +131,7 @@ local function record(trial, entrant, metrics)
     figures,
     { doubts = reasons, averages = estimate.averages, rounding = estimate.rounding }
   )
-  if entrant.exact then scores:add_exact(entrant.name, entrant.role, scores.metric.exact, entrant.exact) end
+  if entrant.exact then scores:add_exact(entrant.name, entrant.role, optimum.metric(trial).exact, entrant.exact) end
 end
 
 ---@param scores run.Scoreboard
@@ -214,6 +150,10 @@ end
 ---@return run.Trial
 function evaluator.play(scores, env, policy, given)
   local trial = Trial(scores, env, given.episodes, given)
+  local is_general = given.exact and exact.is_general(env)
+  if given.exact == false then
+    trial.hooks = tables.merge(trial.hooks, { exact = false, optimum = false })
+  end
   if (trial.hooks.exact or trial.hooks.optimum) and not scores.metric.exact then
     fail("%s: its scoring gives exact figures, so the metric needs the field exact, their name", env.name)
   end
@@ -235,20 +175,22 @@ function evaluator.play(scores, env, policy, given)
     local copies = math.min(env.copies, given.validation_episodes)
     validation = Trial(scores, env:remake { purpose = "validation", copies = copies }, given.validation_episodes, given)
   end
-  local pieces = (#rules + (policy and 1 or 0)) * (trial.hooks.exact and 2 or 1) + (trial.hooks.optimum and 1 or 0)
+  local pieces = (#rules + (policy and 1 or 0)) * ((is_general or trial.hooks.exact) and 2 or 1)
+    + ((is_general or trial.hooks.optimum) and 1 or 0)
   local _ <close> = trial:show_progress(trials + pieces, { validation })
 
+  local optimal = is_general and optimum.solve_generally(trial, given.exact) or nil
   trial.entrants = { policy and entrant_of("learned", "learned", policy) }
   if may_be_greedy then tuning.choose_greedy(validation, trial.entrants[1]) end
   for _, rule in ipairs(rules) do
-    table.insert(trial.entrants, tuned(validation, rule))
+    table.insert(trial.entrants, tuned(trial, validation, rule))
   end
   for _, entrant in ipairs(trial.entrants) do
     trial:announce("scoring " .. entrant.name)
     entrant.estimate = trial:estimate(entrant)
   end
-  settle(trial)
-  solve(trial)
+  settle(trial, optimal)
+  optimum.add_figures(trial, optimal)
   for _, entrant in ipairs(trial.entrants) do
     record(trial, entrant, given.metrics)
   end

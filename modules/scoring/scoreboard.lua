@@ -196,6 +196,8 @@ end
 ---@field may_be_greedy? boolean Whether the policy is made greedy if that does better on validation inputs.
 ---@field metrics? string[] The figures to report, by default all.
 ---@field baselines? string[] The rules to play, by default all.
+---@field exact? boolean|"auto" Whether to add the optimum and exact figures; auto if that is quick. Unless it is given,
+--- only an env's own hooks add them.
 ---@field settings? table For the env's hooks: see `envs.Scoring.options`.
 ---@field run? run.Run Where the env's pictures go.
 

@@ -41,6 +41,7 @@ local SECONDS_UNSEEN = 2
 ---@field baselines? string[] The rules that were chosen, unless all are to be played.
 ---@field entrants run.Entrant[] The learned policy first, if there is one.
 ---@field hooks envs.Scoring.options
+---@field solved? mdp.SolvedEnv If the general solver has solved the env.
 ---@field package bar? { progress: run.Progress, started: number, done: integer, total: integer, doing: string }
 ---@field [string] any
 ---@overload fun(scores: run.Scoreboard, env: envs.Env, episodes: integer, options: table): run.Trial

@@ -15,6 +15,14 @@ function tuning.mean_of(samples)
   return known[1] and stats.mean(known)
 end
 
+---@param entrant run.Entrant
+---@param metric string
+---@return number[]
+function tuning.samples_of(entrant, metric)
+  local samples = (entrant.estimate.figures or {})[metric]
+  return samples and tensor.new(samples, "float64"):flatten():totable() or {}
+end
+
 --- The headline figure of a policy, unless it has none.
 ---@param trial run.Trial
 ---@param entrant run.Entrant
@@ -68,17 +76,21 @@ end
 ---@param trial run.Trial
 ---@param rule envs.Listed
 ---@param entrant_with fun(parameters: table): run.Entrant
+---@param exact_value? fun(entrant: run.Entrant): number? A candidate for which it gives none is played.
 ---@return table parameters
-function tuning.choose_parameters(trial, rule, entrant_with)
+function tuning.choose_parameters(trial, rule, entrant_with, exact_value)
   local scores, best = trial.scores, nil
   local tried = tables.map(rule.candidates, function(parameters)
     trial:announce("tuning " .. rule.name)
-    local outcome = { parameters = parameters, value = tuning.value(trial, entrant_with(parameters)) }
+    local entrant = entrant_with(parameters)
+    local exact = exact_value and exact_value(entrant)
+    local outcome = { parameters = parameters, value = exact or tuning.value(trial, entrant), is_exact = exact ~= nil }
     if not best or outcome.value and scores:is_better(outcome.value, best.value) then best = outcome end
     return outcome
   end)
-  ---@cast best -nil, +{ parameters: table, value: number? }
-  scores:note("%s is tuned on validation inputs: %s.", rule.name, show(best.parameters))
+  ---@cast best -nil, +{ parameters: table, value: number?, is_exact: boolean }
+  local ground = best.is_exact and "exact values" or "validation inputs"
+  scores:note("%s is tuned on %s: %s.", rule.name, ground, show(best.parameters))
   local at_edge = tables.filter(
     tables.sorted_keys(best.parameters),
     function(name) return not rule.exhaustive and is_at_edge(tried, best, name) end

@@ -34,6 +34,7 @@ end
 
 define("run", 1, 1, function(plain, options) return run.train(plain[1], options) end, help.experiment)
 define("baselines", 1, 1, function(plain, options) return run.baselines(plain[1], options) end, help.experiment)
+define("solve", 1, 1, function(plain, options) return run.solve(plain[1], options) end, help.solve)
 define("resume", 0, 1, function(plain, options)
   local path = plain[1] or numbered.latest(true)
   return (is_sweep(path) and run.resume_sweep or run.resume)(path, options)

@@ -13,6 +13,7 @@ local USAGE = {
   { "list", "experiments, envs, presets and recipes" },
   { "run EXPERIMENT [key=value ...]", "train, then score the policy beside the baselines" },
   { "baselines EXPERIMENT [key=value ...]", "score the baselines alone" },
+  { "solve ENV [env.key=value ...]", "the exact optimum of an env, and the exact value of each rule" },
   { "resume [RUN] [key=value ...]", "go on with a run (default: the latest) or a sweep" },
   { "eval RUN [key=value ...]", "score saved weights, on changed env options if given" },
   { "task RUN NAME [key=value ...]", "any other task that the experiment declares" },
@@ -49,6 +50,7 @@ function help.options(command)
   return ({
     run = shared,
     baselines = some("out", "threads", "quiet", "config"),
+    solve = some("out", "threads", "quiet"),
     resume = some("threads", "quiet", "checkpoint"),
     eval = some("out", "threads", "quiet", "checkpoint"),
     task = some("out", "threads", "quiet", "checkpoint"),
@@ -172,6 +174,12 @@ function help.help(words)
   parts[#parts + 1] = schema[1] and help.option_lines(schema, { format = words[1] == "compare" and "text" or nil })
   parts[#parts + 1] = not chosen[1] and ABOUT_EXPERIMENTS or REMARKS[words[1]]
   print(table.concat(parts, "\n\n"))
+end
+
+---@param env string
+function help.solve(env)
+  print(("sojourn solve %s [key=value ...]\n"):format(env))
+  print_options(tables.join(sojourn.run.solve_options(env), help.options("solve")), {})
 end
 
 --- Lists an experiment's options, with the values that they have beside those given.

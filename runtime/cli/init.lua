@@ -9,6 +9,7 @@ local COMMANDS = {
   help = "sojourn.cli.help",
   run = "sojourn.cli.experiments",
   baselines = "sojourn.cli.experiments",
+  solve = "sojourn.cli.experiments",
   resume = "sojourn.cli.experiments",
   eval = "sojourn.cli.experiments",
   task = "sojourn.cli.experiments",

@@ -54,6 +54,11 @@ static bool has_flag(lua_State *L, int index, const char *name) {
     return true;
 }
 
+static inline bool is_object(lua_State *L) {
+    const int type = lua_type(L, -1);
+    return type == LUA_TTABLE || type == LUA_TUSERDATA;
+}
+
 static void replace_by_copy(lua_State *L, Copying *copying, int depth);
 
 static void push_table_copy(lua_State *L, Copying *copying, int original, int depth) {
@@ -64,21 +69,21 @@ static void push_table_copy(lua_State *L, Copying *copying, int original, int de
     lua_createtable(L, length, length > 0 ? 0 : depth == 0 ? 8 : 2);
     note_made(L, copying, original);
     for (lua_pushnil(L); lua_next(L, original); copying->entries++) {
-        replace_by_copy(L, copying, depth + 1);
         lua_pushvalue(L, -2);
-        replace_by_copy(L, copying, depth + 1);
-        lua_insert(L, -2);
+        if (is_object(L))
+            replace_by_copy(L, copying, depth + 1);
+        lua_pushvalue(L, -2);
+        if (is_object(L))
+            replace_by_copy(L, copying, depth + 1);
         lua_rawset(L, original + 1);
+        lua_pop(L, 1);
     }
     if (lua_getmetatable(L, original))
         lua_setmetatable(L, -2);
 }
 
 static void replace_by_copy(lua_State *L, Copying *copying, int depth) {
-    const int type = lua_type(L, -1);
-    if (type != LUA_TTABLE && type != LUA_TUSERDATA)
-        return;
-    const int original = lua_gettop(L);
+    const int type = lua_type(L, -1), original = lua_gettop(L);
     lua_pushvalue(L, original);
     const bool is_fixed = lua_rawget(L, FIXED) != LUA_TNIL && depth > 0;
     lua_pop(L, 1);
@@ -113,7 +118,8 @@ static int copy(lua_State *L) {
     lua_settop(L, FIRST_TABLES + FEW_TABLES - 1);
     Copying copying = {0};
     lua_pushvalue(L, 1);
-    replace_by_copy(L, &copying, 0);
+    if (is_object(L))
+        replace_by_copy(L, &copying, 0);
     lua_pushinteger(L, copying.entries);
     return 2;
 }

@@ -22,13 +22,22 @@ local FINE, COARSE, BOUNDED, CHEAP_WORK = 1e-10, 2e-6, 1e-3, 3e5
 
 local LEAST_ROUND = 2000
 
+--- A problem is vast if listing the states of random episodes would take more work than this.
+local VAST_WORK = 2.5e7
+
+--- In a vast problem: the chance that the best policy tries another action, and how often a try may go to the edge.
+local STRAYING, UNTRIED = 1e-3, 0.02
+local TOLL = tonumber(os.getenv "TOLL" or 5)
+
 --- Fails at once if the limit on work is far too low.
 ---@param listing mdp.Listing
 local function check_size(listing)
-  local each = listing.spent / listing.listed
+  local each = listing.listing_work / listing.listed
   local states = survey.count_states(listing, listing.limit > 1e7 and 12000 or 2000)
   states = math.max(listing.source.env.definition.within_bounds and 0 or states, #listing.first)
-  if states * each > 2 * listing.limit or states > 3e6 then
+  listing.is_vast = states * each > VAST_WORK
+  if os.getenv "TRACE" then print(states, each, listing.source.weight) end
+  if states * each > listing.limit * (listing.limit > VAST_WORK and 10 or 1.5) or states > 3e6 then
     listing:refuse_size(("random episodes suggest more than %.0f"):format(tonumber(("%.1g"):format(states))))
   end
 end
@@ -52,7 +61,7 @@ function growth.search(listing, horizon, check)
   end
   while listing.keys[state] do
     local depth = listing.depths[state]
-    if depth > 0 and (listing.spent > last or depth >= NEAR_STEPS) then break end
+    if depth > 0 and (listing.spent > last or listing.is_vast or depth >= NEAR_STEPS) then break end
     if state <= SURE_STATES or (luck[state] or 1) > UNLIKELY then
       listing:list(state, depth + 1 == horizon, horizon == 0 and note_luck or nil)
     end
@@ -86,19 +95,31 @@ local function greatest_first(amounts)
   return positions:index_select(1, amounts:index_select(1, positions):argsort(true)):totable()
 end
 
+--- How often a policy goes to the edge, and how often out of the env's bounds.
+---@param listing mdp.Listing
+---@param solution mdp.Solution
+---@return number edge
+---@return number bounds
+local function spills_of(listing, solution)
+  if not listing.source.env.definition.within_bounds then return solution.spills:sum():item(), 0 end
+  local sums = { [false] = 0, [true] = 0 }
+  for state, spill in ipairs(solution.spills:totable()) do
+    local is_outside = listing.status[state] == "outside"
+    sums[is_outside] = sums[is_outside] + spill
+  end
+  return sums[false], sums[true]
+end
+
 --- What the edge and the env's bounds may each have done to a value, as a share of it.
 ---@param listing mdp.Listing
 ---@param solution mdp.Solution
 ---@return number edge
 ---@return number bounds
 function growth.doubts(listing, solution)
-  local all, beyond = solution.spills:sum():item(), 0
-  for _, state in ipairs(listing.source.env.definition.within_bounds and greatest_first(solution.spills) or {}) do
-    beyond = beyond + (listing.status[state] == "outside" and solution.spills[state] or 0)
-  end
+  local edge, beyond = spills_of(listing, solution)
   local spread = solution.spread + 1e-300
   local size = math.abs(solution.value) + 1e-4 * math.min(spread, listing.reward_size + 1e-300)
-  return math.max(0, all - beyond) * spread / size, beyond * spread / size
+  return edge * spread / size, beyond * spread / size
 end
 
 ---@param listing mdp.Listing
@@ -111,41 +132,134 @@ function growth.tolerance(listing) return listing.spent < CHEAP_WORK and FINE or
 ---@param solution mdp.Solution
 ---@param padding number of work
 ---@param most? number of work in all
-function growth.extend(listing, solution, padding, most)
+---@param list? fun(state: integer): boolean in place of `listing.list`
+function growth.extend(listing, solution, padding, most, list)
+  list = list or function(state) return listing:list(state) end
   local spills, queue, stop = solution.spills:totable(), {}, listing.spent + (most or math.huge)
-  local wanted = tables.filter(greatest_first(solution.spills), function(state) return not listing.status[state] end)
-  local left = 0
-  for _, state in ipairs(wanted) do
-    left = left + spills[state]
-  end
+  local left, horizon = spills_of(listing, solution), listing.source.env.spaces.max_steps or math.huge
   local enough = left / 1000
-  for _, state in ipairs(wanted) do
+  for _, state in ipairs(greatest_first(solution.spills)) do
     if left < enough or listing.spent > stop then break end
-    listing:list(state)
-    queue[#queue + 1], left = state, left - spills[state]
+    if list(state) then
+      queue[#queue + 1], left = state, left - spills[state]
+    end
   end
-  local function list_successors(states, work)
+  local function list_successors(states, work, enclosed)
     local last = listing.spent + work
     for _, state in ipairs(states) do
-      for _, successor in ipairs(listing.enclosed[state] and {} or listing.arcs:successors(state)) do
-        if listing.spent > last then return end
-        if not listing.status[successor] and listing.depths[successor] < (listing.source.env.spaces.max_steps or math.huge) then
-          listing:list(successor)
-          queue[#queue + 1] = successor
-        end
+      for _, successor in ipairs(enclosed[state] and {} or listing.arcs:successors(state)) do
+        if listing.spent >= last then return end
+        if listing.depths[successor] < horizon and list(successor) then queue[#queue + 1] = successor end
       end
-      listing.enclosed[state] = true
+      enclosed[state] = true
     end
   end
   local last = listing.spent + padding
-  if not solution.probabilities then list_successors(greatest_first(solution:visits()), padding / 2) end
-  list_successors(queue, last - listing.spent)
+  if padding > 0 and not solution.probabilities then
+    list_successors(greatest_first(solution:visits()), padding / 2, listing.enclosed)
+  end
+  list_successors(queue, last - listing.spent, {})
 end
 
 ---@param solution mdp.Solution
 ---@return integer
 local function worst_state(solution)
   return tensor.where(solution.values:isfinite(), solution.values, math.huge):argmin():item()
+end
+
+--- Widens a solution's bracket by what the edge and the bounds may have done to it.
+---@param listing mdp.Listing
+---@param cautious mdp.Solution
+---@return mdp.Solution
+local function accept(listing, cautious)
+  local edge, bounds = growth.doubts(listing, cautious)
+  if bounds > BOUNDED then
+    fail(
+      "%seven the best policy runs into the env's bounds, so they are too narrow",
+      listing.source:position "within_bounds"
+    )
+  end
+  local margin = (edge + bounds) * math.abs(cautious.value)
+  cautious.low, cautious.high = cautious.low - margin, cautious.high + margin
+  return cautious
+end
+
+---@param listing mdp.Listing
+---@param better mdp.Solution
+---@param worse mdp.Solution
+---@return number share
+local function gap_between(listing, better, worse)
+  return (better.value - worse.value) / (math.abs(worse.value) + 1e-4 * listing.reward_size + 1e-300)
+end
+
+--- A policy that follows a solution, but now and then takes any legal action.
+---@param listing mdp.Listing
+---@param solution mdp.Solution
+---@return Tensor probabilities
+local function straying_from(listing, solution)
+  local legal =
+    listing.arcs:action_values(tensor.zeros(#solution.values, "float64"), 0, 1, 0):gt(-math.huge):to("float64")
+  local taken = tensor.one_hot(solution.actions:maximum(1), listing.actions.count):to("float64")
+  local weights = (taken + STRAYING / legal:sum(2, true):maximum(1)) * legal
+  return weights / weights:sum(2, true):maximum(1e-300)
+end
+
+--- The standard deviation of the values of the states that a policy is in.
+---@param solution mdp.Solution
+---@return number
+local function usual_deviation(solution)
+  local shares, values =
+    solution:visits() / solution:visits():sum(), tensor.where(solution.values:isfinite(), solution.values, 0)
+  return (shares * (values - (shares * values):sum()):square()):sum():sqrt():item()
+end
+
+--- For a vast problem. A state on the edge is taken to be the listed one that looks most like it. It lists where the best
+--- policy then goes, and where it would go after one other action, until that brings nothing better.
+---@param listing mdp.Listing
+---@param question table
+---@param earlier mdp.Solution
+---@return mdp.Solution
+local function improve(listing, question, earlier)
+  local worst = worst_state(earlier)
+  while true do
+    local began, points = listing.spent, listing:observations():reshape(#listing.keys, -1)
+    local alike = tables.merge(
+      question,
+      { worst = worst, toll = TOLL * usual_deviation(earlier), points = points / points:std(1):maximum(1e-30) }
+    )
+    local best = growth.solve_listed(listing, alike)
+    local straying = growth.solve_listed(listing, alike, straying_from(listing, best))
+    local untried = spills_of(listing, straying) / straying:visits():sum():item() / STRAYING
+    local is_closed = growth.doubts(listing, best) <= COARSE
+    if os.getenv "TRACE" then
+      print(
+        listing.listed,
+        #listing.keys,
+        select(2, listing.arcs:size()),
+        listing.spent // 1,
+        best.work // 1000,
+        straying.work // 1000,
+        best.value,
+        growth.doubts(listing, best),
+        untried,
+        alike.toll,
+        os.clock()
+      )
+    end
+    worst = worst_state(best)
+    if is_closed and untried < UNTRIED and math.abs(gap_between(listing, best, earlier)) <= COARSE then
+      local cautious = growth.solve_listed(listing, tables.merge(question, { worst = worst, cautious = true }))
+      if growth.doubts(listing, cautious) <= 10 * COARSE and gap_between(listing, best, cautious) <= 10 * COARSE then
+        cautious.high = math.max(cautious.high, best.high)
+        return accept(listing, cautious)
+      end
+    end
+    if listing.spent > listing.limit then listing:refuse_size() end
+    local work = math.max(2 * (listing.spent - began), listing.listing_work / 2.5)
+    growth.extend(listing, best, 0, work / 2)
+    growth.extend(listing, straying, 0, work / 2)
+    earlier = best
+  end
 end
 
 --- Grows the listing until its edge does not matter. The policy is the best one if the edge is as bad as anything.
@@ -159,25 +273,33 @@ function growth.solve(listing, question)
     local hopeful = growth.solve_listed(listing, tables.merge(question, { worst = worst }))
     if listing.listed == #listing.keys then return hopeful end
     local guide, doubt, tolerance = hopeful, growth.doubts(listing, hopeful), growth.tolerance(listing)
-    local is_settled = worst or not has_bounds
+    local knows_bounds = worst or not has_bounds
     worst = worst_state(hopeful)
-    if doubt < math.max(100 * tolerance, tolerance == COARSE and 0.05 or 0) and is_settled then
+    if doubt < (tolerance == COARSE and 0.05 or 100 * FINE) and knows_bounds then
       local cautious = growth.solve_listed(listing, tables.merge(question, { worst = worst, cautious = true }))
-      local edge, bounds = growth.doubts(listing, cautious)
-      local gap = (hopeful.value - cautious.value) / (math.abs(cautious.value) + 1e-4 * listing.reward_size + 1e-300)
-      if edge <= tolerance and (gap <= tolerance or doubt <= tolerance) then
-        if bounds > BOUNDED then
-          fail("%seven the best policy runs into the env's bounds, so they are too narrow", listing.source:position "within_bounds")
-        end
-        local margin = (edge + bounds) * math.abs(cautious.value)
-        cautious.low, cautious.high = cautious.low - margin, math.max(cautious.high, hopeful.high) + margin
-        return cautious
+      local is_closed = growth.doubts(listing, cautious) <= tolerance
+      if is_closed and (doubt <= tolerance or gap_between(listing, hopeful, cautious) <= tolerance) then
+        cautious.high = math.max(cautious.high, hopeful.high)
+        return accept(listing, cautious)
       end
-      guide = edge > tolerance and doubt <= tolerance and cautious or hopeful
+      guide = doubt <= tolerance and cautious or hopeful
     end
+    listing.is_vast = (listing.is_vast or listing.spent > VAST_WORK) and not listing.layered
+    if listing.is_vast then return improve(listing, question, hopeful) end
     if listing.spent > listing.limit then listing:refuse_size() end
-    if os.getenv "TRACE" then print(listing.listed, #listing.keys, select(2, listing.arcs:size()), listing.spent // 1, (listing.spent - began) // 1, hopeful.value, doubt, os.clock()) end
-    growth.extend(listing, guide, math.max(LEAST_ROUND, 2 * (listing.spent - began), listing.spent / 20))
+    if os.getenv "TRACE" then
+      print(
+        listing.listed,
+        #listing.keys,
+        select(2, listing.arcs:size()),
+        listing.spent // 1,
+        (listing.spent - began) // 1,
+        hopeful.value,
+        doubt,
+        os.clock()
+      )
+    end
+    growth.extend(listing, guide, math.max(LEAST_ROUND, 2 * (listing.spent - began), listing.spent / 8))
   end
 end
 

@@ -4,11 +4,15 @@ local alike = require("sojourn.mdp.envs.native").alike
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.mdp.native"
+local tables = require "sojourn.core.tables"
 
 --- Limits that keep the memory within a few GB.
 local MOST_STATES, MOST_ARCS, MOST_ACTIONS = 3000000, 60000000, 10000
 
 local MOST_OUTCOMES = 2000000
+
+--- A copy that comes to a known state is compared with that state's own. In a long listing a sample of them is.
+local ALL_COMPARED, THEN_EVERY = 1000000, 11
 
 --- What one action does in one state. The lists hold an entry for each outcome that does not end the episode.
 ---@class mdp.Row
@@ -29,12 +33,15 @@ local MOST_OUTCOMES = 2000000
 ---@field copies table[] the one that stands for all with its key
 ---@field depths integer[] the steps that this copy has made
 ---@field times number[]
----@field status (false|"listed"|"last"|"outside")[] A step from a `last` state is the episode's last.
+---@field status (false|"listed"|"last"|"partial"|"outside")[] A step from a `last` state is the episode's last.
+---@field partial table<integer, table> the actions that are listed, where only some are
 ---@field starts table<integer, number>
 ---@field first integer[] the states in which an episode may start
 ---@field enclosed table<integer, true> the states whose successors are all listed
 ---@field listed integer
+---@field is_vast? boolean Whether there seem to be too many states to list all that might matter.
 ---@field spent number
+---@field listing_work number the part of that which went into listing
 ---@field limit number of the work
 ---@field layered boolean Whether every state tells how many steps have been made.
 ---@field reward_size number
@@ -49,8 +56,9 @@ function Listing:init(source, limit)
   if self.actions.count > MOST_ACTIONS then fail("there are more than %d combinations of actions", MOST_ACTIONS) end
   self.arcs, self.row = native.arcs(self.actions.count), { targets = {}, chances = {} }
   self.numbers, self.keys, self.copies, self.depths, self.times, self.status = {}, {}, {}, {}, {}, {}
-  self.starts, self.first, self.varying, self.enclosed = {}, {}, {}, {}
-  self.listed, self.spent, self.layered, self.reward_size = 0, 0, true, 0
+  self.starts, self.first, self.varying, self.enclosed, self.partial = {}, {}, {}, {}, {}
+  self.listing_work = 0
+  self.listed, self.spent, self.twins_met, self.layered, self.reward_size = 0, 0, 0, true, 0
 end
 
 --- Gives up, for want of work or of memory.
@@ -65,6 +73,16 @@ end
 ---@return boolean
 function Listing:is_listed(state) return self.status[state] == "listed" or self.status[state] == "last" end
 
+--- What the agent sees in each state.
+---@return Tensor observations
+---@return Tensor? masks
+function Listing:observations()
+  if not self.shown or #self.shown[1] < #self.keys then
+    self.shown = { self.actions:unpack(self.keys, self.source.env.spaces.observation) }
+  end
+  return self.shown[1], self.shown[2]
+end
+
 --- The number of a copy's state, which is added if it is new.
 ---@private
 ---@return integer
@@ -72,7 +90,10 @@ function Listing:number_of(key, after, depth, time)
   local state = self.numbers[key]
   if state then
     if depth ~= self.depths[state] then self.layered = false end
-    if not alike(after, self.copies[state], self.varying) then self.on_twin(state, after, depth, time) end
+    local met = self.twins_met + 1
+    self.twins_met = met
+    local is_due = met < ALL_COMPARED or met % THEN_EVERY == 0
+    if is_due and not alike(after, self.copies[state], self.varying) then self.on_twin(state, after, depth, time) end
     if depth >= self.depths[state] or self.status[state] then return state end
   else
     state = #self.keys + 1
@@ -109,7 +130,10 @@ function Listing:play(before, action, target_of)
       local method = action and "step" or "reset"
       fail("%s%s() has too many outcomes: more than %d", source:position(method), method, outcomes - 1)
     elseif counts_time and duration ~= 1 then
-      fail("%sa return up to max_time depends on the time that is left, as steps differ in duration", source:position "spaces")
+      fail(
+        "%sa return up to max_time depends on the time that is left, as steps differ in duration",
+        source:position "spaces"
+      )
     end
     local target = key and target_of(key, after, duration, chance)
     if target then
@@ -139,26 +163,54 @@ function Listing:begin()
   end
 end
 
---- Lists a state's transitions, unless that has been done or it is out of bounds.
+---@private
 ---@param state integer
----@param is_last? boolean whether the episode is sure to be cut off after this step
+---@param actions integer[] in order
 ---@param watch? fun(row: mdp.Row)
-function Listing:list(state, is_last, watch)
-  if self.status[state] then return end
-  self.status[state], self.listed = is_last and "last" or "listed", self.listed + 1
-  local depth, time, legal = self.depths[state] + 1, self.times[state], self.actions:legal(self.keys[state])
-  if not legal[1] then fail("%sthe mask leaves no legal action in a state", self.source:position "mask") end
+function Listing:add(state, actions, watch)
+  local depth, time, given = self.depths[state] + 1, self.times[state], self.actions:legal(self.keys[state]).given
+  local is_last, began = self.status[state] == "last", self.spent
   local function target_of(key, after, duration)
     return not is_last and self:number_of(key, after, depth, time + duration) or nil
   end
-  for _, action in ipairs(legal) do
-    local row = self:play(self.copies[state], legal.given[action], target_of)
+  for _, action in ipairs(actions) do
+    local row = self:play(self.copies[state], given[action], target_of)
     self.arcs:add(state, action, row)
     self.reward_size = math.max(self.reward_size, math.abs(row.reward))
     if watch then watch(row) end
   end
+  self.listing_work = self.listing_work + self.spent - began
   if select(2, self.arcs:size()) > MOST_ARCS then self:refuse_size() end
+end
+
+--- Lists a state's transitions, unless that has been done or it is out of bounds.
+---@param state integer
+---@param is_last? boolean whether the episode is sure to be cut off after this step
+---@param watch? fun(row: mdp.Row)
+---@return boolean # whether it did
+function Listing:list(state, is_last, watch)
+  if self.status[state] and self.status[state] ~= "partial" then return false end
+  self.status[state], self.listed = is_last and "last" or "listed", self.listed + 1
+  local legal = self.actions:legal(self.keys[state])
+  if not legal[1] then fail("%sthe mask leaves no legal action in a state", self.source:position "mask") end
+  self:add(state, legal, watch)
   if self.on_progress and self.listed % 1024 == 0 then self.on_progress(self.listed) end
+  return true
+end
+
+--- The same for some actions alone, which is enough to value a rule.
+---@param state integer
+---@param actions table<integer, any>
+---@return boolean
+function Listing:list_some(state, actions)
+  if self.status[state] and self.status[state] ~= "partial" then return false end
+  local earlier = self.partial[state] or {}
+  local all = tables.merge(earlier, actions)
+  local ordered = tables.sorted_keys(all)
+  if #ordered == #tables.sorted_keys(earlier) then return false end
+  self.status[state], self.partial[state] = "partial", all
+  self:add(state, ordered)
+  return true
 end
 
 return Listing

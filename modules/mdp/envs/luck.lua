@@ -92,7 +92,11 @@ end
 
 function FORKS.binomial(trials, chance)
   if chance == 1 then return { values = { math.floor(trials) }, chances = { 1 } } end
-  return counts(0, (trials + 1) * chance, function(count) return (trials - count) / (count + 1) * chance / (1 - chance) end)
+  return counts(
+    0,
+    (trials + 1) * chance,
+    function(count) return (trials - count) / (count + 1) * chance / (1 - chance) end
+  )
 end
 
 --- Each continuous distribution as a variable, an offset and a scale.
@@ -105,7 +109,9 @@ function VARIABLES.exponential(rate) return unknowns.exponential(), 0, 1 / (rate
 
 function VARIABLES.normal(mean) return { kind = "normal", low = -math.huge, high = math.huge, mean = 0 }, mean or 0, 1 end
 
-function VARIABLES.gumbel() return { kind = "gumbel", low = -math.huge, high = math.huge, mean = 0.5772156649015329 }, 0, 1 end
+function VARIABLES.gumbel()
+  return { kind = "gumbel", low = -math.huge, high = math.huge, mean = 0.5772156649015329 }, 0, 1
+end
 
 function VARIABLES.pareto(tail, scale)
   local mean = tail > 1 and (scale or 1) * tail / (tail - 1) or math.huge
@@ -140,7 +146,8 @@ end
 ---@return mdp.Luck
 return function()
   local sampler, stream = random.new(1, "luck"), setmetatable({}, { __name = "stream" })
-  local luck = { stream = stream, sampler = sampler, streams = setmetatable({}, { __index = function() return stream end }) }
+  local luck =
+    { stream = stream, sampler = sampler, streams = setmetatable({}, { __index = function() return stream end }) }
   local forks, taken, depth, chance, traced = {}, {}, 0, 1, 0
 
   for name, tabulate in pairs(FORKS) do
@@ -191,7 +198,9 @@ return function()
   end
 
   function stream.split()
-    if not luck.may_split then fail("a stream that is split within an episode cannot be listed; use self:stream(name)") end
+    if not luck.may_split then
+      fail("a stream that is split within an episode cannot be listed; use self:stream(name)")
+    end
     return stream
   end
 
@@ -206,7 +215,9 @@ return function()
   end
 
   function luck.finish()
-    if forks[depth + 1] then fail("the same draws led to different steps, so something outside self and its streams decides") end
+    if forks[depth + 1] then
+      fail("the same draws led to different steps, so something outside self and its streams decides")
+    end
     local finished, draws = chance, depth
     while depth > 0 and taken[depth] == #forks[depth].chances do
       forks[depth], depth = nil, depth - 1

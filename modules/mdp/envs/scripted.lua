@@ -26,10 +26,11 @@ local MANY_ENTRIES = 40
 ---@field blank table The copy before its first episode.
 ---@field weight number The work of one step.
 ---@field fixed table<any, true> What all copies share.
+---@field private state_key? function
 ---@field private luck mdp.Luck
 ---@field private shared table<table, table> Large data from `setup`, with a copy of it as it was.
 ---@field private settle function
----@overload fun(env: envs.Env, shares: boolean): mdp.Source
+---@overload fun(env: envs.Env, shares: boolean, state_key?: function): mdp.Source
 local Scripted = class.define "mdp.Scripted"
 
 ---@param value any
@@ -61,9 +62,9 @@ local function gather_constants(value, fixed)
   end
 end
 
-function Scripted:init(env, shares)
+function Scripted:init(env, shares, state_key)
   local luck, instance = Luck(), env.script[1]
-  self.env, self.luck, self.weight, self.shared = env, luck, 1, {}
+  self.env, self.luck, self.weight, self.shared, self.state_key = env, luck, 1, {}, state_key
   self.fixed = { [luck.stream] = true, [luck.streams] = true, [instance] = true }
   gather_constants({ env.definition, env.options }, self.fixed)
   self.fixed[instance] = nil
@@ -93,19 +94,29 @@ function Scripted:has_spoiled_data()
   return false
 end
 
---- The user's file and line of a method.
+---@param code debuginfo
+---@param line "currentline"|"linedefined"
+---@return string
+local function position_of(code, line)
+  return ("%s:%d: "):format(code.source:match("^[@=](.*)") or code.short_src, code[line])
+end
+
+--- The file and line of a method.
 ---@param method string
 ---@return string
 function Scripted:position(method)
-  local code = debug.getinfo(self.env.definition[method] or self.env.definition.step, "S")
-  return code.source:find("^@") and ("%s:%d: "):format(code.source:sub(2), code.linedefined) or ""
+  return position_of(debug.getinfo(self.env.definition[method] or self.env.definition.step, "S"), "linedefined")
 end
 
 --- The copy that the real episode has come to.
 ---@return table
 function Scripted:present()
   local stream = self.luck.stream
-  local present = copy(self.env.script[1], self.fixed, function(value) return random.is_stream(value) and stream or value end)
+  local present = copy(
+    self.env.script[1],
+    self.fixed,
+    function(value) return random.is_stream(value) and stream or value end
+  )
   present.random_streams = self.luck.streams
   return present
 end
@@ -124,7 +135,7 @@ end
 ---@param info envs.Info
 ---@return string
 function Scripted:present_key(observation, info)
-  local state_key = self.env.definition.state_key
+  local state_key = self.state_key
   return key_of(observation, info.mask, state_key and { state_key(self.env.script[1]) })
 end
 
@@ -172,7 +183,7 @@ end
 function Scripted:outcomes(before, action, visit)
   local definition, luck, fixed, weight = self.env.definition, self.luck, self.fixed, self.weight
   local play, observe, mask = action and definition.step or definition.reset, definition.observe, definition.mask
-  local state_key, finish = definition.state_key, luck.finish
+  local state_key, finish = self.state_key, luck.finish
   luck.start()
   luck.may_split = not action
   repeat
@@ -221,7 +232,7 @@ function Scripted:reader_of(before, action, field)
   setmetatable(probe, {
     __index = function(_, name)
       if name ~= field then return definition[name] end
-      position = position or require "sojourn.core.position"()
+      position = position or position_of(debug.getinfo(2, "Sl"), "currentline")
       return value
     end,
   })

@@ -13,6 +13,7 @@ local rl = require "sojourn.rl"
 local survey = require "sojourn.mdp.envs.survey"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 local valuation = require "sojourn.mdp.envs.valuation"
 
@@ -22,7 +23,7 @@ local resolve = require("sojourn.core.options").checker(...)
 local mdp = {}
 
 --- The work of each search for hidden state: the least, and its share of all the work before it.
-local LEAST_CHECK, CHECK_SHARE = 2e4, 0.03
+local LEAST_CHECK, CHECK_SHARE, FURTHER_WORK = 1.5e4, 0.03, 1e5
 
 --- What `mdp.solve` finds. Values are of the env's objective: the expected return, or the long-run reward rate.
 ---@public
@@ -33,6 +34,7 @@ local LEAST_CHECK, CHECK_SHARE = 2e4, 0.03
 ---@field metric "return"|"reward_rate"
 ---@field states integer Those that were listed for the optimum.
 ---@field complete boolean Whether they are all. Any others are taken to be no better than the best of them.
+---@field is_local boolean Whether there are so many that only policies near the best one have been ruled out.
 ---@field work number What has been spent so far, `evaluate` included.
 ---@field env envs.Env A copy of its own, in which it tries policies.
 ---@field solution mdp.Solution With a row for each of `observations()`.
@@ -88,6 +90,62 @@ local function reworded(problem)
     .. "a continuous draw is used here as a plain number; it may only be compared, or scale rewards and durations"
 end
 
+---@param env envs.Env
+---@param options mdp.solve.options
+---@param state_key? function
+---@return mdp.SolvedEnv solved as far as it got
+---@return string? problem
+local function try(env, options, state_key)
+  local solved, finished, problem
+  for _, shares in ipairs { true, false } do
+    solved = setmetatable({ metric = env.objective == "average" and "reward_rate" or "return" }, SolvedEnv)
+    finished, problem = attempt(function()
+      solved.question = question_of(env)
+      solved.env = envs.make(env.definition, tables.merge(env.given, { copies = 1 }))
+      solved.listing =
+        Listing(env.script and Scripted(solved.env, shares, state_key) or Compiled(solved.env), options.work)
+      solved.listing.on_progress, solved.twins = options.on_progress, Twins(solved.listing)
+      find_optimum(solved)
+    end)
+    if not (solved.listing and solved.listing.source:has_spoiled_data()) then break end
+  end
+  return solved, not finished and problem or nil
+end
+
+--- One hidden field may stand before another, so it looks again with those that it knows as part of the state.
+---@param env envs.Env
+---@param found table
+---@return string
+local function describe_hidden(env, found)
+  local paths, own_key = found.paths, env.definition.state_key
+  for _ = 1, env.script and 2 or 0 do
+    local known = tables.map(tables.sorted_keys(paths), function(name) return paths[name] end)
+    local function state_key(copy)
+      return tables.map(known, function(path)
+        local value = copy
+        for _, key in ipairs(path) do
+          value = type(value) == "table" and value[key] or false
+        end
+        return value
+      end),
+        own_key and { own_key(copy) } or false
+    end
+    local more = (try(env, { work = FURTHER_WORK }, state_key).twins or {}).found
+    if not more then break end
+    paths = tables.merge(paths, more.paths)
+  end
+  local names = tables.sorted_keys(paths)
+  local format = "%sthere is hidden state: copies with one observation differ in their %s, because of self.%s. Show %s in "
+    .. "the observation%s"
+  return format:format(
+    found.position,
+    found.what,
+    table.concat(names, ", self.", 1, math.min(#names, 6)),
+    names[2] and "those" or "that",
+    env.script and ", or give it to the solver alone with a method state_key()" or ""
+  )
+end
+
 ---@class mdp.solve.options
 ---@field work? Positive The limit, in steps of a small env, of which a core plays about a million a second. Default: 1e8.
 ---@field on_progress? fun(states: integer) Is told now and then how many have been listed.
@@ -105,22 +163,13 @@ end
 function mdp.solve(env, given)
   local options = resolve("mdp.solve", given)
   types.check(env, "envs.Env", "mdp.solve: the env")
-  local solved, finished, problem
-  for _, shares in ipairs { true, false } do
-    solved = setmetatable({ metric = env.objective == "average" and "reward_rate" or "return" }, SolvedEnv)
-    finished, problem = attempt(function()
-      solved.question = question_of(env)
-      solved.env = envs.make(env.definition, tables.merge(env.given, { copies = 1 }))
-      solved.listing = Listing(env.script and Scripted(solved.env, shares) or Compiled(solved.env), options.work)
-      solved.listing.on_progress, solved.twins = options.on_progress, Twins(solved.listing)
-      find_optimum(solved)
-    end)
-    if not (solved.listing and solved.listing.source:has_spoiled_data()) then break end
-  end
+  local solved, problem = try(env, options, env.definition.state_key)
   local listing, solution = solved.listing, solved.solution
-  if not finished then return nil, reworded(problem), listing and listing.is_too_large end
+  if solved.twins and solved.twins.found then return nil, describe_hidden(env, solved.twins.found), false end
+  if problem then return nil, reworded(problem), listing and listing.is_too_large end
   solved.value, solved.low, solved.high = solution.value, solution.low, solution.high
   solved.states, solved.complete, solved.work = listing.listed, listing.listed == #listing.keys, listing.spent
+  solved.is_local = listing.is_vast == true and not solved.complete
   solved.limit, solved.spare, listing.on_progress = options.work, options.work / 4, nil
   return solved
 end
@@ -182,6 +231,40 @@ function SolvedEnv:lines()
   return lines, states
 end
 
+--- The best policy as the rows of `policy.csv`. `value` and `visits` are the state's, as in `mdp.Solution`.
+---@return table[] rows
+---@return string[] columns
+function SolvedEnv:rows()
+  local lines, states = self:lines()
+  local spaces, state_key, columns, rows = self.env.spaces, self.env.definition.state_key, {}, {}
+  local observations, masks = self:observations()
+  local seen_in, mask_in = observations:reshape(#observations, -1):totable(), masks and masks:totable()
+  local values, visits = self.solution.values:totable(), self.solution:visits():totable()
+  for number, line in ipairs(lines) do
+    local state, row = states[line[1]], {}
+    local function put(name, value)
+      row[name] = value
+      if number == 1 then columns[#columns + 1] = name end
+    end
+    for index, seen in ipairs(seen_in[state]) do
+      put("observation_" .. index, tonumber(("%.7g"):format(seen)))
+    end
+    if mask_in then
+      local mask = mask_in[state]
+      put("legal", table.concat(tables.filter(tables.sorted_keys(mask), function(choice) return mask[choice] end), " "))
+    end
+    if state_key then put("state_key", text.show { state_key(self.listing.copies[state]) }) end
+    if #lines > #states then put("from_step", line[2]) end
+    for group = 1, #line - 2 do
+      put(spaces.groups and "action_" .. group or "action", line[2 + group])
+    end
+    put("value", values[state])
+    put("visits", visits[state])
+    rows[number] = row
+  end
+  return rows, columns
+end
+
 --- The best policy. If the env has a `state_key`, it is a rule that reads the copies of the env that is given.
 ---@param env? envs.Env the one that it is to play, by default `env`
 ---@return mdp.TablePolicy|rl.Rule
@@ -204,9 +287,11 @@ function SolvedEnv:policy(env)
   local state_key = self.env.definition.state_key
   if not state_key then return policy end
   env = types.check(env or self.env, "envs.Env", "policy: the env")
-  return rl.Rule { spaces = spaces, reset = function() policy:reset() end, act = policy:by_keys(keys, function(copy)
-    return { state_key(env.script[copy]) }
-  end) }
+  return rl.Rule {
+    spaces = spaces,
+    reset = function() policy:reset() end,
+    act = policy:by_keys(keys, function(copy) return { state_key(env.script[copy]) } end),
+  }
 end
 
 ---@package

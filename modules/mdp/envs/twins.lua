@@ -25,7 +25,7 @@ local OUTSIDE = "%s; the env may keep state from one episode to the next or outs
 ---@field private queues { next: integer, [integer]: mdp.Twin }[] Two for each field: of new values, and of values that
 --- are new in their state.
 ---@field private fields table<string, { met: table<any, table<integer, true>>, [1]: table, [2]: table }>
----@field private found? { what: string, position: string, names: table<string, true>, tries: integer }
+---@field found? { what: string, position: string, paths: table<string, any[]>, tries: integer } The hidden state.
 ---@overload fun(listing: mdp.Listing): mdp.Twins
 local Twins = class.define "mdp.Twins"
 
@@ -89,7 +89,9 @@ function Twins:offer(twin)
       end
     end
     if tensor.is_tensor(value) then value = value:tobytes() end
-    if type(value) == "table" or type(value) == "function" or value == nil or value ~= value then value = type(value) end
+    if type(value) == "table" or type(value) == "function" or value == nil or value ~= value then
+      value = type(value)
+    end
     local field = self.fields[name]
     local queue = field[field.met[value] and 2 or 1]
     if #queue - queue.next < LONGEST_QUEUE and not (field.met[value] or {})[twin.state] then
@@ -148,7 +150,12 @@ function Twins:blame(twin, action, what)
     local played, outcome = attempt(self.difference, self, tables.merge(twin, { copy = copy }), action)
     return not played or outcome ~= nil
   end
-  each_difference(twin.copy, original, function(path) paths[#paths + 1] = #paths < 100 and tables.join(path) or nil end, {})
+  each_difference(
+    twin.copy,
+    original,
+    function(path) paths[#paths + 1] = #paths < 100 and tables.join(path) or nil end,
+    {}
+  )
   if not paths[1] or differs(original) or differs(original) then
     fail("%s" .. OUTSIDE, source:position "step", "one step has different outcomes when it is played twice")
   end
@@ -159,24 +166,16 @@ function Twins:blame(twin, action, what)
   guilty = guilty[1] and guilty or paths
   local given = listing.actions:legal(listing.keys[twin.state]).given[action]
   self.found = self.found
-    or { what = what, names = {}, tries = 0, position = source:reader_of(twin.copy, given, guilty[1][1]) }
+    or { what = what, paths = {}, tries = 0, position = source:reader_of(twin.copy, given, guilty[1][1]) }
   for _, path in ipairs(guilty) do
-    self.found.names[name_of(path)] = true
+    self.found.paths[name_of(path)] = path
   end
 end
 
+--- Stops the solve if something has been found, which its caller then puts into words.
 ---@private
 function Twins:conclude()
-  if not self.found then return end
-  local names = tables.sorted_keys(self.found.names)
-  fail(
-    "%sthere is hidden state: copies with one observation differ in their %s, because of %s. Show %s in observe(), or "
-      .. "return %s from a method state_key() for the optimum of a policy that sees %s",
-    self.found.position,
-    self.found.what,
-    "self." .. table.concat(names, ", self.", 1, math.min(#names, 5)),
-    table.unpack(names[2] and { "them", "them", "them" } or { "it", "it", "it" })
-  )
+  if self.found then fail "there is hidden state" end
 end
 
 ---@private
@@ -282,7 +281,11 @@ function Twins:walk(work, prefer)
       return action
     end)
     if not is_faithful then
-      fail("%s" .. OUTSIDE, listing.source:position "step", "a real step leads to a state that its outcomes do not hold")
+      fail(
+        "%s" .. OUTSIDE,
+        listing.source:position "step",
+        "a real step leads to a state that its outcomes do not hold"
+      )
     end
     if episode == 1 or episode == 8 and #listing.first < work then self:check_restart() end
     if listing.spent - began > (self.queues[1] and work or work / 4) then break end

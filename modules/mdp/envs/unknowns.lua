@@ -99,9 +99,11 @@ define("__mul", function(a, b) return a * b end, function(luck, a, b)
   if type(a) == "number" then return combine(luck, b, a, 0, 0) end
   return type(b) == "number" and combine(luck, a, b, 0, 0)
 end)
-define("__div", function(a, b) return a / b end, function(luck, a, b)
-  return type(b) == "number" and combine(luck, a, 1 / b, 0, 0)
-end)
+define(
+  "__div",
+  function(a, b) return a / b end,
+  function(luck, a, b) return type(b) == "number" and combine(luck, a, 1 / b, 0, 0) end
+)
 define("__pow", function(a, b) return a ^ b end)
 define("__mod", function(a, b) return a % b end)
 define("__idiv", function(a, b) return a // b end)
@@ -138,7 +140,8 @@ local function race(luck, first, first_mean, second, second_mean)
   local total = first_mean + second_mean
   local first_wins = luck.flip(second_mean / total)
   local shorter = unknowns.exponential(first.position)
-  first.equals, second.equals = { shorter, second_mean / total, constant = 0 }, { shorter, first_mean / total, constant = 0 }
+  first.equals, second.equals =
+    { shorter, second_mean / total, constant = 0 }, { shorter, first_mean / total, constant = 0 }
   local loser = first_wins and second or first
   loser.equals[3], loser.equals[4] = unknowns.exponential(loser.position), 1
   return first_wins
@@ -161,13 +164,17 @@ local function is_negative(gap)
     local one_end, other_end = gap[term].low * gap[term + 1], gap[term].high * gap[term + 1]
     least, most = least + math.min(one_end, other_end), most + math.max(one_end, other_end)
   end
-  if most <= 0 or least >= 0 or math.abs(gap.constant) == math.huge then return most <= 0 or gap.constant == -math.huge end
+  if most <= 0 or least >= 0 or math.abs(gap.constant) == math.huge then
+    return most <= 0 or gap.constant == -math.huge
+  end
   local first, factor, second, second_factor = table.unpack(gap, 1, 4)
   if not second and not first.mean then return split(gap.luck, first, -gap.constant / factor) == (factor > 0) end
   if #gap == 4 and gap.constant == 0 and is_fresh_exponential(first) and is_fresh_exponential(second) then
     return race(gap.luck, first, math.abs(factor), second, math.abs(second_factor)) == (factor > 0)
   end
-  if not second then fail("a continuous draw (%s) is compared, which only uniform and exponential may be", first.kind) end
+  if not second then
+    fail("a continuous draw (%s) is compared, which only uniform and exponential may be", first.kind)
+  end
   return fail("this compares several continuous draws, whose outcomes cannot be listed")
 end
 
@@ -188,7 +195,9 @@ Unknown.__lt, Unknown.__le = comparison(false), comparison(true)
 ---@param variable mdp.Variable
 ---@return number
 local function mean_of(variable)
-  if variable.equals then return unknowns.mean(variable.equals) --[[@as number]] end
+  if variable.equals then
+    return unknowns.mean(variable.equals) --[[@as number]]
+  end
   local width = variable.high - variable.low
   if variable.kind ~= "exponential" then return variable.mean or variable.low + width / 2 end
   if width < 1e-5 then return variable.low + width / 2 - width ^ 2 / 12 end

@@ -12,7 +12,7 @@ local text = require "sojourn.core.text"
 --- The share of a value by which the edge may move it, if listing more states would take too long.
 local LOOSEST = 1e-4
 
-local LEAST_WORK, CHECKED_STEPS = 1e5, 2000
+local LEAST_WORK, CHECKED_STEPS = 1e5, 1000
 
 local REMEMBERS = "it depends on more than the present observation"
 
@@ -41,13 +41,18 @@ end
 ---@param rule rl.Rule
 ---@return fun(): Tensor probabilities
 ---@return fun() check
+---@return fun(state: integer): boolean list
 local function of_rule(listing, twins, rule)
   local decided, width = {}, listing.actions.count
+  local function decision(state)
+    decided[state] = decided[state]
+      or listing.status[state] ~= "outside" and decide(listing, rule, state, listing.copies[state])
+    return decided[state] or {}
+  end
   local function probabilities()
     local queue, is_queued, places, amounts = tables.join(listing.first), tables.merge(listing.starts), {}, {}
     for _, state in ipairs(queue) do
-      decided[state] = decided[state] or listing:is_listed(state) and decide(listing, rule, state, listing.copies[state])
-      for action, chance in pairs(decided[state] or {}) do
+      for action, chance in pairs(listing.status[state] and decision(state) or {}) do
         places[#places + 1], amounts[#amounts + 1] = (state - 1) * width + action, chance
         for _, successor in ipairs(listing.arcs:successors(state, action)) do
           if not is_queued[successor] then
@@ -73,7 +78,7 @@ local function of_rule(listing, twins, rule)
     twins:play(compare)
     twins:play(compare)
   end
-  return probabilities, check
+  return probabilities, check, function(state) return listing:list_some(state, decision(state)) end
 end
 
 --- Any other policy, which is shown the observations. Unless it is a plain network, real episodes must bear them out.
@@ -85,10 +90,7 @@ local function of_policy(listing, policy)
   local source, env, known = listing.source, listing.source.env, nil
   if class.is_instance(policy, require("sojourn.nn").Module) and policy:is_recurrent() then fail("it has a memory") end
   local function probabilities()
-    if not listing.shown or #listing.shown[1] < #listing.keys then
-      listing.shown = { listing.actions:unpack(listing.keys, env.spaces.observation) }
-    end
-    local observations, masks = table.unpack(listing.shown)
+    local observations, masks = listing:observations()
     policy:reset()
     local given = policy:probabilities(observations, { mask = masks })
     if given:dim() ~= 2 or #given ~= #observations then fail("it reads the env, and not only its observations") end
@@ -97,15 +99,17 @@ local function of_policy(listing, policy)
     return known
   end
   local function check()
-    if getmetatable(policy) == rl.Policy then return end
+    if getmetatable(policy) == rl.Policy or rawget(policy, "is_uniform") then return end
     policy:reset(random.new(1, "check"))
     local observation, info = env:reset { inputs = { 1 } }
-    for _ = 1, math.min(CHECKED_STEPS, 2 * (env.spaces.max_steps or CHECKED_STEPS)) do
+    for _ = 1, math.min(CHECKED_STEPS, 100 + (env.spaces.max_steps or 200)) do
       local state = listing.numbers[source:present_key(observation, info)]
       local chances = listing.actions:combine(policy:probabilities(observation, info))[1]
       local actions = policy:act(observation, info)
       local taken = listing.actions:number_of(actions:totable()[1])
-      if state and ((chances - known[state]):abs():max():item() > 1e-4 or known[state][taken] == 0) then fail(REMEMBERS) end
+      if state and ((chances - known[state]):abs():max():item() > 1e-4 or known[state][taken] == 0) then
+        fail(REMEMBERS)
+      end
       local outcome = { env:step(actions) }
       observation, info = outcome[1], outcome[5]
     end
@@ -122,9 +126,9 @@ end
 ---@param allowance number of work for listing more
 ---@return mdp.Solution
 return function(listing, twins, question, policy, allowance)
-  local probabilities, check
+  local probabilities, check, list
   if rawget(policy, "declared") then
-    probabilities, check = of_rule(listing, twins, policy --[[@as rl.Rule]])
+    probabilities, check, list = of_rule(listing, twins, policy --[[@as rl.Rule]])
   else
     probabilities, check = of_policy(listing, policy)
   end
@@ -143,7 +147,13 @@ return function(listing, twins, question, policy, allowance)
       solution.low, solution.high = solution.low - margin, solution.high + margin
       return solution
     end
-    growth.extend(listing, solution, math.min(LEAST_WORK / 20 * 2 ^ round, last - listing.spent), last - listing.spent)
+    growth.extend(
+      listing,
+      solution,
+      math.min(LEAST_WORK / 20 * 2 ^ round, last - listing.spent),
+      last - listing.spent,
+      list
+    )
     round = round + 1
   end
 end
