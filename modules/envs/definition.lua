@@ -52,6 +52,8 @@ local envs = {}
 --- - `step(action)` returns the reward, whether the episode has terminated, and the duration if it is not 1.
 --- - `metrics()` returns named figures of the episode that has just ended.
 --- - `active()` returns, for each agent, whether it is present.
+--- - `state_key()` returns what `sojourn solve` needs, beside the observation and the mask, to tell states apart.
+--- - `within_bounds()` returns whether `sojourn solve` is to consider the present state.
 --- - `render(state)` returns a picture as text, from one copy's part of `env:get_state()`.
 ---
 --- With several agents, actions, observations, masks and rewards are lists with an entry for each. A copy's state is

@@ -171,7 +171,7 @@ static int successors(lua_State *L) {
     return 1;
 }
 
-/* ({ average, horizon, gamma, visits, cautious, worst, points, toll, work }, probabilities or nil) */
+/* ({ average, horizon, gamma, visits, cautious, worst, points, trend, toll, work }, probabilities or nil) */
 static int solve(lua_State *L) {
     const Model *model = check_self(L);
     Question question = {0};
@@ -185,6 +185,7 @@ static int solve(lua_State *L) {
     const int points = push_field(L, 2, "points");
     if (!lua_isnil(L, points)) {
         question.width = check_tensor(L, points, "the points")->shape.size[1];
+        question.trend = check_values(L, push_field(L, 2, "trend"), "the trend", FLOAT64, SHAPE(model->state_count));
         question.toll = check_number_field(L, 2, "toll");
         question.points = check_values(L, points, "the points", FLOAT32, SHAPE(model->state_count, question.width));
     }

@@ -13,7 +13,8 @@ local types = require "sojourn.core.types"
 ---@field visits? boolean
 ---@field cautious? boolean whether a move to the edge leads to `worst`
 ---@field points? Tensor [states, width]; with them, such a move leads to the nearest listed state
----@field toll? number what that costs, for each unit of the distance
+---@field trend? Tensor a guess at each state's value; the move earns the difference
+---@field toll? number what it costs, for each unit of the distance
 ---@field worst? integer the listed state to which a move out of bounds leads
 
 local solutions = {}

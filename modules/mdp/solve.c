@@ -76,6 +76,11 @@ static bool place_states(Closure *closure, int32_t *queue, bool *ends) {
     return has_edge;
 }
 
+/* A state on the edge against the nearest listed one. It is never better, or guesses could feed on each other. */
+static double rise_to(const Closure *closure, int32_t state) {
+    return fmin(0, closure->question->trend[state] - closure->question->trend[closure->nearest[state].state]);
+}
+
 /* Adds `weight` times one of the source's choices to the one that is being made. */
 static bool mix_in(const Closure *closure, int32_t state, int64_t choice, double weight, Choice *mixed) {
     const Model *source = closure->source;
@@ -85,7 +90,8 @@ static bool mix_in(const Closure *closure, int32_t state, int64_t choice, double
         int32_t target = source->targets[arc], place = closure->places[target];
         if (place == NOWHERE && closure->nearest && !source->states[target].outside) {
             place = closure->places[closure->nearest[target].state];
-            mixed->reward -= weight * source->chances[arc] * closure->question->toll * closure->nearest[target].distance;
+            mixed->reward += weight * source->chances[arc] *
+ (rise_to(closure, target) - closure->question->toll * closure->nearest[target].distance);
         } else if (place == NOWHERE && (source->states[target].outside || closure->question->cautious)) {
             place = closure->places[closure->question->worst == NOWHERE ? state : closure->question->worst];
         } else if (place == NOWHERE) {
@@ -275,6 +281,9 @@ static bool write_answer(const Closure *closure, const Optimum *optimum, Answer 
     double worst = INFINITY, best = -INFINITY, reward = 0;
     for (int32_t state = 0; state < closure->source->state_count; state++) {
         int32_t place = closure->places[state];
+        if (place == NOWHERE && closure->nearest && !closure->source->states[state].outside)
+            ((double *)answer->values->data)[state] =
+                optimum->values[closure->places[closure->nearest[state].state]] + rise_to(closure, state);
         if (place == NOWHERE)
             continue;
         double value = ((double *)answer->values->data)[state] = optimum->values[place];

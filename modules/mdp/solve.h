@@ -14,7 +14,8 @@ typedef struct {
     bool cautious;               /* whether a move to the edge is one out of bounds too */
     const float *points;         /* [states, width]; if given, such a move leads to the nearest listed state */
     int64_t width;
-    double toll; /* what that costs, for each unit of the distance */
+    const double *trend; /* with points: a guess at each state's value. The move earns the difference. */
+    double toll;         /* what it costs, for each unit of the distance */
 } Question;
 
 /* For the optimum, a state on the edge is taken to be a little better than the best that is listed. For a policy, it is taken

@@ -27,8 +27,8 @@ local mdp = {}
 ---@field observations Tensor [states, inputs]
 ---@field masks Tensor [states, choices]
 ---@field lines Tensor Each is a state, the step from which the line holds, and the action of each group.
----@field horizon? integer The steps of an episode, if the actions depend on the clock. Set it to play episodes of another
---- length: it goes by the steps that are left.
+---@field horizon? integer The steps of an episode, if the actions depend on the clock. Set it to play episodes of
+--- another length: it goes by the steps that are left.
 ---@field package steps integer[] of each row's episode
 ---@field package index? table
 local TablePolicy = nn.define "mdp.TablePolicy"

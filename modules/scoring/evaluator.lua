@@ -81,7 +81,10 @@ local function settle(trial, optimal)
   for _, limit in ipairs { "max_steps", "max_time", "warmup" } do
     if env.options[limit] or options.find(env.definition.declaration.schema, limit) then return end
   end
-  local simulated = tables.filter(tables.join(trial.entrants, { optimal }), function(entrant) return entrant.estimate.steps end)
+  local simulated = tables.filter(
+    tables.join(trial.entrants, { optimal }),
+    function(entrant) return entrant.estimate.steps end
+  )
   for _, entrant in ipairs(simulated) do
     steps = steps + entrant.estimate.steps
   end
@@ -151,9 +154,7 @@ end
 function evaluator.play(scores, env, policy, given)
   local trial = Trial(scores, env, given.episodes, given)
   local is_general = given.exact and exact.is_general(env)
-  if given.exact == false then
-    trial.hooks = tables.merge(trial.hooks, { exact = false, optimum = false })
-  end
+  if given.exact == false then trial.hooks = tables.merge(trial.hooks, { exact = false, optimum = false }) end
   if (trial.hooks.exact or trial.hooks.optimum) and not scores.metric.exact then
     fail("%s: its scoring gives exact figures, so the metric needs the field exact, their name", env.name)
   end

@@ -31,7 +31,8 @@ end
 local function agrees_in_long_run(trial, entrant, value)
   if not (trial.solved and trial.env.objective == "average") then return false end
   local played, estimate = attempt(function()
-    local env = trial.env:remake(tables.merge(simulation.lengthened(trial.env, LONG_STRETCH), { copies = LONG_EPISODES }))
+    local env =
+      trial.env:remake(tables.merge(simulation.lengthened(trial.env, LONG_STRETCH), { copies = LONG_EPISODES }))
     return Trial(trial.scores, env, LONG_EPISODES, {}):simulate(entrant)
   end)
   if not (played and doubts.agrees(estimate.figures.reward_rate, value, doubts.EXACT_SLACK)) then return false end
@@ -68,9 +69,14 @@ function optimum.beater_of(trial, bound, metric)
     if not (rivals and other.estimate.figures) then return false end
     if other.exact and bound.exact and is_solved then
       local slack = trial.solved and SOLVER_SLACK or doubts.EXACT_SLACK
-      return math.abs(other.exact - bound.exact) > slack * math.abs(bound.exact) and judge:is_better(other.exact, bound.exact)
+      return math.abs(other.exact - bound.exact) > slack * math.abs(bound.exact)
+        and judge:is_better(other.exact, bound.exact)
     end
-    return judge:is_surely_better(samples_of(other, metric.name), samples_of(bound, metric.name), bound.exact and doubts.EXACT_SLACK)
+    return judge:is_surely_better(
+      samples_of(other, metric.name),
+      samples_of(bound, metric.name),
+      bound.exact and doubts.EXACT_SLACK
+    )
   end)[1]
 end
 
@@ -142,11 +148,14 @@ function optimum.add_figures(trial, optimal)
     reasons[entrant] = entrant.estimate.figures and check_exact(trial, entrant, value_of(trial, entrant))
   end
   local beater = optimal and optimum.beater_of(trial, optimal, metric)
-  local headline_beater = optimal and not trial.settings.keeps_optimum and optimum.beater_of(trial, optimal, scores.metric)
+  local headline_beater = optimal
+    and not trial.settings.keeps_optimum
+    and optimum.beater_of(trial, optimal, scores.metric)
   if beater then
     scores:note("The optimum of the solve is left out: %s does better, so it is no bound.", beater.name)
   elseif headline_beater then
-    local format = "The policy with the best %s is left out: %s does better on %s, so that is not what the rewards measure."
+    local format =
+      "The policy with the best %s is left out: %s does better on %s, so that is not what the rewards measure."
     scores:note(format, metric.name, headline_beater.name, scores.metric.name)
   elseif optimal then
     enter_optimum(trial, optimal)

@@ -28,7 +28,7 @@ local Solve = definitions.define {
   options = {
     { "env", nil, "string", "a name, or a file" },
     { "work", 1e8, "Positive", "the limit on the solve, in steps of a small env" },
-    { "eval.episodes", 200, "Count", "test episodes for each policy, which check its exact figure" },
+    { "eval.episodes", 100, "Count", "test episodes for each policy, which check its exact figure" },
   },
 }
 

@@ -1,6 +1,7 @@
---- Which states to list. First all that are near the start; then those that the best policy goes to if the edge is taken
---- to be as good as anything, as in LAO* (Hansen and Zilberstein, 2001), until it has no more reason to go there.
+--- Which states to list. First all that are near the start; then those that the best policy goes to if the edge is
+--- taken to be as good as anything, as in LAO* (Hansen and Zilberstein, 2001), until it stays away.
 local fail = require "sojourn.core.fail"
+local linalg = require "sojourn.linalg"
 local solutions = require "sojourn.mdp.solution"
 local survey = require "sojourn.mdp.envs.survey"
 local tables = require "sojourn.core.tables"
@@ -26,8 +27,9 @@ local LEAST_ROUND = 2000
 local VAST_WORK = 2.5e7
 
 --- In a vast problem: the chance that the best policy tries another action, and how often a try may go to the edge.
-local STRAYING, UNTRIED = 1e-3, 0.02
-local TOLL = tonumber(os.getenv "TOLL" or 5)
+local STRAYING, UNTRIED, CLOSENESS, LOCAL = 1e-2, 0.02, 0.05, 1e-5
+local LEAST_APPEAL, LEAST_WORK = 1e-3, 3e6
+local TOLL = tonumber(os.getenv "TOLL" or 0.3)
 
 --- Fails at once if the limit on work is far too low.
 ---@param listing mdp.Listing
@@ -72,6 +74,7 @@ function growth.search(listing, horizon, check)
       check_size(listing)
     end
   end
+  listing.searched = state
 end
 
 --- Solves what is listed, and counts the work.
@@ -164,7 +167,7 @@ end
 ---@param solution mdp.Solution
 ---@return integer
 local function worst_state(solution)
-  return tensor.where(solution.values:isfinite(), solution.values, math.huge):argmin():item()
+  return tensor.where(solution.actions:gt(0), solution.values, math.huge):argmin():item()
 end
 
 --- Widens a solution's bracket by what the edge and the bounds may have done to it.
@@ -192,72 +195,92 @@ local function gap_between(listing, better, worse)
   return (better.value - worse.value) / (math.abs(worse.value) + 1e-4 * listing.reward_size + 1e-300)
 end
 
---- A policy that follows a solution, but now and then takes any legal action.
----@param listing mdp.Listing
----@param solution mdp.Solution
----@return Tensor probabilities
-local function straying_from(listing, solution)
-  local legal =
-    listing.arcs:action_values(tensor.zeros(#solution.values, "float64"), 0, 1, 0):gt(-math.huge):to("float64")
-  local taken = tensor.one_hot(solution.actions:maximum(1), listing.actions.count):to("float64")
-  local weights = (taken + STRAYING / legal:sum(2, true):maximum(1)) * legal
-  return weights / weights:sum(2, true):maximum(1e-300)
-end
-
 --- The standard deviation of the values of the states that a policy is in.
 ---@param solution mdp.Solution
 ---@return number
 local function usual_deviation(solution)
-  local shares, values =
-    solution:visits() / solution:visits():sum(), tensor.where(solution.values:isfinite(), solution.values, 0)
-  return (shares * (values - (shares * values):sum()):square()):sum():sqrt():item()
+  local shares = solution:visits() / solution:visits():sum()
+  local values = tensor.where(solution.values:isfinite(), solution.values, 0)
+  return (shares * (values - (shares * values):sum()):square()):sum():sqrt():item() + 1e-3 * solution.spread
 end
 
---- For a vast problem. A state on the edge is taken to be the listed one that looks most like it. It lists where the best
---- policy then goes, and where it would go after one other action, until that brings nothing better.
+--- A policy that follows a solution, but now and then takes another action, the more often the better that seems.
+---@param listing mdp.Listing
+---@param solution mdp.Solution
+---@param gain number
+---@return Tensor probabilities
+local function straying_from(listing, solution, gain)
+  local worth = listing.arcs:action_values(solution.values, gain, 1, solution.values[worst_state(solution)])
+  local regret = worth:max(2, true):maximum(-1e300) - worth
+  local taken = tensor.one_hot(solution.actions:maximum(1), listing.actions.count):to("float64")
+  local appeal = (regret / (-CLOSENESS * usual_deviation(solution) - 1e-300)):exp() + LEAST_APPEAL
+  local weights = taken + STRAYING * appeal * worth:isfinite()
+  return weights / weights:sum(2, true)
+end
+
+--- A quadratic in the observation, fitted to the values of the listed states, at every state.
+---@param points Tensor [states, width]
+---@param solution mdp.Solution
+---@return Tensor
+local function trend_of(points, solution)
+  local count, width = #points, points:size(2)
+  local terms =
+    tensor.cat({ tensor.ones({ count, 1 }, "float64"), points:narrow(2, 1, math.min(width, 100)):to("float64") }, 2)
+  if width <= 12 then terms = (terms:unsqueeze(3) * terms:unsqueeze(2)):reshape(count, -1) end
+  local known = solution.actions:gt(0):nonzero():flatten()
+  local rows, values = terms:index_select(1, known), solution.values:index_select(1, known):unsqueeze(2)
+  local ridge = tensor.eye(terms:size(2), "float64") * (1e-4 * #known)
+  return terms:matmul(linalg.solve(rows:transpose():matmul(rows) + ridge, rows:transpose():matmul(values))):flatten()
+end
+
+--- For a vast problem. The value of a state on the edge is guessed from the listed ones that look like it. It lists
+--- where the best policy then goes, and where it would go after another action, until that brings nothing better.
 ---@param listing mdp.Listing
 ---@param question table
 ---@param earlier mdp.Solution
 ---@return mdp.Solution
 local function improve(listing, question, earlier)
-  local worst = worst_state(earlier)
+  local toll = TOLL
   while true do
     local began, points = listing.spent, listing:observations():reshape(#listing.keys, -1)
-    local alike = tables.merge(
-      question,
-      { worst = worst, toll = TOLL * usual_deviation(earlier), points = points / points:std(1):maximum(1e-30) }
-    )
-    local best = growth.solve_listed(listing, alike)
-    local straying = growth.solve_listed(listing, alike, straying_from(listing, best))
+    points = (points - points:mean(1)) / points:std(1):maximum(1e-30)
+    local guessing = tables.merge(question, { worst = worst_state(earlier), points = points })
+    guessing.trend, guessing.toll = trend_of(points, earlier), toll * usual_deviation(earlier)
+    local best = growth.solve_listed(listing, guessing)
+    local strays = straying_from(listing, best, question.average and best.value or 0)
+    local straying = growth.solve_listed(listing, guessing, strays)
     local untried = spills_of(listing, straying) / straying:visits():sum():item() / STRAYING
-    local is_closed = growth.doubts(listing, best) <= COARSE
+    local doubt = growth.doubts(listing, best)
     if os.getenv "TRACE" then
       print(
         listing.listed,
         #listing.keys,
-        select(2, listing.arcs:size()),
         listing.spent // 1,
         best.work // 1000,
         straying.work // 1000,
         best.value,
-        growth.doubts(listing, best),
+        doubt,
         untried,
-        alike.toll,
+        guessing.toll,
         os.clock()
       )
     end
-    worst = worst_state(best)
-    if is_closed and untried < UNTRIED and math.abs(gap_between(listing, best, earlier)) <= COARSE then
-      local cautious = growth.solve_listed(listing, tables.merge(question, { worst = worst, cautious = true }))
-      if growth.doubts(listing, cautious) <= 10 * COARSE and gap_between(listing, best, cautious) <= 10 * COARSE then
+    local is_searched = untried == 0 or untried < UNTRIED and listing.listing_work > LEAST_WORK
+    if doubt <= LOCAL and is_searched and math.abs(gap_between(listing, best, earlier)) <= LOCAL then
+      local cautious = growth.solve_listed(listing, tables.merge(question, { worst = guessing.worst, cautious = true }))
+      if growth.doubts(listing, cautious) <= LOCAL and gap_between(listing, best, cautious) <= LOCAL then
         cautious.high = math.max(cautious.high, best.high)
         return accept(listing, cautious)
       end
     end
     if listing.spent > listing.limit then listing:refuse_size() end
-    local work = math.max(2 * (listing.spent - began), listing.listing_work / 2.5)
-    growth.extend(listing, best, 0, work / 2)
-    growth.extend(listing, straying, 0, work / 2)
+    local work = math.max(2 * (listing.spent - began), listing.listing_work / 3)
+    local last = listing.spent + work
+    if doubt > LOCAL / 2 then growth.extend(listing, best, 0, work * 0.6) end
+    growth.extend(listing, straying, 0, math.min(last - listing.spent, work * 0.4))
+    if math.abs(gap_between(listing, best, earlier)) < 2e-3 and listing.listing_work > LEAST_WORK / 2 then
+      toll = math.min(toll * 1.5, 3)
+    end
     earlier = best
   end
 end

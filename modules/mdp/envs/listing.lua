@@ -39,6 +39,7 @@ local ALL_COMPARED, THEN_EVERY = 1000000, 11
 ---@field first integer[] the states in which an episode may start
 ---@field enclosed table<integer, true> the states whose successors are all listed
 ---@field listed integer
+---@field searched integer The states before this one were found by their shortest ways.
 ---@field is_vast? boolean Whether there seem to be too many states to list all that might matter.
 ---@field spent number
 ---@field listing_work number the part of that which went into listing
@@ -153,7 +154,10 @@ end
 
 --- Finds the states in which an episode starts.
 function Listing:begin()
-  local row = self:play(self.source.blank, nil, function(key, after) return self:number_of(key, after, 0, 0) end)
+  local row = self:play(self.source.blank, nil, function(key, after)
+    if self.spent > self.limit / 2 then self:refuse_size() end
+    return self:number_of(key, after, 0, 0)
+  end)
   for index = 1, row.count do
     local state = row.targets[index]
     if self.status[state] then fail("%san episode may start out of bounds", self.source:position "within_bounds") end

@@ -74,7 +74,10 @@ function FORKS.bernoulli(chance)
   return fork_of({ 1 - chance, chance }, function(position) return position == 2 end)
 end
 
-function FORKS.choice(weights) return fork_of(tensor.is_tensor(weights) and weights:totable() or weights, math.floor) end
+function FORKS.choice(weights)
+  if tensor.is_tensor(weights) then weights = weights:totable() end
+  return fork_of(weights, math.floor)
+end
 
 function FORKS.integer(low, high)
   low, high = math.floor(high and low or 1), math.floor(high or low)
@@ -103,11 +106,17 @@ end
 ---@type table<string, fun(first: any, second: any): mdp.Variable, number, number>
 local VARIABLES = {}
 
-function VARIABLES.uniform(low, high) return { kind = "uniform", low = 0, high = 1 }, low or 0, (high or 1) - (low or 0) end
+function VARIABLES.uniform(low, high)
+  low, high = low or 0, high or 1
+  return { kind = "uniform", low = 0, high = 1 }, low, high - low
+end
 
 function VARIABLES.exponential(rate) return unknowns.exponential(), 0, 1 / (rate or 1) end
 
-function VARIABLES.normal(mean) return { kind = "normal", low = -math.huge, high = math.huge, mean = 0 }, mean or 0, 1 end
+function VARIABLES.normal(mean)
+  local noise = { kind = "normal", low = -math.huge, high = math.huge, mean = 0 }
+  return noise, mean or 0, 1
+end
 
 function VARIABLES.gumbel()
   return { kind = "gumbel", low = -math.huge, high = math.huge, mean = 0.5772156649015329 }, 0, 1

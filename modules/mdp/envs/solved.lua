@@ -135,8 +135,8 @@ local function describe_hidden(env, found)
     paths = tables.merge(paths, more.paths)
   end
   local names = tables.sorted_keys(paths)
-  local format = "%sthere is hidden state: copies with one observation differ in their %s, because of self.%s. Show %s in "
-    .. "the observation%s"
+  local format = "%sthere is hidden state: copies with one observation differ in their %s, because of self.%s. "
+    .. "Show %s in the observation%s"
   return format:format(
     found.position,
     found.what,
@@ -147,7 +147,7 @@ local function describe_hidden(env, found)
 end
 
 ---@class mdp.solve.options
----@field work? Positive The limit, in steps of a small env, of which a core plays about a million a second. Default: 1e8.
+---@field work? Positive The limit, in steps of a small env, each a few microseconds. Default: 1e8.
 ---@field on_progress? fun(states: integer) Is told now and then how many have been listed.
 
 --- Lists an env's states by playing every outcome of its draws, checks that its observation tells them apart, and
@@ -202,7 +202,7 @@ function SolvedEnv:observations()
   return self.listing.actions:unpack(keys, self.env.spaces.observation)
 end
 
---- The best policy as lines of `{ state, from_step, action }`, with a number for each group, in the order of the states.
+--- The best policy as lines of `{ state, from_step, action }` by state, with an action for each group.
 ---@nodoc
 ---@return integer[][] lines whose states count from 1 without gaps
 ---@return integer[] states of the solution, that those stand for
@@ -214,11 +214,11 @@ function SolvedEnv:lines()
   local switches = self.solution.switches:flatten():totable()
   for at = 1, #switches, 3 do
     local step, state, action = table.unpack(switches, at, at + 2)
-    local own = by_state[state]
-    if not listing.layered then
-      table.move({ step, action }, 1, 2, #own + 1, own)
-    elseif step <= listing.depths[state] + 1 then
+    local own, is_nearest = by_state[state], listing.layered or state < listing.searched
+    if is_nearest and step <= listing.depths[state] + 1 then -- no episode comes here any sooner
       own[2] = action
+    elseif not listing.layered then
+      table.move({ step, action }, 1, 2, #own + 1, own)
     end
   end
   for state, own in ipairs(by_state) do
@@ -231,7 +231,7 @@ function SolvedEnv:lines()
   return lines, states
 end
 
---- The best policy as the rows of `policy.csv`. `value` and `visits` are the state's, as in `mdp.Solution`.
+--- The best policy as the rows of `policy.csv`. `visits`, and `value` where no clock changes it, are the state's.
 ---@return table[] rows
 ---@return string[] columns
 function SolvedEnv:rows()
@@ -258,7 +258,7 @@ function SolvedEnv:rows()
     for group = 1, #line - 2 do
       put(spaces.groups and "action_" .. group or "action", line[2 + group])
     end
-    put("value", values[state])
+    if self.question.horizon == 0 then put("value", values[state]) end
     put("visits", visits[state])
     rows[number] = row
   end

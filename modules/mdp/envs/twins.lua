@@ -10,7 +10,7 @@ local tensor = require "sojourn.tensor"
 
 local NAMED_POSITIONS, COMPARED_DEPTH = 16, 6 -- as in copies_lua.c
 
-local LONGEST_QUEUE, MOST_KEPT, LONGEST_WALK, MOST_EPISODES = 2000, 3000, 20000, 200
+local LONGEST_QUEUE, MOST_KEPT, LONGEST_WALK, MOST_EPISODES = 2000, 1000, 20000, 200
 
 --- After the first difference, so many more twins are tried for other fields to name.
 local FURTHER_TRIES = 50

@@ -131,7 +131,11 @@ end
 
 ---@param position? string
 ---@return mdp.Variable
-function unknowns.exponential(position) return { kind = "exponential", low = 0, high = math.huge, position = position } end
+function unknowns.exponential(position)
+  local variable = { kind = "exponential", low = 0, high = math.huge }
+  variable.position = position
+  return variable
+end
 
 --- Whether the first of two exponential times is the shorter. The shorter is exponential at the sum of their rates, and
 --- the other lasts as much longer as a new one would.

@@ -75,8 +75,10 @@ local function of_rule(listing, twins, rule)
     for _, twin in ipairs(twins.kept) do
       if decided[twin.state] then compare(twin) end
     end
-    twins:play(compare)
-    twins:play(compare)
+    local began = listing.spent
+    repeat
+      twins:play(compare)
+    until listing.spent > began + CHECKED_STEPS
   end
   return probabilities, check, function(state) return listing:list_some(state, decision(state)) end
 end

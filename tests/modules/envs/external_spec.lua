@@ -31,6 +31,12 @@ describe("an env in a library", function()
 
   it("passes the checks of any env", function() assert(envs.check(admission)) end)
 
+  it("is solved through its hook, with its rules", function()
+    local solved = assert(sojourn.mdp.solve(envs.make(admission)))
+    support.near(282.4, solved.value)
+    support.near(86.7, solved:evaluate("threshold", { level = 2 }))
+  end)
+
   it("gives the return that a closed form does", function()
     -- Admitting to an empty queue only: it is empty with chance 0.6, earning 3, and holds a job with chance 0.4.
     local env = envs.make(admission, { copies = 200 })

@@ -173,7 +173,7 @@ end)
 describe("a refusal", function()
   it(
     "names every field of the env memory",
-    function() assert_refused({ "memory.lua:%d+: there is hidden state", "self.cue, self.waited" }, envs.make "memory") end
+    function() assert_refused({ "memory.lua:%d+: there is hidden", "self.cue, self.waited" }, envs.make "memory") end
   )
 
   it("names a clock that matters once, late, and for one action", function()

@@ -9,4 +9,13 @@ local function visit_models()
   return model:evaluate({ 2, 1 }, { gamma = 0.5 }), solution:actions_at(2), solution:action_values(2), solution:visits()
 end
 
-return { modules = { "mdp" }, attacks = { 20 }, visit = visit_models }
+sojourn.envs.find "bandit"
+
+local function visit_envs()
+  local solved = assert(mdp.solve(sojourn.envs.make("bandit", { arms = 2 }), { work = 1e4 }))
+  local policy, observations = solved:policy(), solved:observations()
+  policy:reset()
+  return solved:evaluate "optimal", solved:rows(), policy:act(observations, {}), policy:probabilities(observations, {})
+end
+
+return { modules = { "mdp" }, attacks = { 20 }, visit = function() return visit_models(), visit_envs() end }

@@ -68,6 +68,7 @@ local function visit_runs(folder)
   end
   local trained = run.train("brief", brief())
   run.baselines("brief", { env = "bandit", ["eval.episodes"] = 2, quiet = true })
+  run.solve("bandit", { ["env.arms"] = 2, ["eval.episodes"] = 2, quiet = true })
   run.resume(trained.path, { iterations = 2, quiet = true })
   run.evaluate(trained.path, { episodes = 2, quiet = true })
   run.task(trained.path, "nothing", { quiet = true })
