@@ -55,10 +55,11 @@ _sojourn_candidates() { # CURRENT EXECUTABLE WORD...
     fi
     case $position:$command in
     0: | 1:help)
-        printf '%s\n' list run baselines resume eval task sweep compare report export new help
+        printf '%s\n' list run baselines solve resume eval task sweep compare report export new help
         [[ $command ]] || { printf '%s\n' --help --version && compgen -f -X '!*.lua' -- "$current"; }
         ;;
     1:run | 1:baselines | 1:sweep) _sojourn_names "$sojourn" experiments && _sojourn_paths "$current" .lua ;;
+    1:solve) _sojourn_names "$sojourn" envs && _sojourn_paths "$current" .lua .so ;;
     1:resume | 1:eval | 1:task | 1:report | 1:export | *:compare) _sojourn_paths "$current" ;;
     1:new) printf '%s\n' env experiment ;;
     2:task) _sojourn_listed "$sojourn" "$experiment" tasks: ;;

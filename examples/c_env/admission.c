@@ -48,7 +48,8 @@ static void step(const SojournCopy *copy, const SojournAction *action, SojournOu
 }
 
 /* For the exact optimum: there is one first state, and a step has two outcomes. */
-static double transition(const SojournCopy *copy, const SojournAction *action, int64_t number, SojournOutcome *outcome) {
+static double transition(const SojournCopy *copy, const SojournAction *action, int64_t number,
+                         SojournOutcome *outcome) {
     if (!action)
         return number == 1 ? 1 : -1;
     if (number > 2)

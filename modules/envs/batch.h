@@ -56,7 +56,8 @@ bool batch_reset(Batch *batch, Tensor *inputs);
 bool batch_observe(Batch *batch, Sight *sight);
 bool batch_step(Batch *batch, Tensor *actions, Transition *transition);
 
-/* Puts the first copy through one outcome of the env's hook `transition`: of a step, or of a reset if `actions` is NULL. */
+/* Puts the first copy through one outcome of the env's hook `transition`: of a step, or of a reset if `actions` is
+ * NULL. */
 bool batch_transition(Batch *batch, Tensor *actions, int64_t number, SojournOutcome *outcome, double *chance);
 
 /* The actions of one of the env's baselines, with a row for each row of the batch. */

@@ -102,7 +102,8 @@ static int transition(lua_State *L) {
 
 static int open_compiled(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"open", open_library}, {"find", find_built_in}, {"simulator", simulator}, {"act", act}, {"transition", transition}, {NULL, NULL},
+        {"open", open_library}, {"find", find_built_in},    {"simulator", simulator},
+        {"act", act},           {"transition", transition}, {NULL, NULL},
     };
     require_envs(L);
     define_type(L, &env_type, NULL, NULL, NULL);

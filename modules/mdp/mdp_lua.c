@@ -230,7 +230,7 @@ static int open_mdp(lua_State *L) {
         {"successors", successors},
         {"solve", solve},
         {"action_values", action_values},
-        
+
         {NULL, NULL},
     };
     require_tensor(L);

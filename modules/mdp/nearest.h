@@ -8,5 +8,6 @@ typedef struct {
     double distance;
 } Neighbor;
 
-/* `points` has `width` numbers for each state. Sets `nearest` for the states on the edge, and leaves it for the others. */
+/* `points` has `width` numbers for each state. Sets `nearest` for the states on the edge, and leaves it for the others.
+ */
 bool model_find_nearest(const Model *model, const float *points, int64_t width, Neighbor *nearest, Work *work);

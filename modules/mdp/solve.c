@@ -58,7 +58,8 @@ static bool place_states(Closure *closure, int32_t *queue, bool *ends) {
     bool has_edge = false;
     for (int32_t next = 0; next < queued; next++) {
         const int32_t state = queue[next];
-        has_edge |= !source->states[state].outside && !closure->question->cautious && !closure->nearest && unlisted_weight(closure, state) > 0;
+        has_edge |= !source->states[state].outside && !closure->question->cautious && !closure->nearest &&
+                    unlisted_weight(closure, state) > 0;
         FOR_CHOICES (choice, source, state) {
             if (weight_of(closure, state, choice) == 0)
                 continue;
@@ -91,7 +92,7 @@ static bool mix_in(const Closure *closure, int32_t state, int64_t choice, double
         if (place == NOWHERE && closure->nearest && !source->states[target].outside) {
             place = closure->places[closure->nearest[target].state];
             mixed->reward += weight * source->chances[arc] *
- (rise_to(closure, target) - closure->question->toll * closure->nearest[target].distance);
+                             (rise_to(closure, target) - closure->question->toll * closure->nearest[target].distance);
         } else if (place == NOWHERE && (source->states[target].outside || closure->question->cautious)) {
             place = closure->places[closure->question->worst == NOWHERE ? state : closure->question->worst];
         } else if (place == NOWHERE) {

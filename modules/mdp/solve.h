@@ -18,8 +18,8 @@ typedef struct {
     double toll;         /* what it costs, for each unit of the distance */
 } Question;
 
-/* For the optimum, a state on the edge is taken to be a little better than the best that is listed. For a policy, it is taken
- * to lead to a new start. Each tensor has an entry for each state. */
+/* For the optimum, a state on the edge is taken to be a little better than the best that is listed. For a policy, it is
+ * taken to lead to a new start. Each tensor has an entry for each state. */
 typedef struct {
     double value, low, high;
     Tensor *values;   /* NaN for a state that is not listed, or that the policy never reaches */

@@ -111,7 +111,7 @@ end
 ---@param metrics? string[]
 local function record(trial, entrant, metrics)
   local scores, estimate = trial.scores, entrant.estimate --[[@as run.Estimate]]
-  local beater = entrant.role == "bound" and not entrant.exact and optimum.beater_of(trial, entrant, scores.metric)
+  local beater = entrant.role == "bound" and not entrant.is_optimum and optimum.beater_of(trial, entrant, scores.metric)
   if beater then
     scores:note("%s is declared a bound, but %s beats it, so it counts as a baseline.", entrant.name, beater.name)
     entrant.role = "baseline"

@@ -65,7 +65,7 @@ end
 function optimum.beater_of(trial, bound, metric)
   local judge, is_solved = getmetatable(trial.scores)(metric), metric.name == optimum.metric(trial).name
   return tables.filter(trial.entrants, function(other)
-    local rivals = other.role ~= "bound" or trial.solved and bound.exact and other.exact and is_solved
+    local rivals = other.role ~= "bound" or trial.solved and bound.is_optimum and other.exact and is_solved
     if not (rivals and other.estimate.figures) then return false end
     if other.exact and bound.exact and is_solved then
       local slack = trial.solved and SOLVER_SLACK or doubts.EXACT_SLACK
@@ -86,7 +86,7 @@ end
 ---@param policy_for any or, if there is no value, the reason
 ---@return run.Entrant?
 local function checked_optimum(trial, value, policy_for)
-  local optimal, reason = { name = "optimal", role = "bound", policy_for = policy_for }, policy_for
+  local optimal, reason = { name = "optimal", role = "bound", policy_for = policy_for, is_optimum = true }, policy_for
   if value then
     optimal.estimate = trial:estimate(optimal)
     reason = check_exact(trial, optimal, value)

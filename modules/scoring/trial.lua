@@ -19,6 +19,7 @@ local SECONDS_UNSEEN = 2
 ---@field policy_for fun(env: envs.Env): rl.Policy|rl.Rule A rule reads the state of the env that it was made for.
 ---@field estimate? run.Estimate Once it has been played.
 ---@field exact? number
+---@field is_optimum? boolean Whether it comes from a solve.
 
 --- What playing a policy has shown.
 ---@public

@@ -98,9 +98,10 @@ print(sojourn.linalg.solve(matrix, sojourn.tensor.new { 3, 3 }))]],
   },
   {
     owner = "mdp",
-    [[
+    setup = [[
 local moves = { state = { 1, 1, 2 }, action = { 1, 2, 1 }, next_state = { 1, 2, 1 }, chance = 1, reward = { 1, 0, 3 } }
-local model = sojourn.mdp.Model { transitions = moves }
+local model = sojourn.mdp.Model { transitions = moves }]],
+    [[
 print(model:solve { objective = "average" }, model:evaluate({ 1, 1 }, { gamma = 0.9 }))]],
   },
   {

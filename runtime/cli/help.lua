@@ -179,7 +179,7 @@ end
 ---@param env string
 function help.solve(env)
   print(("sojourn solve %s [key=value ...]\n"):format(env))
-  print_options(tables.join(sojourn.run.solve_options(env), help.options("solve")), {})
+  print_options(tables.join(sojourn.run.find("solve").options_for(env), help.options("solve")), {})
 end
 
 --- Lists an experiment's options, with the values that they have beside those given.

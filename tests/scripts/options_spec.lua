@@ -137,7 +137,7 @@ describe("the experiment options", function()
     local common = { ["eval.episodes"] = 20, quiet = true }
     local ours =
       sojourn.run.baselines("options", tables.merge(common, env, { episodes_per_goal = 5, out = support.folder() }))
-    local given = tables.merge(common, { env = "gridworld", out = support.folder() })
+    local given = tables.merge(common, { env = "gridworld", exact = false, out = support.folder() })
     for name, setting in pairs(env) do
       given["env." .. name] = setting
     end

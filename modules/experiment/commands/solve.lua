@@ -40,10 +40,9 @@ function Solve:score(scores, policy)
 end
 
 --- The options of `solve` for an env.
----@nodoc
 ---@param env? string|envs.Definition
 ---@return options.Option[]
-function run.solve_options(env)
+function Solve.options_for(env)
   return tables.filter(
     settings.schema(Solve.declaration, env),
     function(option) return tables.find(KEPT, option.name) or option.name:find("^env%.") end
@@ -113,7 +112,7 @@ end
 ---@return run.Run
 function run.solve(env, given)
   given = settings.flatten(given)
-  local controls, schema = options.take(given, settings.CONTROLS, "solve"), run.solve_options(env)
+  local controls, schema = options.take(given, settings.CONTROLS, "solve"), Solve.options_for(env)
   for _, key in ipairs(tables.sorted_keys(given)) do
     if key == "env" then fail("solve: the env comes first, and is no option") end
     if key ~= "env.preset" then options.expect(schema, key, "solve") end

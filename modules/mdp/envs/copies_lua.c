@@ -134,7 +134,8 @@ static bool has_entries(lua_State *L, int owner, int other, int known, bool only
         lua_pushvalue(L, key);
         if ((lua_rawget(L, other) != LUA_TNIL && only_missing) || lua_rawequal(L, -1, -2))
             continue;
-        if (lua_type(L, key) == LUA_TSTRING || (lua_isinteger(L, key) && (lua_Unsigned)lua_tointeger(L, key) <= NAMED_POSITIONS))
+        if (lua_type(L, key) == LUA_TSTRING ||
+            (lua_isinteger(L, key) && (lua_Unsigned)lua_tointeger(L, key) <= NAMED_POSITIONS))
             lua_pushvalue(L, key);
         else
             lua_pushboolean(L, true);

@@ -1,7 +1,6 @@
 --- Which states to list. First all that are near the start; then those that the best policy goes to if the edge is
 --- taken to be as good as anything, as in LAO* (Hansen and Zilberstein, 2001), until it stays away.
 local fail = require "sojourn.core.fail"
-local linalg = require "sojourn.linalg"
 local solutions = require "sojourn.mdp.solution"
 local survey = require "sojourn.mdp.envs.survey"
 local tables = require "sojourn.core.tables"
@@ -26,11 +25,6 @@ local LEAST_ROUND = 2000
 --- A problem is vast if listing the states of random episodes would take more work than this.
 local VAST_WORK = 2.5e7
 
---- In a vast problem: the chance that the best policy tries another action, and how often a try may go to the edge.
-local STRAYING, UNTRIED, CLOSENESS, LOCAL = 1e-2, 0.02, 0.05, 1e-5
-local LEAST_APPEAL, LEAST_WORK = 1e-3, 3e6
-local TOLL = tonumber(os.getenv "TOLL" or 0.3)
-
 --- Fails at once if the limit on work is far too low.
 ---@param listing mdp.Listing
 local function check_size(listing)
@@ -38,7 +32,6 @@ local function check_size(listing)
   local states = survey.count_states(listing, listing.limit > 1e7 and 12000 or 2000)
   states = math.max(listing.source.env.definition.within_bounds and 0 or states, #listing.first)
   listing.is_vast = states * each > VAST_WORK
-  if os.getenv "TRACE" then print(states, each, listing.source.weight) end
   if states * each > listing.limit * (listing.limit > VAST_WORK and 10 or 1.5) or states > 3e6 then
     listing:refuse_size(("random episodes suggest more than %.0f"):format(tonumber(("%.1g"):format(states))))
   end
@@ -103,7 +96,7 @@ end
 ---@param solution mdp.Solution
 ---@return number edge
 ---@return number bounds
-local function spills_of(listing, solution)
+function growth.spills_of(listing, solution)
   if not listing.source.env.definition.within_bounds then return solution.spills:sum():item(), 0 end
   local sums = { [false] = 0, [true] = 0 }
   for state, spill in ipairs(solution.spills:totable()) do
@@ -119,7 +112,7 @@ end
 ---@return number edge
 ---@return number bounds
 function growth.doubts(listing, solution)
-  local edge, beyond = spills_of(listing, solution)
+  local edge, beyond = growth.spills_of(listing, solution)
   local spread = solution.spread + 1e-300
   local size = math.abs(solution.value) + 1e-4 * math.min(spread, listing.reward_size + 1e-300)
   return edge * spread / size, beyond * spread / size
@@ -139,7 +132,7 @@ function growth.tolerance(listing) return listing.spent < CHEAP_WORK and FINE or
 function growth.extend(listing, solution, padding, most, list)
   list = list or function(state) return listing:list(state) end
   local spills, queue, stop = solution.spills:totable(), {}, listing.spent + (most or math.huge)
-  local left, horizon = spills_of(listing, solution), listing.source.env.spaces.max_steps or math.huge
+  local left, horizon = growth.spills_of(listing, solution), listing.source.env.spaces.max_steps or math.huge
   local enough = left / 1000
   for _, state in ipairs(greatest_first(solution.spills)) do
     if left < enough or listing.spent > stop then break end
@@ -166,7 +159,7 @@ end
 
 ---@param solution mdp.Solution
 ---@return integer
-local function worst_state(solution)
+function growth.worst_state(solution)
   return tensor.where(solution.actions:gt(0), solution.values, math.huge):argmin():item()
 end
 
@@ -174,7 +167,7 @@ end
 ---@param listing mdp.Listing
 ---@param cautious mdp.Solution
 ---@return mdp.Solution
-local function accept(listing, cautious)
+function growth.accept(listing, cautious)
   local edge, bounds = growth.doubts(listing, cautious)
   if bounds > BOUNDED then
     fail(
@@ -191,101 +184,12 @@ end
 ---@param better mdp.Solution
 ---@param worse mdp.Solution
 ---@return number share
-local function gap_between(listing, better, worse)
+function growth.gap_between(listing, better, worse)
   return (better.value - worse.value) / (math.abs(worse.value) + 1e-4 * listing.reward_size + 1e-300)
 end
 
---- The standard deviation of the values of the states that a policy is in.
----@param solution mdp.Solution
----@return number
-local function usual_deviation(solution)
-  local shares = solution:visits() / solution:visits():sum()
-  local values = tensor.where(solution.values:isfinite(), solution.values, 0)
-  return (shares * (values - (shares * values):sum()):square()):sum():sqrt():item() + 1e-3 * solution.spread
-end
-
---- A policy that follows a solution, but now and then takes another action, the more often the better that seems.
----@param listing mdp.Listing
----@param solution mdp.Solution
----@param gain number
----@return Tensor probabilities
-local function straying_from(listing, solution, gain)
-  local worth = listing.arcs:action_values(solution.values, gain, 1, solution.values[worst_state(solution)])
-  local regret = worth:max(2, true):maximum(-1e300) - worth
-  local taken = tensor.one_hot(solution.actions:maximum(1), listing.actions.count):to("float64")
-  local appeal = (regret / (-CLOSENESS * usual_deviation(solution) - 1e-300)):exp() + LEAST_APPEAL
-  local weights = taken + STRAYING * appeal * worth:isfinite()
-  return weights / weights:sum(2, true)
-end
-
---- A quadratic in the observation, fitted to the values of the listed states, at every state.
----@param points Tensor [states, width]
----@param solution mdp.Solution
----@return Tensor
-local function trend_of(points, solution)
-  local count, width = #points, points:size(2)
-  local terms =
-    tensor.cat({ tensor.ones({ count, 1 }, "float64"), points:narrow(2, 1, math.min(width, 100)):to("float64") }, 2)
-  if width <= 12 then terms = (terms:unsqueeze(3) * terms:unsqueeze(2)):reshape(count, -1) end
-  local known = solution.actions:gt(0):nonzero():flatten()
-  local rows, values = terms:index_select(1, known), solution.values:index_select(1, known):unsqueeze(2)
-  local ridge = tensor.eye(terms:size(2), "float64") * (1e-4 * #known)
-  return terms:matmul(linalg.solve(rows:transpose():matmul(rows) + ridge, rows:transpose():matmul(values))):flatten()
-end
-
---- For a vast problem. The value of a state on the edge is guessed from the listed ones that look like it. It lists
---- where the best policy then goes, and where it would go after another action, until that brings nothing better.
----@param listing mdp.Listing
----@param question table
----@param earlier mdp.Solution
----@return mdp.Solution
-local function improve(listing, question, earlier)
-  local toll = TOLL
-  while true do
-    local began, points = listing.spent, listing:observations():reshape(#listing.keys, -1)
-    points = (points - points:mean(1)) / points:std(1):maximum(1e-30)
-    local guessing = tables.merge(question, { worst = worst_state(earlier), points = points })
-    guessing.trend, guessing.toll = trend_of(points, earlier), toll * usual_deviation(earlier)
-    local best = growth.solve_listed(listing, guessing)
-    local strays = straying_from(listing, best, question.average and best.value or 0)
-    local straying = growth.solve_listed(listing, guessing, strays)
-    local untried = spills_of(listing, straying) / straying:visits():sum():item() / STRAYING
-    local doubt = growth.doubts(listing, best)
-    if os.getenv "TRACE" then
-      print(
-        listing.listed,
-        #listing.keys,
-        listing.spent // 1,
-        best.work // 1000,
-        straying.work // 1000,
-        best.value,
-        doubt,
-        untried,
-        guessing.toll,
-        os.clock()
-      )
-    end
-    local is_searched = untried == 0 or untried < UNTRIED and listing.listing_work > LEAST_WORK
-    if doubt <= LOCAL and is_searched and math.abs(gap_between(listing, best, earlier)) <= LOCAL then
-      local cautious = growth.solve_listed(listing, tables.merge(question, { worst = guessing.worst, cautious = true }))
-      if growth.doubts(listing, cautious) <= LOCAL and gap_between(listing, best, cautious) <= LOCAL then
-        cautious.high = math.max(cautious.high, best.high)
-        return accept(listing, cautious)
-      end
-    end
-    if listing.spent > listing.limit then listing:refuse_size() end
-    local work = math.max(2 * (listing.spent - began), listing.listing_work / 3)
-    local last = listing.spent + work
-    if doubt > LOCAL / 2 then growth.extend(listing, best, 0, work * 0.6) end
-    growth.extend(listing, straying, 0, math.min(last - listing.spent, work * 0.4))
-    if math.abs(gap_between(listing, best, earlier)) < 2e-3 and listing.listing_work > LEAST_WORK / 2 then
-      toll = math.min(toll * 1.5, 3)
-    end
-    earlier = best
-  end
-end
-
 --- Grows the listing until its edge does not matter. The policy is the best one if the edge is as bad as anything.
+--- It stops short, with `listing.is_vast`, if that would take too long.
 ---@param listing mdp.Listing
 ---@param question table
 ---@return mdp.Solution
@@ -294,34 +198,25 @@ function growth.solve(listing, question)
   while true do
     local began = listing.spent
     local hopeful = growth.solve_listed(listing, tables.merge(question, { worst = worst }))
-    if listing.listed == #listing.keys then return hopeful end
+    if listing.listed == #listing.keys then
+      listing.is_vast = false
+      return hopeful
+    end
     local guide, doubt, tolerance = hopeful, growth.doubts(listing, hopeful), growth.tolerance(listing)
     local knows_bounds = worst or not has_bounds
-    worst = worst_state(hopeful)
+    worst = growth.worst_state(hopeful)
     if doubt < (tolerance == COARSE and 0.05 or 100 * FINE) and knows_bounds then
       local cautious = growth.solve_listed(listing, tables.merge(question, { worst = worst, cautious = true }))
       local is_closed = growth.doubts(listing, cautious) <= tolerance
-      if is_closed and (doubt <= tolerance or gap_between(listing, hopeful, cautious) <= tolerance) then
-        cautious.high = math.max(cautious.high, hopeful.high)
-        return accept(listing, cautious)
+      if is_closed and (doubt <= tolerance or growth.gap_between(listing, hopeful, cautious) <= tolerance) then
+        cautious.high, listing.is_vast = math.max(cautious.high, hopeful.high), false
+        return growth.accept(listing, cautious)
       end
       guide = doubt <= tolerance and cautious or hopeful
     end
     listing.is_vast = (listing.is_vast or listing.spent > VAST_WORK) and not listing.layered
-    if listing.is_vast then return improve(listing, question, hopeful) end
+    if listing.is_vast then return hopeful end
     if listing.spent > listing.limit then listing:refuse_size() end
-    if os.getenv "TRACE" then
-      print(
-        listing.listed,
-        #listing.keys,
-        select(2, listing.arcs:size()),
-        listing.spent // 1,
-        (listing.spent - began) // 1,
-        hopeful.value,
-        doubt,
-        os.clock()
-      )
-    end
     growth.extend(listing, guide, math.max(LEAST_ROUND, 2 * (listing.spent - began), listing.spent / 8))
   end
 end

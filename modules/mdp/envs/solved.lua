@@ -8,6 +8,7 @@ local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
 local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
+local grow_vast = require "sojourn.mdp.envs.vast"
 local growth = require "sojourn.mdp.envs.growth"
 local rl = require "sojourn.rl"
 local survey = require "sojourn.mdp.envs.survey"
@@ -75,6 +76,7 @@ local function find_optimum(solved)
   growth.search(listing, solved.question.horizon, check)
   twins:search(LEAST_CHECK / 10) -- hidden state is a better reason than any that the solve may find
   solved.solution = growth.solve(listing, solved.question)
+  if listing.is_vast then solved.solution = grow_vast(listing, solved.question, solved.solution) end
   listing.limit = math.max(listing.limit, listing.spent) * 1.25
   check(function(twin)
     local action = solved.solution.actions[twin.state]

@@ -79,7 +79,8 @@ end
 ---@return run.Entrant[]
 local function play(board, env, policy)
   board.metric = sojourn.run.Scoreboard(env.definition.declaration.metric).metric
-  return board:play(env, policy).entrants
+  -- Any policy that arrives has the best return, so that optimum is found only on request.
+  return board:play(env, policy, { exact = board.defaults.exact == true }).entrants
 end
 
 --- Scores the env's rules on each goal that counts. A rule learns nothing, so its `recovery` is its `overall`. They are
