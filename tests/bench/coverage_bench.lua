@@ -1,4 +1,5 @@
 -- How honest `sojourn baselines queueing` is at its default options, on seeded random networks whose costs are known.
+-- About 13 CPU-minutes.
 -- `CASES=1..20` in the environment picks some, and each case's outcome goes to stderr.
 local measure = require "tests.bench.measure"
 local sojourn = require "sojourn"
