@@ -50,6 +50,7 @@ end
 
 --- Moves when that would pay within `horizon` slots if the user stood still. It is told the servers' mean loads.
 baselines.hysteresis = {
+  informed = true,
   grid = { horizon = { 3, 1, 2, 4, 6, 10, 30, 100 } },
   policy = function(env, parameters)
     local options, means, layout = env.options, env.model.means, env.model.layout

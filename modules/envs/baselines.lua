@@ -22,6 +22,7 @@ local baselines = {}
 ---@field grid? table<string, any[]>|function Values for each parameter, or a function from the env to those. The best
 --- combination is found on validation inputs.
 ---@field exhaustive? boolean Whether the grid has every value that makes sense, so that its edge needs no warning.
+---@field informed? boolean Whether it is told things that the observation hides, so that no learner leans on it.
 ---@field role? "baseline"|"bound" A bound is an optimum or an oracle, not a rival. Default: "baseline".
 ---@field applies? function From the env to whether the rule makes sense with its options.
 
@@ -77,6 +78,7 @@ end
 ---@field role "baseline"|"bound"
 ---@field candidates table[] The parameters that it may be tuned over.
 ---@field exhaustive? boolean
+---@field informed? boolean
 
 ---@param env envs.Env
 ---@param names? string[]
@@ -88,7 +90,8 @@ function baselines.list(env, names)
     if names and tables.find(names, name) < position then fail("baselines: %s comes twice", name) end
     if not entry.applies or entry.applies(env) then
       local candidates = combinations(entry.grid or {}, ("%s: baseline %s"):format(env.name, name))
-      listed[#listed + 1] = { name = name, role = entry.role, candidates = candidates, exhaustive = entry.exhaustive }
+      local rule = { name = name, role = entry.role, candidates = candidates }
+      listed[#listed + 1] = tables.merge(rule, { exhaustive = entry.exhaustive, informed = entry.informed })
     elseif names then
       fail("baselines: %s does not apply to %s with these options", name, env.name)
     end

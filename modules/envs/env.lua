@@ -275,6 +275,22 @@ function Env:set_state(state)
   return self:show(self.batch:set_state(tables.merge(not self.script and fields or nil, state.batch)))
 end
 
+--- In each set of `count` copies, all take the state of the first. That has its streams, so they meet the same luck.
+---@param count Count
+---@return Tensor observation
+---@return envs.Info info
+function Env:branch(count)
+  if self.copies % types.check(count, "Count", "branch: the count") ~= 0 then
+    fail("branch: %d copies do not fall into sets of %d", self.copies, count)
+  end
+  local firsts = tensor.range(0, self.copies - 1) // count * count + 1
+  local fields = tables.map_values(self.batch:get_state(), function(values) return values:index_select(1, firsts) end)
+  if not next(fields) then fail("%s: call reset() first", self.name) end
+  if self.script then scripted.branch(self.script, count) end
+  stalls.forget(self)
+  return self:show(self.batch:set_state(fields))
+end
+
 --- One copy's state as text.
 ---@param copy? Count 1 unless given
 ---@return string

@@ -136,6 +136,20 @@ function scripted.set_state(script, state, whole)
   end
 end
 
+---@param script envs.Script
+---@param count integer
+function scripted.branch(script, count)
+  for index, instance in ipairs(script) do
+    local first = script[index - (index - 1) % count]
+    if instance ~= first then
+      for field in next, instance do
+        instance[field] = nil
+      end
+      copy(first, { first.options }, instance)
+    end
+  end
+end
+
 --- What a batch was last told of its rows.
 ---@class envs.Shown
 ---@field mask? Tensor

@@ -87,6 +87,18 @@ function Experiment:validate(policy)
   return Scoreboard(self.run.config.metric):value(self:make_env { purpose = "validation" }, policy, options)
 end
 
+--- The env's best rule on the validation inputs, if it has any.
+---@param name? string the one rule to tune, in place of all
+---@return run.Tuned?
+function Experiment:best_rule(name)
+  local env = self:make_env { purpose = "validation" }
+  return Scoreboard(self.declaration.metric or env.definition.declaration.metric):best_rule(env, {
+    episodes = self.options.validation_episodes,
+    baselines = name and { name } or settings.baselines(self.declaration, self.options),
+    settings = self:scoring_settings(),
+  })
+end
+
 --- The scoreboard that `score` is given. Its `play` follows the experiment's options unless it is told otherwise.
 ---@nodoc
 ---@return run.Scoreboard

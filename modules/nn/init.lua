@@ -7,6 +7,6 @@ local tables = require "sojourn.core.tables"
 ---     print(choice:probabilities())
 ---@class sojourn.nn
 local nn =
-  tables.gather("sojourn.nn", { "module", "layers", "recurrent", "containers", "losses", "distributions", "program" })
+  tables.gather("sojourn.nn", { "module", "layers", "recurrent", "containers", "heads", "losses", "distributions", "program" })
 
 return nn

@@ -9,6 +9,7 @@ local optim = require "sojourn.optim"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
+local twins_mean = require("sojourn.rl.twins").twins_mean
 local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
@@ -107,61 +108,18 @@ local function samples_of(baseline, batch, returns, first, copies, stride)
   return Critic.samples(batch, returns, { first = first, copies = copies, stride = stride }, baseline.options)
 end
 
---- Adds to `sums` a curve's values at some rising times. It is linear between its points and constant beyond its
---- ends, and of points at one time the first counts (as in Decima: Mao and others, 2019).
----@param sums number[]
----@param times number[]
----@param curve { times: number[], returns: number[], steps: integer }
-local function add_interpolated(sums, times, curve)
-  local next_point, previous = 1, 1
-  for step, time in ipairs(times) do
-    while next_point <= curve.steps and curve.times[next_point] < time do
-      previous = curve.times[next_point] > curve.times[previous] and next_point or previous
-      next_point = next_point + 1
-    end
-    local value = curve.returns[previous]
-    if next_point > 1 and next_point <= curve.steps then
-      local share = (time - curve.times[previous]) / (curve.times[next_point] - curve.times[previous])
-      value = value + share * (curve.returns[next_point] - value)
-    end
-    sums[step] = (sums[step] or 0) + value
-  end
-end
-
---- For each row, the sum of the returns that its input's other rollouts had at the same time.
----@param batch rl.Episodes
----@param returns Tensor
----@param each integer rollouts of an input
----@return Tensor
-local function others_by_time(batch, returns, each)
-  local durations, agents = batch.durations or tensor.ones(returns.shape), returns:size(2) // #batch.inputs
-  local clocks = tensor.cat { tensor.zeros { 1, returns:size(2) }, durations:cumsum(1):narrow(1, 1, #returns - 1) }
-  local curves = tables.map(clocks:transpose():totable(), function(times, row)
-    local steps = batch.episodes[(row - 1) // agents + 1].steps
-    return { times = times, returns = returns:select(2, row):totable(), steps = steps }
-  end)
-  local sums = tables.map(curves, function(curve, row)
-    local own, first = {}, (row - 1) // (each * agents) * each * agents + (row - 1) % agents + 1
-    for other = first, first + (each - 1) * agents, agents do
-      if other ~= row then add_interpolated(own, curve.times, curves[other]) end
-    end
-    return own
-  end)
-  return tensor.new(sums, returns.dtype):transpose()
-end
-
 --- Each kind's values, [steps, rows]. Critics give them as they were, and then learn unless they are frozen.
 ---@type table<string, fun(baseline: rl.AdvantageBaseline, batch: rl.Episodes, returns: Tensor): Tensor>
 local VALUES = {}
 
 function VALUES.none(_, _, returns) return tensor.zeros(returns.shape) end
 
---- A rollout's own return is left out: in the mean it would shrink the gradient.
 function VALUES.rollout(baseline, batch, returns)
-  local each = baseline.options.rollouts_per_input
-  if baseline.options.alignment == "time" then return others_by_time(batch, returns, each) / (each - 1) end
-  local grouped = returns:reshape(#returns, #batch.inputs // each, each, -1)
-  return ((grouped:sum(3, true) - grouped) / (each - 1)):reshape(returns.shape)
+  local twins = { count = baseline.options.rollouts_per_input, agents = returns:size(2) // #batch.inputs }
+  if baseline.options.alignment == "time" then
+    twins.durations, twins.episodes = batch.durations or tensor.ones(returns.shape), batch.episodes
+  end
+  return twins_mean(returns, twins)
 end
 
 --- A critic's values for some consecutive copies, and unless it is frozen the gradient of their summed squared error.

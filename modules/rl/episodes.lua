@@ -15,6 +15,8 @@ local rl = {}
 ---@field rewards Tensor 0 after an episode's end.
 ---@field active Tensor The steps that count: within the episode, and with the agent present.
 ---@field masks? Tensor
+---@field outputs? Tensor What `policy:act` returned beside the actions.
+---@field advice? Tensor The part of them that a `rl.LeaningPolicy` had from its rule.
 ---@field durations? Tensor 0 after an episode's end.
 ---@field inputs integer[] The number of each copy's episode.
 ---@field episodes envs.Episode[] By copy.
@@ -29,11 +31,12 @@ function rl.collect_episodes(env, policy, inputs)
   local spaces = types.check(env, "envs.Env", "rl.collect_episodes: the env").spaces
   inputs = types.check(inputs, "Count[]", "rl.collect_episodes: the inputs")
   local observations, actions, rewards, durations, masks, present, count = {}, {}, {}, {}, {}, {}, 0
+  local outputs, advice = {}, {}
   local function keep(step)
     count = count + 1
     observations[count], masks[count], present[count] = step.observation, step.info.mask, step.info.active
     actions[count], rewards[count] = tensor.as_tensor(step.actions), step.reward
-    durations[count] = step.next_info.duration
+    durations[count], outputs[count], advice[count] = step.next_info.duration, step.outputs, policy.advice
   end
   local episodes = play(env, checks.policy(policy, "rl.collect_episodes"), { inputs = inputs, watch = keep })
 
@@ -45,6 +48,8 @@ function rl.collect_episodes(env, policy, inputs)
     rewards = tensor.stack(rewards) * within,
     active = present[1] and tensor.stack(present) & within or within,
     masks = masks[1] and tensor.stack(masks),
+    outputs = tensor.is_tensor(outputs[1]) and tensor.stack(outputs) or nil,
+    advice = advice[1] and tensor.stack(advice),
     durations = durations[1] and tensor.stack(durations) * within,
     inputs = inputs,
     episodes = episodes,

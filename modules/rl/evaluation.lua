@@ -42,14 +42,15 @@ function rl.play(env, policy, given)
   local options, episodes, finished, waited = resolve("rl.play", given), {}, 0, 0
   local limited = types.check(env, "envs.Env", "rl.play: the env").spaces.max_steps or env.spaces.max_time
   if (options.inputs == nil) == (options.episodes == nil) then fail("rl.play: give either inputs or episodes") end
-  checks.policy(policy, "rl.play"):reset(options.rng)
+  checks.policy(policy, "rl.play"):reset(options.rng, env)
   local wanted = options.episodes or env.copies
   local observation, info = env:reset { inputs = options.inputs or tensor.range(1, env.copies) }
   while finished < wanted do
-    local actions = policy:act(observation, info)
+    local actions, outputs = policy:act(observation, info)
     local next_observation, reward, _, _, next_info = env:step(actions)
     if options.watch then
       local step = { observation = observation, info = info, actions = actions, reward = reward, next_info = next_info }
+      step.outputs = outputs
       options.watch(step)
     end
     observation, info, waited = next_observation, next_info, waited + 1

@@ -1,6 +1,8 @@
 --- The usual shapes of actors, critics and Q-networks.
+local fail = require "sojourn.core.fail"
 local from_seed = require "sojourn.random.from_seed"
 local nn = require "sojourn.nn"
+local text = require "sojourn.core.text"
 
 local resolve = require("sojourn.core.options").checker(...)
 
@@ -16,12 +18,39 @@ local rl = {}
 ---@field memory? "none"|"lstm"|"gru" Makes the last hidden layer recurrent. Default: "none".
 ---@field output_gain? number Default: 1.
 ---@field dueling? boolean Whether it ends in `nn.Dueling`. Default: false.
+---@field ordered? Count[] Makes it end in `nn.Ordered`, with these groups.
+---@field shared? boolean Whether it is a `nn.SharedScorer`. Each row of the observation then has as many outputs as
+--- there are for all, and any that are left over come last. Default: false.
+
+---@param options rl.network.options
+---@return nn.Module
+local function shared_scorer(options)
+  local rows, features = table.unpack(options.observation)
+  if not features or options.outputs < rows then
+    local format = "a shared network needs a matrix observation with an action for each row, got shape %s and %d actions"
+    fail(format, text.show(options.observation), options.outputs)
+  elseif options.memory ~= "none" or options.dueling or options.ordered then
+    fail("a shared network can have no memory, dueling head or ordered actions")
+  end
+  return nn.SharedScorer {
+    inputs = features,
+    hidden = options.hidden,
+    outputs = options.outputs // rows,
+    others = options.outputs % rows,
+    activation = options.activation,
+    init = "orthogonal",
+    gain = math.sqrt(2),
+    output_gain = options.output_gain,
+    rng = options.rng,
+  }
+end
 
 --- An MLP with orthogonal starting weights, with or without memory.
 ---@param given rl.network.options
 ---@return nn.Module
 function rl.network(given)
   local options = resolve("rl.network", given)
+  if options.shared then return shared_scorer(options) end
   local rng, hidden, shape = from_seed(options.rng), options.hidden, options.observation
   ---@type nn.Module[], integer
   local parts, inputs = { shape[2] and nn.Flatten() or nil }, shape[1] * (shape[2] or 1)
@@ -46,8 +75,10 @@ function rl.network(given)
     parts[#parts + 1] = (options.memory == "lstm" and nn.LSTM or nn.GRU) { inputs = inputs, hidden = size, rng = rng }
     hidden, inputs = {}, size
   end
-  add_layers(hidden, options.outputs + (options.dueling and 1 or 0), true)
+  local ordered = options.ordered and nn.Ordered { groups = options.ordered }
+  add_layers(hidden, (ordered and ordered.inputs or options.outputs) + (options.dueling and 1 or 0), true)
   if options.dueling then parts[#parts + 1] = nn.Dueling() end
+  parts[#parts + 1] = ordered
   return #parts == 1 and parts[1] or nn.Sequential(parts)
 end
 

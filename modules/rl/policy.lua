@@ -100,7 +100,10 @@ end
 ---@return Tensor output
 ---@return table? state
 local function consider(policy, observation, info)
-  return tensor.no_grad(policy.forward, policy, observation, policy.state, info and info.episode_start)
+  local output, state = tensor.no_grad(policy.forward, policy, observation, policy.state, info and info.episode_start)
+  if not policy.advise then return output, state end
+  policy.advice = policy:advise(observation, info)
+  return output + policy.advice, state
 end
 
 --- An action for each row. It moves the memory on, and clears it where `info.episode_start` says.

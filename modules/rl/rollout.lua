@@ -1,6 +1,7 @@
 --- Collecting steps from an env, and going over them again.
 local checks = require "sojourn.rl.checks"
 local class = require "sojourn.core.class"
+local nn = require "sojourn.nn"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local types = require "sojourn.core.types"
@@ -19,6 +20,7 @@ local rl = {}
 ---@field ended Tensor Either of those two.
 ---@field next_observations Tensor The true successors, also where an episode ended.
 ---@field outputs? Tensor What `policy:act` returned beside the actions.
+---@field advice? Tensor The part of them that a `rl.LeaningPolicy` had from its rule.
 ---@field masks? Tensor
 ---@field next_masks? Tensor
 ---@field durations? Tensor
@@ -47,8 +49,21 @@ end
 --- Starts new episodes in every copy.
 ---@param options? envs.reset.options
 function Collector:reset(options)
-  self.policy:reset()
+  self.policy:reset(nil, self.env)
   self.observation, self.info = self.env:reset(options)
+end
+
+--- Makes twins: in each set of `count` copies, all take the state of the first, with its luck and the policy's memory.
+---@param count Count
+---@return Tensor rows for each row, the one whose state it now has
+function Collector:branch(count)
+  local env, starts = self.env, self.info.episode_start
+  local rows = tensor.range(1, env.rows):reshape(-1, count, env.spaces.agents)
+  rows = rows:narrow(2, 1, 1):expand(rows.shape):flatten()
+  self.observation, self.info = env:branch(count)
+  self.info.episode_start = starts and starts:index_select(1, rows)
+  self.policy.state = nn.map_state(self.policy.state, function(memory) return memory:index_select(1, rows) end)
+  return rows
 end
 
 local FIELDS = {
@@ -58,6 +73,7 @@ local FIELDS = {
   "active",
   "actions",
   "outputs",
+  "advice",
   "rewards",
   "terminated",
   "truncated",
@@ -81,7 +97,7 @@ function Collector:collect(steps)
     if info.active then terminated = terminated | info.active & ~(next_info.active | truncated) end
     rollout.observations[step], rollout.episode_starts[step] = observation, info.episode_start or none
     rollout.masks[step], rollout.active[step] = info.mask, info.active
-    rollout.actions[step], rollout.outputs[step] = actions, outputs
+    rollout.actions[step], rollout.outputs[step], rollout.advice[step] = actions, outputs, policy.advice
     rollout.rewards[step], rollout.durations[step] = reward, next_info.duration
     rollout.terminated[step], rollout.truncated[step] = terminated, truncated
     rollout.next_observations[step] = next_info.final_observation or next_observation

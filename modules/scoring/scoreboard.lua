@@ -224,6 +224,14 @@ function Scoreboard:value(env, policy, given)
   return evaluator.value(self, types.check(env, "envs.Env", "the env"), policy, resolve("run.play", given))
 end
 
+--- The env's best baseline with its best parameters, measured as `play` would. Nothing is added.
+---@param env envs.Env of the purpose `validation`
+---@param given? run.play.options
+---@return run.Tuned?
+function Scoreboard:best_rule(env, given)
+  return evaluator.best_rule(self, types.check(env, "envs.Env", "the env"), resolve("run.play", given))
+end
+
 --- A sentence for each reason why rows are unsettled.
 ---@nodoc
 ---@param wanted? fun(row: run.Result): boolean

@@ -6,8 +6,9 @@ local tensor = require "sojourn.tensor"
 ---@generic T
 ---@param original T
 ---@param kept? any[] more objects to leave uncopied
+---@param into? table an empty one that is to become the copy
 ---@return T
-return function(original, kept)
+return function(original, kept, into)
   local copies, waiting = {}, {}
   for _, object in ipairs(kept or {}) do
     copies[object] = object
@@ -25,6 +26,9 @@ return function(original, kept)
     return copies[value]
   end
 
+  if into then
+    copies[original], waiting[1] = into, original
+  end
   local result = copy_of(original)
   while #waiting > 0 do -- no recursion: a linked list may be long
     local source = table.remove(waiting)

@@ -1,5 +1,6 @@
 --- Proximal policy optimisation (Schulman and others, 2017), with separate networks for the actor and the critic.
 local sojourn = require "sojourn"
+local start = require "sojourn.agents.ppo.start"
 local nn, optim, rl = sojourn.nn, sojourn.optim, sojourn.rl
 
 local PPO = sojourn.run.define {
@@ -16,16 +17,32 @@ local PPO = sojourn.run.define {
     { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
     { "activation", "tanh", { "tanh", "relu", "leaky_relu" }, "of the hidden layers" },
     { "memory", nil, { "none", "lstm", "gru" }, "makes the last hidden layer recurrent; lstm if the env needs it" },
+    { "network", "mlp", { "mlp", "shared" }, "shared scores each row of a matrix observation with the same weights" },
+    { "ordered_actions", false, "boolean", "tells the actor that neighbouring actions are alike, as amounts are" },
+    { "initial_policy", "random", { "random", "cloned", "leaning" }, "cloned copies a rule; leaning goes on calling it" },
+    { "initial_rule", nil, "string", "that rule, by default the env's best on validation inputs" },
+    { "initial_rule_setting", nil, "Count", "its parameters, as a position in its grid; by default the best" },
     { "lr", 1e-3, "NonNegative", "Adam's learning rate" },
     { "final_lr", nil, "NonNegative", "where a linear schedule takes the rate; by default it stays" },
     { "gamma", 0.99, "Fraction", "the discount" },
     { "discount", "step", { "step", "time" }, "whether gamma applies to each step, or to each unit of time" },
+    { "lookahead", nil, "Limit", "the steps that count, or inf for all; it sets gamma and discount in any unit of time" },
+    {
+      "advantage_baseline",
+      "state",
+      { "state", "rollout", "both" },
+      "state is a critic; rollout plays whole episodes, and compares copies that meet the same luck",
+    },
+    { "rollouts_per_input", 4, "Count", "the copies that meet the same luck, under rollout and both" },
     { "gae_lambda", 0.95, "Fraction", "how far advantages trust the rewards over the critic" },
     { "clip", 0.2, "Positive", "how far from 1 a ratio of probabilities may go and still gain" },
     { "value_weight", 0.5, "NonNegative", "of the critic's squared error in the loss" },
     { "entropy_weight", 0.01, "NonNegative", "of the entropy bonus" },
+    { "final_entropy_weight", nil, "NonNegative", "where a linear schedule takes that weight; by default it stays" },
     { "max_grad_norm", 0.5, "Limit", "gradients are clipped to this length; inf for never" },
     { "normalize_observations", true, "boolean", "standardises them by running statistics" },
+    { "scaling", "running", { "running", "robust" }, "robust adds their logarithms, and fixes the scale under a rule" },
+    { "categorical", nil, "Count[]", "the observations that name things, such as a server; needs scaling=robust" },
     { "normalize_rewards", true, "boolean", "brings their values to unit scale" },
     validate_every = 50,
     ["eval.greedy"] = "auto",
@@ -37,6 +54,7 @@ function PPO:configure()
   local steps = options.copies * options.rollout_steps
   options.iterations = options.total_steps and math.ceil(options.total_steps / steps) or options.iterations
   options.memory = options.memory or self:make_env({ copies = 1 }).needs_memory and "lstm" or "none"
+  start.configure(self)
 end
 
 --- The actor or the critic.
@@ -44,28 +62,49 @@ end
 ---@param outputs integer
 ---@return nn.Module
 function PPO:network(name, outputs)
+  local options, spaces, is_actor = self.options, self.env.spaces, name == "actor"
   return rl.network {
-    observation = self.env.spaces.observation,
-    hidden = self.options.hidden,
-    activation = self.options.activation,
-    memory = self.options.memory,
+    observation = self.inputs or spaces.observation,
+    hidden = options.hidden,
+    activation = options.activation,
+    memory = options.memory,
+    shared = is_actor and options.network == "shared",
+    ordered = is_actor and options.ordered_actions and (spaces.groups or { outputs }) or nil,
     outputs = outputs,
-    output_gain = name == "actor" and 0.01 or 1,
+    output_gain = is_actor and 0.01 or 1,
     rng = self.rng:split(name),
   }
+end
+
+--- What comes before both networks.
+---@return nn.Module?
+function PPO:make_normalizer()
+  local options, shape = self.options, self.env.spaces.observation
+  if not options.normalize_observations then return nil end
+  if options.scaling == "running" then
+    local normalizer = rl.Normalizer { shape = options.network == "shared" and { shape[#shape] } or shape }
+    rl.calibrate(normalizer, self:make_env(), options.rollout_steps)
+    return normalizer
+  end
+  local scaler = rl.fit_scaler(start.observations(self), {
+    by_feature = options.network == "shared",
+    categorical = options.categorical,
+  })
+  self.inputs = shape[2] and { shape[1], scaler.width } or { scaler.width }
+  return scaler
 end
 
 function PPO:setup()
   local options = self.options
   self.env = self:make_env { copies = self:share(options.copies, "copies") }
-  local spaces = self.env.spaces
-  self.policy = rl.Policy {
+  local spaces, normalizer = self.env.spaces, self:make_normalizer()
+  self.policy = start.policy(self, {
     network = self:network("actor", spaces.actions),
-    normalizer = options.normalize_observations and rl.Normalizer { shape = spaces.observation } or nil,
+    normalizer = normalizer,
     spaces = spaces,
     rng = self:own_stream("actions"),
-  }
-  self.critic = self:network("critic", 1)
+  })
+  self.critic = options.advantage_baseline ~= "rollout" and self:network("critic", 1) or nil
   self.reward_scaler = options.normalize_rewards and rl.RewardScaler() or nil
   self.optimizer = optim.Adam {
     parameters = { self.policy, self.critic },
@@ -74,10 +113,12 @@ function PPO:setup()
     across_ranks = true,
   }
   self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
+  self.entropy_weight =
+    optim.linear { from = options.entropy_weight, to = options.final_entropy_weight, steps = options.iterations }
   self.shuffling = self:own_stream("minibatches")
-  if self.policy.normalizer then rl.calibrate(self.policy.normalizer, self:make_env(), options.rollout_steps) end
   -- Under MPI each rank plays episodes of its own, from a number that no other will reach.
-  local inputs = sojourn.tensor.range(1, self.env.copies) + ((sojourn.parallel.rank() - 1) << 36)
+  self.first_input = 1 + ((sojourn.parallel.rank() - 1) << 36)
+  local inputs = sojourn.tensor.range(0, self.env.copies - 1) + self.first_input
   self.collector = rl.Collector(self.env, self.policy, { inputs = inputs })
 end
 
@@ -107,9 +148,14 @@ function PPO:prepare(rollout)
     next_values = next_values:squeeze(-1),
     lambda = options.gae_lambda,
   }
+  if options.advantage_baseline == "both" then
+    local twins = { count = options.rollouts_per_input, agents = self.env.spaces.agents, durations = steps.durations }
+    advantages, self.luck = rl.remove_luck(advantages, twins, steps.active)
+  end
   return {
     observations = steps.observations,
     masks = steps.masks,
+    advice = steps.advice,
     active = steps.active,
     actions = steps.actions,
     log_probs = self.policy:distribution(steps.outputs, steps.masks):log_prob(steps.actions):detach(),
@@ -121,6 +167,47 @@ function PPO:prepare(rollout)
   }
 end
 
+--- The same from whole episodes, with no critic: a step's advantage is its return less that of its twins.
+---@param played rl.Episodes
+---@return table batch
+function PPO:prepare_episodes(played)
+  local options, policy, agents = self.options, self.policy, self.env.spaces.agents
+  local rewards = self.env.objective == "average" and rl.differential_rewards(played) or played.rewards
+  local timed = options.discount == "time" and played.durations
+  local returns = rl.discounted_sums(rewards:to("float64"), timed and options.gamma ^ timed or options.gamma)
+  local twins = { count = options.rollouts_per_input, agents = agents, durations = played.durations }
+  local advantages = rl.temper((returns - rl.twins_mean(returns, twins)) * played.active, twins.count * agents)
+  return {
+    observations = policy.normalizer and policy.normalizer(played.observations) or played.observations,
+    masks = played.masks,
+    advice = played.advice,
+    active = played.active,
+    actions = played.actions,
+    log_probs = policy:distribution(played.outputs, played.masks):log_prob(played.actions):detach(),
+    advantages = advantages:to("float32"),
+    episode_starts = policy:is_recurrent() and sojourn.tensor.zeros(returns.shape, "bool") or nil,
+  }
+end
+
+--- Plays this iteration's steps.
+---@param iteration integer
+---@return rl.Rollout|rl.Episodes played
+---@return table batch
+function PPO:collect(iteration)
+  local options, copies = self.options, self.env.copies
+  if options.advantage_baseline == "rollout" then
+    local inputs = sojourn.tensor.range((iteration - 1) * copies, iteration * copies - 1) // options.rollouts_per_input
+    local played = rl.collect_episodes(self.env, self.policy, (inputs + self.first_input):totable())
+    return played, self:prepare_episodes(played)
+  end
+  if options.advantage_baseline == "both" then
+    local rows = self.collector:branch(options.rollouts_per_input)
+    self.critic_state = nn.map_state(self.critic_state, function(memory) return memory:index_select(1, rows) end)
+  end
+  local rollout = self.collector:collect(options.rollout_steps)
+  return rollout, self:prepare(rollout)
+end
+
 --- The loss of one minibatch.
 ---@param batch table
 ---@return Tensor loss
@@ -128,15 +215,18 @@ end
 function PPO:loss(batch)
   local options, active = self.options, batch.active
   local outputs = self.policy.network(batch.observations, batch.actor_state, batch.episode_starts)
-  local values = self.critic(batch.observations, batch.critic_state, batch.episode_starts):squeeze(-1)
-  local choice = self.policy:distribution(outputs, batch.masks)
+  local choice = self.policy:distribution(batch.advice and outputs + batch.advice or outputs, batch.masks)
   local ratios = (choice:log_prob(batch.actions) - batch.log_probs):exp()
-
   local policy_loss = rl.clipped_loss(ratios, rl.standardize(batch.advantages, active), options.clip, active)
-  local value_loss = nn.mse_loss(values, batch.returns, active)
   local entropy = nn.weighted_mean(choice:entropy(), active)
-  local loss = policy_loss + value_loss * options.value_weight - entropy * options.entropy_weight
-  return loss,
+
+  local loss, value_loss = policy_loss, nil
+  if self.critic then
+    local values = self.critic(batch.observations, batch.critic_state, batch.episode_starts):squeeze(-1)
+    value_loss = nn.mse_loss(values, batch.returns, active)
+    loss = loss + value_loss * options.value_weight
+  end
+  return loss - entropy * (self.bonus or options.entropy_weight),
     { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy, ratios = ratios, choice = choice }
 end
 
@@ -144,7 +234,8 @@ end
 ---@return table row
 function PPO:iterate(iteration)
   local options = self.options
-  local rollout = self.collector:collect(options.rollout_steps)
+  if iteration == 1 and options.initial_policy == "cloned" then start.clone(self) end
+  local rollout, batch = self:collect(iteration)
   local sequences = self.policy:is_recurrent()
   -- Every rank must make as many updates as the one with the fewest samples can.
   local samples = options.copies
@@ -152,7 +243,8 @@ function PPO:iterate(iteration)
     * self.env.spaces.agents
     * (sequences and 1 or options.rollout_steps)
   self.optimizer.lr = self.lr(iteration - 1)
-  local _, terms, last = rl.update(self:prepare(rollout), {
+  self.bonus = options.final_entropy_weight and self.entropy_weight(iteration - 1)
+  local _, terms, last = rl.update(batch, {
     loss = function(minibatch) return self:loss(minibatch) end,
     optimizers = { self.optimizer },
     count = math.min(options.minibatches, samples),
@@ -161,7 +253,7 @@ function PPO:iterate(iteration)
     rng = self.shuffling,
   })
   -- Only now, so that the updates saw the observations as the policy did when it acted.
-  if self.policy.normalizer then
+  if self.policy.normalizer and options.scaling == "running" then
     self.policy.normalizer:update(rollout.observations, rollout.active)
     self.policy.normalizer:synchronize()
   end
@@ -170,6 +262,7 @@ function PPO:iterate(iteration)
   row.approx_kl, row.clip_fraction = rl.policy_change(terms.ratios, options.clip, last.active)
   row.policy_loss, row.value_loss, row.entropy, row.lr =
     terms.policy_loss, terms.value_loss, terms.entropy, self.optimizer.lr
+  row.luck = self.luck
   return row
 end
 

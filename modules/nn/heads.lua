@@ -1,0 +1,77 @@
+--- Last layers that know how the actions are related.
+local MLP = require("sojourn.nn.layers").MLP
+local define = require("sojourn.nn.module").define
+local fail = require "sojourn.core.fail"
+local from_seed = require "sojourn.random.from_seed"
+local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
+local text = require "sojourn.core.text"
+
+local resolve = require("sojourn.core.options").checker(...)
+
+---@class sojourn.nn
+local nn = {}
+
+---@class nn.Ordered.options
+---@field groups Count[] The number of actions, or that of each group.
+
+--- Logits for actions that have an order, such as amounts. Its input has a logit for each action, and then a slope and
+--- a curvature for each group, so what is learned of one amount carries over to its neighbours.
+---@class nn.Ordered: nn.Module
+---@field inputs integer
+---@field package basis Tensor [inputs, actions]
+---@overload fun(options: nn.Ordered.options): nn.Ordered
+local Ordered = define "nn.Ordered"
+nn.Ordered, Ordered.draws_nothing = Ordered, true
+
+---@package
+function Ordered:init(given)
+  self.options = resolve("nn.Ordered", given)
+  local groups, first = self.options.groups, 1
+  local actions = math.tointeger(tensor.new(groups, "int64"):sum():item())
+  local shapes = tensor.zeros { 2 * #groups, actions }
+  for group, size in ipairs(groups) do
+    local positions = (tensor.range(1, size):to("float32") - (size + 1) / 2) * (tonumber(os.getenv "GAIN") or 0.5)
+    shapes[2 * group - 1]:narrow(1, first, size):copy_(positions)
+    shapes[2 * group]:narrow(1, first, size):copy_(positions:square() * (2 / size))
+    first = first + size
+  end
+  rawset(self, "inputs", actions + 2 * #groups)
+  rawset(self, "basis", tensor.cat { tensor.eye(actions), shapes })
+end
+
+---@package
+function Ordered:forward(input) return tensor.as_tensor(input):matmul(self.basis) end
+
+---@class nn.SharedScorer.options: nn.MLP.options
+---@field others? Natural Further outputs that belong to no row, such as that of waiting. Default: 0.
+
+--- One MLP scores every row of a matrix, from that row and the mean of all rows (Zaheer and others, 2017). `inputs` and
+--- `outputs` are those of one row. The order of the rows does not matter to it, and there may be any number.
+---@class nn.SharedScorer: nn.Module
+---@field scorer nn.MLP
+---@field others? nn.MLP
+---@overload fun(options: nn.SharedScorer.options): nn.SharedScorer
+local SharedScorer = define "nn.SharedScorer"
+nn.SharedScorer = SharedScorer
+
+---@package
+function SharedScorer:init(given)
+  self.options = resolve("nn.SharedScorer", given)
+  local layers = tables.merge(self.options, { rng = from_seed(self.options.rng) })
+  layers.others = nil
+  self.scorer = MLP(tables.merge(layers, { inputs = 2 * layers.inputs }))
+  if self.options.others > 0 then self.others = MLP(tables.merge(layers, { outputs = self.options.others })) end
+end
+
+---@package
+function SharedScorer:forward(input)
+  input = tensor.as_tensor(input)
+  if input:dim() < 2 then fail("nn.SharedScorer: expected rows, got shape %s", text.show(input.shape)) end
+  local mean = input:mean(-2, true)
+  local scores = self.scorer:forward(tensor.cat({ input, mean:expand(input.shape) }, -1)):flatten(-2)
+  if not self.others then return scores end
+  return tensor.cat({ scores, self.others:forward(mean:squeeze(-2)) }, -1)
+end
+
+return nn

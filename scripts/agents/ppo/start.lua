@@ -1,0 +1,76 @@
+--- What `ppo` takes from an env's rule before it learns: the scale of the observations and of time, and a first policy.
+local sojourn = require "sojourn"
+local rl = sojourn.rl
+
+local start = {}
+
+--- A random policy may let queues run away, so less of it is watched than of a rule.
+local WATCHED_COPIES, WATCHED_STEPS, WATCHED_RANDOM_STEPS = 32, 1024, 128
+
+--- The parameters of the initial rule.
+---@param experiment run.Experiment
+---@param env envs.Env
+---@return table
+local function parameters_of(experiment, env)
+  local name, setting = experiment.options.initial_rule, experiment.options.initial_rule_setting
+  local candidates = env:baselines({ name })[1].candidates
+  if not candidates[setting] then
+    error(("initial_rule_setting must be at most %d for %s, got %d"):format(#candidates, name, setting), 0)
+  end
+  return candidates[setting]
+end
+
+--- Some steps under the initial rule, or under random actions if there is none.
+---@param experiment run.Experiment
+---@return rl.Rollout
+function start.watch(experiment)
+  local env, name = experiment:make_env { copies = WATCHED_COPIES }, experiment.options.initial_rule
+  if not name or name == "random" then return rl.Collector(env, rl.random_policy(env.spaces)):collect(WATCHED_RANDOM_STEPS) end
+  return rl.Collector(env, env:baseline(name, parameters_of(experiment, env))):collect(WATCHED_STEPS)
+end
+
+---@param experiment run.Experiment
+---@return Tensor
+function start.observations(experiment) return rl.observed(start.watch(experiment)) end
+
+--- Finds the initial rule, and the discount that `lookahead` stands for.
+---@param experiment run.Experiment
+function start.configure(experiment)
+  local options = experiment.options
+  local needs_rule = options.initial_policy ~= "random" or options.scaling == "robust" or options.initial_rule
+  if needs_rule and not (options.initial_rule and options.initial_rule_setting) then
+    local best = experiment:best_rule(options.initial_rule) or {}
+    options.initial_rule, options.initial_rule_setting = best.name, best.setting
+  end
+  if options.lookahead then
+    local durations = options.lookahead < math.huge and start.watch(experiment).durations
+    local duration = durations and durations:mean():item() or 0
+    options.discount = duration > 0 and "time" or "step"
+    options.gamma = math.exp(-1 / (options.lookahead * (duration > 0 and duration or 1)))
+  end
+end
+
+--- The policy, which leans on the initial rule if it is to.
+---@param experiment run.Experiment
+---@param parts rl.Policy.options
+---@return rl.Policy
+function start.policy(experiment, parts)
+  local options, env = experiment.options, experiment.env
+  if options.initial_policy ~= "random" then parts.log_std = -1 end
+  if options.initial_policy ~= "leaning" then return rl.Policy(parts) end
+  ---@cast parts rl.LeaningPolicy.options
+  parts.rule, parts.parameters = options.initial_rule, parameters_of(experiment, env)
+  local policy = rl.LeaningPolicy(parts)
+  experiment.rule = policy:adviser(env) -- so that what it remembers is in the checkpoints
+  return policy
+end
+
+--- Fits the policy to the initial rule.
+---@param experiment run.Experiment
+function start.clone(experiment)
+  local env = experiment:make_env { copies = 64 }
+  local rule = env:baseline(experiment.options.initial_rule, parameters_of(experiment, env))
+  rl.clone(experiment.policy, rule, env, { rng = experiment.rng:split("cloning") })
+end
+
+return start
