@@ -78,7 +78,7 @@ end
 local function policy_for_chain(trial, entrant)
   if entrant.name == "random" then return rules.rule(trial.network, "uniform") end
   local policy = entrant.policy_for(trial.env) ---@type any
-  if policy.is_recurrent and policy:is_recurrent() then return nil end
+  if policy.adviser or policy.is_recurrent and policy:is_recurrent() then return nil end
   if policy.shallow or entrant.role == "learned" or entrant.name == "optimal" then return policy end
 end
 

@@ -43,6 +43,9 @@ end
 ---@package
 function Ordered:forward(input) return tensor.as_tensor(input):matmul(self.basis) end
 
+---@package
+function Ordered:emit_c(program, input) return program:linear(input, self.basis:transpose()) end
+
 ---@class nn.SharedScorer.options: nn.MLP.options
 ---@field others? Natural Further outputs that belong to no row, such as that of waiting. Default: 0.
 
@@ -72,6 +75,25 @@ function SharedScorer:forward(input)
   local scores = self.scorer:forward(tensor.cat({ input, mean:expand(input.shape) }, -1)):flatten(-2)
   if not self.others then return scores end
   return tensor.cat({ scores, self.others:forward(mean:squeeze(-2)) }, -1)
+end
+
+---@package
+function SharedScorer:emit_c(program, input)
+  program:expect(#input.shape == 2, input)
+  local rows, width = input.rows, input.width
+  local mean, both = program:declare("mean", { width }), program:declare("with_mean", input.shape, 2 * width)
+  local each = ("for (int i = 0; i < %d; i++)\n        "):format(input.count)
+  program:write("%s%s[i %% %d] += %s[i] / %d;", each, mean.name, width, input.name, rows)
+  program:call("place", both.name, input.name, rows, width, both.width)
+  program:write("%s%s[i + (i / %d + 1) * %d] = %s[i %% %d];", each, both.name, width, width, mean.name, width)
+  local scores = program:emit(self.scorer, both)
+  local output = program:declare("scores", { scores.count + self.options.others })
+  program:call("place", output.name, scores.name, 1, scores.count, output.count)
+  if self.others then
+    local others = program:emit(self.others, mean)
+    program:call("place", output.name .. " + " .. scores.count, others.name, 1, others.count, output.count)
+  end
+  return output
 end
 
 return nn

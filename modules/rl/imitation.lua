@@ -1,12 +1,9 @@
---- Starting from a rule: by cloning it, or by leaning on it.
+--- Teaching a network to act as a rule does.
 local Collector = require("sojourn.rl.rollout").Collector
 local Rule = require("sojourn.rl.rules").Rule
 local checks = require "sojourn.rl.checks"
-local fail = require "sojourn.core.fail"
 local nn = require "sojourn.nn"
 local optim = require "sojourn.optim"
-local policies = require "sojourn.rl.policy"
-local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local types = require "sojourn.core.types"
 local update = require("sojourn.rl.updates").update
@@ -16,7 +13,7 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.rl
 local rl = {}
 
-local Policy, MINIBATCH = policies.Policy, 256
+local MINIBATCH = 256
 
 ---@class rl.clone.options
 ---@field rng Stream
@@ -72,61 +69,6 @@ function rl.clone(policy, rule, env, given)
   end
   policy:reset()
   policy:zero_grad()
-end
-
----@class rl.LeaningPolicy.options: rl.Policy.options
----@field rule string One of the env's baselines.
----@field parameters? table Its parameters. Default: {}.
----@field weight? Positive What the rule's action adds to its logit. Default: 4.
-
---- A policy whose network learns only where to depart from a rule; for real actions, by how much. It calls the rule at
---- every step, so it needs the env: `rl.play` and `rl.Collector` give it, and so does `policy:reset(rng, env)`.
----@class rl.LeaningPolicy: rl.Policy
----@field advice? Tensor What the rule added to the network's output at the last step.
----@field package leaning { rule: string, parameters: table, weight: number }
----@overload fun(options: rl.LeaningPolicy.options): rl.LeaningPolicy
-local Leaning = nn.define("rl.LeaningPolicy", Policy)
-rl.LeaningPolicy = Leaning
-
---- The env and the rule of each policy. They are no part of it, so that a copy of it can play another env.
-local advisers = setmetatable({}, { __mode = "k" })
-
----@package
-function Leaning:init(given)
-  local options = resolve("rl.LeaningPolicy", given)
-  local leaning = { rule = options.rule, parameters = options.parameters, weight = options.weight }
-  options.rule, options.parameters, options.weight = nil, nil, nil
-  Policy.init(self, options)
-  self.options = tables.merge(self.options, leaning)
-end
-
---- The rule as it plays in an env. From now on the policy takes its advice from there.
----@param env envs.Env
----@return rl.Rule
-function Leaning:adviser(env)
-  if not (advisers[self] and advisers[self].env == env) then
-    local rule = types.check(env, "envs.Env", "the env"):baseline(self.options.rule, self.options.parameters)
-    advisers[self] = { env = env, rule = rule }
-  end
-  return advisers[self].rule
-end
-
----@param rng? Stream
----@param env? envs.Env that it is about to play
-function Leaning:reset(rng, env)
-  Policy.reset(self, rng)
-  if env then self:adviser(env):reset(rng and rng:split("rule")) end
-end
-
----@package
-function Leaning:advise(observation, info)
-  local adviser, bounds = advisers[self], self.bounds
-  if not adviser then
-    fail("this policy leans on the rule %s, which reads the env: call policy:reset(nil, env) first", self.options.rule)
-  end
-  local actions, spaces = adviser.rule:act(observation, info), adviser.env.spaces
-  if bounds then return (actions:to("float32"):reshape(-1, spaces.actions) - bounds.center) / bounds.reach end
-  return policies.certainty(actions, spaces.groups or spaces.actions):to("float32") * self.options.weight
 end
 
 return rl

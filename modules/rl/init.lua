@@ -15,6 +15,7 @@ local rl = tables.gather("sojourn.rl", {
   "rollout",
   "twins",
   "imitation",
+  "leaning",
   "updates",
   "replay",
   "returns",

@@ -17,6 +17,16 @@ local UNIT_QUANTILE = 0.1
 
 local MAX_SAMPLES, MAX_CATEGORIES = 16384, 1024
 
+local LOGARITHMS = [[
+/* Each row of `out` is that of `in`, and then its signed logarithms. */
+static void add_logarithms(real *out, const real *in, const real *per_unit, int count, int width, int units) {
+    for (int i = 0; i < count; i++) {
+        real *place = out + i / width * 2 * width + i % width;
+        place[0] = in[i];
+        place[width] = copysign$f(log1p$f(fabs$f(in[i]) * per_unit[i % units]), in[i]);
+    }
+}]]
+
 ---@class rl.Scaler.options
 ---@field shape Count[] Of the statistics: an observation's, or one row's if its rows are to share them.
 ---@field categories? { column: Count, first: integer, count: Count }[] Numbers of a vector that stand for one of
@@ -67,6 +77,24 @@ function Scaler:forward(input)
   local scaled = self.normalizer:forward(with_logarithms(self, input))
   if not self.columns then return scaled end
   return tensor.cat({ scaled, input:index_select(-1, self.columns):eq(self.values):to("float32") }, -1)
+end
+
+---@package
+function Scaler:emit_c(program, input)
+  local width = self.per_unit:size(-1)
+  program:expect(input.width == width, input)
+  local both = program:declare("with_logarithms", input.shape, 2 * width)
+  program:use(LOGARITHMS)
+  local per_unit, units = program:constant(self.per_unit), self.per_unit:numel()
+  program:write("add_logarithms(%s, %s, %s, %d, %d, %d);", both.name, input.name, per_unit, input.count, width, units)
+  local scaled = program:emit(self.normalizer, both)
+  if not self.columns then return scaled end
+  local output = program:declare("with_categories", input.shape, self.width)
+  local columns, values = program:constant(self.columns - 1, "columns"), program:constant(self.values, "categories")
+  program:call("place", output.name, scaled.name, 1, scaled.width, output.width)
+  local format = "for (int i = 0; i < %d; i++)\n        %s[%d + i] = %s[%s[i]] == %s[i];"
+  program:write(format, #self.columns, output.name, scaled.width, input.name, columns, values)
+  return output
 end
 
 ---@class rl.fit_scaler.options

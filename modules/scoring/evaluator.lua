@@ -21,7 +21,11 @@ local STRETCHES, MAX_STEPS_TO_SETTLE = { 4, 16 }, 4e7
 ---@param policy rl.Policy|rl.Rule
 ---@return run.Entrant
 local function entrant_of(name, role, policy)
-  return { name = name, role = role, policy_for = function() return policy end }
+  local function policy_for(env)
+    if policy.adviser then policy:adviser(env) end
+    return policy
+  end
+  return { name = name, role = role, policy_for = policy_for }
 end
 
 --- The rules to play: the env's, or a chosen few, which the verdict then admits to.
@@ -192,6 +196,7 @@ function evaluator.play(scores, env, policy, given)
   then
     scores:note("warmup changes nothing here, as %s counts the whole of each episode.", env.name)
   end
+  if policy and policy.caveat then scores:warn("%s", policy:caveat()) end
   local rules = rules_of(trial)
   local may_be_greedy = policy and given.may_be_greedy and policy.greedy == false
   local trials = may_be_greedy and 2 or 0

@@ -42,7 +42,7 @@ function cli.explain(problem)
   return message .. table.concat(lines)
 end
 
----@param arguments string[] from 0, as C has them
+---@param arguments table<integer, string> from 0, as C has them
 ---@return integer status
 function cli.main(arguments)
   local first = (arguments[1] == "--help" or arguments[1] == "-h") and "help" or arguments[1]

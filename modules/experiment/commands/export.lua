@@ -8,6 +8,7 @@ local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
 local json = require "sojourn.core.json"
 local options = require "sojourn.core.options"
+local remarks = require "sojourn.core.remarks"
 local scripts = require "sojourn.core.scripts"
 local sojourn = require "sojourn"
 local store = require "sojourn.store"
@@ -55,7 +56,7 @@ local function as_c(opened, chosen)
     checkpoint,
     way
   )
-  local written, source = attempt(c_source, policy, shape, chosen.name, { origin })
+  local written, source = attempt(c_source, policy, shape, chosen.name, { origin, policy.caveat and policy:caveat() })
   if not written then fail("cannot export the policy of %s: %s", checkpoint, source) end
   return source
 end
@@ -111,6 +112,11 @@ function run.export(path, given)
     files.write(out, as_c(opened, chosen), true)
   else
     store.save(out, as_safetensors(opened, chosen))
+  end
+  local description = select(2, checkpoints.state_dict(opened:checkpoint(chosen.checkpoint)))
+  local leaning = type(description) == "table" and type(description.options) == "table" and description.options.leaning
+  if type(leaning) == "table" then
+    remarks.add("The policy leans on the rule %s at every step, and %s does not hold that rule.", leaning.rule, out)
   end
   return out
 end

@@ -52,14 +52,13 @@ end
 
 --- The policy, which leans on the initial rule if it is to.
 ---@param experiment run.Experiment
----@param parts rl.Policy.options
+---@param parts table as `rl.Policy` takes them
 ---@return rl.Policy
 function start.policy(experiment, parts)
   local options, env = experiment.options, experiment.env
   if options.initial_policy ~= "random" then parts.log_std = -1 end
   if options.initial_policy ~= "leaning" then return rl.Policy(parts) end
-  ---@cast parts rl.LeaningPolicy.options
-  parts.rule, parts.parameters = options.initial_rule, parameters_of(experiment, env)
+  parts.leaning = { rule = options.initial_rule, parameters = parameters_of(experiment, env) }
   local policy = rl.LeaningPolicy(parts)
   experiment.rule = policy:adviser(env) -- so that what it remembers is in the checkpoints
   return policy
