@@ -8,6 +8,7 @@ local tables = require "sojourn.core.tables"
 ---@class sojourn.run
 local run = tables.gather("sojourn", {
   "experiment.definition",
+  "experiment.trainee",
   "folder.run",
   "scoring.scoreboard",
   "scoring.progress",

@@ -1,0 +1,74 @@
+--- A first look at an env, under its best rule.
+local sojourn = require "sojourn"
+local rl = sojourn.rl
+
+local COPIES, STEPS = 8, 3000
+
+--- A number may name a thing if it takes so many whole values, and jumps between them.
+local FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 128
+
+---@class auto.Survey
+---@field spaces envs.Spaces
+---@field objective "return"|"average"
+---@field needs_memory? boolean
+---@field length number The mean steps of an episode; infinite if none ended.
+---@field terminates boolean Whether episodes mostly end by themselves, and not at a limit.
+---@field whole_numbers integer[] The observations that could name things.
+---@field effort number What a step of the env costs, in about a hundred of Lua's instructions.
+
+---@param samples Tensor
+---@return integer[]
+local function whole_numbers(samples)
+  local columns = {}
+  for column = 1, samples:dim() == 2 and samples:size(2) or 0 do
+    local values = samples:select(2, column)
+    local count = values:max():item() - values:min():item() + 1
+    if count >= FEWEST_CATEGORIES and count <= MOST_CATEGORIES and values:equal(values:round()) then
+      columns[#columns + 1] = column
+    end
+  end
+  return columns
+end
+
+--- The instructions that a step runs in the env's own file. Unlike the clock, they are the same in every run.
+---@param env envs.Env
+---@param rule rl.Rule
+---@return number
+local function instructions_of(env, rule)
+  if not env.script then return 0 end
+  local source, count, steps = debug.getinfo(env.definition.step, "S").source, 0, 32
+  local observation, info = env:reset()
+  local function tally()
+    if debug.getinfo(2, "S").source == source then count = count + 1 end
+  end
+  for _ = 1, steps do
+    local step = coroutine.create(env.step)
+    debug.sethook(step, tally, "", 1)
+    local outcome = table.pack(coroutine.resume(step, env, (rule:act(observation, info))))
+    if not outcome[1] then error(outcome[2], 0) end
+    observation, info = outcome[2], outcome[6]
+  end
+  return count / (steps * env.copies)
+end
+
+---@param env envs.Env
+---@param best? run.Tuned
+---@return auto.Survey
+return function(env, best)
+  env = env:remake { copies = COPIES }
+  local rule = best and env:baseline(best.name, best.parameters) or rl.random_policy(env.spaces)
+  local rollout = rl.Collector(env, rule):collect(STEPS)
+  local length = 0
+  for _, episode in ipairs(rollout.episodes) do
+    length = length + episode.steps / #rollout.episodes
+  end
+  return {
+    spaces = env.spaces,
+    objective = env.objective,
+    needs_memory = env.needs_memory,
+    length = rollout.episodes[1] and length or math.huge,
+    terminates = rollout.terminated:sum():item() > rollout.truncated:sum():item(),
+    whole_numbers = whole_numbers(rl.observed(rollout)),
+    effort = instructions_of(env, rule) / 100,
+  }
+end
