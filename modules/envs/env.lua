@@ -275,18 +275,21 @@ function Env:set_state(state)
   return self:show(self.batch:set_state(tables.merge(not self.script and fields or nil, state.batch)))
 end
 
---- In each set of `count` copies, all take the state of the first. That has its streams, so they meet the same luck.
+--- Makes twins: the copies of each set of `count` take one state. That has its streams, so they meet the same luck.
 ---@param count Count
+---@param source? envs.Env one like this, with a copy for each set; by default each set takes the state of its first
 ---@return Tensor observation
 ---@return envs.Info info
-function Env:branch(count)
-  if self.copies % types.check(count, "Count", "branch: the count") ~= 0 then
-    fail("branch: %d copies do not fall into sets of %d", self.copies, count)
+function Env:branch(count, source)
+  source = types.check(source or self, "envs.Env", "branch: the source")
+  local sets = self.copies // types.check(count, "Count", "branch: the count")
+  if sets * count ~= self.copies or source ~= self and (source.copies ~= sets or source.definition ~= self.definition) then
+    fail("branch: %d copies of %s cannot be sets of %d from %s", self.copies, self.name, count, tostring(source))
   end
-  local firsts = tensor.range(0, self.copies - 1) // count * count + 1
-  local fields = tables.map_values(self.batch:get_state(), function(values) return values:index_select(1, firsts) end)
+  local origins = tensor.range(0, self.copies - 1) // count * (source == self and count or 1) + 1
+  local fields = tables.map_values(source.batch:get_state(), function(values) return values:index_select(1, origins) end)
   if not next(fields) then fail("%s: call reset() first", self.name) end
-  if self.script then scripted.branch(self.script, count) end
+  if self.script then scripted.branch(self.script, source.script, origins:totable()) end
   stalls.forget(self)
   return self:show(self.batch:set_state(fields))
 end

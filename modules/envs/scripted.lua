@@ -136,16 +136,56 @@ function scripted.set_state(script, state, whole)
   end
 end
 
+--- The tables and functions that an env's file holds. A state may refer to them, and compare them by identity.
+---@param root any
+---@param found table<any, true> gets them
+---@return table<any, true> found
+function scripted.constants(root, found)
+  local waiting = { root }
+  local function add(part)
+    if (type(part) == "table" or type(part) == "function" or type(part) == "userdata") and not found[part] then
+      found[part], waiting[#waiting + 1] = true, part
+    end
+  end
+  while waiting[1] do
+    local item = table.remove(waiting)
+    if type(item) == "table" and item ~= package.loaded and item ~= package.loaded.sojourn then
+      for key, part in next, item do
+        add(key)
+        add(part)
+      end
+    elseif type(item) == "function" and not debug.getinfo(item, "S").source:find("^=") then
+      for index = 1, debug.getinfo(item, "u").nups do
+        add((select(2, debug.getupvalue(item, index))))
+      end
+    end
+  end
+  return found
+end
+
+local constants_of = setmetatable({}, { __mode = "k" })
+
+--- Gives each instance the state of one of the source's. It keeps its own functions, which may have closed over it.
 ---@param script envs.Script
----@param count integer
-function scripted.branch(script, count)
+---@param source envs.Script
+---@param origins integer[]
+function scripted.branch(script, source, origins)
+  local definition = getmetatable(script[1])
+  if not constants_of[definition] then
+    local constants = scripted.constants({ definition }, {})
+    constants_of[definition] = { __index = function(_, object) return constants[object] and object end }
+  end
   for index, instance in ipairs(script) do
-    local first = script[index - (index - 1) % count]
-    if instance ~= first then
-      for field in next, instance do
+    local origin = source[origins[index]]
+    if instance ~= origin then
+      local own = { [origin] = instance, [origin.options] = instance.options }
+      for field, value in next, instance do
+        if type(value) == "function" and origin[field] then own[origin[field]] = value end
         instance[field] = nil
       end
-      copy(first, { first.options }, instance)
+      for field, value in next, copy(tables.merge(origin), nil, setmetatable(own, constants_of[definition])) do
+        instance[field] = value
+      end
     end
   end
 end

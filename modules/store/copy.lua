@@ -6,16 +6,17 @@ local tensor = require "sojourn.tensor"
 ---@generic T
 ---@param original T
 ---@param kept? any[] more objects to leave uncopied
----@param into? table an empty one that is to become the copy
+---@param copies? table<any, any> what stands for some objects already
 ---@return T
-return function(original, kept, into)
-  local copies, waiting = {}, {}
+return function(original, kept, copies)
+  local waiting = {}
+  copies = copies or {}
   for _, object in ipairs(kept or {}) do
     copies[object] = object
   end
   local function copy_of(value)
-    if not graph.is_object(value) or graph.kind(value) == "fixed" then return value end
-    if copies[value] then return copies[value] end
+    if not graph.is_object(value) then return value end
+    if copies[value] or graph.kind(value) == "fixed" then return copies[value] or value end
     if tensor.is_tensor(value) then
       copies[value] = value:detach():clone():requires_grad_(value.requires_grad and value.is_leaf)
     elseif type(value) == "table" then
@@ -26,9 +27,6 @@ return function(original, kept, into)
     return copies[value]
   end
 
-  if into then
-    copies[original], waiting[1] = into, original
-  end
   local result = copy_of(original)
   while #waiting > 0 do -- no recursion: a linked list may be long
     local source = table.remove(waiting)

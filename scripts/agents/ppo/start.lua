@@ -33,14 +33,21 @@ end
 ---@return Tensor
 function start.observations(experiment) return rl.observed(start.watch(experiment)) end
 
+--- Settles the initial rule and its setting, as far as they are not given.
+---@param experiment run.Experiment
+function start.choose_rule(experiment)
+  local options = experiment.options
+  if options.initial_rule and options.initial_rule_setting then return end
+  local best = experiment:best_rule(options.initial_rule) or {}
+  options.initial_rule, options.initial_rule_setting = best.name, best.setting
+end
+
 --- Finds the initial rule, and the discount that `lookahead` stands for.
 ---@param experiment run.Experiment
 function start.configure(experiment)
   local options = experiment.options
-  local needs_rule = options.initial_policy ~= "random" or options.scaling == "robust" or options.initial_rule
-  if needs_rule and not (options.initial_rule and options.initial_rule_setting) then
-    local best = experiment:best_rule(options.initial_rule) or {}
-    options.initial_rule, options.initial_rule_setting = best.name, best.setting
+  if options.initial_policy ~= "random" or options.scaling == "robust" or options.initial_rule then
+    start.choose_rule(experiment)
   end
   if options.lookahead then
     local durations = options.lookahead < math.huge and start.watch(experiment).durations
@@ -69,7 +76,7 @@ end
 function start.clone(experiment)
   local env = experiment:make_env { copies = 64 }
   local rule = env:baseline(experiment.options.initial_rule, parameters_of(experiment, env))
-  rl.clone(experiment.policy, rule, env, { rng = experiment.rng:split("cloning") })
+  rl.clone(experiment.policy, rule, env, { rng = experiment.rng:split("cloning"), certainty = tonumber(os.getenv "CERT") })
 end
 
 return start

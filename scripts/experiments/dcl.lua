@@ -1,0 +1,120 @@
+--- Policy iteration by rollouts on common random numbers, after Deep Controlled Learning (Temizöz, Imdahl, Dijkman,
+--- Lamghari-Idrissi and van Jaarsveld, 2023). In a state, it tries every action on a twin of the env and then follows
+--- the policy. The paper repeats that until one action is surely best. Here the network does the averaging, over states.
+local sojourn = require "sojourn"
+local start = require "sojourn.agents.ppo.start"
+local optim, rl, tensor = sojourn.optim, sojourn.rl, sojourn.tensor
+
+local DCL = sojourn.run.define {
+  name = "dcl",
+  description = "policy iteration by trying every action on the same luck, on any env with one choice",
+  options = {
+    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
+    { "copies", 32, "Count", "copies of the env whose states are tried" },
+    { "states", 1024, "Count", "states that are tried in an iteration" },
+    { "stride", 7, "Count", "steps from one such state to the next" },
+    { "lookahead", 40, "Count", "the steps for which each action is followed" },
+    { "epochs", 4, "Count", "passes over those states" },
+    { "minibatches", 4, "Count", "updates in each pass" },
+    { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
+    { "ordered_actions", false, "boolean", "tells the network that neighbouring actions are alike, as amounts are" },
+    { "initial_rule", nil, "string", "the rule that is cloned at the start, by default the env's best" },
+    { "initial_rule_setting", nil, "Count", "its parameters, as a position in its grid; by default the best" },
+    { "lr", 3e-3, "NonNegative", "Adam's learning rate" },
+    { "final_lr", 0, "NonNegative", "where a linear schedule takes the rate" },
+    { "entropy_weight", 0.05, "NonNegative", "of the entropy bonus, which falls to 0 over the run" },
+    ["eval.greedy"] = true,
+  },
+}
+
+function DCL:configure() start.choose_rule(self) end
+
+function DCL:setup()
+  local options = self.options
+  self.env = self:make_env()
+  local spaces = self.env.spaces
+  if spaces.low or spaces.groups or spaces.agents > 1 then
+    error("dcl tries every action, so it needs one agent with one choice; use ppo", 0)
+  end
+  self.twins = self:make_env { copies = options.copies * spaces.actions }
+  local scaler = rl.fit_scaler(start.observations(self))
+  local network = rl.network {
+    observation = spaces.observation[2] and { spaces.observation[1], scaler.width } or { scaler.width },
+    hidden = options.hidden,
+    ordered = options.ordered_actions and { spaces.actions } or nil,
+    outputs = spaces.actions,
+    output_gain = 0.01,
+    rng = self.rng:split("actor"),
+  }
+  self.policy = rl.Policy { network = network, normalizer = scaler, greedy = true, rng = self.rng:split("actions") }
+  self.optimizer = optim.Adam { parameters = self.policy, max_grad_norm = 0.5 }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
+  self.entropy_weight = optim.linear { from = options.entropy_weight, to = 0, steps = options.iterations }
+  self.shuffling = self.rng:split("minibatches")
+  self.collector = rl.Collector(self.env, self.policy)
+end
+
+--- What each action earns from each copy's present state, over what the policy's own does.
+---@param rate number the reward that a unit of time is charged
+---@return Tensor advantages [copies, actions]
+function DCL:try_actions(rate)
+  local twins, choices = self.twins, self.env.spaces.actions
+  local observation, info = twins:branch(choices, self.env)
+  local own, actions = self.policy:act(observation, info), tensor.range(0, twins.copies - 1) % choices + 1
+  if info.mask then actions = tensor.where(rl.chosen_values(info.mask, actions), actions, own) end
+  local totals, going = tensor.zeros(twins.copies, "float64"), tensor.ones(twins.copies, "bool")
+  for _ = 1, self.options.lookahead do
+    local reward, terminated, truncated
+    observation, reward, terminated, truncated, info = twins:step(actions)
+    totals:add_((reward - (info.duration or 1) * rate) * going)
+    if info.episodes then going = going & ~(terminated | truncated) end
+    if info.episodes and not going:any():item() then break end
+    actions = self.policy:act(observation, info)
+  end
+  totals = totals:reshape(-1, choices)
+  return (totals - rl.chosen_values(totals, own:reshape(-1, choices):select(2, 1)):unsqueeze(2)):to("float32")
+end
+
+---@param iteration integer
+---@return table row
+function DCL:iterate(iteration)
+  local options, collector = self.options, self.collector
+  if iteration == 1 and options.initial_rule ~= "random" then start.clone(self) end
+  local observations, masks, advantages, episodes = {}, {}, {}, {}
+  for sample = 1, math.ceil(options.states / options.copies) do
+    local rollout = collector:collect(options.stride)
+    table.move(rollout.episodes, 1, #rollout.episodes, #episodes + 1, episodes)
+    local rate = self.env.objective == "average" and select(2, rl.differential_rewards(rollout)) or 0
+    self.rate = self.rate and self.rate + 0.05 * (rate - self.rate) or rate
+    observations[sample], masks[sample] = collector.observation, collector.info.mask
+    advantages[sample] = self:try_actions(self.rate)
+  end
+
+  local batch = {
+    observations = self.policy.normalizer(tensor.stack(observations)),
+    masks = masks[1] and tensor.stack(masks),
+    advantages = tensor.stack(advantages),
+  }
+  local chances = self.policy:distribution(self.policy.network(batch.observations), batch.masks):probabilities():detach()
+  local spread = (chances * batch.advantages:square()):sum(-1):mean():sqrt():item() + 1e-30
+  local function loss(part)
+    local choice = self.policy:distribution(self.policy.network(part.observations), part.masks)
+    local gain, entropy = (choice:probabilities() * part.advantages):sum(-1):mean(), choice:entropy():mean()
+    return -gain / spread - entropy * self.entropy_weight(iteration - 1), { entropy = entropy }
+  end
+  self.optimizer.lr = self.lr(iteration - 1)
+  local means = rl.update(batch, {
+    loss = loss,
+    optimizers = { self.optimizer },
+    count = options.minibatches,
+    epochs = options.epochs,
+    rng = self.shuffling,
+  })
+
+  local row = rl.summarize(episodes, self.env.objective)
+  row.loss, row.entropy, row.lr = means.loss, means.entropy, self.optimizer.lr
+  row.total_steps = self.env.total_steps + self.twins.total_steps
+  return row
+end
+
+return DCL
