@@ -22,7 +22,7 @@ local DCL = sojourn.run.define {
     { "initial_rule_setting", nil, "Count", "its parameters, as a position in its grid; by default the best" },
     { "lr", 3e-3, "NonNegative", "Adam's learning rate" },
     { "final_lr", 0, "NonNegative", "where a linear schedule takes the rate" },
-    { "entropy_weight", 0.05, "NonNegative", "of the entropy bonus, which falls to 0 over the run" },
+    { "sharpness", 3, "Positive", "the logits of a typical advantage; the higher, the more it looks at close calls alone" },
     ["eval.greedy"] = true,
   },
 }
@@ -49,7 +49,6 @@ function DCL:setup()
   self.policy = rl.Policy { network = network, normalizer = scaler, greedy = true, rng = self.rng:split("actions") }
   self.optimizer = optim.Adam { parameters = self.policy, max_grad_norm = 0.5 }
   self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
-  self.entropy_weight = optim.linear { from = options.entropy_weight, to = 0, steps = options.iterations }
   self.shuffling = self.rng:split("minibatches")
   self.collector = rl.Collector(self.env, self.policy)
 end
@@ -75,6 +74,14 @@ function DCL:try_actions(rate)
   return (totals - rl.chosen_values(totals, own:reshape(-1, choices):select(2, 1)):unsqueeze(2)):to("float32")
 end
 
+--- The variance over the actions in each state.
+---@param values Tensor [..., actions]
+---@param chances Tensor
+---@return Tensor
+local function spread_of(values, chances)
+  return (chances * (values - (chances * values):sum(-1, true)):square()):sum(-1)
+end
+
 ---@param iteration integer
 ---@return table row
 function DCL:iterate(iteration)
@@ -95,12 +102,16 @@ function DCL:iterate(iteration)
     masks = masks[1] and tensor.stack(masks),
     advantages = tensor.stack(advantages),
   }
-  local chances = self.policy:distribution(self.policy.network(batch.observations), batch.masks):probabilities():detach()
-  local spread = (chances * batch.advantages:square()):sum(-1):mean():sqrt():item() + 1e-30
+  local function doubt(part) -- the chances that say which actions are worth telling apart
+    local outputs = self.policy.network(part.observations)
+    return self.policy:distribution(outputs:detach(), part.masks):probabilities(), outputs
+  end
+  local spread = spread_of(batch.advantages, doubt(batch)):mean():sqrt():item()
+  self.spread = self.spread and self.spread + 0.1 * (spread - self.spread) or spread
+  local sharpness = options.sharpness / (self.spread + 1e-30)
   local function loss(part)
-    local choice = self.policy:distribution(self.policy.network(part.observations), part.masks)
-    local gain, entropy = (choice:probabilities() * part.advantages):sum(-1):mean(), choice:entropy():mean()
-    return -gain / spread - entropy * self.entropy_weight(iteration - 1), { entropy = entropy }
+    local chances, outputs = doubt(part)
+    return spread_of(outputs - part.advantages * sharpness, chances):mean()
   end
   self.optimizer.lr = self.lr(iteration - 1)
   local means = rl.update(batch, {
@@ -112,7 +123,7 @@ function DCL:iterate(iteration)
   })
 
   local row = rl.summarize(episodes, self.env.objective)
-  row.loss, row.entropy, row.lr = means.loss, means.entropy, self.optimizer.lr
+  row.loss, row.lr = means.loss, self.optimizer.lr
   row.total_steps = self.env.total_steps + self.twins.total_steps
   return row
 end

@@ -24,6 +24,7 @@ local PPO = sojourn.run.define {
     { "initial_rule_setting", nil, "Count", "its parameters, as a position in its grid; by default the best" },
     { "lr", 1e-3, "NonNegative", "Adam's learning rate" },
     { "final_lr", nil, "NonNegative", "where a linear schedule takes the rate; by default it stays" },
+    { "schedule_iterations", nil, "Count", "the iterations that the schedules take, if not all" },
     { "gamma", 0.99, "Fraction", "the discount" },
     { "discount", "step", { "step", "time" }, "whether gamma applies to each step, or to each unit of time" },
     { "lookahead", nil, "Limit", "the steps that count, or inf for all; it sets gamma and discount in any unit of time" },
@@ -112,9 +113,9 @@ function PPO:setup()
     max_grad_norm = options.max_grad_norm,
     across_ranks = true,
   }
-  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
-  self.entropy_weight =
-    optim.linear { from = options.entropy_weight, to = options.final_entropy_weight, steps = options.iterations }
+  local steps = options.schedule_iterations or options.iterations
+  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = steps }
+  self.entropy_schedule = optim.linear { from = options.entropy_weight, to = options.final_entropy_weight, steps = steps }
   self.shuffling = self:own_stream("minibatches")
   -- Under MPI each rank plays episodes of its own, from a number that no other will reach.
   self.first_input = 1 + ((sojourn.parallel.rank() - 1) << 36)
@@ -226,7 +227,7 @@ function PPO:loss(batch)
     value_loss = nn.mse_loss(values, batch.returns, active)
     loss = loss + value_loss * options.value_weight
   end
-  return loss - entropy * (self.bonus or options.entropy_weight),
+  return loss - entropy * (self.falling_entropy_weight or options.entropy_weight),
     { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy, ratios = ratios, choice = choice }
 end
 
@@ -243,7 +244,7 @@ function PPO:iterate(iteration)
     * self.env.spaces.agents
     * (sequences and 1 or options.rollout_steps)
   self.optimizer.lr = self.lr(iteration - 1)
-  self.bonus = options.final_entropy_weight and self.entropy_weight(iteration - 1)
+  self.falling_entropy_weight = options.final_entropy_weight and self.entropy_schedule(iteration - 1)
   local _, terms, last = rl.update(batch, {
     loss = function(minibatch) return self:loss(minibatch) end,
     optimizers = { self.optimizer },

@@ -1,8 +1,11 @@
---- A first look at an env, under its best rule.
+--- A first look at an env, under one of its rules.
 local sojourn = require "sojourn"
 local rl = sojourn.rl
 
 local COPIES, STEPS = 8, 3000
+
+--- What a step costs in C and in Lua, what each of Lua's instructions adds, and what a small network's decision does.
+local COMPILED_WORK, SCRIPT_WORK, INSTRUCTION_WORK, ACTING_WORK = 0.2, 0.5, 0.008, 0.5
 
 --- A number may name a thing if it takes so many whole values, and jumps between them.
 local FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 128
@@ -11,10 +14,11 @@ local FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 128
 ---@field spaces envs.Spaces
 ---@field objective "return"|"average"
 ---@field needs_memory? boolean
----@field length number The mean steps of an episode; infinite if none ended.
+---@field length number The mean steps of an episode.
 ---@field terminates boolean Whether episodes mostly end by themselves, and not at a limit.
 ---@field whole_numbers integer[] The observations that could name things.
----@field effort number What a step of the env costs, in about a hundred of Lua's instructions.
+---@field step_work number What a step of the env costs. A core does about a million such units a second.
+---@field episode_work number The same for an episode under a policy.
 
 ---@param samples Tensor
 ---@return integer[]
@@ -35,7 +39,6 @@ end
 ---@param rule rl.Rule
 ---@return number
 local function instructions_of(env, rule)
-  if not env.script then return 0 end
   local source, count, steps = debug.getinfo(env.definition.step, "S").source, 0, 32
   local observation, info = env:reset()
   local function tally()
@@ -52,23 +55,34 @@ local function instructions_of(env, rule)
 end
 
 ---@param env envs.Env
----@param best? run.Tuned
+---@return rl.Rule
+local function any_rule(env)
+  for _, rule in ipairs(env:baselines()) do
+    if rule.name ~= "random" then return env:baseline(rule.name, rule.candidates[(#rule.candidates + 1) // 2]) end
+  end
+  return rl.random_policy(env.spaces)
+end
+
+---@param env envs.Env
 ---@return auto.Survey
-return function(env, best)
+return function(env)
   env = env:remake { copies = COPIES }
-  local rule = best and env:baseline(best.name, best.parameters) or rl.random_policy(env.spaces)
+  local rule = any_rule(env)
   local rollout = rl.Collector(env, rule):collect(STEPS)
   local length = 0
   for _, episode in ipairs(rollout.episodes) do
     length = length + episode.steps / #rollout.episodes
   end
+  if not rollout.episodes[1] then length = env.spaces.max_steps or 2 * STEPS end
+  local step_work = env.script and SCRIPT_WORK + INSTRUCTION_WORK * instructions_of(env, rule) or COMPILED_WORK
   return {
     spaces = env.spaces,
     objective = env.objective,
     needs_memory = env.needs_memory,
-    length = rollout.episodes[1] and length or math.huge,
+    length = length,
     terminates = rollout.terminated:sum():item() > rollout.truncated:sum():item(),
     whole_numbers = whole_numbers(rl.observed(rollout)),
-    effort = instructions_of(env, rule) / 100,
+    step_work = step_work,
+    episode_work = length * (step_work + ACTING_WORK * env.spaces.agents),
   }
 end

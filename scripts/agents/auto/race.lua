@@ -1,0 +1,107 @@
+--- Training several candidates side by side. Between rounds each is plain data, so any thread may take it up.
+local sojourn = require "sojourn"
+
+local race = {}
+
+--- One learner with its settings.
+---@class auto.Candidate
+---@field name string
+---@field about string
+---@field experiment string
+---@field settings table What sets it apart.
+---@field options table Those, and all that the candidates share.
+---@field state? table As `run.Trainee` saves it.
+---@field policy? rl.Policy
+---@field values number[] On validation inputs, after each of its rounds; NaN where it had none.
+---@field steps integer
+---@field dropped? boolean
+
+--- The trainees that this thread has set up, which saves doing it again in the next round.
+---@type table<auto.Candidate, run.Trainee>
+local trainees = setmetatable({}, { __mode = "k" })
+
+--- Trains a candidate to the end of an iteration, and validates it in the better way of acting.
+---@param candidate auto.Candidate
+---@param last integer
+---@param may_draw boolean whether drawn actions are tried beside the likeliest ones
+---@param trainee? run.Trainee
+---@return table outcome
+---@return run.Trainee
+local function advance(candidate, last, may_draw, trainee)
+  if not trainee then
+    trainee = sojourn.run.Trainee(candidate.experiment, candidate.options)
+    if candidate.state then trainee:restore(candidate.state) end
+  end
+  local rows, policy = trainee:train(last), trainee:policy()
+  local experiment, outcome = trainee.experiment, { state = trainee:save(), policy = policy }
+  local scores, ways = sojourn.run.Scoreboard(experiment.run.config.metric), { true, false }
+  if not may_draw then ways = { not candidate.policy or candidate.policy.greedy } end
+  local greedy = ways[1]
+  for _, way in ipairs(ways) do
+    policy.greedy = way
+    local value = experiment:validate(policy:clone())
+    if value and scores:is_better(value, outcome.value) then
+      outcome.value, greedy = value, way
+    end
+  end
+  policy.greedy = greedy
+  outcome.steps = math.max(candidate.steps, rows[1] and rows[#rows].total_steps or experiment.env.total_steps)
+  return outcome, trainee
+end
+
+--- The same for several on worker threads, or nil if that fails. A worker cannot find an env or a rule that only the
+--- calling script has defined, and any other error is better raised again here, with the user's line.
+---@param candidates auto.Candidate[]
+---@param lasts integer[]
+---@param may_draw boolean
+---@return table[]? outcomes
+local function advance_at_once(candidates, lasts, may_draw)
+  local taken = sojourn.tensor.zeros(1, "int64")
+  local function work()
+    local outcomes, index = {}, sojourn.parallel.increment(taken)
+    while candidates[index] do
+      outcomes[index] = advance(candidates[index], lasts[index], may_draw)
+      index = sojourn.parallel.increment(taken)
+    end
+    return outcomes
+  end
+  local finished, shares = pcall(sojourn.parallel.run, math.min(#candidates, sojourn.system.threads()), work)
+  if not finished then return tostring(shares):find("interrupted") and error(shares, 0) or nil end
+  local outcomes = {}
+  for _, share in ipairs(shares) do
+    for index, outcome in pairs(share) do
+      outcomes[index] = outcome
+    end
+  end
+  return outcomes
+end
+
+--- Trains each candidate to a share of its iterations, and validates it.
+---@param candidates auto.Candidate[]
+---@param share number
+---@param may_draw boolean
+function race.round(candidates, share, may_draw)
+  local lasts = {}
+  for index, candidate in ipairs(candidates) do
+    lasts[index] = math.ceil(share * candidate.options.iterations - 1e-9)
+  end
+  local outcomes = candidates[2] and sojourn.system.threads() > 1 and advance_at_once(candidates, lasts, may_draw)
+  for index, candidate in ipairs(candidates) do
+    local outcome = outcomes and outcomes[index]
+    if outcome then
+      trainees[candidate] = nil
+    else
+      outcome, trainees[candidate] = advance(candidate, lasts[index], may_draw, trainees[candidate])
+    end
+    candidate.state, candidate.policy, candidate.steps = outcome.state, outcome.policy, outcome.steps
+    table.insert(candidate.values, outcome.value or 0 / 0)
+  end
+end
+
+--- Takes a candidate out of the race.
+---@param candidate auto.Candidate
+function race.drop(candidate)
+  candidate.dropped, candidate.state, candidate.policy, trainees[candidate] = true, nil, nil, nil
+end
+
+return race

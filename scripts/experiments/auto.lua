@@ -1,0 +1,133 @@
+--- An answer with no tuning. It looks at the env, races a few learners that suit it on validation inputs, drops the
+--- losers early, and trains the best one on as its learning rate falls.
+local candidates_for = require "sojourn.agents.auto.candidates"
+local race = require "sojourn.agents.auto.race"
+local sojourn = require "sojourn"
+local story = require "sojourn.agents.auto.story"
+local survey = require "sojourn.agents.auto.survey"
+
+local Auto = sojourn.run.define {
+  name = "auto",
+  description = "races a few learners that suit the env, and trains the best; it needs no tuning",
+  options = {
+    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
+    { "effort", "normal", { "quick", "normal", "thorough" }, "quick is a sixth of the work, and thorough five times" },
+    { "total_steps", nil, "Count", "steps for which the winner trains, in place of those that the effort gives" },
+    { "iterations", 10, "Natural", "rounds, each longer than the last; the work grows with the square of their number" },
+    validate_every = 0, -- every round validates
+  },
+}
+
+--- In the units of `candidates.lua`, of which a core does about a million a second.
+local WORK = { quick = 7e6, normal = 42e6, thorough = 210e6 }
+
+--- The shares of that work for one validation, for a policy's first test episodes, and for the most that it may get.
+local VALIDATION_SHARE, TEST_SHARE, MOST_TEST_SHARE = 0.008, 0.03, 0.15
+
+--- The candidates that go on after each tenth of the rounds.
+local KEPT = { 8, 5, 4, 3, 2, 1, 1, 1, 1, 1 }
+
+--- A policy that calls a rule must be better than a network alone by this share of its value.
+local LEANING_MARGIN = 0.01
+
+--- Training ends once a policy is within this share of the exact optimum.
+local NEAR_ENOUGH = 1e-3
+
+--- Sizes the validations and the test by what an episode costs, unless the user or the env has done so.
+function Auto:configure()
+  local options, given, env = self.options, self.run.config.given, self:make_env { copies = 1 }
+  local look, suggested = survey(env), env.definition.declaration.scoring
+  local function episodes(share, least, most)
+    return math.floor(math.max(least, math.min(share * WORK[options.effort] / look.episode_work, most)))
+  end
+  if not (given.validation_episodes or suggested.validation_episodes) then
+    options.validation_episodes = episodes(VALIDATION_SHARE, 16, 2000)
+  end
+  if not (given["eval.episodes"] or suggested.episodes) then options["eval.episodes"] = episodes(TEST_SHARE, 100, 1000) end
+  if not given["eval.episodes"] then
+    options["eval.max_episodes"] = options["eval.max_episodes"]
+      or suggested.episodes and 4 * suggested.episodes
+      or episodes(MOST_TEST_SHARE, options["eval.episodes"], 16000)
+  end
+  self.look = look
+end
+
+function Auto:setup()
+  local options = self.options
+  self.env, self.rule = self:make_env { copies = 1 }, self:best_rule()
+  self.scores = sojourn.run.Scoreboard(self.declaration.metric or self.env.definition.declaration.metric)
+  self.candidates = candidates_for(self.look, self.rule, WORK[options.effort] * (options.iterations / 10) ^ 2, options)
+  self.rounds, self.leader = options.iterations, self.candidates[1]
+  self.policy = sojourn.run.Trainee(self.leader.experiment, self.leader.options):policy()
+end
+
+--- The candidates that are still in the race, the best first.
+---@return auto.Candidate[]
+function Auto:standings()
+  local standings, costs, sign = {}, {}, self.scores.metric.direction == "lower" and 1 or -1
+  for order, candidate in ipairs(self.candidates) do
+    local cost = sign * (candidate.values[#candidate.values] or 0)
+    if candidate.settings.initial_policy == "leaning" then cost = cost + LEANING_MARGIN * math.abs(cost) end
+    costs[candidate] = { cost == cost and cost or math.huge, order }
+    if not candidate.dropped then table.insert(standings, candidate) end
+  end
+  table.sort(standings, function(first, second)
+    local a, b = costs[first], costs[second]
+    if a[1] == b[1] then return a[2] < b[2] end
+    return a[1] < b[1]
+  end)
+  return standings
+end
+
+---@param round integer
+---@return table row
+function Auto:iterate(round)
+  if self.run.config.weights then error("auto makes its own networks, so it takes no weights; ppo does", 0) end
+  local standings = self:standings()
+  race.round(standings, (round / self.rounds) ^ 2, self.options["eval.greedy"] == nil and standings[2] ~= nil)
+  standings = self:standings()
+  for place = KEPT[math.ceil(10 * round / self.rounds)] + 1, #standings do
+    race.drop(standings[place])
+  end
+  self.round, self.leader, self.policy = round, standings[1], standings[1].policy
+
+  local row = { leader = self.leader.name, candidates = #standings, total_steps = 0 }
+  for _, candidate in ipairs(self.candidates) do
+    row.total_steps = row.total_steps + candidate.steps
+  end
+  local value = self.leader.values[round]
+  row["validation_" .. self.scores.metric.name] = value == value and value or nil
+  return row
+end
+
+--- Whether every candidate has acted alike on all validation inputs for three rounds.
+---@return boolean
+function Auto:is_at_rest()
+  for _, candidate in ipairs(self:standings()) do
+    local values, round = candidate.values, self.round
+    if values[round] ~= values[round - 1] or values[round] ~= values[round - 2] then return false end
+  end
+  return true
+end
+
+--- What the solver has made of each run's env; false if it has no quick answer.
+local solves = setmetatable({}, { __mode = "k" })
+
+--- Whether the leader is as good as optimal. The solved model is used for nothing else in training.
+---@return boolean
+function Auto:is_near_optimal()
+  if self.options.exact == false or not self.policy.greedy or self.policy.adviser then return false end
+  if solves[self] == nil then solves[self] = sojourn.mdp.solve(self:make_env { purpose = "test" }, { work = 8e5 }) or false end
+  local solved = solves[self]
+  local value = solved and solved:evaluate(self.policy)
+  return value and solved.value - value <= NEAR_ENOUGH * math.abs(solved.value) or false
+end
+
+function Auto:is_finished() return self.round >= self.rounds or self:is_at_rest() or self:is_near_optimal() end
+
+function Auto:score(scores, policy)
+  if policy and self.round then story.tell(self, scores) end
+  scores:play(self:make_env { purpose = "test" }, policy)
+end
+
+return Auto
