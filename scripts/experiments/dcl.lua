@@ -15,13 +15,14 @@ local DCL = sojourn.run.define {
     { "stride", 7, "Count", "steps from one such state to the next" },
     { "lookahead", 40, "Count", "the steps for which each action is followed" },
     { "epochs", 4, "Count", "passes over those states" },
-    { "minibatches", 4, "Count", "updates in each pass" },
+    { "minibatches", 8, "Count", "updates in each pass" },
     { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
     { "ordered_actions", false, "boolean", "tells the network that neighbouring actions are alike, as amounts are" },
     { "initial_rule", nil, "string", "the rule that is cloned at the start, by default the env's best" },
     { "initial_rule_setting", nil, "Count", "its parameters, as a position in its grid; by default the best" },
     { "lr", 3e-3, "NonNegative", "Adam's learning rate" },
     { "final_lr", 0, "NonNegative", "where a linear schedule takes the rate" },
+    { "schedule_iterations", nil, "Count", "the iterations that the schedule takes, if not all" },
     { "sharpness", 3, "Positive", "the logits of a typical advantage; the higher, the more it looks at close calls alone" },
     ["eval.greedy"] = true,
   },
@@ -41,6 +42,7 @@ function DCL:setup()
   local network = rl.network {
     observation = spaces.observation[2] and { spaces.observation[1], scaler.width } or { scaler.width },
     hidden = options.hidden,
+    activation = "relu",
     ordered = options.ordered_actions and { spaces.actions } or nil,
     outputs = spaces.actions,
     output_gain = 0.01,
@@ -48,7 +50,7 @@ function DCL:setup()
   }
   self.policy = rl.Policy { network = network, normalizer = scaler, greedy = true, rng = self.rng:split("actions") }
   self.optimizer = optim.Adam { parameters = self.policy, max_grad_norm = 0.5 }
-  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.iterations }
+  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.schedule_iterations or options.iterations }
   self.shuffling = self.rng:split("minibatches")
   self.collector = rl.Collector(self.env, self.policy)
 end

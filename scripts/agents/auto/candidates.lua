@@ -1,0 +1,148 @@
+--- The learners that are worth trying on an env, each with as many iterations as the same work allows.
+
+--- The samples of an iteration and of an update.
+local BATCH, MINIBATCH = 8192, 512
+
+--- Episodes of up to so many steps are short, are covered by one rollout, and can be played whole.
+local SHORT_EPISODE, ONE_ROLLOUT, LONGEST_WHOLE_EPISODE = 20, 256, 2000
+
+--- `dcl` plays every action, so there must be few.
+local MOST_ACTIONS_TO_TRY, DCL_STATES = 32, 512
+
+---@param ... table
+---@return table
+local function merged(...)
+  local all = {}
+  for _, layer in ipairs { ... } do
+    for key, value in pairs(layer) do
+      all[key] = value
+    end
+  end
+  return all
+end
+
+--- The settings of the network, which follow from the shapes.
+---@param look auto.Survey
+---@return table
+local function network_for(look)
+  local spaces = look.spaces
+  local rows, features = table.unpack(spaces.observation)
+  local is_set = features and not (look.needs_memory or spaces.low) and spaces.actions >= rows and spaces.actions % rows <= 1
+  local is_large = not is_set and (rows * (features or 1) > 16 or spaces.actions > 24)
+  return {
+    hidden = is_large and { 64, 64 } or { 32, 32 },
+    network = is_set and "shared" or nil,
+    ordered_actions = not (is_set or spaces.low) and spaces.actions >= 5 * #(spaces.groups or { 1 }) or nil,
+  }
+end
+
+--- What the candidates on `ppo` have in common.
+---@param look auto.Survey
+---@return table
+local function ppo_for(look)
+  local steps = look.length > 128 and look.length <= ONE_ROLLOUT and math.ceil(look.length) or 128
+  return merged(network_for(look), {
+    scaling = "robust",
+    activation = "relu",
+    advantage_baseline = look.length >= SHORT_EPISODE and "both" or nil,
+    rollout_steps = steps,
+    copies = 4 * math.max(2, BATCH // (4 * steps * look.spaces.agents)),
+    epochs = 1,
+    minibatches = BATCH // MINIBATCH,
+    lr = 5e-3,
+    final_lr = 0,
+    entropy_weight = look.spaces.low and 0 or 0.03,
+    final_entropy_weight = 0,
+    lookahead = look.terminates and look.length <= ONE_ROLLOUT and math.huge or 100,
+    gae_lambda = 0.9,
+  })
+end
+
+--- Each candidate's name, what it is, its experiment and its settings.
+---@param look auto.Survey
+---@param rule? run.Tuned
+---@return table[]
+local function recipes_for(look, rule)
+  local spaces, ppo, recipes = look.spaces, ppo_for(look), {}
+  local has_rule = rule and rule.name ~= "random"
+  local watched = { initial_rule = rule and rule.name, initial_rule_setting = rule and rule.setting }
+  local cloned = merged(watched, { initial_policy = has_rule and "cloned" or nil })
+  local origin = has_rule and ", from a clone of " .. assert(rule).name or ""
+  local function add(name, about, ...)
+    recipes[#recipes + 1] = { name = name, about = about, experiment = "ppo", settings = merged(...) }
+  end
+
+  if has_rule then add("cloned", "PPO with a critic" .. origin, ppo, cloned) end
+  add("fresh", "PPO with a critic, from random weights", ppo, watched, { epochs = 2 })
+  if look.length > ONE_ROLLOUT then
+    local far = { lookahead = 1000, gae_lambda = 0.99, rollout_steps = 256, entropy_weight = 0.01, lr = 3e-3 }
+    add("far_sighted", "PPO that counts costs which come late" .. origin, ppo, cloned, far)
+  end
+  if look.objective == "return" and look.length <= LONGEST_WHOLE_EPISODE then
+    local copies = 8 * math.max(4, math.floor(BATCH / (8 * look.length * spaces.agents)))
+    local whole = merged(ppo, cloned, { advantage_baseline = "rollout", rollouts_per_input = 8, copies = copies })
+    whole.lookahead, whole.lr, whole.minibatches, whole.gae_lambda, whole.rollout_steps = math.huge, 3e-3, 8, nil, nil
+    whole.entropy_weight = has_rule and 0 or 0.01
+    add("whole_episodes", "PPO that compares whole episodes on the same luck" .. origin, whole)
+  end
+  if look.whole_numbers[1] then
+    local named = { categorical = look.whole_numbers }
+    add("categories", "PPO that tells whole numbers apart one by one" .. origin, ppo, cloned, named)
+  end
+  if has_rule and not assert(rule).informed then
+    add("leaning", "PPO that learns where to depart from " .. assert(rule).name, ppo, watched, { initial_policy = "leaning" })
+  end
+  if not has_rule or look.needs_memory or spaces.low or spaces.agents > 1 then
+    add("plain", "PPO as it comes, with a falling rate", { final_lr = 0 })
+  end
+  local has_one_choice = not (spaces.low or spaces.groups or look.needs_memory or ppo.network) and spaces.agents == 1
+  if has_one_choice and spaces.actions <= MOST_ACTIONS_TO_TRY then
+    local lookahead = look.terminates and look.length <= 50 and 100 or 25
+    add("every_action", "policy iteration that tries every action" .. origin, network_for(look), watched)
+    recipes[#recipes].experiment = "dcl"
+    recipes[#recipes].settings = merged(recipes[#recipes].settings, { lookahead = lookahead, states = DCL_STATES })
+  end
+  return recipes
+end
+
+--- The steps of one iteration, and the work of each. A core does about a million such units a second.
+---@param look auto.Survey
+---@param recipe table
+---@return number steps
+---@return number work
+local function cost_of(look, recipe)
+  local settings, spaces = recipe.settings, look.spaces
+  local width, inputs = (settings.hidden or { 64 })[1], 2 * spaces.observation[1] * (spaces.observation[2] or 1)
+  local weights = width * (inputs + 20 * #(settings.categorical or {}) + width + spaces.actions)
+  if settings.network then weights = weights + spaces.observation[1] * width * (width + inputs / 2) end
+  if look.needs_memory then weights = weights + 8 * width * width end
+  local acting = look.step_work + spaces.agents * (0.3 + weights / 40000 + spaces.actions / 100)
+  if recipe.experiment == "dcl" then
+    local steps = math.min(settings.lookahead, look.length)
+    return settings.states * spaces.actions * steps, acting + 10 / steps -- copying a state costs about 10
+  end
+  local is_whole = settings.advantage_baseline == "rollout"
+  local learning = 0.4 + (is_whole and 1 or 2) * weights / 10000 + spaces.actions / 50
+  local steps = (settings.copies or 64) * (is_whole and look.length or settings.rollout_steps or 128)
+  return steps, acting + spaces.agents * (0.4 + (settings.epochs or 4) * learning)
+end
+
+---@param look auto.Survey
+---@param rule? run.Tuned
+---@param work number for training one of them to the end
+---@param options table those of `auto`
+---@return auto.Candidate[]
+return function(look, rule, work, options)
+  local shared = {}
+  for key, value in pairs(options) do
+    local is_shared = key == "seed" or key == "preset" or key == "validation_episodes" or key == "env"
+    if is_shared or key:find("^env%.") or key:find("^eval%.") then shared[key] = value end
+  end
+  local candidates = recipes_for(look, rule)
+  for _, candidate in ipairs(candidates) do
+    local steps, step_work = cost_of(look, candidate)
+    candidate.settings.iterations = math.ceil((options.total_steps or work / step_work) / steps)
+    candidate.options, candidate.values, candidate.steps = merged(shared, candidate.settings), {}, 0
+  end
+  return candidates
+end
