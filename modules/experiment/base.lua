@@ -106,6 +106,7 @@ function Experiment:scoreboard()
   local scores, options = Scoreboard(self.run.config.metric), self.options
   scores.defaults = {
     episodes = options["eval.episodes"],
+    max_episodes = options["eval.max_episodes"],
     validation_episodes = options.validation_episodes,
     may_be_greedy = options["eval.greedy"] == "auto",
     baselines = settings.baselines(self.declaration, options),

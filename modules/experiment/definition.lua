@@ -73,7 +73,7 @@ function run.find(name)
     if not class.extends(definition, Experiment) then
       local hint = type(definition) == "table"
         and definition.baselines
-        and "; for an env, try `sojourn run ppo env=FILE`"
+        and "; this is an env, which an experiment takes as env=FILE"
       fail("%s must return what run.define made%s", name, hint or (", got " .. text.show(definition)))
     end
     if
@@ -87,6 +87,20 @@ function run.find(name)
     fail("unknown experiment %s; %s", text.show(name), text.suggest(name, run.list()))
   end
   return shipped[name] and require(shipped[name]) or defined[name]
+end
+
+--- The experiment that a command is given. An env's file stands for `auto` on that env, which then goes into the options.
+---@nodoc
+---@param name string|run.Experiment
+---@param given table flat options
+---@return run.Experiment
+function run.find_for(name, given)
+  local loaded = scripts.is_path(name) and scripts.load(name --[[@as string]]) or name
+  local is_env = scripts.is_library(name) or class.extends(loaded, class.known["envs.Definition"] or {})
+  if not is_env then return run.find(name) end
+  if given.env then fail("%s is an env already, so env=%s is one too many", tostring(name), tostring(given.env)) end
+  given.env = name
+  return run.find("auto")
 end
 
 return run

@@ -4,6 +4,7 @@ local checkpoints = require "sojourn.folder.checkpoints"
 local class = require "sojourn.core.class"
 local configs = require "sojourn.folder.config"
 local definitions = require "sojourn.experiment.definition"
+local diagnose = require "sojourn.scoring.diagnosis"
 local exact = require "sojourn.scoring.exact"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
@@ -207,6 +208,8 @@ function Instance:conclude(policy)
     end
     if scores.greedy == nil and type(policy) == "table" then scores.greedy = policy.greedy == true end
     scores.notes = tables.join(self.remarks, scores.notes)
+    local cause = run.config.command == "run" and diagnose(scores, run)
+    if cause then table.insert(scores.caveats, 1, cause) end
     run:record(scores)
   end
   if experiment.report then experiment:report(policy) end

@@ -42,6 +42,7 @@ local COMMON = options.declare({
   { "exact", "auto", 'boolean|"auto"', "adds the optimum and exact figures; auto if that takes a few seconds at most" },
   { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
   { "eval.episodes", 1000, "Count", "test episodes for each policy" },
+  { "eval.max_episodes", nil, "Count", "adds test episodes until the verdict is clear, or there are so many" },
   { "eval.greedy", nil, 'boolean|"auto"', "takes the likeliest action; auto if that is better on validation inputs" },
   { "eval.seed", nil, "integer", "keys the validation and test inputs, in place of seed" },
 }, "run")

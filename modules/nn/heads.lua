@@ -31,7 +31,7 @@ function Ordered:init(given)
   local actions = math.tointeger(tensor.new(groups, "int64"):sum():item())
   local shapes = tensor.zeros { 2 * #groups, actions }
   for group, size in ipairs(groups) do
-    local positions = (tensor.range(1, size):to("float32") - (size + 1) / 2) * (tonumber(os.getenv "GAIN") or 0.5)
+    local positions = (tensor.range(1, size):to("float32") - (size + 1) / 2) * 0.5
     shapes[2 * group - 1]:narrow(1, first, size):copy_(positions)
     shapes[2 * group]:narrow(1, first, size):copy_(positions:square() * (2 / size))
     first = first + size

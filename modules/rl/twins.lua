@@ -99,7 +99,7 @@ end
 function rl.temper(advantages, rows)
   local sets = types.check(advantages, "Tensor", "rl.temper: the advantages"):reshape(#advantages, -1, rows)
   local variances = sets:square():mean(3, true):mean(1, true)
-  local usual = variances:flatten():sort()[(variances:numel() + 1) // 2] * (tonumber(os.getenv "TEMPER") or 1)
+  local usual = variances:flatten():sort()[(variances:numel() + 1) // 2]
   return (sets / (variances + usual + 1e-30):sqrt()):reshape(advantages.shape)
 end
 

@@ -7,6 +7,7 @@ local exact = require "sojourn.scoring.exact"
 local fail = require "sojourn.core.fail"
 local optimum = require "sojourn.scoring.optimum"
 local options = require "sojourn.core.options"
+local sequential = require "sojourn.scoring.sequential"
 local simulation = require "sojourn.scoring.simulation"
 local tables = require "sojourn.core.tables"
 local tuning = require "sojourn.scoring.tuning"
@@ -66,20 +67,15 @@ end
 ---@param trial run.Trial
 ---@return boolean
 local function needs_longer(trial)
-  local leader, record
-  for _, entrant in ipairs(trial.entrants) do
-    local value = tuning.mean_of(tuning.samples_of(entrant, trial.scores.metric.name))
-    if entrant.role == "learned" and entrant.estimate.drifting then return true end
-    if entrant.role == "baseline" and value and trial.scores:is_better(value, record) then
-      leader, record = entrant, value
-    end
-  end
+  local first, leader = trial.entrants[1], sequential.leading_rule(trial)
+  if first and first.role == "learned" and first.estimate.drifting then return true end
   return leader ~= nil and leader.estimate.drifting == true
 end
 
 --- Plays everyone again in longer episodes, so that the comparisons stay paired. A length that the user chose stays.
 ---@param trial run.Trial
 ---@param optimal? run.Entrant
+---@return table? changes the options of the env that make them longer
 local function settle(trial, optimal)
   local env, steps, stretched = trial.env, 0, nil
   for _, limit in ipairs { "max_steps", "max_time", "warmup" } do
@@ -105,9 +101,9 @@ local function settle(trial, optimal)
       entrant.estimate, stretched = longer[index], stretch
     end
   end
-  if stretched then
-    trial.scores:note("The test episodes are %d times as long as the env's own, which had not settled.", stretched)
-  end
+  if not stretched then return nil end
+  trial.scores:note("The test episodes are %d times as long as the env's own, which had not settled.", stretched)
+  return simulation.lengthened(env, stretched)
 end
 
 ---@param trial run.Trial
@@ -222,8 +218,9 @@ function evaluator.play(scores, env, policy, given)
     trial:announce("scoring " .. entrant.name)
     entrant.estimate = trial:estimate(entrant)
   end
-  settle(trial, optimal)
+  local lengthening = settle(trial, optimal)
   optimum.add_figures(trial, optimal)
+  if policy and (given.max_episodes or 0) > given.episodes then sequential.extend(trial, given.max_episodes, lengthening) end
   for _, entrant in ipairs(trial.entrants) do
     record(trial, entrant, given.metrics)
   end

@@ -44,6 +44,7 @@ local MAX_NAMED = 4
 ---@field caveats string[] Sentences that belong in the verdict.
 ---@field greedy? boolean Whether the learned policy was scored on its likeliest actions.
 ---@field defaults? run.play.options What `play` takes unless it is told otherwise.
+---@field confidence? number That of the comparisons, where it takes more than 0.95 to keep the verdict at 95%.
 ---@field played? boolean Whether `play` has been called.
 ---@field package rows run.Result[]
 ---@overload fun(metric: run.Metric.options): run.Scoreboard
@@ -192,6 +193,7 @@ end
 
 ---@class run.play.options
 ---@field episodes? Count Default: 1000.
+---@field max_episodes? Count Episodes are added until the verdict is clear, or there are so many.
 ---@field validation_episodes? Count For tuning. Default: 100.
 ---@field may_be_greedy? boolean Whether the policy is made greedy if that does better on validation inputs.
 ---@field metrics? string[] The figures to report, by default all.
@@ -283,8 +285,9 @@ end
 --- The statistics of one score against another, by name.
 ---@param ours run.Result
 ---@param theirs run.Result
+---@param confidence? number
 ---@return table<string, table>
-local function compare(ours, theirs)
+local function compare(ours, theirs, confidence)
   local function exactly(value) return { value = value, low = value, high = value } end
   if ours.status == "exact" and theirs.status == "exact" then
     return { difference = exactly(ours.value - theirs.value), ratio = exactly(ours.value / theirs.value) }
@@ -299,9 +302,9 @@ local function compare(ours, theirs)
   local ratios = tables.filter(tables.map(a, function(value, index) return value / b[index] end), is_number)
   if #a == 0 then return {} end
   return {
-    difference = stats.paired(a, b),
-    ratio = stats.ratio(a, b),
-    median_ratio = ratios[1] and stats.median(ratios),
+    difference = stats.paired(a, b, confidence),
+    ratio = stats.ratio(a, b, confidence),
+    median_ratio = ratios[1] and stats.median(ratios, confidence),
   }
 end
 
@@ -311,7 +314,7 @@ function Scoreboard:comparisons()
   local rows = {}
   for _, theirs in ipairs(self.rows) do
     local ours = theirs.policy ~= "learned" and self:find("learned", theirs.metric)
-    local statistics = ours and compare(ours, theirs) or {}
+    local statistics = ours and compare(ours, theirs, self.confidence) or {}
     for _, name in ipairs { "difference", "ratio", "median_ratio" } do
       local found = statistics[name]
       if found and found.value - found.value == 0 then

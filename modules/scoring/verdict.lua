@@ -105,6 +105,36 @@ local function against_baseline(results, comparisons, metric, rival)
   return sentence .. "."
 end
 
+--- How the learned policy stands against the best baseline.
+---@class scoring.Standing
+---@field rival string
+---@field ours? number
+---@field theirs number
+---@field optimum? number
+---@field wins boolean
+---@field is_open boolean Whether the interval of the difference leaves it open.
+
+---@param results run.Result[]
+---@param comparisons table[]
+---@param metric run.Metric.options
+---@return scoring.Standing? # unless one of the two is missing
+function verdict.standing(results, comparisons, metric)
+  local ranked = verdict.ranking(results, metric)
+  local rival = having(ranked, { role = "baseline" })[1]
+  if not (rival and rival.value and headline(results, metric, "learned")) then return nil end
+  local ours, theirs = common_ground(results, metric, rival.policy)
+  local gap = having(comparisons, { reference = rival.policy, metric = theirs.metric, statistic = "difference" })[1]
+  local is_open = gap ~= nil and (not gap.low or gap.low <= 0 and gap.high >= 0)
+  return {
+    rival = rival.policy,
+    ours = ours and ours.value,
+    theirs = theirs.value,
+    optimum = (having(results, { role = "bound", metric = metric.exact or false, status = "exact" })[1] or {}).value,
+    wins = gap ~= nil and not is_open and (gap.value < 0) == (metric.direction == "lower"),
+    is_open = is_open,
+  }
+end
+
 --- What must be said beside the answer, of all that scoring found. It is stored with the run.
 ---@param scores run.Scoreboard
 ---@return string[]

@@ -139,7 +139,8 @@ end
 ---@return run.Sweep
 function run.sweep(experiment, given)
   if not sharing.leads then return serve() end
-  local definition, swept = definitions.find(experiment), settings.flatten(given)
+  local swept = settings.flatten(given)
+  local definition = definitions.find_for(experiment, swept)
   check_jobs(definition, swept.jobs)
   local controls, own = options.take(swept, SCHEMA, "sweep"), {}
   for key, value in pairs(swept) do

@@ -186,7 +186,8 @@ end
 ---@param name string
 ---@param given table
 function help.experiment(name, given)
-  local settings, definition = require "sojourn.experiment.settings", sojourn.run.find(name)
+  local settings = require "sojourn.experiment.settings"
+  local definition = require("sojourn.experiment.definition").find_for(name, given)
   local commanding = help.options("run")
   local controls = options.take(given, commanding, name)
   local values, _, schema = settings.resolve(definition, given)

@@ -11,7 +11,7 @@ local Auto = sojourn.run.define {
   description = "races a few learners that suit the env, and trains the best; it needs no tuning",
   options = {
     { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
-    { "effort", "normal", { "quick", "normal", "thorough" }, "quick is a sixth of the work, and thorough five times" },
+    { "effort", "normal", { "quick", "normal", "thorough" }, "quick is a fifth of the work, and thorough five times" },
     { "total_steps", nil, "Count", "steps for which the winner trains, in place of those that the effort gives" },
     { "iterations", 10, "Natural", "rounds, each longer than the last; the work grows with the square of their number" },
     validate_every = 0, -- every round validates
@@ -19,7 +19,7 @@ local Auto = sojourn.run.define {
 }
 
 --- In the units of `candidates.lua`, of which a core does about a million a second.
-local WORK = { quick = 7e6, normal = 42e6, thorough = 210e6 }
+local WORK = { quick = 5e6, normal = 25e6, thorough = 125e6 }
 
 --- The shares of that work for one validation, for a policy's first test episodes, and for the most that it may get.
 local VALIDATION_SHARE, TEST_SHARE, MOST_TEST_SHARE = 0.008, 0.03, 0.15

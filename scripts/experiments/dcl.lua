@@ -13,7 +13,7 @@ local DCL = sojourn.run.define {
     { "copies", 32, "Count", "copies of the env whose states are tried" },
     { "states", 1024, "Count", "states that are tried in an iteration" },
     { "stride", 7, "Count", "steps from one such state to the next" },
-    { "lookahead", 40, "Count", "the steps for which each action is followed" },
+    { "horizon", 40, "Count", "the steps for which each action is followed" },
     { "epochs", 4, "Count", "passes over those states" },
     { "minibatches", 8, "Count", "updates in each pass" },
     { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
@@ -64,7 +64,7 @@ function DCL:try_actions(rate)
   local own, actions = self.policy:act(observation, info), tensor.range(0, twins.copies - 1) % choices + 1
   if info.mask then actions = tensor.where(rl.chosen_values(info.mask, actions), actions, own) end
   local totals, going = tensor.zeros(twins.copies, "float64"), tensor.ones(twins.copies, "bool")
-  for _ = 1, self.options.lookahead do
+  for _ = 1, self.options.horizon do
     local reward, terminated, truncated
     observation, reward, terminated, truncated, info = twins:step(actions)
     totals:add_((reward - (info.duration or 1) * rate) * going)

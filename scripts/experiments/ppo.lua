@@ -17,7 +17,7 @@ local PPO = sojourn.run.define {
     { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
     { "activation", "tanh", { "tanh", "relu", "leaky_relu" }, "of the hidden layers" },
     { "memory", nil, { "none", "lstm", "gru" }, "makes the last hidden layer recurrent; lstm if the env needs it" },
-    { "network", "mlp", { "mlp", "shared" }, "shared scores each row of a matrix observation with the same weights" },
+    { "shared_scorer", false, "boolean", "scores each row of a matrix observation with the same weights" },
     { "ordered_actions", false, "boolean", "tells the actor that neighbouring actions are alike, as amounts are" },
     { "initial_policy", "random", { "random", "cloned", "leaning" }, "cloned copies a rule; leaning goes on calling it" },
     { "initial_rule", nil, "string", "that rule, by default the env's best on validation inputs" },
@@ -69,7 +69,7 @@ function PPO:network(name, outputs)
     hidden = options.hidden,
     activation = options.activation,
     memory = options.memory,
-    shared = is_actor and options.network == "shared",
+    shared = is_actor and options.shared_scorer,
     ordered = is_actor and options.ordered_actions and (spaces.groups or { outputs }) or nil,
     outputs = outputs,
     output_gain = is_actor and 0.01 or 1,
@@ -83,12 +83,12 @@ function PPO:make_normalizer()
   local options, shape = self.options, self.env.spaces.observation
   if not options.normalize_observations then return nil end
   if options.scaling == "running" then
-    local normalizer = rl.Normalizer { shape = options.network == "shared" and { shape[#shape] } or shape }
+    local normalizer = rl.Normalizer { shape = options.shared_scorer and { shape[#shape] } or shape }
     rl.calibrate(normalizer, self:make_env(), options.rollout_steps)
     return normalizer
   end
   local scaler = rl.fit_scaler(start.observations(self), {
-    by_feature = options.network == "shared",
+    by_feature = options.shared_scorer,
     categorical = options.categorical,
   })
   self.inputs = shape[2] and { shape[1], scaler.width } or { scaler.width }

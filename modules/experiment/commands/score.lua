@@ -24,9 +24,9 @@ local run = {}
 ---@param given? table
 ---@return run.Run
 function run.baselines(experiment, given)
-  local definition = definitions.find(experiment)
-  local name = definition.declaration.name
   given = settings.flatten(given)
+  local definition = definitions.find_for(experiment, given)
+  local name = definition.declaration.name
   local controls, sources = options.take(given, settings.CONTROLS, name), options.take(given, settings.SOURCES, name)
   if sources.weights or sources.checkpoint then fail("baselines takes no weights; `sojourn eval RUN` scores those") end
   guards.check_free(controls.out)

@@ -13,13 +13,13 @@ local sharing = require "sojourn.parallel.shared_training"
 local run = {}
 
 --- Trains, then scores the policy beside the baselines.
----@param experiment string|run.Experiment a shipped name, a Lua file or a definition
+---@param experiment string|run.Experiment a shipped name, a Lua file or a definition; an env's file stands for `auto`
 ---@param given? table options
 ---@return run.Run
 function run.train(experiment, given)
-  local definition = definitions.find(experiment)
-  local name = definition.declaration.name
   given = settings.flatten(given)
+  local definition = definitions.find_for(experiment, given)
+  local name = definition.declaration.name
   local controls, sources = options.take(given, settings.CONTROLS, name), options.take(given, settings.SOURCES, name)
   sharing.check(definition.declaration)
   if sharing.leads then guards.check_free(controls.out) end

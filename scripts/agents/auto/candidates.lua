@@ -31,7 +31,7 @@ local function network_for(look)
   local is_large = not is_set and (rows * (features or 1) > 16 or spaces.actions > 24)
   return {
     hidden = is_large and { 64, 64 } or { 32, 32 },
-    network = is_set and "shared" or nil,
+    shared_scorer = is_set or nil,
     ordered_actions = not (is_set or spaces.low) and spaces.actions >= 5 * #(spaces.groups or { 1 }) or nil,
   }
 end
@@ -95,12 +95,11 @@ local function recipes_for(look, rule)
   if not has_rule or look.needs_memory or spaces.low or spaces.agents > 1 then
     add("plain", "PPO as it comes, with a falling rate", { final_lr = 0 })
   end
-  local has_one_choice = not (spaces.low or spaces.groups or look.needs_memory or ppo.network) and spaces.agents == 1
+  local has_one_choice = not (spaces.low or spaces.groups or look.needs_memory or ppo.shared_scorer) and spaces.agents == 1
   if has_one_choice and spaces.actions <= MOST_ACTIONS_TO_TRY then
-    local lookahead = look.terminates and look.length <= 50 and 100 or 25
-    add("every_action", "policy iteration that tries every action" .. origin, network_for(look), watched)
+    local trials = { horizon = look.terminates and look.length <= 50 and 100 or 25, states = DCL_STATES }
+    add("every_action", "policy iteration that tries every action" .. origin, network_for(look), watched, trials)
     recipes[#recipes].experiment = "dcl"
-    recipes[#recipes].settings = merged(recipes[#recipes].settings, { lookahead = lookahead, states = DCL_STATES })
   end
   return recipes
 end
@@ -114,11 +113,11 @@ local function cost_of(look, recipe)
   local settings, spaces = recipe.settings, look.spaces
   local width, inputs = (settings.hidden or { 64 })[1], 2 * spaces.observation[1] * (spaces.observation[2] or 1)
   local weights = width * (inputs + 20 * #(settings.categorical or {}) + width + spaces.actions)
-  if settings.network then weights = weights + spaces.observation[1] * width * (width + inputs / 2) end
+  if settings.shared_scorer then weights = weights + spaces.observation[1] * width * (width + inputs / 2) end
   if look.needs_memory then weights = weights + 8 * width * width end
   local acting = look.step_work + spaces.agents * (0.3 + weights / 40000 + spaces.actions / 100)
   if recipe.experiment == "dcl" then
-    local steps = math.min(settings.lookahead, look.length)
+    local steps = math.min(settings.horizon, look.length)
     return settings.states * spaces.actions * steps, acting + 10 / steps -- copying a state costs about 10
   end
   local is_whole = settings.advantage_baseline == "rollout"

@@ -76,7 +76,7 @@ end
 function start.clone(experiment)
   local env = experiment:make_env { copies = 64 }
   local rule = env:baseline(experiment.options.initial_rule, parameters_of(experiment, env))
-  rl.clone(experiment.policy, rule, env, { rng = experiment.rng:split("cloning"), certainty = tonumber(os.getenv "CERT") })
+  rl.clone(experiment.policy, rule, env, { rng = experiment.rng:split("cloning") })
 end
 
 return start
