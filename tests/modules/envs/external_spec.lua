@@ -8,7 +8,8 @@ local envs = sojourn.envs
 --- Compiles an env in a folder that holds nothing of ours but the header.
 local function compile(source, flags, header)
   local folder = files.split(support.file("sojourn_env.h", files.read(header or "modules/envs/sojourn_env.h")))
-  files.write(folder .. "/env.c", files.read(source))
+  local code = files.read(source)
+  files.write(folder .. "/env.c", header and code:gsub("%.transition = transition,", "") or code) -- which came later
   local outcome = support.shell(("${CC:-cc} -std=c11 -shared -fPIC -I. %s -o env.so env.c"):format(flags or ""), folder)
   assert.equal(0, outcome.status, outcome.stderr)
   return folder .. "/env.so"
