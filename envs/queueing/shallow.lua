@@ -14,6 +14,7 @@ local types = require "sojourn.core.types"
 ---@field first Tensor [2 × classes + 1, hidden + outputs]
 ---@field second Tensor [outputs, hidden]
 ---@field squared? boolean Whether the ReLUs are squared.
+---@field choice? string How a classical rule picks, if not by drawing from the outputs.
 ---@field per_job? boolean Whether each activity's output also gets the ln x of the class that it serves.
 
 local shallow = {}
@@ -60,7 +61,7 @@ end
 ---@return any
 ---@return any
 local function terms_of(module)
-  if getmetatable(module) == nn.Sum and #module.options == 2 then return table.unpack(module.options) end
+  if getmetatable(module) == nn.Sum and #module.options == 2 then return module.options[1], module.options[2] end
   return module, nil
 end
 

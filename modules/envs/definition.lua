@@ -139,7 +139,7 @@ function envs.find(name)
     return name --[[@as envs.Definition]]
   end
   if scripts.is_library(name) then
-    return require("sojourn.envs.external").load(name --[[@as string]], envs.define)
+    return require("sojourn.envs.external").load(name --[[@as string]])
   end
   if scripts.is_path(name) then
     local definition, path = scripts.load(name --[[@as string]])

@@ -39,6 +39,7 @@ local envs = {}
 ---@field high? number[]
 ---@field agents integer
 ---@field masked boolean
+---@field partial? boolean Whether some agents may be absent.
 ---@field max_steps? integer
 ---@field max_time? number
 ---@field warmup? number
@@ -283,11 +284,16 @@ end
 function Env:branch(count, source)
   source = types.check(source or self, "envs.Env", "branch: the source")
   local sets = self.copies // types.check(count, "Count", "branch: the count")
-  if sets * count ~= self.copies or source ~= self and (source.copies ~= sets or source.definition ~= self.definition) then
+  if
+    sets * count ~= self.copies or source ~= self and (source.copies ~= sets or source.definition ~= self.definition)
+  then
     fail("branch: %d copies of %s cannot be sets of %d from %s", self.copies, self.name, count, tostring(source))
   end
   local origins = tensor.range(0, self.copies - 1) // count * (source == self and count or 1) + 1
-  local fields = tables.map_values(source.batch:get_state(), function(values) return values:index_select(1, origins) end)
+  local fields = tables.map_values(
+    source.batch:get_state(),
+    function(values) return values:index_select(1, origins) end
+  )
   if not next(fields) then fail("%s: call reset() first", self.name) end
   if self.script then scripted.branch(self.script, source.script, origins:totable()) end
   stalls.forget(self)

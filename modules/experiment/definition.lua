@@ -89,18 +89,4 @@ function run.find(name)
   return shipped[name] and require(shipped[name]) or defined[name]
 end
 
---- The experiment that a command is given. An env's file stands for `auto` on that env, which then goes into the options.
----@nodoc
----@param name string|run.Experiment
----@param given table flat options
----@return run.Experiment
-function run.find_for(name, given)
-  local loaded = scripts.is_path(name) and scripts.load(name --[[@as string]]) or name
-  local is_env = scripts.is_library(name) or class.extends(loaded, class.known["envs.Definition"] or {})
-  if not is_env then return run.find(name) end
-  if given.env then fail("%s is an env already, so env=%s is one too many", tostring(name), tostring(given.env)) end
-  given.env = name
-  return run.find("auto")
-end
-
 return run

@@ -37,7 +37,8 @@ function Trainee:init(experiment, given)
   self.experiment, self.iteration = setmetatable(experiment, definition), 0
   if definition.configure then experiment:configure() end
   experiment:setup()
-  folder.config.metric = definition.declaration.metric or experiment:make_env({ copies = 1 }).definition.declaration.metric
+  folder.config.metric = definition.declaration.metric
+    or experiment:make_env({ copies = 1 }).definition.declaration.metric
   self.snapshot = store.Snapshot(experiment)
 end
 

@@ -85,7 +85,7 @@ end
 local function look_up(policy, observation, info, extra)
   policy.index = policy.index or index_of(policy)
   observation = tensor.as_tensor(observation)
-  local options, index, actions, steps = policy.options, policy.index, {}, {}
+  local options, index, actions, steps = policy.options, assert(policy.index), {}, {}
   local rows, sizes = observation:reshape(#observation, options.inputs), options.groups or { options.choices }
   local masks = info and info.mask and info.mask:totable() or {}
   local starts = info and info.episode_start and info.episode_start:totable() or {}

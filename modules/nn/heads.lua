@@ -28,7 +28,7 @@ nn.Ordered, Ordered.draws_nothing = Ordered, true
 function Ordered:init(given)
   self.options = resolve("nn.Ordered", given)
   local groups, first = self.options.groups, 1
-  local actions = math.tointeger(tensor.new(groups, "int64"):sum():item())
+  local actions = math.floor(tensor.new(groups, "int64"):sum():item())
   local shapes = tensor.zeros { 2 * #groups, actions }
   for group, size in ipairs(groups) do
     local positions = (tensor.range(1, size):to("float32") - (size + 1) / 2) * 0.5
@@ -46,11 +46,17 @@ function Ordered:forward(input) return tensor.as_tensor(input):matmul(self.basis
 ---@package
 function Ordered:emit_c(program, input) return program:linear(input, self.basis:transpose()) end
 
----@class nn.SharedScorer.options: nn.MLP.options
+---@class nn.SharedScorer.options
+---@field inputs Count Of one row.
+---@field outputs Count Of one row.
+---@field rng Seed
 ---@field others? Natural Further outputs that belong to no row, such as that of waiting. Default: 0.
+---@field hidden? Count[] Default: { 64, 64 }.
+---@field activation? string As in `nn.MLP`. Default: "tanh".
+---@field output_gain? number Of the last layer's orthogonal starting weights. Default: 1.
 
---- One MLP scores every row of a matrix, from that row and the mean of all rows (Zaheer and others, 2017). `inputs` and
---- `outputs` are those of one row. The order of the rows does not matter to it, and there may be any number.
+--- One MLP scores every row of a matrix, from that row and the mean of all rows (Zaheer and others, 2017). The order
+--- of the rows does not matter to it, and there may be any number.
 ---@class nn.SharedScorer: nn.Module
 ---@field scorer nn.MLP
 ---@field others? nn.MLP
@@ -61,7 +67,8 @@ nn.SharedScorer = SharedScorer
 ---@package
 function SharedScorer:init(given)
   self.options = resolve("nn.SharedScorer", given)
-  local layers = tables.merge(self.options, { rng = from_seed(self.options.rng) })
+  local layers =
+    tables.merge(self.options, { rng = from_seed(self.options.rng), init = "orthogonal", gain = math.sqrt(2) })
   layers.others = nil
   self.scorer = MLP(tables.merge(layers, { inputs = 2 * layers.inputs }))
   if self.options.others > 0 then self.others = MLP(tables.merge(layers, { outputs = self.options.others })) end
@@ -72,9 +79,9 @@ function SharedScorer:forward(input)
   input = tensor.as_tensor(input)
   if input:dim() < 2 then fail("nn.SharedScorer: expected rows, got shape %s", text.show(input.shape)) end
   local mean = input:mean(-2, true)
-  local scores = self.scorer:forward(tensor.cat({ input, mean:expand(input.shape) }, -1)):flatten(-2)
+  local scores = self.scorer(tensor.cat({ input, mean:expand(input.shape) }, -1)):flatten(-2)
   if not self.others then return scores end
-  return tensor.cat({ scores, self.others:forward(mean:squeeze(-2)) }, -1)
+  return tensor.cat({ scores, self.others(mean:squeeze(-2)) }, -1)
 end
 
 ---@package

@@ -39,11 +39,13 @@ function rl.clone(policy, rule, env, given)
     return rule_acts and labels[#labels] or own
   end
   local function loss(batch)
-    local choice = policy:distribution(policy.network(batch.observations, batch.state, batch.episode_starts), batch.masks)
+    local choice =
+      policy:distribution(policy.network(batch.observations, batch.state, batch.episode_starts), batch.masks)
     return -nn.weighted_mean(choice:log_prob(batch.labels) + choice:entropy() / options.certainty, batch.active)
   end
 
-  local collector = Collector(types.check(env, "envs.Env", "rl.clone: the env"), Rule { spaces = env.spaces, act = act })
+  local collector =
+    Collector(types.check(env, "envs.Env", "rl.clone: the env"), Rule { spaces = env.spaces, act = act })
   local optimizer = optim.Adam { parameters = policy.network, max_grad_norm = 1 }
   local sequences = policy:is_recurrent()
   for round = 1, options.rounds do

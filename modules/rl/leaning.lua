@@ -22,9 +22,8 @@ local Policy = policies.Policy
 --- every step, so it needs the env: `rl.play` and `rl.Collector` give it, and so does `policy:reset(rng, env)`. Its
 --- options are those of `rl.Policy`, and `leaning`, a table of `rl.Leaning.options`.
 ---@class rl.LeaningPolicy: rl.Policy
----@field advice? Tensor What the rule added to the network's output at the last step.
 ---@overload fun(options: table): rl.LeaningPolicy
-local Leaning = nn.define("rl.LeaningPolicy", Policy)
+local Leaning = nn.define("rl.LeaningPolicy", Policy --[[@as table]])
 rl.LeaningPolicy = Leaning
 
 --- The env and the rule of each policy. They are no part of it, so that a copy of it can play another env.
@@ -43,7 +42,8 @@ end
 ---@return rl.Rule
 function Leaning:adviser(env)
   if not (advisers[self] and advisers[self].env == env) then
-    local rule = types.check(env, "envs.Env", "the env"):baseline(self.options.leaning.rule, self.options.leaning.parameters)
+    local rule =
+      types.check(env, "envs.Env", "the env"):baseline(self.options.leaning.rule, self.options.leaning.parameters)
     advisers[self] = { env = env, rule = rule }
   end
   return advisers[self].rule
@@ -60,7 +60,10 @@ end
 function Leaning:advise(observation, info)
   local adviser, bounds = advisers[self], self.bounds
   if not adviser then
-    fail("this policy leans on the rule %s, which reads the env: call policy:reset(nil, env) first", self.options.leaning.rule)
+    fail(
+      "this policy leans on the rule %s, which reads the env: call policy:reset(nil, env) first",
+      self.options.leaning.rule
+    )
   end
   local actions, spaces = adviser.rule:act(observation, info), adviser.env.spaces
   if bounds then return (actions:to("float32"):reshape(-1, spaces.actions) - bounds.center) / bounds.reach end
@@ -76,7 +79,8 @@ function Leaning:emit_c(program, observation)
   program:write("float advised[%d];", spaces.low and #spaces.low or #groups)
   program:write("$name_rule(observation, advised);")
   for index, low in ipairs(spaces.low or {}) do
-    local center, reach = program:literal((low + spaces.high[index]) / 2), program:literal((spaces.high[index] - low) / 2)
+    local center, reach =
+      program:literal((low + spaces.high[index]) / 2), program:literal((spaces.high[index] - low) / 2)
     program:write("%s[%d] += (advised[%d] - %s) / %s;", output.name, index - 1, index - 1, center, reach)
   end
   for index, size in ipairs(spaces.low and {} or groups) do

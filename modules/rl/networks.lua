@@ -27,7 +27,8 @@ local rl = {}
 local function shared_scorer(options)
   local rows, features = table.unpack(options.observation)
   if not features or options.outputs < rows then
-    local format = "a shared network needs a matrix observation with an action for each row, got shape %s and %d actions"
+    local format =
+      "a shared network needs a matrix observation with an action for each row, got shape %s and %d actions"
     fail(format, text.show(options.observation), options.outputs)
   elseif options.memory ~= "none" or options.dueling or options.ordered then
     fail("a shared network can have no memory, dueling head or ordered actions")
@@ -38,8 +39,6 @@ local function shared_scorer(options)
     outputs = options.outputs // rows,
     others = options.outputs % rows,
     activation = options.activation,
-    init = "orthogonal",
-    gain = math.sqrt(2),
     output_gain = options.output_gain,
     rng = options.rng,
   }

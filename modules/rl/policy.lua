@@ -38,12 +38,14 @@ local rl = {}
 ---@field rng Stream
 ---@field emit_c_actions fun(self, program: nn.Program, output: nn.Array): table Writes `act` in C: see docs/export.md.
 ---@field package groups? Tensor
----@field package bounds? { center: Tensor, reach: Tensor }
+---@field bounds? { center: Tensor, reach: Tensor } Of real actions.
+---@field advise? fun(self, observation: Operand, info?: envs.Info): Tensor What a subclass adds to the output.
+---@field advice? Tensor What that gave at the last step.
 ---@overload fun(options: rl.Policy.options): rl.Policy
 local Policy = nn.define "rl.Policy"
 rl.Policy = Policy
 
----@package
+---@protected
 function Policy:init(given)
   local options = resolve("rl.Policy", given)
   local spaces = options.spaces or {}
@@ -68,7 +70,7 @@ function Policy:init(given)
   end
 end
 
----@package
+---@nodoc
 function Policy:forward(observation, state, episode_start)
   return self.network:forward(
     self.normalizer and self.normalizer:forward(observation) or observation,
@@ -77,7 +79,7 @@ function Policy:forward(observation, state, episode_start)
   )
 end
 
----@package
+---@protected
 function Policy:emit_c(program, observation)
   return program:emit(self.network, self.normalizer and program:emit(self.normalizer, observation) or observation)
 end
@@ -135,7 +137,8 @@ end
 
 --- Clears the memory.
 ---@param rng? Stream to draw from, from now on
-function Policy:reset(rng)
+---@param _? any the env that it is about to play, which a subclass may need
+function Policy:reset(rng, _)
   self.state, self.rng = nil, rng or self.rng
 end
 

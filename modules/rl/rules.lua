@@ -63,7 +63,8 @@ function Rule:probabilities(observation, info)
 end
 
 ---@param rng? Stream
-function Rule:reset(rng)
+---@param _? any the env that it is about to play
+function Rule:reset(rng, _)
   self.rng = rng or self.rng
   if self.options.reset then self.options.reset(self) end
 end

@@ -74,7 +74,7 @@ end
 ---@package
 function Scaler:forward(input)
   input = tensor.as_tensor(input, "float32")
-  local scaled = self.normalizer:forward(with_logarithms(self, input))
+  local scaled = self.normalizer(with_logarithms(self, input))
   if not self.columns then return scaled end
   return tensor.cat({ scaled, input:index_select(-1, self.columns):eq(self.values):to("float32") }, -1)
 end
@@ -120,7 +120,9 @@ end
 function rl.fit_scaler(samples, given)
   local options = resolve("rl.fit_scaler", given)
   local shape = { table.unpack(types.check(samples, "Tensor", "rl.fit_scaler: the samples").shape, 2) }
-  if #samples == 0 or not shape[1] then fail("rl.fit_scaler: expected samples, got shape %s", text.show(samples.shape)) end
+  if #samples == 0 or not shape[1] then
+    fail("rl.fit_scaler: expected samples, got shape %s", text.show(samples.shape))
+  end
   local categories = tables.map(options.categorical, function(column)
     if shape[2] or column > shape[1] then
       fail("categorical: there is no number %d in an observation of shape %s", column, text.show(shape))
@@ -136,7 +138,9 @@ function rl.fit_scaler(samples, given)
   for column = 1, #sizes do
     local sorted = sizes[column]:sort()
     local zeros = sorted:eq(0):sum():item()
-    per_unit[column] = zeros < #sorted and 1 / math.max(sorted[zeros + math.ceil(UNIT_QUANTILE * (#sorted - zeros))], 1e-30) or 1
+    per_unit[column] = zeros < #sorted
+        and 1 / math.max(sorted[zeros + math.ceil(UNIT_QUANTILE * (#sorted - zeros))], 1e-30)
+      or 1
   end
   scaler.per_unit:copy_(tensor.new(per_unit):reshape(scaler.per_unit.shape))
   scaler.normalizer:update(with_logarithms(scaler, samples:to("float32")))

@@ -18,7 +18,10 @@ local TELLING_GAIN = 0.2
 local function late_gain(rows, metric)
   local sign = metric.direction == "lower" and -1 or 1
   local function curve(column)
-    local known = tables.filter(rows, function(row) return math.type(row[column]) and row[column] - row[column] == 0 end)
+    local known = tables.filter(
+      rows,
+      function(row) return math.type(row[column]) and row[column] - row[column] == 0 end
+    )
     return tables.map(known, function(row) return sign * row[column] end)
   end
   local validations = curve("validation_" .. metric.name)
@@ -60,7 +63,10 @@ return function(scores, run)
   if optimum and math.abs(optimum - value) <= NEARLY * math.abs(optimum) then
     local share = math.abs(optimum - value) / math.max(math.abs(optimum), 1e-300)
     local closeness = share < 1e-6 and "optimal" or ("within %s%% of the optimum"):format(text.rounded(100 * share, 2))
-    return ("The rule %s is %s, so there is little to learn. Keep it, or try harder conditions."):format(rival, closeness)
+    return ("The rule %s is %s, so there is little to learn. Keep it, or try harder conditions."):format(
+      rival,
+      closeness
+    )
   end
 
   local longer, otherwise = next_steps(run)

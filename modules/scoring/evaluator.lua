@@ -220,7 +220,9 @@ function evaluator.play(scores, env, policy, given)
   end
   local lengthening = settle(trial, optimal)
   optimum.add_figures(trial, optimal)
-  if policy and (given.max_episodes or 0) > given.episodes then sequential.extend(trial, given.max_episodes, lengthening) end
+  if policy and (given.max_episodes or 0) > given.episodes then
+    sequential.extend(trial, given.max_episodes, lengthening)
+  end
   for _, entrant in ipairs(trial.entrants) do
     record(trial, entrant, given.metrics)
   end

@@ -76,7 +76,7 @@ end
 ---@param wanted true|"auto"
 ---@return mdp.SolvedEnv?
 function exact.solve(trial, wanted)
-  local solved, reason, is_too_large = take_waiting(trial.env), nil, false
+  local solved, reason, is_too_large = take_waiting(trial.env), nil, nil
   if not solved then
     local options =
       { work = wanted == "auto" and AUTOMATIC_WORK or nil, on_progress = function() trial:progress(0) end }

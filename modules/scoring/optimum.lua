@@ -145,7 +145,7 @@ function optimum.add_figures(trial, optimal)
   local value_of, reasons = trial.solved and exact.value or hooks.exact, {}
   for _, entrant in ipairs(value_of and trial.entrants or {}) do
     trial:announce("solving for " .. entrant.name)
-    reasons[entrant] = entrant.estimate.figures and check_exact(trial, entrant, value_of(trial, entrant))
+    reasons[entrant] = entrant.estimate.figures and check_exact(trial, entrant, assert(value_of)(trial, entrant))
   end
   local beater = optimal and optimum.beater_of(trial, optimal, metric)
   local headline_beater = optimal

@@ -32,7 +32,7 @@ local function is_clear(trial)
   if not rival or metric.exact and learned.exact and rival.exact then return true end
   local ours, theirs, differences = tuning.samples_of(learned, metric.name), tuning.samples_of(rival, metric.name), {}
   for index, sample in ipairs(ours) do
-    local difference = sample - (theirs[index] or 0 / 0)
+    local difference = sample - (theirs[index] or (0 / 0))
     if difference == difference then table.insert(differences, difference) end
   end
   local gap = differences[1] and stats.student(differences, 1 - EARLY_RISK) or {}

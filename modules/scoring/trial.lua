@@ -29,7 +29,7 @@ local SECONDS_UNSEEN = 2
 ---@field rounding? number The share of a figure by which its interval is wide at least, on each side.
 ---@field drifting? boolean Whether the early and late parts of the runs differ.
 ---@field doubts? table<string, string> For some metrics, why the interval is unsafe, as a clause.
----@field package steps? integer Those of the env that it took, if it came from `simulate`.
+---@field steps? integer|false Those of the env that it took, if it came from `simulate`.
 
 --- What an env's hooks for scoring are given. They may keep on it what they like.
 ---@public

@@ -2,10 +2,10 @@
 local Progress = require("sojourn.scoring.progress").Progress
 local Instance = require "sojourn.experiment.instance"
 local Sweep = require "sojourn.sweep.summary"
-local definitions = require "sojourn.experiment.definition"
 local dispatch = require "sojourn.sweep.dispatch"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local find_target = require "sojourn.experiment.target"
 local folder = require "sojourn.folder.sweep"
 local groups = require "sojourn.compare.groups"
 local guards = require "sojourn.folder.guards"
@@ -140,7 +140,7 @@ end
 function run.sweep(experiment, given)
   if not sharing.leads then return serve() end
   local swept = settings.flatten(given)
-  local definition = definitions.find_for(experiment, swept)
+  local definition = find_target(experiment, swept)
   check_jobs(definition, swept.jobs)
   local controls, own = options.take(swept, SCHEMA, "sweep"), {}
   for key, value in pairs(swept) do

@@ -187,7 +187,7 @@ end
 ---@param given table
 function help.experiment(name, given)
   local settings = require "sojourn.experiment.settings"
-  local definition = require("sojourn.experiment.definition").find_for(name, given)
+  local definition = require("sojourn.experiment.target")(name, given)
   local commanding = help.options("run")
   local controls = options.take(given, commanding, name)
   local values, _, schema = settings.resolve(definition, given)

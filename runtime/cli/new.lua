@@ -35,7 +35,8 @@ function commands.new(given)
   end
   local source = sources[shipped[from or false] or ("sojourn.templates." .. plain[1])]
   local folder = name:gsub("%.", "_") .. "_agent" -- `require` would take a dot for a slash
-  local learner = plain[1] == "experiment" and from and scripts.shipped("^sojourn%.agents%." .. from .. "%.(.*)") or {}
+  local agent = source:match('"sojourn%.agents%.([%w_]+)')
+  local learner = agent and scripts.shipped("^sojourn%.agents%." .. agent .. "%.(.*)") or {}
   local beside = path:sub(1, -#name - #".lua" - 1) .. folder
   for _, taken in ipairs { path, next(learner) and beside } do
     if files.kind(taken) then fail("%s exists already", taken) end
@@ -44,7 +45,7 @@ function commands.new(given)
   -- The copy has a learner and module names of its own, so it can be edited, and no later release changes it.
   local function renamed(original)
     if not next(learner) then return original end
-    return (original:gsub('"sojourn%.agents%.' .. from, '"' .. folder):gsub('(nn%.define ")' .. from, "%1" .. name))
+    return (original:gsub('"sojourn%.agents%.' .. agent, '"' .. folder):gsub('(nn%.define ")' .. agent, "%1" .. name))
   end
   for part, module in pairs(learner) do
     files.make_folder(beside)

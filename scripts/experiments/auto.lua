@@ -13,7 +13,13 @@ local Auto = sojourn.run.define {
     { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
     { "effort", "normal", { "quick", "normal", "thorough" }, "quick is a fifth of the work, and thorough five times" },
     { "total_steps", nil, "Count", "steps for which the winner trains, in place of those that the effort gives" },
-    { "iterations", 10, "Natural", "rounds, each longer than the last; the work grows with the square of their number" },
+    {
+      "iterations",
+      10,
+      "Natural",
+      "rounds, each longer than the last; the work grows with the square of their number",
+    },
+    { "finish_early", true, "boolean", "ends training once the leader is as good as optimal, or nothing changes" },
     validate_every = 0, -- every round validates
   },
 }
@@ -40,10 +46,13 @@ function Auto:configure()
   local function episodes(share, least, most)
     return math.floor(math.max(least, math.min(share * WORK[options.effort] / look.episode_work, most)))
   end
-  if not (given.validation_episodes or suggested.validation_episodes) then
-    options.validation_episodes = episodes(VALIDATION_SHARE, 16, 2000)
+  if not given.validation_episodes then -- what an env suggests is for a few validations, and a race has dozens
+    local halved = suggested.validation_episodes and math.ceil(suggested.validation_episodes / 2)
+    options.validation_episodes = halved or episodes(VALIDATION_SHARE, 16, 2000)
   end
-  if not (given["eval.episodes"] or suggested.episodes) then options["eval.episodes"] = episodes(TEST_SHARE, 100, 1000) end
+  if not (given["eval.episodes"] or suggested.episodes) then
+    options["eval.episodes"] = episodes(TEST_SHARE, 100, 1000)
+  end
   if not given["eval.episodes"] then
     options["eval.max_episodes"] = options["eval.max_episodes"]
       or suggested.episodes and 4 * suggested.episodes
@@ -83,10 +92,12 @@ end
 ---@return table row
 function Auto:iterate(round)
   if self.run.config.weights then error("auto makes its own networks, so it takes no weights; ppo does", 0) end
+  local kept = KEPT[math.ceil(10 * round / self.rounds)]
+  -- Drawn actions are tried before the first candidates go, and at the end.
+  local may_draw = round == math.max(1, self.rounds // 5) or round == self.rounds
+  race.round(self:standings(), (round / self.rounds) ^ 2, may_draw and self.options["eval.greedy"] == nil)
   local standings = self:standings()
-  race.round(standings, (round / self.rounds) ^ 2, self.options["eval.greedy"] == nil and standings[2] ~= nil)
-  standings = self:standings()
-  for place = KEPT[math.ceil(10 * round / self.rounds)] + 1, #standings do
+  for place = kept + 1, #standings do
     race.drop(standings[place])
   end
   self.round, self.leader, self.policy = round, standings[1], standings[1].policy
@@ -117,13 +128,18 @@ local solves = setmetatable({}, { __mode = "k" })
 ---@return boolean
 function Auto:is_near_optimal()
   if self.options.exact == false or not self.policy.greedy or self.policy.adviser then return false end
-  if solves[self] == nil then solves[self] = sojourn.mdp.solve(self:make_env { purpose = "test" }, { work = 8e5 }) or false end
+  if solves[self] == nil then
+    solves[self] = sojourn.mdp.solve(self:make_env { purpose = "test" }, { work = 8e5 }) or false
+  end
   local solved = solves[self]
   local value = solved and solved:evaluate(self.policy)
   return value and solved.value - value <= NEAR_ENOUGH * math.abs(solved.value) or false
 end
 
-function Auto:is_finished() return self.round >= self.rounds or self:is_at_rest() or self:is_near_optimal() end
+function Auto:is_finished()
+  if self.round >= self.rounds then return true end
+  return self.options.finish_early and (self:is_at_rest() or self:is_near_optimal())
+end
 
 function Auto:score(scores, policy)
   if policy and self.round then story.tell(self, scores) end

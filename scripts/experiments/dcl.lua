@@ -1,6 +1,6 @@
 --- Policy iteration by rollouts on common random numbers, after Deep Controlled Learning (Temizöz, Imdahl, Dijkman,
 --- Lamghari-Idrissi and van Jaarsveld, 2023). In a state, it tries every action on a twin of the env and then follows
---- the policy. The paper repeats that until one action is surely best. Here the network does the averaging, over states.
+--- the policy. The paper repeats that until one action is surely best. Here the network averages over states instead.
 local sojourn = require "sojourn"
 local start = require "sojourn.agents.ppo.start"
 local optim, rl, tensor = sojourn.optim, sojourn.rl, sojourn.tensor
@@ -13,7 +13,7 @@ local DCL = sojourn.run.define {
     { "copies", 32, "Count", "copies of the env whose states are tried" },
     { "states", 1024, "Count", "states that are tried in an iteration" },
     { "stride", 7, "Count", "steps from one such state to the next" },
-    { "horizon", 40, "Count", "the steps for which each action is followed" },
+    { "trial_steps", 40, "Count", "the steps for which each action is followed" },
     { "epochs", 4, "Count", "passes over those states" },
     { "minibatches", 8, "Count", "updates in each pass" },
     { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
@@ -23,7 +23,12 @@ local DCL = sojourn.run.define {
     { "lr", 3e-3, "NonNegative", "Adam's learning rate" },
     { "final_lr", 0, "NonNegative", "where a linear schedule takes the rate" },
     { "schedule_iterations", nil, "Count", "the iterations that the schedule takes, if not all" },
-    { "sharpness", 3, "Positive", "the logits of a typical advantage; the higher, the more it looks at close calls alone" },
+    {
+      "sharpness",
+      3,
+      "Positive",
+      "the logits of a typical advantage; the higher, the more it looks at close calls alone",
+    },
     ["eval.greedy"] = true,
   },
 }
@@ -50,7 +55,8 @@ function DCL:setup()
   }
   self.policy = rl.Policy { network = network, normalizer = scaler, greedy = true, rng = self.rng:split("actions") }
   self.optimizer = optim.Adam { parameters = self.policy, max_grad_norm = 0.5 }
-  self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = options.schedule_iterations or options.iterations }
+  self.lr =
+    optim.linear { from = options.lr, to = options.final_lr, steps = options.schedule_iterations or options.iterations }
   self.shuffling = self.rng:split("minibatches")
   self.collector = rl.Collector(self.env, self.policy)
 end
@@ -64,7 +70,7 @@ function DCL:try_actions(rate)
   local own, actions = self.policy:act(observation, info), tensor.range(0, twins.copies - 1) % choices + 1
   if info.mask then actions = tensor.where(rl.chosen_values(info.mask, actions), actions, own) end
   local totals, going = tensor.zeros(twins.copies, "float64"), tensor.ones(twins.copies, "bool")
-  for _ = 1, self.options.horizon do
+  for _ = 1, self.options.trial_steps do
     local reward, terminated, truncated
     observation, reward, terminated, truncated, info = twins:step(actions)
     totals:add_((reward - (info.duration or 1) * rate) * going)

@@ -19,7 +19,12 @@ local PPO = sojourn.run.define {
     { "memory", nil, { "none", "lstm", "gru" }, "makes the last hidden layer recurrent; lstm if the env needs it" },
     { "shared_scorer", false, "boolean", "scores each row of a matrix observation with the same weights" },
     { "ordered_actions", false, "boolean", "tells the actor that neighbouring actions are alike, as amounts are" },
-    { "initial_policy", "random", { "random", "cloned", "leaning" }, "cloned copies a rule; leaning goes on calling it" },
+    {
+      "initial_policy",
+      "random",
+      { "random", "cloned", "leaning" },
+      "cloned copies a rule; leaning goes on calling it",
+    },
     { "initial_rule", nil, "string", "that rule, by default the env's best on validation inputs" },
     { "initial_rule_setting", nil, "Count", "its parameters, as a position in its grid; by default the best" },
     { "lr", 1e-3, "NonNegative", "Adam's learning rate" },
@@ -27,7 +32,12 @@ local PPO = sojourn.run.define {
     { "schedule_iterations", nil, "Count", "the iterations that the schedules take, if not all" },
     { "gamma", 0.99, "Fraction", "the discount" },
     { "discount", "step", { "step", "time" }, "whether gamma applies to each step, or to each unit of time" },
-    { "lookahead", nil, "Limit", "the steps that count, or inf for all; it sets gamma and discount in any unit of time" },
+    {
+      "lookahead",
+      nil,
+      "Limit",
+      "the steps that count, or inf for all; it sets gamma and discount in any unit of time",
+    },
     {
       "advantage_baseline",
       "state",
@@ -115,7 +125,8 @@ function PPO:setup()
   }
   local steps = options.schedule_iterations or options.iterations
   self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = steps }
-  self.entropy_schedule = optim.linear { from = options.entropy_weight, to = options.final_entropy_weight, steps = steps }
+  self.entropy_schedule =
+    optim.linear { from = options.entropy_weight, to = options.final_entropy_weight, steps = steps }
   self.shuffling = self:own_stream("minibatches")
   -- Under MPI each rank plays episodes of its own, from a number that no other will reach.
   self.first_input = 1 + ((sojourn.parallel.rank() - 1) << 36)

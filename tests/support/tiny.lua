@@ -2,8 +2,8 @@
 -- stylua: ignore
 return {
   ppo = { copies = 8, rollout_steps = 16, hidden = { 16, 16 }, lr = 0.03 },
-  auto = { env = "bandit", total_steps = 1, exact = false, validation_episodes = 16 },
-  dcl = { copies = 4, states = 8, horizon = 3, hidden = { 8 }, initial_rule = "random" },
+  auto = { env = "bandit", total_steps = 1, exact = false, finish_early = false, validation_episodes = 16 },
+  dcl = { copies = 4, states = 8, trial_steps = 3, hidden = { 8 }, initial_rule = "random" },
   dqn = { copies = 8, hidden = { 16 } },
   queueing = {
     copies = 4, rollout_steps = 100, critic_samples = 256, policy_samples = 256, critic_only_share = 0, lr = 0.03,

@@ -7,6 +7,7 @@ local class = require "sojourn.core.class"
 local definitions = require "sojourn.experiment.definition"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
+local find_target = require "sojourn.experiment.target"
 local folders = require "sojourn.folder.run"
 local guards = require "sojourn.folder.guards"
 local options = require "sojourn.core.options"
@@ -25,7 +26,7 @@ local run = {}
 ---@return run.Run
 function run.baselines(experiment, given)
   given = settings.flatten(given)
-  local definition = definitions.find_for(experiment, given)
+  local definition = find_target(experiment, given)
   local name = definition.declaration.name
   local controls, sources = options.take(given, settings.CONTROLS, name), options.take(given, settings.SOURCES, name)
   if sources.weights or sources.checkpoint then fail("baselines takes no weights; `sojourn eval RUN` scores those") end

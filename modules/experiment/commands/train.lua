@@ -1,8 +1,8 @@
 --- Training from the start.
 local Instance = require "sojourn.experiment.instance"
 local checkpoints = require "sojourn.folder.checkpoints"
-local definitions = require "sojourn.experiment.definition"
 local files = require "sojourn.core.files"
+local find_target = require "sojourn.experiment.target"
 local guards = require "sojourn.folder.guards"
 local iterations = require "sojourn.experiment.iterations"
 local options = require "sojourn.core.options"
@@ -18,7 +18,7 @@ local run = {}
 ---@return run.Run
 function run.train(experiment, given)
   given = settings.flatten(given)
-  local definition = definitions.find_for(experiment, given)
+  local definition = find_target(experiment, given)
   local name = definition.declaration.name
   local controls, sources = options.take(given, settings.CONTROLS, name), options.take(given, settings.SOURCES, name)
   sharing.check(definition.declaration)

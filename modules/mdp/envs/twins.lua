@@ -22,7 +22,7 @@ local OUTSIDE = "%s; the env may keep state from one episode to the next or outs
 ---@class mdp.Twins
 ---@field listing mdp.Listing
 ---@field kept mdp.Twin[] A sample of those that were tried, to try rules on.
----@field private queues { next: integer, [integer]: mdp.Twin }[] Two for each field: of new values, and of values that
+---@field private queues { next: integer, [integer]: any }[] Two for each field: of new values, and of values that
 --- are new in their state.
 ---@field private fields table<string, { met: table<any, table<integer, true>>, [1]: table, [2]: table }>
 ---@field found? { what: string, position: string, paths: table<string, any[]>, tries: integer } The hidden state.
@@ -278,7 +278,7 @@ function Twins:walk(work, prefer)
       local action = self.rng:bernoulli(strays) and legal[self.rng:integer(#legal)] or assert(prefer)(twin)
       local is_thorough = episode == 1 and listing.spent - began < 20 * work
       self:try(twin, is_thorough and legal or { action })
-      return action
+      return action --[[@as integer]]
     end)
     if not is_faithful then
       fail(

@@ -85,11 +85,11 @@ local function is_linear(value) return type(value) == "number" or is_unknown(val
 ---@param operation function
 ---@param linear? fun(luck: mdp.Luck, first: any, second: any): any
 local function define(name, operation, linear)
-  Unknown[name] = function(first, second)
+  rawset(Unknown, name, function(first, second)
     local luck = (is_unknown(first) and first or second).luck
     return linear and is_linear(first) and is_linear(second) and linear(luck, first, second)
       or setmetatable({ operation = operation, operands = { first, second }, luck = luck }, Unknown)
-  end
+  end)
 end
 
 define("__add", function(a, b) return a + b end, function(luck, a, b) return combine(luck, a, 1, b, 1) end)

@@ -25,8 +25,8 @@ local REMEMBERS = "it depends on more than the present observation"
 local function decide(listing, rule, state, before)
   local chances, legal, outcomes = {}, listing.actions:legal(listing.keys[state]), 0
   listing.source:decisions(before, rule, function(action, chance, after)
-    local number = listing.actions:number_of(action)
-    if not legal.given[number or 0] then fail("it takes the action %s where that is not legal", text.show(action)) end
+    local number = listing.actions:number_of(action) or 0
+    if not legal.given[number] then fail("it takes the action %s where that is not legal", text.show(action)) end
     if not alike(after, before) then fail("it changes self, and so may remember") end
     chances[number], outcomes = (chances[number] or 0) + chance, outcomes + 1
     if outcomes > 10000 then fail("its draws have too many outcomes") end
@@ -89,8 +89,14 @@ end
 ---@return fun(): Tensor probabilities
 ---@return fun() check
 local function of_policy(listing, policy)
-  local source, env, known = listing.source, listing.source.env, nil
-  if class.is_instance(policy, require("sojourn.nn").Module) and policy:is_recurrent() then fail("it has a memory") end
+  local source, env = listing.source, listing.source.env
+  local known ---@type Tensor
+  local is_module = class.is_instance(policy, require("sojourn.nn").Module)
+  if
+    is_module and (policy --[[@as rl.Policy]]):is_recurrent()
+  then
+    fail("it has a memory")
+  end
   local function probabilities()
     local observations, masks = listing:observations()
     policy:reset()

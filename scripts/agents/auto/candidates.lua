@@ -27,7 +27,10 @@ end
 local function network_for(look)
   local spaces = look.spaces
   local rows, features = table.unpack(spaces.observation)
-  local is_set = features and not (look.needs_memory or spaces.low) and spaces.actions >= rows and spaces.actions % rows <= 1
+  local is_set = features
+    and not (look.needs_memory or spaces.low)
+    and spaces.actions >= rows
+    and spaces.actions % rows <= 1
   local is_large = not is_set and (rows * (features or 1) > 16 or spaces.actions > 24)
   return {
     hidden = is_large and { 64, 64 } or { 32, 32 },
@@ -53,7 +56,7 @@ local function ppo_for(look)
     final_lr = 0,
     entropy_weight = look.spaces.low and 0 or 0.03,
     final_entropy_weight = 0,
-    lookahead = look.terminates and look.length <= ONE_ROLLOUT and math.huge or 100,
+    lookahead = look.terminates and look.length <= ONE_ROLLOUT and math.huge or 500,
     gae_lambda = 0.9,
   })
 end
@@ -72,14 +75,14 @@ local function recipes_for(look, rule)
     recipes[#recipes + 1] = { name = name, about = about, experiment = "ppo", settings = merged(...) }
   end
 
-  if has_rule then add("cloned", "PPO with a critic" .. origin, ppo, cloned) end
-  add("fresh", "PPO with a critic, from random weights", ppo, watched, { epochs = 2 })
-  if look.length > ONE_ROLLOUT then
-    local far = { lookahead = 1000, gae_lambda = 0.99, rollout_steps = 256, entropy_weight = 0.01, lr = 3e-3 }
-    add("far_sighted", "PPO that counts costs which come late" .. origin, ppo, cloned, far)
+  if has_rule then
+    add("cloned", "PPO with a critic" .. origin, ppo, cloned, { entropy_weight = 2 * ppo.entropy_weight })
   end
-  if look.objective == "return" and look.length <= LONGEST_WHOLE_EPISODE then
-    local copies = 8 * math.max(4, math.floor(BATCH / (8 * look.length * spaces.agents)))
+  -- A random policy lets queues run away, and a short look ahead brings it back from there sooner.
+  local near = ppo.lookahead < math.huge and 100 or nil
+  add("fresh", "PPO with a critic, from random weights", ppo, watched, { epochs = 2, lookahead = near })
+  if look.objective == "return" and look.longest <= LONGEST_WHOLE_EPISODE then
+    local copies = 8 * math.max(4, math.floor(BATCH / (8 * look.longest * spaces.agents)))
     local whole = merged(ppo, cloned, { advantage_baseline = "rollout", rollouts_per_input = 8, copies = copies })
     whole.lookahead, whole.lr, whole.minibatches, whole.gae_lambda, whole.rollout_steps = math.huge, 3e-3, 8, nil, nil
     whole.entropy_weight = has_rule and 0 or 0.01
@@ -89,15 +92,23 @@ local function recipes_for(look, rule)
     local named = { categorical = look.whole_numbers }
     add("categories", "PPO that tells whole numbers apart one by one" .. origin, ppo, cloned, named)
   end
-  if has_rule and not assert(rule).informed then
-    add("leaning", "PPO that learns where to depart from " .. assert(rule).name, ppo, watched, { initial_policy = "leaning" })
+  -- An env's own estimator cannot follow a call of a rule, so it would not measure this one as it does the others.
+  if has_rule and not (assert(rule).informed or look.has_estimator) then
+    add(
+      "leaning",
+      "PPO that learns where to depart from " .. assert(rule).name,
+      ppo,
+      watched,
+      { initial_policy = "leaning" }
+    )
   end
   if not has_rule or look.needs_memory or spaces.low or spaces.agents > 1 then
     add("plain", "PPO as it comes, with a falling rate", { final_lr = 0 })
   end
-  local has_one_choice = not (spaces.low or spaces.groups or look.needs_memory or ppo.shared_scorer) and spaces.agents == 1
+  local has_one_choice = not (spaces.low or spaces.groups or look.needs_memory or ppo.shared_scorer)
+    and spaces.agents == 1
   if has_one_choice and spaces.actions <= MOST_ACTIONS_TO_TRY then
-    local trials = { horizon = look.terminates and look.length <= 50 and 100 or 25, states = DCL_STATES }
+    local trials = { trial_steps = look.terminates and look.length <= 50 and 100 or 25, states = DCL_STATES }
     add("every_action", "policy iteration that tries every action" .. origin, network_for(look), watched, trials)
     recipes[#recipes].experiment = "dcl"
   end
@@ -117,12 +128,12 @@ local function cost_of(look, recipe)
   if look.needs_memory then weights = weights + 8 * width * width end
   local acting = look.step_work + spaces.agents * (0.3 + weights / 40000 + spaces.actions / 100)
   if recipe.experiment == "dcl" then
-    local steps = math.min(settings.horizon, look.length)
+    local steps = math.min(settings.trial_steps, look.length)
     return settings.states * spaces.actions * steps, acting + 10 / steps -- copying a state costs about 10
   end
   local is_whole = settings.advantage_baseline == "rollout"
   local learning = 0.4 + (is_whole and 1 or 2) * weights / 10000 + spaces.actions / 50
-  local steps = (settings.copies or 64) * (is_whole and look.length or settings.rollout_steps or 128)
+  local steps = (settings.copies or 64) * (is_whole and look.longest or settings.rollout_steps or 128)
   return steps, acting + spaces.agents * (0.4 + (settings.epochs or 4) * learning)
 end
 

@@ -3,6 +3,9 @@ local sojourn = require "sojourn"
 
 local race = {}
 
+--- Drawn actions must be better than the likeliest ones by this share of their value.
+local DRAWING_MARGIN = 0.005
+
 --- One learner with its settings.
 ---@class auto.Candidate
 ---@field name string
@@ -39,8 +42,11 @@ local function advance(candidate, last, may_draw, trainee)
   local greedy = ways[1]
   for _, way in ipairs(ways) do
     policy.greedy = way
-    local value = experiment:validate(policy:clone())
-    if value and scores:is_better(value, outcome.value) then
+    local value = experiment:validate(policy:clone() --[[@as rl.Policy]])
+    local margin = not way and DRAWING_MARGIN * math.abs(value or 0) or 0
+    if
+      value and scores:is_better(value + (scores.metric.direction == "lower" and margin or -margin), outcome.value)
+    then
       outcome.value, greedy = value, way
     end
   end
@@ -94,7 +100,7 @@ function race.round(candidates, share, may_draw)
       outcome, trainees[candidate] = advance(candidate, lasts[index], may_draw, trainees[candidate])
     end
     candidate.state, candidate.policy, candidate.steps = outcome.state, outcome.policy, outcome.steps
-    table.insert(candidate.values, outcome.value or 0 / 0)
+    table.insert(candidate.values, outcome.value or (0 / 0))
   end
 end
 

@@ -66,7 +66,12 @@ function story.tell(auto, scores)
   end
   sojourn.csv.write(auto.run:file("candidates.csv"), rows, { columns = { "candidate", "iteration", metric } })
   scores:note("auto tried these, with their last %s on validation inputs: %s.", metric, table.concat(tried, ", "))
-  scores:note("The winner is %s: %s. This trains it again: %s", auto.leader.name, auto.leader.about, story.command(auto))
+  scores:note(
+    "The winner is %s: %s. This trains it again: %s",
+    auto.leader.name,
+    auto.leader.about,
+    story.command(auto)
+  )
 end
 
 return story

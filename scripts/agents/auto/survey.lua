@@ -5,7 +5,10 @@ local rl = sojourn.rl
 local COPIES, STEPS = 8, 3000
 
 --- What a step costs in C and in Lua, what each of Lua's instructions adds, and what a small network's decision does.
-local COMPILED_WORK, SCRIPT_WORK, INSTRUCTION_WORK, ACTING_WORK = 0.2, 0.5, 0.008, 0.5
+local COMPILED_WORK, SCRIPT_WORK, INSTRUCTION_WORK, ACTING_WORK = 0.2, 0.6, 0.012, 0.5
+
+--- Where episodes end by themselves before their limit, a policy that has learned may last so many times as long.
+local MOST_GROWTH = 20
 
 --- A number may name a thing if it takes so many whole values, and jumps between them.
 local FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 128
@@ -15,6 +18,8 @@ local FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 128
 ---@field objective "return"|"average"
 ---@field needs_memory? boolean
 ---@field length number The mean steps of an episode.
+---@field longest number The steps of the longest, or of what a better policy might make of it.
+---@field has_estimator boolean Whether the env scores policies in a way of its own.
 ---@field terminates boolean Whether episodes mostly end by themselves, and not at a limit.
 ---@field whole_numbers integer[] The observations that could name things.
 ---@field step_work number What a step of the env costs. A core does about a million such units a second.
@@ -69,20 +74,25 @@ return function(env)
   env = env:remake { copies = COPIES }
   local rule = any_rule(env)
   local rollout = rl.Collector(env, rule):collect(STEPS)
-  local length = 0
+  local length, longest = 0, 0
   for _, episode in ipairs(rollout.episodes) do
-    length = length + episode.steps / #rollout.episodes
+    length, longest = length + episode.steps / #rollout.episodes, math.max(longest, episode.steps)
   end
-  if not rollout.episodes[1] then length = env.spaces.max_steps or 2 * STEPS end
+  if not rollout.episodes[1] then length = env.spaces.max_steps or (2 * STEPS) end
+  local terminates = rollout.terminated:sum():item() > rollout.truncated:sum():item()
+  local survives = terminates and rule.is_uniform and env.spaces.max_steps
+  longest = math.max(longest, survives and math.min(env.spaces.max_steps, MOST_GROWTH * length) or length)
   local step_work = env.script and SCRIPT_WORK + INSTRUCTION_WORK * instructions_of(env, rule) or COMPILED_WORK
   return {
     spaces = env.spaces,
     objective = env.objective,
     needs_memory = env.needs_memory,
     length = length,
-    terminates = rollout.terminated:sum():item() > rollout.truncated:sum():item(),
+    longest = longest,
+    terminates = terminates,
+    has_estimator = env.definition.declaration.scoring.estimate ~= nil,
     whole_numbers = whole_numbers(rl.observed(rollout)),
     step_work = step_work,
-    episode_work = length * (step_work + ACTING_WORK * env.spaces.agents),
+    episode_work = longest * (step_work + ACTING_WORK * env.spaces.agents),
   }
 end

@@ -25,7 +25,9 @@ end
 ---@return rl.Rollout
 function start.watch(experiment)
   local env, name = experiment:make_env { copies = WATCHED_COPIES }, experiment.options.initial_rule
-  if not name or name == "random" then return rl.Collector(env, rl.random_policy(env.spaces)):collect(WATCHED_RANDOM_STEPS) end
+  if not name or name == "random" then
+    return rl.Collector(env, rl.random_policy(env.spaces)):collect(WATCHED_RANDOM_STEPS)
+  end
   return rl.Collector(env, env:baseline(name, parameters_of(experiment, env))):collect(WATCHED_STEPS)
 end
 

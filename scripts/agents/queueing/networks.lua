@@ -40,7 +40,8 @@ local function clone_proportional(policy, network, states, rng)
   local function loss(batch)
     local mask = network:mask(batch.states)
     local wanted = policy:distribution(network:probabilities(rule, batch.states):log(), mask)
-    return wanted:kl(policy:distribution(policy(batch.states), mask)):mean()
+    local given = policy:distribution(policy:forward(batch.states), mask) --[[@as nn.Categorical]]
+    return (wanted --[[@as nn.Categorical]]):kl(given):mean()
   end
   local count = math.ceil(#states / CLONING_BATCH_SIZE)
   rl.update(

@@ -20,6 +20,8 @@ local COMMON = {
 --- Seven steps divide no episode, so that checkpoints fall inside them.
 local AGENTS = {
   ppo = { copies = 4, rollout_steps = 7, hidden = { 4 }, epochs = 1 },
+  auto = { total_steps = 1, exact = false, finish_early = false },
+  dcl = TINY.dcl,
   dqn = {
     copies = 4,
     rollout_steps = 7,
@@ -64,6 +66,8 @@ end
 
 local function takes(agent, env)
   local spaces = sojourn.envs.make(env, SMALL_ENVS[env]).spaces
+  if agent == "auto" then return tables.find({ "mask", "pendulum", "spectrum" }, env) end -- its learners take all
+  if agent == "dcl" then return not (spaces.low or spaces.groups or spaces.agents > 1) end
   return agent ~= "dqn" or not (spaces.low or spaces.groups and #spaces.groups > 1)
 end
 

@@ -36,6 +36,27 @@ describe("the C form", function()
     compiled.agrees(folder, policy, env, 500)
   end)
 
+  it("of a scaler, a shared scorer and ordered actions agrees with the runtime", function()
+    for _, shape in ipairs { { 6 }, { 3, 2 } } do
+      local Levels = sojourn.envs.define { name = "export_levels_" .. #shape }
+      function Levels.spaces() return { observation = shape, actions = 7, max_steps = 9 } end
+      function Levels:observe() return self.rng:integer(-3, 9, shape):totable() end
+      function Levels.step() return 0, false end
+      local env, is_set = sojourn.envs.make(Levels, { copies = 10 }), #shape == 2
+      local samples = rl.observed(rl.Collector(env, rl.random_policy(env.spaces)):collect(20))
+      local scaler = rl.fit_scaler(samples, is_set and { by_feature = true } or { categorical = { 2, 5 } })
+      local network = rl.network {
+        observation = is_set and { 3, scaler.width } or { scaler.width },
+        outputs = 7,
+        shared = is_set,
+        ordered = not is_set and { 7 } or nil,
+        rng = 1,
+      }
+      local folder, policy = written(nn.Sequential { scaler, network }, shape, env.spaces)
+      compiled.agrees(folder, policy, env, 500)
+    end
+  end)
+
   it("refuses to act without a legal action or on a bad observation, and keeps its state", function()
     local embedding, memory = nn.Embedding { count = 3, size = 2, rng = 1 }, nn.GRU { inputs = 2, hidden = 2, rng = 1 }
     local printed = compiled.run(

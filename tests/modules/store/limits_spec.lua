@@ -54,7 +54,7 @@ describe("under ulimit -v", function()
     local encoding = [[ulimit -v 60000; sojourn -e 'local texts = { ("x"):rep(1e6) }
       for index = 2, 99 do texts[index] = texts[1] end
       require("sojourn.core.json").encode(texts)']]
-    assert.matches("out of memory", support.shell(encoding).stderr)
+    assert.matches(" memory\n", support.shell(encoding).stderr) -- Lua has words of its own, if none is left for ours
     assert.matches("it ends within tensor", load(HUGE))
     assert.matches("but there are 8", load(HUGE_NPY, "load_npy"))
   end)

@@ -78,6 +78,10 @@ local function visit_runs(folder)
   trained:scored_policy "latest"
   run.report(trained.path)
   run.tasks(run.find "brief")
+  local trainee = run.Trainee("brief", { env = "bandit" })
+  trainee:train(1)
+  trainee:restore(trainee:save())
+  trainee:policy()
 
   local sweep =
     run.sweep("ppo", brief { seed = "1..2", hidden = "[2]", copies = 1, jobs = 1, out = folder .. "/sweep" })

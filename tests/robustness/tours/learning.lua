@@ -23,6 +23,8 @@ local function visit_layers(dtype)
   local program = nn.Program(network)
   local emitted = program:emit(network, program.array("input", { 3 }))
   program:write("%s[0] = %s;", program:remember("last", 1).name, emitted.name)
+  nn.Ordered { groups = { 3 } }(tensor.ones { 2, 5 })
+  nn.SharedScorer { inputs = 3, outputs = 1, others = 1, rng = 1 }(tensor.ones { 2, 3 })
   nn.Flatten()(nn.Embedding { count = 3, size = 2, rng = 1 } { { 1, 2 } })
   for _, name in ipairs { "LSTM", "GRU" } do
     local layer = nn[name] { inputs = 3, hidden = 4, rng = 1, dtype = dtype }
@@ -109,6 +111,23 @@ local function visit_advantage_baselines()
   end
 end
 
+local function visit_twins()
+  local env = sojourn.envs.make("mask", { copies = 4 })
+  local network = rl.network { observation = env.spaces.observation, outputs = env.spaces.actions, rng = 1 }
+  local leaning = rl.LeaningPolicy { network = network, spaces = env.spaces, leaning = { rule = "random" }, rng = 1 }
+  leaning:reset(nil, env)
+  leaning:caveat()
+  local collector = rl.Collector(env, leaning)
+  collector:branch(2)
+  local rollout = collector:collect(3)
+  rl.fit_scaler(rl.observed(rollout), { by_feature = true })
+  rl.Scaler { shape = { 2 }, categories = { { column = 1, first = 0, count = 2 } } } { 1, 2 }
+  rl.twins_mean(rollout.rewards, { count = 2, durations = rollout.rewards:abs() })
+  rl.temper(rl.remove_luck(rollout.rewards, { count = 2 }), 2)
+  local brief = { rng = sojourn.random.new(1), rounds = 1, steps = 2 }
+  rl.clone(rl.Policy { network = network, rng = 1 }, leaning:adviser(env), env, brief)
+end
+
 --- A worker's methods work only inside one, so each gets a wrong argument there.
 local function misuse(worker, wrong)
   for _, name in ipairs { "locked", "stopped", "barrier", "stop" } do
@@ -144,6 +163,7 @@ return {
     visit_rollouts("queueing", "gru")
     visit_rollouts(root .. "/tests/fixtures/envs/relay.lua", "lstm")
     visit_advantage_baselines()
+    visit_twins()
     visit_workers()
     optim.linear { from = 1, to = 0, steps = 9 }
     optim.geometric { from = 1, to = 0.1, steps = 9 }

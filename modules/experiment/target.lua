@@ -1,0 +1,17 @@
+--- What a command is told to run: an experiment, or an env's file, which stands for `auto` on that env.
+local class = require "sojourn.core.class"
+local definitions = require "sojourn.experiment.definition"
+local fail = require "sojourn.core.fail"
+local scripts = require "sojourn.core.scripts"
+
+---@param name string|run.Experiment
+---@param given table flat options, to which an env is added
+---@return run.Experiment
+return function(name, given)
+  local loaded = scripts.is_path(name) and scripts.load(name --[[@as string]]) or name
+  local is_env = scripts.is_library(name) or class.extends(loaded, class.known["envs.Definition"] or {})
+  if not is_env then return definitions.find(name) end
+  if given.env then fail("%s is an env already, so env=%s is one too many", tostring(name), tostring(given.env)) end
+  given.env = name
+  return definitions.find("auto")
+end

@@ -1,0 +1,92 @@
+local files = require "sojourn.core.files"
+local sojourn = require "sojourn"
+local support = require "tests.support"
+local tables = require "sojourn.core.tables"
+
+local INVENTORY = support.fixture("envs/inventory.lua")
+local BRIEF = { total_steps = 2048, iterations = 3, exact = false, validation_episodes = 8, ["eval.episodes"] = 8 }
+
+local function weights_of(run)
+  return tables.map_values(run:policy():state_dict(), function(values) return values:tobytes() end)
+end
+
+describe("auto", function()
+  local raced
+  lazy_setup(function() raced = support.train(INVENTORY, tables.merge(BRIEF, { threads = 1 })) end)
+
+  it("is what an env's file stands for", function()
+    assert.equal("auto", raced.config.experiment)
+    support.fails("is an env already", support.train, INVENTORY, { env = "bandit" })
+  end)
+
+  it("drops candidates, and keeps the one that did best on validation inputs", function()
+    local rows, best = sojourn.csv.read(raced.path .. "/candidates.csv"), -math.huge
+    local first = tables.filter(rows, function(row) return row.iteration == 1 end)
+    local last = tables.filter(rows, function(row) return row.iteration == 3 end)
+    assert.is_true(#first > 2 and #last == 1)
+    for _, row in ipairs(tables.filter(rows, function(row) return row.iteration == 2 end)) do
+      if row.candidate ~= "leaning" then best = math.max(best, row["return"]) end
+    end
+    assert.is_true(raced:metrics()[2].validation_return >= best)
+    assert.matches("The winner is " .. last[1].candidate, table.concat(raced:notes()))
+  end)
+
+  it(
+    "gives the same bits on any number of threads",
+    function() support.same_run(raced, support.train(INVENTORY, tables.merge(BRIEF, { threads = 3 }))) end
+  )
+
+  it("names a command that trains the winner again", function()
+    local command = table.concat(raced:notes(), "\n"):match("trains it again: ([^\n]*)")
+    local outcome = support.shell(command .. " exact=false eval.episodes=2 out=again")
+    assert.equal(0, outcome.status, outcome.stderr)
+    assert.same(weights_of(raced), weights_of(sojourn.run.open(outcome.folder .. "/again")))
+  end)
+
+  it("ends early once it has the optimum", function()
+    local run = support.train("auto", { env = "bandit", effort = "quick" })
+    assert.is_true(#run:metrics() < 10)
+    support.near(1, support.result(run, "learned", "return").value, 1e-9)
+  end)
+end)
+
+describe("a trainee", function()
+  it("ends with the weights of a run, though another takes over in the middle", function()
+    local options = { env = "cartpole", copies = 4, rollout_steps = 8, iterations = 4, final_lr = 0 }
+    local first, second = sojourn.run.Trainee("ppo", options), sojourn.run.Trainee("ppo", options)
+    first:train(2)
+    second:restore(first:save())
+    second:train(4)
+    assert.same(weights_of(support.train("ppo", tables.merge(options, { ["eval.episodes"] = 2 }))), weights_of(second))
+  end)
+end)
+
+describe("ppo", function()
+  local SMALL = { copies = 8, rollout_steps = 16, iterations = 4, validation_episodes = 2, ["eval.episodes"] = 2 }
+  local LOAD = { env = "loadbalance", ["env.episode_jobs"] = 20, scaling = "robust", initial_rule = "least_work" }
+
+  for name, options in pairs {
+    ["on whole episodes"] = tables.merge(LOAD, { advantage_baseline = "rollout", lookahead = math.huge }),
+    ["with twins and a critic"] = tables.merge(LOAD, { advantage_baseline = "both", lookahead = 50 }),
+    ["with twins that have a memory"] = { env = "memory", advantage_baseline = "both" },
+    ["that leans on a rule"] = tables.merge(LOAD, { initial_policy = "leaning" }),
+    ["on whole episodes, with running statistics"] = { env = "cartpole", advantage_baseline = "rollout" },
+  } do
+    it(name .. " repeats and resumes", function() support.repeats_and_resumes("ppo", tables.merge(SMALL, options)) end)
+  end
+
+  for _, baseline in ipairs { "rollout", "both" } do
+    it("learns with advantage_baseline=" .. baseline, function()
+      local options = { env = "bandit", advantage_baseline = baseline, copies = 256, iterations = 30, lr = 0.01 }
+      local run = support.train("ppo", tables.merge(SMALL, options, { rollout_steps = 2, ["eval.episodes"] = 100 }))
+      support.near(1, support.result(run, "learned", "return").value, 1e-9)
+    end)
+  end
+
+  it("says in its verdict and its export that it leans on a rule", function()
+    local run = support.train("ppo", tables.merge(SMALL, LOAD, { initial_policy = "leaning" }))
+    assert.matches("leans on the rule least_work", run:verdict())
+    local path = sojourn.run.export(run.path, { out = support.folder() .. "/policy.c", quiet = true })
+    assert.matches("DOES NOT HOLD THE RULE", files.read(path))
+  end)
+end)
