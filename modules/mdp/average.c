@@ -52,8 +52,9 @@ static double bracket(const Iteration *iteration, double shortest, Optimum *opti
                 high = fmax(high, earned / made->duration);
                 low = taken ? fmin(low, earned / made->duration) : low;
             } else {
-                instant_high = fmax(instant_high, earned);
-                instant_low = taken ? fmin(instant_low, earned) : instant_low;
+                double noise = iteration_noise(iteration, state); /* the weight below would make much of it */
+                instant_high = fmax(instant_high, earned - noise);
+                instant_low = taken ? fmin(instant_low, earned + noise) : instant_low;
             }
         }
     }

@@ -1,5 +1,6 @@
 --- Which states to list. First all that are near the start; then those that the best policy goes to if the edge is
 --- taken to be as good as anything, as in LAO* (Hansen and Zilberstein, 2001), until it stays away.
+local attempt = require "sojourn.core.attempt"
 local fail = require "sojourn.core.fail"
 local solutions = require "sojourn.mdp.solution"
 local survey = require "sojourn.mdp.envs.survey"
@@ -14,7 +15,10 @@ local VISITS = 1000
 --- The search from the start: its most work and steps, and the states up to which it goes on however unlikely they are.
 local NEAR_WORK, NEAR_STEPS, SURE_STATES = 2e6, 2000, 300
 
---- Beyond those it leaves a state that takes luck so much worse than the likeliest.
+--- Its most steps under an average. Relative values grow as the square of the distance, and rounding with them.
+local AVERAGE_STEPS = 200
+
+--- Beyond the sure states it leaves one that takes luck so much worse than the likeliest.
 local UNLIKELY = 1e-15
 
 --- The share of a value by which the edge may move it: while work is cheap, after that, and for the env's own bounds.
@@ -39,9 +43,10 @@ end
 
 --- Lists states in the order of their distance from the start.
 ---@param listing mdp.Listing
----@param horizon integer 0 for none
+---@param question table
 ---@param check fun() is called once, early on
-function growth.search(listing, horizon, check)
+function growth.search(listing, question, check)
+  local horizon, most_steps = question.horizon, question.average and AVERAGE_STEPS or NEAR_STEPS
   local last, luck, state, is_checked = listing.spent + math.min(NEAR_WORK, listing.limit / 4), {}, 1, false
   local early = listing.spent + NEAR_WORK / 40
   local function note_luck(row)
@@ -56,7 +61,7 @@ function growth.search(listing, horizon, check)
   end
   while listing.keys[state] do
     local depth = listing.depths[state]
-    if depth > 0 and (listing.spent > last or listing.is_vast or depth >= NEAR_STEPS) then break end
+    if depth > 0 and (listing.spent > last or listing.is_vast or depth >= most_steps) then break end
     if state <= SURE_STATES or (luck[state] or 1) > UNLIKELY then
       listing:list(state, depth + 1 == horizon, horizon == 0 and note_luck or nil)
     end
@@ -77,7 +82,12 @@ end
 ---@return mdp.Solution
 function growth.solve_listed(listing, question, probabilities)
   local work = VISITS * math.max(listing.limit - listing.spent, listing.limit / 10)
-  local solution = solutions.solve(listing.arcs, tables.merge(question, { work = work }), probabilities)
+  local finished, solution =
+    attempt(solutions.solve, listing.arcs, tables.merge(question, { work = work }), probabilities)
+  if not finished then
+    listing.is_too_large = solution:find("limit on work") ~= nil
+    error(solution, 0)
+  end
   listing.spent = listing.spent + solution.work / VISITS
   return solution
 end
@@ -188,6 +198,18 @@ function growth.gap_between(listing, better, worse)
   return (better.value - worse.value) / (math.abs(worse.value) + 1e-4 * listing.reward_size + 1e-300)
 end
 
+--- Lists what steps of no duration lead to. While the edge can be reached in no time, going there looks better than
+--- anything, however far it is moved.
+---@param listing mdp.Listing
+local function list_instants(listing)
+  local last = LEAST_ROUND + 1.25 * listing.spent
+  for _, state in ipairs(listing.instant) do
+    if listing.spent > last then break end
+    listing:list(state)
+  end
+  listing.instant = {}
+end
+
 --- Grows the listing until its edge does not matter. The policy is the best one if the edge is as bad as anything.
 --- It stops short, with `listing.is_vast`, if that would take too long.
 ---@param listing mdp.Listing
@@ -196,6 +218,7 @@ end
 function growth.solve(listing, question)
   local worst, has_bounds = nil, listing.source.env.definition.within_bounds
   while true do
+    if question.average then list_instants(listing) end
     local began = listing.spent
     local hopeful = growth.solve_listed(listing, tables.merge(question, { worst = worst }))
     if listing.listed == #listing.keys then

@@ -38,6 +38,7 @@ local ALL_COMPARED, THEN_EVERY = 1000000, 11
 ---@field starts table<integer, number>
 ---@field first integer[] the states in which an episode may start
 ---@field enclosed table<integer, true> the states whose successors are all listed
+---@field instant integer[] the states that steps of no duration have led to, until `growth` takes them
 ---@field listed integer
 ---@field searched integer The states before this one were found by their shortest ways.
 ---@field is_vast? boolean Whether there seem to be too many states to list all that might matter.
@@ -58,7 +59,7 @@ function Listing:init(source, limit)
   self.arcs, self.row = native.arcs(self.actions.count), { targets = {}, chances = {} }
   self.numbers, self.keys, self.copies, self.depths, self.times, self.status = {}, {}, {}, {}, {}, {}
   self.starts, self.first, self.varying, self.enclosed, self.partial = {}, {}, {}, {}, {}
-  self.listing_work = 0
+  self.listing_work, self.instant = 0, {}
   self.listed, self.spent, self.twins_met, self.layered, self.reward_size = 0, 0, 0, true, 0
 end
 
@@ -181,6 +182,7 @@ function Listing:add(state, actions, watch)
     local row = self:play(self.copies[state], given[action], target_of)
     self.arcs:add(state, action, row)
     self.reward_size = math.max(self.reward_size, math.abs(row.reward))
+    if row.duration == 0 then table.move(row.targets, 1, row.count, #self.instant + 1, self.instant) end
     if watch then watch(row) end
   end
   self.listing_work = self.listing_work + self.spent - began

@@ -73,7 +73,7 @@ local function find_optimum(solved)
   listing.source.weight = survey.weigh(listing)
   if listing.source:has_spoiled_data() then return end
   listing:begin()
-  growth.search(listing, solved.question.horizon, check)
+  growth.search(listing, solved.question, check)
   twins:search(LEAST_CHECK / 10) -- hidden state is a better reason than any that the solve may find
   solved.solution = growth.solve(listing, solved.question)
   if listing.is_vast then solved.solution = grow_vast(listing, solved.question, solved.solution) end
