@@ -161,8 +161,9 @@ end
 ---@return run.Tuned?
 function evaluator.best_rule(scores, env, given)
   local trial, best = Trial(scores, env, given.episodes, given), nil
-  for _, rule in ipairs(env:baselines(given.baselines)) do
-    for setting, parameters in ipairs(rule.role == "baseline" and rule.candidates or {}) do
+  local rules = tables.filter(env:baselines(given.baselines), function(rule) return rule.role == "baseline" end)
+  for _, rule in ipairs(rules) do
+    for setting, parameters in ipairs(rules[2] and rule.name == "random" and {} or rule.candidates) do
       local function policy_for(played) return played:baseline(rule.name, parameters) end
       local value = tuning.value(trial, { name = rule.name, role = rule.role, policy_for = policy_for })
       if not best or value and scores:is_better(value, best.value) then

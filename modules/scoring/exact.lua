@@ -66,7 +66,10 @@ local function account_of(solved)
         or ("the %s %s"):format(states, definition.within_bounds and "that matter within its bounds" or "that matter")
     ),
   }
-  if solved.is_local then clauses[#clauses + 1] = "there are too many to rule out a better policy far from this one" end
+  if solved.is_local then
+    clauses[1] = clauses[1]:gsub("^The best (.-) is", "The %1 of the best policy found is")
+    clauses[2] = "there are too many to prove that none is better"
+  end
   if definition.state_key then clauses[#clauses + 1] = "that takes a policy which also sees state_key()" end
   return table.concat(clauses, "; ") .. "."
 end

@@ -226,7 +226,8 @@ function Scoreboard:value(env, policy, given)
   return evaluator.value(self, types.check(env, "envs.Env", "the env"), policy, resolve("run.play", given))
 end
 
---- The env's best baseline with its best parameters, measured as `play` would. Nothing is added.
+--- The env's best baseline with its best parameters, measured as `play` would. It is `random` only if there is
+--- no other. Nothing is added.
 ---@param env envs.Env of the purpose `validation`
 ---@param given? run.play.options
 ---@return run.Tuned?

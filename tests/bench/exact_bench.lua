@@ -7,21 +7,6 @@ local tensor = sojourn.tensor
 
 local ADMISSION = require("sojourn.core.files").read("README.md"):match("```lua\n(local Admission.-)```")
 
--- Zipkin (2008): Poisson demand of 5, and a lead time of 4.
-local LOST_SALES = [[
-local Shop = require("sojourn").envs.define { name = "lost_sales", objective = "average", options = { penalty = 4 } }
-function Shop:spaces() return { observation = 4, actions = 13, max_steps = 1100, warmup = 100 } end
-function Shop:reset() self.stock, self.day, self.lost = { 0, 0, 0, 0 }, 0, 0 end
-function Shop:observe() return self.stock end
-function Shop:step(action)
-  local left = table.remove(self.stock, 1) - self.rng:poisson(5)
-  self.stock[1], self.stock[4] = self.stock[1] + math.max(left, 0), action - 1
-  self.day, self.lost = self.day + 1, self.lost + math.max(-left, 0)
-  return -math.max(left, -self.options.penalty * left), false
-end
-return Shop
-]]
-
 -- Three machines start at random levels of wear. Each day one may be renewed, and one of them wears further.
 local LEVELS, DAYS, RENEWAL = 59, 40, 60
 local MACHINES = ([[
@@ -65,8 +50,8 @@ for _, case in ipairs {
   { "admission", support.file("admission.lua", ADMISSION), 282.4 },
   { "call centre", support.root .. "/examples/call_centre.lua", -0.20864 },
   { "machines", support.file("machines.lua", MACHINES), machines_by_induction() },
-  { "lost sales, penalty 4", support.file("lost_sales.lua", LOST_SALES), -4.7285 },
-  { "lost sales, penalty 19", support.file("lost_sales.lua", LOST_SALES), -8.8872, "env.penalty=19" },
+  { "lost sales, penalty 4", support.root .. "/examples/lost_sales.lua", -4.7285 },
+  { "lost sales, penalty 19", support.root .. "/examples/lost_sales.lua", -8.8872, "env.penalty=19" },
 } do
   local used = measure.command { "solve", case[2], "threads=1", "quiet=true", case[4] }
   local exact = tables.filter(
@@ -89,6 +74,6 @@ for _, states in ipairs { 100000, 1000000 } do
     local started = os.clock()
     local solution = model:solve(criterion)
     local figures = ("%.1f | %.0e"):format(os.clock() - started, solution.high - solution.low)
-    measure.row(states, #rows, require("sojourn.core.text").show(criterion), figures)
+    measure.row(states, #rows, (require("sojourn.core.json").encode(criterion)), figures)
   end
 end

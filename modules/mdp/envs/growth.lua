@@ -27,7 +27,7 @@ local FINE, COARSE, BOUNDED, CHEAP_WORK = 1e-10, 2e-6, 1e-3, 3e5
 local LEAST_ROUND = 2000
 
 --- A problem is vast if listing the states of random episodes would take more work than this.
-local VAST_WORK = 2.5e7
+growth.VAST_WORK = 2.5e7
 
 --- Fails at once if the limit on work is far too low.
 ---@param listing mdp.Listing
@@ -35,8 +35,8 @@ local function check_size(listing)
   local each = listing.listing_work / listing.listed
   local states = survey.count_states(listing, listing.limit > 1e7 and 12000 or 2000)
   states = math.max(listing.source.env.definition.within_bounds and 0 or states, #listing.first)
-  listing.is_vast = states * each > VAST_WORK
-  if states * each > listing.limit * (listing.limit > VAST_WORK and 10 or 1.5) or states > 3e6 then
+  listing.is_vast = states * each > growth.VAST_WORK
+  if states * each > listing.limit * (listing.limit > growth.VAST_WORK and 10 or 1.5) or states > 3e6 then
     listing:refuse_size(("random episodes suggest more than %.0f"):format(tonumber(("%.1g"):format(states))))
   end
 end
@@ -237,7 +237,7 @@ function growth.solve(listing, question)
       end
       guide = doubt <= tolerance and cautious or hopeful
     end
-    listing.is_vast = (listing.is_vast or listing.spent > VAST_WORK) and not listing.layered
+    listing.is_vast = (listing.is_vast or listing.spent > growth.VAST_WORK) and not listing.layered
     if listing.is_vast then return hopeful end
     if listing.spent > listing.limit then listing:refuse_size() end
     growth.extend(listing, guide, math.max(LEAST_ROUND, 2 * (listing.spent - began), listing.spent / 8))

@@ -30,7 +30,7 @@ local LEAST_CHECK, CHECK_SHARE, FURTHER_WORK = 1.5e4, 0.03, 1e5
 ---@public
 ---@class mdp.SolvedEnv
 ---@field value number The optimum.
----@field low number With `high`, a bracket that holds it.
+---@field low number With `high`, a bracket that holds it; under `is_local`, the value of the best policy found.
 ---@field high number
 ---@field metric "return"|"reward_rate"
 ---@field states integer Those that were listed for the optimum.

@@ -90,6 +90,32 @@ describe("an env", function()
     assert.matches("beyond the states", select(2, solved:evaluate "random"))
   end)
 
+  it("whose queue has no bound may have steps of no duration", function()
+    -- Admitting every job to an M/M/1 queue at a load of 0.5 keeps one there on average. Turning one away costs more.
+    local function step(self, action)
+      if self.has_arrival then
+        self.x, self.has_arrival = self.x + action - 1, false
+        return action == 1 and -1e3 or 0, false, 0
+      end
+      local jobs, rate = self.x, self.x > 0 and 3 or 1
+      self.has_arrival = self.rng:bernoulli(1 / rate)
+      self.x = self.has_arrival and jobs or jobs - 1
+      return -jobs / rate, false, 1 / rate
+    end
+    local function observe(self) return { self.x, self.has_arrival and 1 or 0 } end
+    support.near(-1, optimum({ step = step, observe = observe }, { observation = 2 }, AVERAGE), 1e-8)
+  end)
+
+  it("that is taken for vast has the optimum that Zipkin (2008) gives, and admits the lack of a proof", function()
+    local growth = require "sojourn.mdp.envs.growth"
+    local usual = growth.VAST_WORK
+    finally(function() growth.VAST_WORK = usual end)
+    growth.VAST_WORK = 1e4
+    local solved = assert(mdp.solve(envs.make(support.root .. "/examples/lost_sales.lua", { lead_time = 2 })))
+    assert.is_true(solved.is_local)
+    assert.equal("4.40", ("%.2f"):format(-solved.value))
+  end)
+
   it("is searched for a prize that lies far off", function()
     local function step(self, action)
       self.x = self.x + (action == 2 and 1 or 0)
