@@ -1,7 +1,7 @@
 -- An env of one's own. Callers wait for an agent and give up after a while; an idle agent may instead take an email.
 -- Emails pay, but tie agents up when calls come. When should an agent take one?
 --
---     sojourn run ppo env=examples/call_centre.lua
+--     sojourn run examples/call_centre.lua
 local CallCentre = require("sojourn").envs.define {
   name = "call_centre",
   objective = "average", -- reward per minute counts, not reward per step

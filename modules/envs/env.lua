@@ -295,6 +295,7 @@ function Env:branch(count, source)
     function(values) return values:index_select(1, origins) end
   )
   if not next(fields) then fail("%s: call reset() first", self.name) end
+  if not next(self.batch:get_state()) then self:reset() end
   if self.script then scripted.branch(self.script, source.script, origins:totable()) end
   stalls.forget(self)
   return self:show(self.batch:set_state(fields))

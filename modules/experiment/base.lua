@@ -84,7 +84,7 @@ function Experiment:scoring_settings() return nil end
 ---@return number? score that chooses in its place, for an experiment that weighs more than the headline
 function Experiment:validate(policy)
   local options = { episodes = self.options.validation_episodes, settings = self:scoring_settings() }
-  return Scoreboard(self.run.config.metric):value(self:make_env { purpose = "validation" }, policy, options)
+  return (Scoreboard(self.run.config.metric):value(self:make_env { purpose = "validation" }, policy, options))
 end
 
 --- The env's best rule on the validation inputs, if it has any.

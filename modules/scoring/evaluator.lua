@@ -10,6 +10,7 @@ local options = require "sojourn.core.options"
 local sequential = require "sojourn.scoring.sequential"
 local simulation = require "sojourn.scoring.simulation"
 local tables = require "sojourn.core.tables"
+local tensor = require "sojourn.tensor"
 local tuning = require "sojourn.scoring.tuning"
 
 local evaluator = {}
@@ -142,8 +143,11 @@ end
 ---@param policy rl.Policy|rl.Rule
 ---@param given run.play.options with its defaults
 ---@return number?
+---@return number[] samples
 function evaluator.value(scores, env, policy, given)
-  return tuning.value(Trial(scores, env, given.episodes, given), entrant_of("learned", "learned", policy))
+  local estimate = Trial(scores, env, given.episodes, given):estimate(entrant_of("learned", "learned", policy))
+  local samples = tensor.new((estimate.figures or {})[scores.metric.name] or {}, "float64"):flatten():totable()
+  return tuning.mean_of(samples), samples
 end
 
 --- A rule with one setting of its parameters, and how it did.

@@ -177,7 +177,6 @@ local function whole_pairs(first, second)
 end
 
 --- Whether some paired samples of the headline metric are better than others, beyond all but a chance in a thousand.
----@nodoc
 ---@param ours number[]
 ---@param theirs number[]
 ---@param slack? number a share of their value that does not count
@@ -221,7 +220,8 @@ end
 ---@param env envs.Env
 ---@param policy rl.Policy|rl.Rule
 ---@param given? run.play.options
----@return number?
+---@return number? value
+---@return number[] samples of which it is the mean
 function Scoreboard:value(env, policy, given)
   return evaluator.value(self, types.check(env, "envs.Env", "the env"), policy, resolve("run.play", given))
 end

@@ -12,7 +12,7 @@ local words = require "sojourn.cli.words"
 local commands = {}
 
 local KINDS = {
-  env = { shipped = "^sojourn%.envs%.diagnostic%.([%w_]+)$", try = "sojourn run ppo env=%s" },
+  env = { shipped = "^sojourn%.envs%.diagnostic%.([%w_]+)$", try = "sojourn run %s" },
   experiment = { shipped = "^sojourn%.experiments%.([%w_]+)$", try = "sojourn run %s" },
 }
 

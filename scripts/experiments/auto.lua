@@ -25,7 +25,7 @@ local Auto = sojourn.run.define {
 }
 
 --- In the units of `candidates.lua`, of which a core does about a million a second.
-local WORK = { quick = 5e6, normal = 25e6, thorough = 125e6 }
+local WORK = { quick = 6e6, normal = 30e6, thorough = 150e6 }
 
 --- The shares of that work for one validation, for a policy's first test episodes, and for the most that it may get.
 local VALIDATION_SHARE, TEST_SHARE, MOST_TEST_SHARE = 0.008, 0.03, 0.15

@@ -2,7 +2,7 @@
 -- stylua: ignore
 return {
   ppo = { copies = 8, rollout_steps = 16, hidden = { 16, 16 }, lr = 0.03 },
-  auto = { env = "bandit", total_steps = 1, exact = false, finish_early = false, validation_episodes = 16 },
+  auto = { env = "duration", total_steps = 1, exact = false, finish_early = false, validation_episodes = 16 },
   dcl = { copies = 4, states = 8, trial_steps = 3, hidden = { 8 }, initial_rule = "random" },
   dqn = { copies = 8, hidden = { 16 } },
   queueing = {

@@ -1,6 +1,7 @@
 --- The outcomes of an env in Lua, found by playing its own methods on copies under a stream that branches.
 local Luck = require "sojourn.mdp.envs.luck"
 local class = require "sojourn.core.class"
+local constants = require("sojourn.envs.scripted").constants
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.mdp.envs.native"
 local random = require "sojourn.random"
@@ -37,36 +38,11 @@ local Scripted = class.define "mdp.Scripted"
 ---@return any
 local function unchanged(value) return value end
 
---- Gathers the tables that the env's file holds. A state may refer to them, and compare them by identity.
----@param value any
----@param fixed table<any, true>
-local function gather_constants(value, fixed)
-  local waiting = { value }
-  while waiting[1] do
-    local item = table.remove(waiting)
-    local function add(part)
-      if (type(part) == "table" or type(part) == "function" or type(part) == "userdata") and not fixed[part] then
-        fixed[part], waiting[#waiting + 1] = true, part
-      end
-    end
-    if type(item) == "table" and item ~= package.loaded and item ~= package.loaded.sojourn then
-      for key, part in next, item do
-        add(key)
-        add(part)
-      end
-    elseif type(item) == "function" and not debug.getinfo(item, "S").source:find("^=") then
-      for index = 1, debug.getinfo(item, "u").nups do
-        add((select(2, debug.getupvalue(item, index))))
-      end
-    end
-  end
-end
-
 function Scripted:init(env, shares, state_key)
   local luck, instance = Luck(), env.script[1]
   self.env, self.luck, self.weight, self.shared, self.state_key = env, luck, 1, {}, state_key
   self.fixed = { [luck.stream] = true, [luck.streams] = true, [instance] = true }
-  gather_constants({ env.definition, env.options }, self.fixed)
+  constants({ env.definition, env.options }, self.fixed)
   self.fixed[instance] = nil
   for _, value in pairs(shares and instance or {}) do
     local original, entries = copy(value, self.fixed, unchanged)
@@ -74,7 +50,7 @@ function Scripted:init(env, shares, state_key)
   end
   for value in pairs(self.shared) do
     self.fixed[value] = true
-    gather_constants(value, self.fixed)
+    constants(value, self.fixed)
   end
   function self.settle(value)
     if random.is_stream(value) then

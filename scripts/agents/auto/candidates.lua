@@ -6,8 +6,8 @@ local BATCH, MINIBATCH = 8192, 512
 --- Episodes of up to so many steps are short, are covered by one rollout, and can be played whole.
 local SHORT_EPISODE, ONE_ROLLOUT, LONGEST_WHOLE_EPISODE = 20, 256, 2000
 
---- `dcl` plays every action, so there must be few.
-local MOST_ACTIONS_TO_TRY, DCL_STATES = 32, 512
+--- `dcl` plays every action, so there must be few, and it keeps up with `ppo` only where it plays them to the end.
+local MOST_ACTIONS_TO_TRY, LONGEST_TRIAL, DCL_STATES = 32, 64, 512
 
 ---@param ... table
 ---@return table
@@ -70,14 +70,15 @@ local function recipes_for(look, rule)
   local has_rule = rule and rule.name ~= "random"
   local watched = { initial_rule = rule and rule.name, initial_rule_setting = rule and rule.setting }
   local cloned = merged(watched, { initial_policy = has_rule and "cloned" or nil })
+  -- A clone is sure of itself, so it needs more of a push to explore. Its critic soon fits, and can be trusted more.
+  local improving =
+    merged(ppo, cloned, has_rule and { entropy_weight = 2 * ppo.entropy_weight, gae_lambda = 0.8 } or {})
   local origin = has_rule and ", from a clone of " .. assert(rule).name or ""
   local function add(name, about, ...)
     recipes[#recipes + 1] = { name = name, about = about, experiment = "ppo", settings = merged(...) }
   end
 
-  if has_rule then
-    add("cloned", "PPO with a critic" .. origin, ppo, cloned, { entropy_weight = 2 * ppo.entropy_weight })
-  end
+  if has_rule then add("cloned", "PPO with a critic" .. origin, improving) end
   -- A random policy lets queues run away, and a short look ahead brings it back from there sooner.
   local near = ppo.lookahead < math.huge and 100 or nil
   add("fresh", "PPO with a critic, from random weights", ppo, watched, { epochs = 2, lookahead = near })
@@ -90,7 +91,7 @@ local function recipes_for(look, rule)
   end
   if look.whole_numbers[1] then
     local named = { categorical = look.whole_numbers }
-    add("categories", "PPO that tells whole numbers apart one by one" .. origin, ppo, cloned, named)
+    add("categories", "PPO that tells whole numbers apart one by one" .. origin, improving, named)
   end
   -- An env's own estimator cannot follow a call of a rule, so it would not measure this one as it does the others.
   if has_rule and not (assert(rule).informed or look.has_estimator) then
@@ -107,8 +108,9 @@ local function recipes_for(look, rule)
   end
   local has_one_choice = not (spaces.low or spaces.groups or look.needs_memory or ppo.shared_scorer)
     and spaces.agents == 1
-  if has_one_choice and spaces.actions <= MOST_ACTIONS_TO_TRY then
-    local trials = { trial_steps = look.terminates and look.length <= 50 and 100 or 25, states = DCL_STATES }
+  local is_brief = look.terminates and look.longest <= LONGEST_TRIAL
+  if has_one_choice and is_brief and spaces.actions <= MOST_ACTIONS_TO_TRY then
+    local trials = { trial_steps = LONGEST_TRIAL, states = DCL_STATES }
     add("every_action", "policy iteration that tries every action" .. origin, network_for(look), watched, trials)
     recipes[#recipes].experiment = "dcl"
   end

@@ -3,9 +3,6 @@ local sojourn = require "sojourn"
 
 local race = {}
 
---- Drawn actions must be better than the likeliest ones by this share of their value.
-local DRAWING_MARGIN = 0.005
-
 --- One learner with its settings.
 ---@class auto.Candidate
 ---@field name string
@@ -23,7 +20,28 @@ local DRAWING_MARGIN = 0.005
 ---@type table<auto.Candidate, run.Trainee>
 local trainees = setmetatable({}, { __mode = "k" })
 
---- Trains a candidate to the end of an iteration, and validates it in the better way of acting.
+--- A policy's figure on validation inputs. It is left to draw its actions only if that is surely better.
+---@param experiment run.Experiment
+---@param policy rl.Policy
+---@param may_change boolean whether to try both ways of acting
+---@return number?
+local function validate(experiment, policy, may_change)
+  local scores = sojourn.run.Scoreboard(experiment.run.config.metric)
+  local function play(greedy)
+    local copy, env =
+      policy:clone(), --[[@as rl.Policy]]
+      experiment:make_env { purpose = "validation" }
+    copy.greedy = greedy
+    return scores:value(env, copy, { episodes = experiment.options.validation_episodes })
+  end
+  if not may_change then return (play(policy.greedy)) end
+  local likeliest, likeliest_samples = play(true)
+  local drawn, drawn_samples = play(false)
+  policy.greedy = likeliest ~= nil and not scores:is_surely_better(drawn_samples, likeliest_samples)
+  return policy.greedy and likeliest or drawn
+end
+
+--- Trains a candidate to the end of an iteration, and validates it.
 ---@param candidate auto.Candidate
 ---@param last integer
 ---@param may_draw boolean whether drawn actions are tried beside the likeliest ones
@@ -37,20 +55,8 @@ local function advance(candidate, last, may_draw, trainee)
   end
   local rows, policy = trainee:train(last), trainee:policy()
   local experiment, outcome = trainee.experiment, { state = trainee:save(), policy = policy }
-  local scores, ways = sojourn.run.Scoreboard(experiment.run.config.metric), { true, false }
-  if not may_draw then ways = { not candidate.policy or candidate.policy.greedy } end
-  local greedy = ways[1]
-  for _, way in ipairs(ways) do
-    policy.greedy = way
-    local value = experiment:validate(policy:clone() --[[@as rl.Policy]])
-    local margin = not way and DRAWING_MARGIN * math.abs(value or 0) or 0
-    if
-      value and scores:is_better(value + (scores.metric.direction == "lower" and margin or -margin), outcome.value)
-    then
-      outcome.value, greedy = value, way
-    end
-  end
-  policy.greedy = greedy
+  policy.greedy = not candidate.policy or candidate.policy.greedy
+  outcome.value = validate(experiment, policy, may_draw)
   outcome.steps = math.max(candidate.steps, rows[1] and rows[#rows].total_steps or experiment.env.total_steps)
   return outcome, trainee
 end

@@ -103,7 +103,10 @@ describe("an env", function()
       return -jobs / rate, false, 1 / rate
     end
     local function observe(self) return { self.x, self.has_arrival and 1 or 0 } end
-    support.near(-1, optimum({ step = step, observe = observe }, { observation = 2 }, AVERAGE), 1e-8)
+    local function reset(self)
+      self.x, self.has_arrival = 0, false
+    end
+    support.near(-1, optimum({ step = step, observe = observe, reset = reset }, { observation = 2 }, AVERAGE), 1e-8)
   end)
 
   it("that is taken for vast has the optimum that Zipkin (2008) gives, and admits the lack of a proof", function()

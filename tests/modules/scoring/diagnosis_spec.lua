@@ -4,10 +4,11 @@ local tables = require "sojourn.core.tables"
 
 --- What is said of a learned cost and its curve, beside a rule that costs 100.
 local function said(cost, curve, optimum)
-  local scores, rng = sojourn.run.Scoreboard { name = "cost", direction = "lower" }, sojourn.random.new(1)
+  local scores, rng =
+    sojourn.run.Scoreboard { name = "cost", direction = "lower", exact = "exact_cost" }, sojourn.random.new(1)
   scores:add("learned", "learned", { cost = rng:normal { 1000 } + cost })
   scores:add("rule", "baseline", { cost = rng:normal { 1000 } + 100 })
-  if optimum then scores:add_exact("optimal", "bound", "cost", optimum) end
+  if optimum then scores:add_exact("optimal", "bound", "exact_cost", optimum) end
   local rows = tables.map(curve, function(value) return { validation_cost = value } end)
   local config = { options = { effort = "normal", iterations = 10 } }
   return diagnose(scores, { config = config, metrics = function() return rows end })
@@ -20,7 +21,7 @@ describe("the cause of a loss", function()
 
   it(
     "is that the rule is nearly optimal, where the optimum shows it",
-    function() assert.matches("rule is within 0.5%d*%% of the optimum", said(120, FALLING, 99.5)) end
+    function() assert.matches("rule is within 0.[45]%d*%% of the optimum", said(120, FALLING, 99.5)) end
   )
 
   it(

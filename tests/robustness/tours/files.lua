@@ -82,6 +82,7 @@ local function visit_runs(folder)
   trainee:train(1)
   trainee:restore(trainee:save())
   trainee:policy()
+  run.Scoreboard({ name = "cost", direction = "lower" }):is_surely_better({ 1, 2 }, { 3, 5 }, 0.1)
 
   local sweep =
     run.sweep("ppo", brief { seed = "1..2", hidden = "[2]", copies = 1, jobs = 1, out = folder .. "/sweep" })
