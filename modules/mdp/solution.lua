@@ -29,7 +29,7 @@ local solutions = {}
 ---@field actions Tensor The best one. Within a horizon, at the first step.
 ---@field switches Tensor Within a horizon, [count, 3]: from this step on, this state takes this action.
 ---@field package arcs any
----@field package question mdp.Question
+---@field question mdp.Question
 ---@field probabilities? Tensor Of the policy that was valued, if it is not the optimum.
 ---@field package counted? Tensor
 ---@field spills Tensor How often the policy goes beyond what is listed, by the state at which it does.

@@ -79,9 +79,10 @@ function SharedScorer:forward(input)
   input = tensor.as_tensor(input)
   if input:dim() < 2 then fail("nn.SharedScorer: expected rows, got shape %s", text.show(input.shape)) end
   local mean = input:mean(-2, true)
-  local scores = self.scorer(tensor.cat({ input, mean:expand(input.shape) }, -1)):flatten(-2)
-  if not self.others then return scores end
-  return tensor.cat({ scores, self.others(mean:squeeze(-2)) }, -1)
+  local scores = self.scorer(tensor.cat({ input, mean:expand(input.shape) }, -1)) --[[@as Tensor]]
+  if not self.others then return scores:flatten(-2) end
+  local others = self.others(mean:squeeze(-2)) --[[@as Tensor]]
+  return tensor.cat({ scores:flatten(-2), others }, -1)
 end
 
 ---@package

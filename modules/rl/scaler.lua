@@ -74,7 +74,7 @@ end
 ---@package
 function Scaler:forward(input)
   input = tensor.as_tensor(input, "float32")
-  local scaled = self.normalizer(with_logarithms(self, input))
+  local scaled = self.normalizer(with_logarithms(self, input)) --[[@as Tensor]]
   if not self.columns then return scaled end
   return tensor.cat({ scaled, input:index_select(-1, self.columns):eq(self.values):to("float32") }, -1)
 end

@@ -167,7 +167,7 @@ return function()
       elseif type(second) == "table" or third then
         return draw_tensor(stream, name, first, second, third, fourth)
       end
-      local fork = forks[depth + 1] ---@type table
+      local fork = forks[depth + 1] ---@type any
       if not fork then
         local sample = draw(sampler, first, second) -- which checks the arguments
         if chance < NEGLIGIBLE then return sample end

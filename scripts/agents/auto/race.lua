@@ -28,9 +28,8 @@ local trainees = setmetatable({}, { __mode = "k" })
 local function validate(experiment, policy, may_change)
   local scores = sojourn.run.Scoreboard(experiment.run.config.metric)
   local function play(greedy)
-    local copy, env =
-      policy:clone(), --[[@as rl.Policy]]
-      experiment:make_env { purpose = "validation" }
+    local copy = policy:clone() --[[@as rl.Policy]]
+    local env = experiment:make_env { purpose = "validation" }
     copy.greedy = greedy
     return scores:value(env, copy, { episodes = experiment.options.validation_episodes })
   end
