@@ -33,9 +33,6 @@ local VALIDATION_SHARE, TEST_SHARE, MOST_TEST_SHARE = 0.008, 0.03, 0.15
 --- The candidates that go on after each tenth of the rounds.
 local KEPT = { 8, 5, 4, 3, 2, 1, 1, 1, 1, 1 }
 
---- A policy that calls a rule must be better than a network alone by this share of its value.
-local LEANING_MARGIN = 0.01
-
 --- Training ends once a policy is within this share of the exact optimum.
 local NEAR_ENOUGH = 1e-3
 
@@ -72,21 +69,7 @@ end
 
 --- The candidates that are still in the race, the best first.
 ---@return auto.Candidate[]
-function Auto:standings()
-  local standings, costs, sign = {}, {}, self.scores.metric.direction == "lower" and 1 or -1
-  for order, candidate in ipairs(self.candidates) do
-    local cost = sign * (candidate.values[#candidate.values] or 0)
-    if candidate.settings.initial_policy == "leaning" then cost = cost + LEANING_MARGIN * math.abs(cost) end
-    costs[candidate] = { cost == cost and cost or math.huge, order }
-    if not candidate.dropped then table.insert(standings, candidate) end
-  end
-  table.sort(standings, function(first, second)
-    local a, b = costs[first], costs[second]
-    if a[1] == b[1] then return a[2] < b[2] end
-    return a[1] < b[1]
-  end)
-  return standings
-end
+function Auto:standings() return race.standings(self.candidates, self.scores.metric) end
 
 ---@param round integer
 ---@return table row

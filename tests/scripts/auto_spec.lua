@@ -25,7 +25,7 @@ describe("auto", function()
     local last = tables.filter(rows, function(row) return row.iteration == 3 end)
     assert.is_true(#first > 2 and #last == 1)
     for _, row in ipairs(tables.filter(rows, function(row) return row.iteration == 2 end)) do
-      if row.candidate ~= "leaning" then best = math.max(best, row["return"]) end
+      best = math.max(best, row["return"])
     end
     assert.is_true(raced:metrics()[2].validation_return >= best)
     assert.matches("The winner is " .. last[1].candidate, table.concat(raced:notes()))
@@ -47,6 +47,21 @@ describe("auto", function()
     local run = support.train("auto", { env = "bandit", effort = "quick" })
     assert.is_true(#run:metrics() < 10)
     support.near(1, support.result(run, "learned", "return").value, 1e-9)
+  end)
+end)
+
+describe("the standings of a race", function()
+  local function leader(samples, settings)
+    local outsider = { name = "outsider", is_outsider = true, settings = settings or {}, samples = samples }
+    local clone = { name = "clone", settings = {}, samples = { 100, 200, 300, 400 }, values = { 250 } }
+    outsider.values = { sojourn.stats.mean(samples) }
+    return require("sojourn.agents.auto.race").standings({ outsider, clone }, { direction = "lower" })[1].name
+  end
+
+  it("put an outsider first for a small sure lead, and not for a larger one within the noise", function()
+    assert.equal("outsider", leader { 99, 199, 299, 399 })
+    assert.equal("clone", leader { 130, 150, 330, 350 })
+    assert.equal("clone", leader({ 99, 199, 299, 399 }, { initial_policy = "leaning" }))
   end)
 end)
 

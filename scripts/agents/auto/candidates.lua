@@ -75,7 +75,9 @@ local function recipes_for(look, rule)
     merged(ppo, cloned, has_rule and { entropy_weight = 2 * ppo.entropy_weight, gae_lambda = 0.8 } or {})
   local origin = has_rule and ", from a clone of " .. assert(rule).name or ""
   local function add(name, about, ...)
-    recipes[#recipes + 1] = { name = name, about = about, experiment = "ppo", settings = merged(...) }
+    local recipe = { name = name, about = about, experiment = "ppo", settings = merged(...) }
+    recipe.is_outsider = has_rule and recipe.settings.initial_policy ~= "cloned"
+    recipes[#recipes + 1] = recipe
   end
 
   if has_rule then add("cloned", "PPO with a critic" .. origin, improving) end

@@ -3,6 +3,9 @@ local sojourn = require "sojourn"
 
 local race = {}
 
+--- A policy that calls a rule must be better than a network alone by this share of its value.
+local LEANING_MARGIN = 0.01
+
 --- One learner with its settings.
 ---@class auto.Candidate
 ---@field name string
@@ -13,6 +16,8 @@ local race = {}
 ---@field state? table As `run.Trainee` saves it.
 ---@field policy? rl.Policy
 ---@field values number[] On validation inputs, after each of its rounds; NaN where it had none.
+---@field samples? number[] Of the last of those.
+---@field is_outsider? boolean Whether it seldom ends as the best, so that a lead within the noise does not count.
 ---@field steps integer
 ---@field dropped? boolean
 
@@ -24,7 +29,8 @@ local trainees = setmetatable({}, { __mode = "k" })
 ---@param experiment run.Experiment
 ---@param policy rl.Policy
 ---@param may_change boolean whether to try both ways of acting
----@return number?
+---@return number? value
+---@return number[] samples
 local function validate(experiment, policy, may_change)
   local scores = sojourn.run.Scoreboard(experiment.run.config.metric)
   local function play(greedy)
@@ -33,11 +39,12 @@ local function validate(experiment, policy, may_change)
     copy.greedy = greedy
     return scores:value(env, copy, { episodes = experiment.options.validation_episodes })
   end
-  if not may_change then return (play(policy.greedy)) end
+  if not may_change then return play(policy.greedy) end
   local likeliest, likeliest_samples = play(true)
   local drawn, drawn_samples = play(false)
   policy.greedy = likeliest ~= nil and not scores:is_surely_better(drawn_samples, likeliest_samples)
-  return policy.greedy and likeliest or drawn
+  if policy.greedy then return likeliest, likeliest_samples end
+  return drawn, drawn_samples
 end
 
 --- Trains a candidate to the end of an iteration, and validates it.
@@ -55,7 +62,7 @@ local function advance(candidate, last, may_draw, trainee)
   local rows, policy = trainee:train(last), trainee:policy()
   local experiment, outcome = trainee.experiment, { state = trainee:save(), policy = policy }
   policy.greedy = not candidate.policy or candidate.policy.greedy
-  outcome.value = validate(experiment, policy, may_draw)
+  outcome.value, outcome.samples = validate(experiment, policy, may_draw)
   outcome.steps = math.max(candidate.steps, rows[1] and rows[#rows].total_steps or experiment.env.total_steps)
   return outcome, trainee
 end
@@ -105,6 +112,7 @@ function race.round(candidates, share, may_draw)
       outcome, trainees[candidate] = advance(candidate, lasts[index], may_draw, trainees[candidate])
     end
     candidate.state, candidate.policy, candidate.steps = outcome.state, outcome.policy, outcome.steps
+    candidate.samples = outcome.samples
     table.insert(candidate.values, outcome.value or (0 / 0))
   end
 end
@@ -112,7 +120,47 @@ end
 --- Takes a candidate out of the race.
 ---@param candidate auto.Candidate
 function race.drop(candidate)
-  candidate.dropped, candidate.state, candidate.policy, trainees[candidate] = true, nil, nil, nil
+  candidate.dropped, trainees[candidate] = true, nil
+  candidate.state, candidate.policy, candidate.samples = nil, nil, nil
+end
+
+--- How far luck on the validation inputs may have moved one candidate's figure against another's.
+---@param candidate auto.Candidate
+---@param other auto.Candidate
+---@return number
+local function noise_between(candidate, other)
+  local differences = {}
+  for index, sample in ipairs(candidate.samples or {}) do
+    local difference = sample - ((other.samples or {})[index] or sample)
+    if difference == difference then table.insert(differences, difference) end
+  end
+  local gap = differences[1] and sojourn.stats.student(differences, 0.9) or {}
+  return gap.low and (gap.high - gap.low) / 2 or 0
+end
+
+--- The candidates that are still in the race, the best first.
+---@param candidates auto.Candidate[]
+---@param metric run.Metric.options
+---@return auto.Candidate[]
+function race.standings(candidates, metric)
+  local standings, costs, orders, favourite = {}, {}, {}, nil
+  for order, candidate in ipairs(candidates) do
+    if not candidate.dropped then
+      local cost = (metric.direction == "lower" and 1 or -1) * (candidate.values[#candidate.values] or 0)
+      if candidate.settings.initial_policy == "leaning" then cost = cost + LEANING_MARGIN * math.abs(cost) end
+      standings[#standings + 1], orders[candidate] = candidate, order
+      costs[candidate] = cost == cost and cost or math.huge
+      if not candidate.is_outsider and costs[candidate] < (costs[favourite] or math.huge) then favourite = candidate end
+    end
+  end
+  for _, candidate in ipairs(favourite and standings or {}) do
+    if candidate.is_outsider then costs[candidate] = costs[candidate] + noise_between(candidate, assert(favourite)) end
+  end
+  table.sort(standings, function(first, second)
+    if costs[first] == costs[second] then return orders[first] < orders[second] end
+    return costs[first] < costs[second]
+  end)
+  return standings
 end
 
 return race
