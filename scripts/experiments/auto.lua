@@ -81,24 +81,31 @@ function Auto:iterate(round)
   race.round(self:standings(), (round / self.rounds) ^ 2, may_draw and self.options["eval.greedy"] == nil)
   local standings = self:standings()
   for place = kept + 1, #standings do
-    race.drop(standings[place])
+    race.drop(standings[place], place == 2)
   end
-  self.round, self.leader, self.policy = round, standings[1], standings[1].policy
+  -- The runner-up stands in if the leader has got worse since it went on alone.
+  self.round, self.leader, self.reserve = round, standings[1], kept == 1 and standings[2] or self.reserve
+  if round == self.rounds and #standings == 1 and self.reserve then
+    if race.is_ahead(self.reserve, self.leader, self.scores.metric) then self.leader = self.reserve end
+  end
+  self.policy = self.leader.policy
 
   local row = { leader = self.leader.name, candidates = #standings, total_steps = 0 }
   for _, candidate in ipairs(self.candidates) do
     row.total_steps = row.total_steps + candidate.steps
   end
-  local value = self.leader.values[round]
+  local value = self.leader.values[#self.leader.values]
   row["validation_" .. self.scores.metric.name] = value == value and value or nil
   return row
 end
 
---- Whether every candidate has acted alike on all validation inputs for three rounds.
+--- Whether every candidate has acted alike on all validation inputs for three rounds. A clone that still acts as
+--- its rule has yet to start.
 ---@return boolean
 function Auto:is_at_rest()
   for _, candidate in ipairs(self:standings()) do
     local values, round = candidate.values, self.round
+    if self.rule and values[round] == self.rule.value then return false end
     if values[round] ~= values[round - 1] or values[round] ~= values[round - 2] then return false end
   end
   return true

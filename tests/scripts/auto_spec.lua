@@ -65,6 +65,21 @@ describe("the standings of a race", function()
   end)
 end)
 
+describe("the runner-up of a race", function()
+  it("stands in for a leader that has got worse", function()
+    local race = require "sojourn.agents.auto.race"
+    local round = race.round
+    finally(function() race.round = round end)
+    function race.round(candidates, share, may_draw)
+      round(candidates, share, may_draw)
+      if share == 1 then candidates[1].values[#candidates[1].values] = -1e9 end
+    end
+    local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1 }))
+    assert.not_equal(run:metrics()[4].leader, run:metrics()[5].leader)
+    assert.matches("The winner is " .. run:metrics()[5].leader, table.concat(run:notes()))
+  end)
+end)
+
 describe("a trainee", function()
   it("ends with the weights of a run, though another takes over in the middle", function()
     local options = { env = "cartpole", copies = 4, rollout_steps = 8, iterations = 4, final_lr = 0 }

@@ -119,8 +119,10 @@ end
 
 --- Takes a candidate out of the race.
 ---@param candidate auto.Candidate
-function race.drop(candidate)
+---@param is_reserve? boolean whether it keeps what it has learned
+function race.drop(candidate, is_reserve)
   candidate.dropped, trainees[candidate] = true, nil
+  if is_reserve then return end
   candidate.state, candidate.policy, candidate.samples = nil, nil, nil
 end
 
@@ -136,6 +138,17 @@ local function noise_between(candidate, other)
   end
   local gap = differences[1] and sojourn.stats.student(differences, 0.9) or {}
   return gap.low and (gap.high - gap.low) / 2 or 0
+end
+
+--- Whether a candidate's last figure is better than another's by more than the noise.
+---@param candidate auto.Candidate
+---@param other auto.Candidate
+---@param metric run.Metric.options
+---@return boolean
+function race.is_ahead(candidate, other, metric)
+  local ours, theirs = candidate.values[#candidate.values], other.values[#other.values]
+  if theirs ~= theirs then return ours == ours end
+  return (metric.direction == "lower" and theirs - ours or ours - theirs) > noise_between(candidate, other)
 end
 
 --- The candidates that are still in the race, the best first.
