@@ -74,7 +74,7 @@ describe("the runner-up of a race", function()
       round(candidates, share, may_draw)
       if share == 1 then candidates[1].values[#candidates[1].values] = -1e9 end
     end
-    local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1 }))
+    local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1, finish_early = false }))
     assert.not_equal(run:metrics()[4].leader, run:metrics()[5].leader)
     assert.matches("The winner is " .. run:metrics()[5].leader, table.concat(run:notes()))
   end)
