@@ -107,7 +107,7 @@ describe("ppo", function()
 
   for _, baseline in ipairs { "rollout", "both" } do
     it("learns with advantage_baseline=" .. baseline, function()
-      local options = { env = "bandit", advantage_baseline = baseline, copies = 256, iterations = 30, lr = 0.01 }
+      local options = { env = "bandit", advantage_baseline = baseline, copies = 256, iterations = 30, lr = 3e-3 }
       local scoring = { ["eval.episodes"] = 100, ["eval.greedy"] = true }
       local run = support.train("ppo", tables.merge(SMALL, options, scoring, { rollout_steps = 2 }))
       support.near(1, support.result(run, "learned", "return").value, 1e-9)
