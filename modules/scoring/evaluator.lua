@@ -150,34 +150,6 @@ function evaluator.value(scores, env, policy, given)
   return tuning.mean_of(samples), samples
 end
 
---- A rule with one setting of its parameters, and how it did.
----@public
----@class run.Tuned
----@field name string
----@field parameters table
----@field setting integer The position of those parameters among the rule's candidates.
----@field informed? boolean
----@field value? number
-
----@param scores run.Scoreboard
----@param env envs.Env
----@param given run.play.options with its defaults
----@return run.Tuned?
-function evaluator.best_rule(scores, env, given)
-  local trial, best = Trial(scores, env, given.episodes, given), nil
-  local rules = tables.filter(env:baselines(given.baselines), function(rule) return rule.role == "baseline" end)
-  for _, rule in ipairs(rules) do
-    for setting, parameters in ipairs(rules[2] and rule.name == "random" and {} or rule.candidates) do
-      local function policy_for(played) return played:baseline(rule.name, parameters) end
-      local value = tuning.value(trial, { name = rule.name, role = rule.role, policy_for = policy_for })
-      if not best or value and scores:is_better(value, best.value) then
-        best = { name = rule.name, parameters = parameters, setting = setting, informed = rule.informed, value = value }
-      end
-    end
-  end
-  return best
-end
-
 ---@param scores run.Scoreboard
 ---@param env envs.Env
 ---@param policy? rl.Policy|rl.Rule

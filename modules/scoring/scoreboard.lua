@@ -1,4 +1,5 @@
 --- The scores of several policies on the same inputs: `results.csv` and `comparison.csv`.
+local best_rule = require "sojourn.scoring.best_rule"
 local class = require "sojourn.core.class"
 local doubts = require "sojourn.scoring.doubts"
 local evaluator = require "sojourn.scoring.evaluator"
@@ -232,7 +233,7 @@ end
 ---@param given? run.play.options
 ---@return run.Tuned?
 function Scoreboard:best_rule(env, given)
-  return evaluator.best_rule(self, types.check(env, "envs.Env", "the env"), resolve("run.play", given))
+  return best_rule(self, types.check(env, "envs.Env", "the env"), resolve("run.play", given))
 end
 
 --- A sentence for each reason why rows are unsettled.

@@ -50,6 +50,28 @@ describe("auto", function()
   end)
 end)
 
+describe("the best rule", function()
+  it("is not one whose many settings had the luck", function()
+    local Lottery = sojourn.envs.define { name = "lottery_of_rules" }
+    function Lottery.spaces() return { observation = 1, actions = 41 } end
+    function Lottery.reset() end
+    function Lottery.observe() return { 0 } end
+    function Lottery:step(action)
+      if action == 41 then return 0.3, true end
+      return self:stream("ticket " .. action):normal(), true
+    end
+    function Lottery.baselines.steady() return 41 end
+    Lottery.baselines.ticket = {
+      grid = { number = sojourn.tensor.range(1, 40):totable() },
+      act = function(_, parameters) return parameters.number end,
+    }
+    local scores = sojourn.run.Scoreboard { name = "return", direction = "higher" }
+    local env = sojourn.envs.make(Lottery, { copies = 16, purpose = "validation" })
+    assert.is_true(scores:best_rule(env, { episodes = 16, baselines = { "ticket" } }).value > 0.3)
+    assert.equal("steady", scores:best_rule(env, { episodes = 16 }).name)
+  end)
+end)
+
 describe("the standings of a race", function()
   local function leader(samples, settings)
     local outsider = { name = "outsider", is_outsider = true, settings = settings or {}, samples = samples }

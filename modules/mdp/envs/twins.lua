@@ -17,6 +17,9 @@ local FURTHER_TRIES = 50
 
 local OUTSIDE = "%s; the env may keep state from one episode to the next or outside self, or draw without self.rng"
 
+--- Lua gives no way to notice a continuous draw that is used as a key: the lookup just finds nothing.
+local UNLISTED = OUTSIDE .. ", or look a continuous draw up in a table"
+
 ---@alias mdp.Twin { state: integer, copy: table, depth: integer, time: number, is_tried: boolean? }
 
 ---@class mdp.Twins
@@ -246,7 +249,7 @@ function Twins:play(choose)
   self.episodes = self.episodes + 1
   local state = listing.numbers[source:present_key(env:reset { inputs = { self.episodes } })]
   if not listing.starts[state or 0] then
-    fail("%s" .. OUTSIDE, source:position "reset", "a real episode starts in a state that reset() did not give before")
+    fail("%s" .. UNLISTED, source:position "reset", "a real episode starts in a state that reset() did not give before")
   end
   for depth = 0, LONGEST_WALK do
     if not listing:is_listed(state) or listing.spent > listing.limit then break end
@@ -282,7 +285,7 @@ function Twins:walk(work, prefer)
     end)
     if not is_faithful then
       fail(
-        "%s" .. OUTSIDE,
+        "%s" .. UNLISTED,
         listing.source:position "step",
         "a real step leads to a state that its outcomes do not hold"
       )

@@ -245,6 +245,14 @@ describe("a refusal", function()
     assert_refused({ "duration, because of self.gap" }, make({ step = spend }, nil, AVERAGE))
   end)
 
+  it("notices a continuous draw that is used as a key", function()
+    local function step(self)
+      self.x = ({ 0, 1 })[2 * self.rng:uniform() // 1 + 1] or 0
+      return 0, false
+    end
+    assert_refused({ "look a continuous draw up in a table" }, make { step = step })
+  end)
+
   it("notices state outside self, and state from an earlier episode", function()
     local steps = 0
     local function counting()
