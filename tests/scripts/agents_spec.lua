@@ -55,7 +55,7 @@ for _, agent in ipairs { "ppo", "dqn" } do
 
     it("handles masks, memory, durations and several agents together", function()
       local changes =
-        { env = support.fixture("envs/relay.lua"), memory = "gru", gamma = 0.8, iterations = 30, copies = 8 }
+        { env = support.fixture("envs/relay.lua"), memory = "gru", gamma = 0.8, iterations = 45, copies = 8, lr = 5e-3 }
       assert_optimal(support.train(agent, options(agent, changes)))
     end)
 
