@@ -1,7 +1,6 @@
 #include "registry.h"
 
-#include <lauxlib.h>
-
+#include "core/arithmetic.h"
 #include "core/modules_lua.h"
 #include "core/sources.h"
 #include "core/standard_lua.h"
@@ -16,6 +15,18 @@ static int load_source(lua_State *L) {
     return 1;
 }
 
+static int load_native(lua_State *L) {
+    const NativeModule *module = lua_touserdata(L, lua_upvalueindex(1));
+    if (module->open)
+        return module->open(L);
+    if (module->needs)
+        require_module(L, module->needs);
+    for (int i = 0; i < COUNT_OF(module->types) && module->types[i].type; i++)
+        define_type(L, module->types[i].type, module->types[i].prefix, module->types[i].methods,
+                    module->types[i].metamethods);
+    return bind_module(L, module->prefix, module->functions);
+}
+
 int luaopen_sojourn(lua_State *L) {
     standard_adapt(L);
     lua_pushcfunction(L, luaopen_sojourn); /* sojourn.parallel opens its workers' states with it */
@@ -28,7 +39,8 @@ int luaopen_sojourn(lua_State *L) {
     }
     /* These come last, over the files that only declare a native module's types. */
     for (const NativeModule *module = native_modules; module; module = module->next) {
-        lua_pushcfunction(L, module->open);
+        lua_pushlightuserdata(L, (void *)module);
+        lua_pushcclosure(L, load_native, 1);
         lua_setfield(L, -2, module->name);
     }
     lua_getfield(L, -1, "sojourn");

@@ -132,13 +132,6 @@ static int quantiles(lua_State *L) {
     return push_tensor(L, select_quantiles(values, to_tensor(L, 2, "the shares", FLOAT64)));
 }
 
-static int open_loadbalance(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"simulator", simulator}, {"views", views},         {"jobs", jobs}, {"play", play},
-        {"rollouts", rollouts},   {"quantiles", quantiles}, {NULL, NULL},
-    };
-    require_envs(L);
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.envs.loadbalance.native", open_loadbalance)
+NATIVE_MODULE("sojourn.envs.loadbalance.native", .needs = "sojourn.envs.native",
+              .functions = BINDINGS(BIND(simulator), BIND(views), BIND(jobs), BIND(play), BIND(rollouts),
+                                    BIND(quantiles)))

@@ -71,14 +71,7 @@ static int record(lua_State *L) {
     return push_tensor(L, record_episodes(check_world(L), check_keys(L), check_inputs(L)));
 }
 
-static int open_migration(lua_State *L) {
-    static const luaL_Reg functions[] = {{"world", new_world}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {
-        {"simulator", simulator}, {"shortest", shortest}, {"thompson", thompson}, {"record", record}, {NULL, NULL},
-    };
-    require_envs(L);
-    define_type(L, &world_type, NULL, methods, NULL);
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.envs.migration.native", open_migration)
+NATIVE_MODULE("sojourn.envs.migration.native", .needs = "sojourn.envs.native",
+              .functions = BINDINGS({"world", new_world}),
+              .types = {
+                  {&world_type, .methods = BINDINGS(BIND(simulator), BIND(shortest), BIND(thompson), BIND(record))}})

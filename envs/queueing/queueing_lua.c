@@ -224,19 +224,10 @@ static int improve(lua_State *L) {
     return 1 + push_bounds(L, bounds);
 }
 
-static int open_queueing(lua_State *L) {
-    static const luaL_Reg functions[] = {{"chain", new_network}, {NULL, NULL}};
-    static const luaL_Reg network_methods[] = {
-        {"simulator", simulator}, {"mask", mask},     {"neighbours", neighbours}, {"roll_out", roll_out},
-        {"play", play_runs},      {"drifts", drifts}, {"capped", new_capped},     {NULL, NULL},
-    };
-    static const luaL_Reg capped_methods[] = {
-        {"states", capped_states}, {"positions", positions}, {"evaluate", evaluate}, {"improve", improve}, {NULL, NULL},
-    };
-    require_envs(L);
-    define_type(L, &network_type, NULL, network_methods, NULL);
-    define_type(L, &capped_type, NULL, capped_methods, NULL);
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.envs.queueing.native", open_queueing)
+NATIVE_MODULE("sojourn.envs.queueing.native", .needs = "sojourn.envs.native",
+              .functions = BINDINGS({"chain", new_network}),
+              .types = {
+                  {&network_type, .methods = BINDINGS(BIND(simulator), BIND(mask), BIND(neighbours), BIND(roll_out),
+                                                      {"play", play_runs}, BIND(drifts), {"capped", new_capped})},
+                  {&capped_type,
+                   .methods = BINDINGS({"states", capped_states}, BIND(positions), BIND(evaluate), BIND(improve))}})

@@ -9,6 +9,11 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+/* A list of functions, and an entry of it for one that has the same name in Lua as in C. */
+#define BINDINGS(...) ((const luaL_Reg[]){__VA_ARGS__, {NULL, NULL}})
+#define BIND(function) \
+    { #function, function }
+
 /* Sets `functions` in the table on top of the stack. Each runs in its own scope (core/scope.h), and its errors
  * start with `prefix` and its name. */
 void bind_functions(lua_State *L, const char *prefix, const luaL_Reg *functions);

@@ -1,7 +1,5 @@
 /* sojourn.core.checksum: CRC-32C, eight bytes a step (Kounavis and Berry's "slicing by 8", 2005). */
-#include <pthread.h>
 
-#include "core/binding_lua.h"
 #include "core/modules_lua.h"
 
 static const uint32_t POLYNOMIAL = 0x82F63B78; /* Castagnoli's, lowest bit first */
@@ -9,7 +7,7 @@ static const uint32_t POLYNOMIAL = 0x82F63B78; /* Castagnoli's, lowest bit first
 /* remainders[n][byte]: what a byte adds to the CRC when n more follow it. */
 static uint32_t remainders[8][256];
 
-static void fill_remainders(void) {
+__attribute__((constructor)) static void fill_remainders(void) {
     for (uint32_t byte = 0; byte < 256; byte++) {
         uint32_t crc = byte;
         for (int following = 0; following < 8; following++) {
@@ -41,11 +39,4 @@ static int crc32c(lua_State *L) {
     return push_integer(L, ~extend(~before, (const unsigned char *)bytes, length));
 }
 
-static int open_checksum(lua_State *L) {
-    static const luaL_Reg functions[] = {{"crc32c", crc32c}, {NULL, NULL}};
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_remainders);
-    return bind_module(L, "checksum.", functions);
-}
-
-NATIVE_MODULE("sojourn.core.checksum", open_checksum)
+NATIVE_MODULE("sojourn.core.checksum", .prefix = "checksum.", .functions = BINDINGS(BIND(crc32c)))

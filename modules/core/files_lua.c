@@ -11,7 +11,6 @@
 
 #include <sha2.h>
 
-#include "core/binding_lua.h"
 #include "core/interrupt.h"
 #include "core/memory.h"
 #include "core/modules_lua.h"
@@ -225,22 +224,7 @@ static int lock(lua_State *L) {
     return 1;
 }
 
-static int open_files(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"kind", kind},
-        {"stamp", stamp},
-        {"make_folder", make_folder},
-        {"list", list},
-        {"absolute", absolute},
-        {"replace", replace},
-        {"append", append},
-        {"synchronize", synchronize},
-        {"digest", digest},
-        {"lock", lock},
-        {NULL, NULL},
-    };
-    define_type(L, &lock_type, NULL, NULL, NULL);
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.core.files.native", open_files)
+NATIVE_MODULE("sojourn.core.files.native",
+              .functions = BINDINGS(BIND(kind), BIND(stamp), BIND(make_folder), BIND(list), BIND(absolute),
+                                    BIND(replace), BIND(append), BIND(synchronize), BIND(digest), BIND(lock)),
+              .types = {{&lock_type}})

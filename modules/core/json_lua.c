@@ -6,7 +6,6 @@
 
 #include <jansson.h>
 
-#include "core/binding_lua.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
 
@@ -155,9 +154,4 @@ static int decode(lua_State *L) {
     return 2;
 }
 
-static int open_json(lua_State *L) {
-    static const luaL_Reg functions[] = {{"encode", encode}, {"decode", decode}, {NULL, NULL}};
-    return bind_module(L, "json.", functions);
-}
-
-NATIVE_MODULE("sojourn.core.json", open_json)
+NATIVE_MODULE("sojourn.core.json", .prefix = "json.", .functions = BINDINGS(BIND(encode), BIND(decode)))

@@ -1,5 +1,4 @@
 /* sojourn.core.position: a function that gives "file:line: " of the innermost code that is not Sojourn's own, or "". */
-#include "core/binding_lua.h"
 #include "core/modules_lua.h"
 
 static int user_position(lua_State *L) {

@@ -117,9 +117,4 @@ static int take(lua_State *L) {
     return 1;
 }
 
-static int open_hazards(lua_State *L) {
-    static const luaL_Reg functions[] = {{"take", take}, {NULL, NULL}};
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.core.hazards.native", open_hazards)
+NATIVE_MODULE("sojourn.core.hazards.native", .functions = BINDINGS(BIND(take)))

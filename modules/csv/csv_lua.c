@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "core/binding_lua.h"
 #include "core/interrupt.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
@@ -153,10 +152,5 @@ static int quote(lua_State *L) {
     return 1;
 }
 
-static int open_csv(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"parse", parse}, {"plain_number", plain_number}, {"quote", quote}, {NULL, NULL}};
-    return bind_module(L, "csv.", functions);
-}
-
-NATIVE_MODULE("sojourn.csv.native", open_csv)
+NATIVE_MODULE("sojourn.csv.native", .prefix = "csv.",
+              .functions = BINDINGS(BIND(parse), BIND(plain_number), BIND(quote)))

@@ -7,7 +7,6 @@
 
 #include <utf8proc.h>
 
-#include "core/binding_lua.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
 
@@ -65,10 +64,4 @@ static int is_stream(lua_State *L) {
     return 1;
 }
 
-static int open_source(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"decode", decode}, {"normalize", normalize}, {"is_stream", is_stream}, {NULL, NULL}};
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.csv.source.native", open_source)
+NATIVE_MODULE("sojourn.csv.source.native", .functions = BINDINGS(BIND(decode), BIND(normalize), BIND(is_stream)))

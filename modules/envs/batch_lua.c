@@ -73,8 +73,6 @@ int push_simulator(lua_State *L, const SojournEnv *env, int options, const void 
     return 2;
 }
 
-void require_envs(lua_State *L) { require_module(L, "sojourn.envs.native"); }
-
 Simulator *check_simulator(lua_State *L, int index) { return check_object(L, index, "the simulator", &simulator_type); }
 
 Batch *check_batch(lua_State *L, int index) { return check_object(L, index, "the batch", &batch_type); }
@@ -233,16 +231,8 @@ static int set_state(lua_State *L) {
     return push_sight(L, &sight);
 }
 
-static int open_envs(lua_State *L) {
-    static const luaL_Reg functions[] = {{"batch", new_batch}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {
-        {"spaces", spaces},       {"reset", reset},         {"observe", observe}, {"step", step},
-        {"get_state", get_state}, {"set_state", set_state}, {NULL, NULL},
-    };
-    require_tensor(L);
-    define_type(L, &simulator_type, NULL, NULL, NULL);
-    define_type(L, &batch_type, "", methods, NULL);
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.envs.native", open_envs)
+NATIVE_MODULE("sojourn.envs.native", .needs = "sojourn.tensor", .functions = BINDINGS({"batch", new_batch}),
+              .types = {
+                  {&simulator_type},
+                  {&batch_type, "",
+                   BINDINGS(BIND(spaces), BIND(reset), BIND(observe), BIND(step), BIND(get_state), BIND(set_state))}})

@@ -5,7 +5,8 @@
 #include "envs/batch.h"
 
 /* Sets an env up with `data` and the table of options at `options`, which it needs only if it declares some. Pushes
- * the simulator, which Lua hands to a batch, and a table of the limits that it asks for. Returns 2. */
+ * the simulator, which Lua hands to a batch, and a table of the limits that it asks for. Returns 2.
+ * Needs sojourn.envs.native to have been loaded. */
 int push_simulator(lua_State *L, const SojournEnv *env, int options, const void *data);
 
 Simulator *check_simulator(lua_State *L, int index);
@@ -15,6 +16,3 @@ Batch *check_batch(lua_State *L, int index);
 
 /* The state that has called into a batch, for a simulator that calls back. */
 extern _Thread_local lua_State *batch_caller;
-
-/* Loads what `push_simulator` needs. */
-void require_envs(lua_State *L);

@@ -100,14 +100,7 @@ static int transition(lua_State *L) {
            push_number(L, outcome.duration);
 }
 
-static int open_compiled(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"open", open_library}, {"find", find_built_in},    {"simulator", simulator},
-        {"act", act},           {"transition", transition}, {NULL, NULL},
-    };
-    require_envs(L);
-    define_type(L, &env_type, NULL, NULL, NULL);
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.envs.compiled.native", open_compiled)
+NATIVE_MODULE("sojourn.envs.compiled.native", .needs = "sojourn.envs.native",
+              .functions = BINDINGS({"open", open_library}, {"find", find_built_in}, BIND(simulator), BIND(act),
+                                    BIND(transition)),
+              .types = {{&env_type}})

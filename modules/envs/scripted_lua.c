@@ -232,7 +232,7 @@ static int new_simulator(lua_State *L) {
 
 static int open_scripted(lua_State *L) {
     static const luaL_Reg functions[] = {{"simulator", new_simulator}, {NULL, NULL}};
-    require_envs(L);
+    require_module(L, "sojourn.envs.native");
     require_module(L, "sojourn.random");
     lua_newtable(L);
     lua_newtable(L);

@@ -21,10 +21,5 @@ static int solve(lua_State *L) {
     return push_tensor(L, linalg_solve(matrix, to_tensor(L, 2, "the right side", FLOAT64)));
 }
 
-static int open_linalg(lua_State *L) {
-    static const luaL_Reg functions[] = {{"eigh", eigh}, {"svd", svd}, {"solve", solve}, {NULL, NULL}};
-    require_tensor(L);
-    return bind_module(L, "linalg.", functions);
-}
-
-NATIVE_MODULE("sojourn.linalg", open_linalg)
+NATIVE_MODULE("sojourn.linalg", .needs = "sojourn.tensor", .prefix = "linalg.",
+              .functions = BINDINGS(BIND(eigh), BIND(svd), BIND(solve)))

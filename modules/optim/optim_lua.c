@@ -54,11 +54,5 @@ static int clip_grad_norm(lua_State *L) {
     return 1;
 }
 
-static int open_optim(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"step", step}, {"zero_grad", zero_grad}, {"clip_grad_norm", clip_grad_norm}, {NULL, NULL}};
-    require_tensor(L);
-    return bind_module(L, "", functions);
-}
-
-NATIVE_MODULE("sojourn.optim.native", open_optim)
+NATIVE_MODULE("sojourn.optim.native", .needs = "sojourn.tensor", .prefix = "",
+              .functions = BINDINGS(BIND(step), BIND(zero_grad), BIND(clip_grad_norm)))

@@ -220,16 +220,7 @@ static int lock_free(lua_State *L) {
     return 0;
 }
 
-static int open_parallel(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"start", start},         {"receive", receive},     {"reply", reply}, {"barrier", barrier},
-        {"stop", stop},           {"stopped", stopped},     {"lock", lock},   {"unlock", unlock},
-        {"increment", increment}, {"lock_free", lock_free}, {NULL, NULL},
-    };
-    static const luaL_Reg methods[] = {{"run", run}, {NULL, NULL}};
-    require_tensor(L);
-    define_type(L, &workers_type, "", methods, NULL);
-    return bind_module(L, "parallel.", functions);
-}
-
-NATIVE_MODULE("sojourn.parallel.native", open_parallel)
+NATIVE_MODULE("sojourn.parallel.native", .needs = "sojourn.tensor", .prefix = "parallel.",
+              .functions = BINDINGS(BIND(start), BIND(receive), BIND(reply), BIND(barrier), BIND(stop), BIND(stopped),
+                                    BIND(lock), BIND(unlock), BIND(increment), BIND(lock_free)),
+              .types = {{&workers_type, "", BINDINGS(BIND(run))}})

@@ -114,21 +114,6 @@ static int abort_all(lua_State *L) {
     return 0;
 }
 
-static int open_ranks(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"identity", identity},
-        {"broadcast", broadcast},
-        {"all_reduce", all_reduce},
-        {"average_gradients", average_gradients},
-        {"gather", gather},
-        {"send", send},
-        {"poll", poll},
-        {"finish", finish},
-        {"abort", abort_all},
-        {NULL, NULL},
-    };
-    require_tensor(L);
-    return bind_module(L, "parallel.", functions);
-}
-
-NATIVE_MODULE("sojourn.parallel.ranks.native", open_ranks)
+NATIVE_MODULE("sojourn.parallel.ranks.native", .needs = "sojourn.tensor", .prefix = "parallel.",
+              .functions = BINDINGS(BIND(identity), BIND(broadcast), BIND(all_reduce), BIND(average_gradients),
+                                    BIND(gather), BIND(send), BIND(poll), BIND(finish), {"abort", abort_all}))

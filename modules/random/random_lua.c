@@ -225,19 +225,11 @@ static int permutation(lua_State *L) {
     return push_tensor(L, order);
 }
 
-static int open_random(lua_State *L) {
-    static const luaL_Reg functions[] = {{"new", new_stream}, {"is_stream", is_stream}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {
-        {"split", split},       {"clone", clone},         {"get_state", get_state},     {"set_state", set_state},
-        {"uniform", uniform},   {"normal", normal},       {"exponential", exponential}, {"gumbel", gumbel},
-        {"pareto", pareto},     {"bernoulli", bernoulli}, {"poisson", poisson},         {"geometric", geometric},
-        {"binomial", binomial}, {"integer", integer},     {"choice", choice},           {"permutation", permutation},
-        {NULL, NULL},
-    };
-    static const luaL_Reg metamethods[] = {{"__tostring", describe}, {NULL, NULL}};
-    require_tensor(L);
-    define_type(L, &stream_type, "", methods, metamethods);
-    return bind_module(L, "random.", functions);
-}
-
-NATIVE_MODULE("sojourn.random", open_random)
+NATIVE_MODULE("sojourn.random", .needs = "sojourn.tensor", .prefix = "random.",
+              .functions = BINDINGS({"new", new_stream}, BIND(is_stream)),
+              .types = {
+                  {&stream_type, "",
+                   BINDINGS(BIND(split), BIND(clone), BIND(get_state), BIND(set_state), BIND(uniform), BIND(normal),
+                            BIND(exponential), BIND(gumbel), BIND(pareto), BIND(bernoulli), BIND(poisson),
+                            BIND(geometric), BIND(binomial), BIND(integer), BIND(choice), BIND(permutation)),
+                   BINDINGS({"__tostring", describe})}})

@@ -1,7 +1,6 @@
 /* sojourn.stats.native: what Lua's math library lacks. */
 #include <math.h>
 
-#include "core/binding_lua.h"
 #include "core/modules_lua.h"
 
 static int log_gamma(lua_State *L) {
@@ -9,9 +8,4 @@ static int log_gamma(lua_State *L) {
     return push_number(L, lgamma_r(check_number(L, 1, "x"), &sign));
 }
 
-static int open_stats(lua_State *L) {
-    static const luaL_Reg functions[] = {{"log_gamma", log_gamma}, {NULL, NULL}};
-    return bind_module(L, "stats.", functions);
-}
-
-NATIVE_MODULE("sojourn.stats.native", open_stats)
+NATIVE_MODULE("sojourn.stats.native", .prefix = "stats.", .functions = BINDINGS(BIND(log_gamma)))

@@ -1,7 +1,6 @@
 /* sojourn.store.archive.native: the files in a ZIP archive, by minizip. */
 #include <minizip/unzip.h>
 
-#include "core/binding_lua.h"
 #include "core/interrupt.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
@@ -48,9 +47,4 @@ static int unpack(lua_State *L) {
     return 1;
 }
 
-static int open_archive(lua_State *L) {
-    static const luaL_Reg functions[] = {{"unpack", unpack}, {NULL, NULL}};
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.store.archive.native", open_archive)
+NATIVE_MODULE("sojourn.store.archive.native", .functions = BINDINGS(BIND(unpack)))

@@ -9,7 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "core/binding_lua.h"
 #include "core/interrupt.h"
 #include "core/modules_lua.h"
 
@@ -109,11 +108,5 @@ static int sleep_for(lua_State *L) {
     return 0;
 }
 
-static int open_process(lua_State *L) {
-    static const luaL_Reg methods[] = {{"status", status}, {"stop", stop}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"start", start}, {"sleep", sleep_for}, {NULL, NULL}};
-    define_type(L, &PROCESS, "Process:", methods, NULL);
-    return bind_module(L, "process.", functions);
-}
-
-NATIVE_MODULE("sojourn.system.process", open_process)
+NATIVE_MODULE("sojourn.system.process", .prefix = "process.", .functions = BINDINGS(BIND(start), {"sleep", sleep_for}),
+              .types = {{&PROCESS, "Process:", BINDINGS(BIND(status), BIND(stop))}})

@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/binding_lua.h"
 #include "core/clock.h"
 #include "core/interrupt.h"
 #include "core/modules_lua.h"
@@ -63,22 +62,7 @@ static int set_interrupt_grace(lua_State *L) {
     return 0;
 }
 
-static int open_system(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"wall_seconds", wall_seconds},
-        {"cpu_seconds", cpu_seconds},
-        {"peak_bytes", peak_bytes},
-        {"process_id", process_id},
-        {"terminal_width", terminal_width},
-        {"available_cores", available_cores},
-        {"threads", threads},
-        {"received_signal", received_signal},
-        {"settle_interrupt", settle_interrupt},
-        {"clear_interrupt", clear_interrupt},
-        {"set_interrupt_grace", set_interrupt_grace},
-        {NULL, NULL},
-    };
-    return bind_module(L, NULL, functions);
-}
-
-NATIVE_MODULE("sojourn.system", open_system)
+NATIVE_MODULE("sojourn.system",
+              .functions = BINDINGS(BIND(wall_seconds), BIND(cpu_seconds), BIND(peak_bytes), BIND(process_id),
+                                    BIND(terminal_width), BIND(available_cores), BIND(threads), BIND(received_signal),
+                                    BIND(settle_interrupt), BIND(clear_interrupt), BIND(set_interrupt_grace)))

@@ -13,7 +13,6 @@
 
 #include <histedit.h>
 
-#include "core/binding_lua.h"
 #include "core/interrupt.h"
 #include "core/modules_lua.h"
 
@@ -224,12 +223,6 @@ static int remember(lua_State *L) {
     return 0;
 }
 
-static int open_editor(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"open", open_terminal}, {"read", read_line},    {"waiting", waiting},
-        {"discard", discard},    {"remember", remember}, {NULL, NULL},
-    };
-    return bind_module(L, "editor.", functions);
-}
-
-NATIVE_MODULE("sojourn.host.editor", open_editor)
+NATIVE_MODULE("sojourn.host.editor", .prefix = "editor.",
+              .functions = BINDINGS({"open", open_terminal}, {"read", read_line}, BIND(waiting), BIND(discard),
+                                    BIND(remember)))
