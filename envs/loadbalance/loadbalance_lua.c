@@ -1,6 +1,5 @@
 /* sojourn.envs.loadbalance.native. Most functions take the batch of a load-balancing env first. */
 #include "core/modules_lua.h"
-#include "core/scope.h"
 #include "envs/batch_lua.h"
 #include "envs/loadbalance/rollout.h"
 #include "envs/loadbalance/schedule.h"
@@ -67,9 +66,7 @@ static int jobs(lua_State *L) {
     Tensor *arrival = check_result(L, tensor_empty(FLOAT64, SHAPE(workload->jobs)));
     Tensor *size = check_result(L, tensor_empty(FLOAT64, SHAPE(workload->jobs)));
     check_status(L, workload_draw(workload, key, input, arrival->data, size->data));
-    push_tensor(L, arrival);
-    push_tensor(L, size);
-    return 2;
+    return push_tensors(L, (Tensor *[]){arrival, size}, 2);
 }
 
 /* (batch, arrival, size, rule, stream) or (batch, arrival, size, actions): each job's action, start and finish. */
@@ -81,10 +78,7 @@ static int play(lua_State *L) {
                          .action = by_rule ? NULL : to_tensor(L, 4, "the actions", FLOAT64)};
     const Rule *rule = by_rule ? check_rule(L, 4) : NULL;
     check_status(L, schedule_play(&schedule, servers, rule, by_rule ? check_stream(L, 5, "the stream") : NULL));
-    push_tensor(L, schedule.action);
-    push_tensor(L, schedule.start);
-    push_tensor(L, schedule.finish);
-    return 3;
+    return push_tensors(L, (Tensor *[]){schedule.action, schedule.start, schedule.finish}, 3);
 }
 
 enum { NETWORK = 3, OBSERVATION, LOGITS }; /* on the stack during `rollouts` */
@@ -104,16 +98,7 @@ static Tensor *ask_network(void *context, Tensor *observation) {
 static int rollouts(lua_State *L) {
     int64_t longest = check_balancer(L)->workload.jobs;
     Batch *batch = check_batch(L, 1);
-    if (check_list(L, 2, "the streams") != batch->rows)
-        raise_argument(L, 2, "the streams", "a list with one for each copy");
-    Stream *streams = scope_allocate(batch->rows, sizeof *streams);
-    if (!streams)
-        raise_failure(L);
-    for (int64_t copy = 0; copy < batch->rows; copy++) {
-        lua_rawgeti(L, 2, copy + 1);
-        streams[copy] = *check_stream(L, -1, "each copy's stream");
-        lua_pop(L, 1);
-    }
+    Stream *streams = copy_streams(L, 2, batch->rows);
     lua_settop(L, NETWORK);
     Rollouts played;
     check_status(L, rollouts_play(&played, batch, longest, streams, ask_network, L));

@@ -53,7 +53,7 @@ static int new_world(lua_State *L) {
     if (settings.servers > MAX_SERVERS)
         raise_error(L, "cols times rows must be at most %d", MAX_SERVERS);
     void **slot = push_owner(L, &world_type);
-    check_status(L, (*slot = world_new(&settings)) != NULL);
+    *slot = check_result(L, world_new(&settings));
     return 1;
 }
 

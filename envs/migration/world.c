@@ -63,10 +63,9 @@ static void keep(void *tensor) { tensor_keep(tensor); }
 
 World *world_new(const World *settings) {
     Tensor *tables = check_settings(settings) ? tensor_empty(INT64, SHAPE(settings->servers, TABLE_COUNTS / 2)) : NULL;
-    World *world = tables ? memory_allocate(1, sizeof *world) : NULL;
+    World *world = tables ? memory_copy(settings, 1, sizeof *world) : NULL;
     if (!world)
         return NULL;
-    *world = *settings;
     world->task_counts = tables;
     for (int64_t server = 0; server < world->servers; server++)
         tabulate_poisson(table_of(world, server), values_of(world->background_load)[server]);

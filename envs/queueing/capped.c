@@ -87,17 +87,14 @@ Capped *capped_new(const Network *network, int32_t cap) {
     Capped *capped = memory_allocate(1, sizeof *capped);
     if (!capped)
         return NULL;
-    *capped = (Capped){memory_allocate(1, network_size(network)),
+    *capped = (Capped){memory_copy(network, 1, network_size(network)),
                        cap,
                        count,
                        memory_allocate(count, (size_t)network->classes * sizeof(int32_t)),
                        memory_allocate(count, (size_t)network->event_count * sizeof(int32_t)),
                        memory_allocate_zeros(count, sizeof(double))};
-    if (capped->network && capped->jobs && capped->next && capped->values) {
-        memcpy(capped->network, network, network_size(network));
-        if (enumerate(capped, within))
-            return capped;
-    }
+    if (capped->network && capped->jobs && capped->next && capped->values && enumerate(capped, within))
+        return capped;
     capped_free(capped);
     return NULL;
 }

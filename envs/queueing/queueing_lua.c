@@ -1,5 +1,4 @@
 /* sojourn.envs.queueing.native */
-#include <inttypes.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
@@ -25,7 +24,7 @@ static int new_network(lua_State *L) {
     Tensor *costs = to_tensor(L, 1, "the costs", FLOAT64), *activities = to_tensor(L, 2, "the activities", INT64);
     Tensor *events = to_tensor(L, 3, "the events", FLOAT64);
     void **slot = push_owner(L, &network_type);
-    check_status(L, (*slot = network_new(costs, activities, events)) != NULL);
+    *slot = check_result(L, network_new(costs, activities, events));
     return 1;
 }
 
@@ -42,7 +41,7 @@ static int neighbours(lua_State *L) {
     const Network *network = check_network(L);
     Tensor *results[2];
     check_status(L, states_with_neighbours(network, check_states(L), results));
-    return push_tensor(L, results[0]) + push_tensor(L, results[1]);
+    return push_tensors(L, results, 2);
 }
 
 static Stream *stream_at(lua_State *L, int list, int64_t index) {
@@ -68,22 +67,10 @@ static void ask_policy(lua_State *L, int policy, Rollout *rollout, const int32_t
  * succeeds. */
 enum { EVENTS = 3, CHOICES, POLICY, SETTINGS };
 
-static Stream *copy_streams(lua_State *L, int list, int64_t count) {
-    if (check_list(L, list, "the streams") != count)
-        raise_error(L, "expected streams for %" PRId64 " runs", count);
-    Stream *streams = scope_allocate(count, sizeof *streams);
-    check_status(L, streams != NULL);
-    for (int64_t i = 0; i < count; i++)
-        streams[i] = *stream_at(L, list, i);
-    return streams;
-}
-
 static Runs check_runs(lua_State *L, const Network *network) {
     Tensor *starts = check_states(L);
-    int32_t *jobs = network_read_states(network, starts);
-    check_status(L, jobs != NULL);
-    int64_t count = starts->shape.size[0], *steps = scope_allocate_zeros(count, sizeof *steps);
-    check_status(L, steps != NULL);
+    int32_t *jobs = check_result(L, network_read_states(network, starts));
+    int64_t count = starts->shape.size[0], *steps = check_result(L, scope_allocate_zeros(count, sizeof *steps));
     return (Runs){count, jobs, steps, copy_streams(L, EVENTS, count), copy_streams(L, CHOICES, count)};
 }
 
@@ -123,9 +110,7 @@ static int roll_out(lua_State *L) {
     RolloutSettings settings = {check_integer_field(L, SETTINGS, "length", 1, MAX_JOBS), flag_field(L, "by_moves"),
                                 flag_field(L, "records"), check_integer_field(L, SETTINGS, "skip", 1, MAX_JOBS),
                                 check_integer_field(L, SETTINGS, "cycles", 0, MAX_JOBS)};
-    Rollout *rollout = rollout_new(network, check_runs(L, network), settings);
-    if (!rollout)
-        raise_failure(L);
+    Rollout *rollout = check_result(L, rollout_new(network, check_runs(L, network), settings));
     for (int64_t rows = 1; rows > 0;) {
         const int32_t *states = NULL;
         check_status(L, rollout_advance(rollout, &states, &rows));
@@ -144,10 +129,7 @@ static Shallow *check_shallow(lua_State *L, int index, const Network *network, i
     Tensor *first = check_tensor(L, push_field(L, index, "first"), "the first layer");
     Tensor *second = check_tensor(L, push_field(L, index, "second"), "the second layer");
     bool squared = optional_boolean(L, push_field(L, index, "squared"), "squared", false);
-    Shallow *shallow = shallow_new(network, first, second, outputs, squared);
-    if (!shallow)
-        raise_failure(L);
-    return shallow;
+    return check_result(L, shallow_new(network, first, second, outputs, squared));
 }
 
 /* The policy is a shallow function with a `choice`. */
@@ -176,16 +158,14 @@ static int drifts(lua_State *L) {
     const Network *network = check_network(L);
     Tensor *states = check_states(L), *results[3];
     check_status(L, shallow_drifts(network, check_shallow(L, 3, network, 1), states, results));
-    for (int i = 0; i < 3; i++)
-        push_tensor(L, results[i]);
-    return 3;
+    return push_tensors(L, results, 3);
 }
 
 static int new_capped(lua_State *L) {
     const Network *network = check_network(L);
     int32_t cap = (int32_t)check_integer(L, 2, "cap", 1, MAX_CAPPED_STATES);
     void **slot = push_owner(L, &capped_type);
-    check_status(L, (*slot = capped_new(network, cap)) != NULL);
+    *slot = check_result(L, capped_new(network, cap));
     return 1;
 }
 

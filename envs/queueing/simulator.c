@@ -1,6 +1,5 @@
 /* The network as an environment: one step of the uniformised chain for each action. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "core/memory.h"
 #include "envs/queueing/chain.h"
@@ -57,9 +56,8 @@ static const char *setup(SojournSetup *setup) {
     if (!setup->data)
         return "it is made by envs.make alone";
     const Network *network = setup->data;
-    if (!(setup->model = memory_allocate(1, network_size(network))))
+    if (!(setup->model = memory_copy(network, 1, network_size(network))))
         return "out of memory";
-    memcpy(setup->model, network, network_size(network));
     sojourn_array(setup, "jobs", SOJOURN_INTEGERS, network->classes);
     setup->observation[0] = network->classes;
     setup->masked = true;

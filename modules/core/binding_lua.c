@@ -85,6 +85,11 @@ int push_boolean(lua_State *L, bool value) {
     return 1;
 }
 
+int push_string(lua_State *L, const char *value) {
+    lua_pushstring(L, value);
+    return 1;
+}
+
 bool is_own_source(const char *source) { return strncmp(source, "=sojourn/", strlen("=sojourn/")) == 0; }
 
 void push_user_position(lua_State *L) {
@@ -123,6 +128,11 @@ void raise_failure(lua_State *L) {
         lua_error(L);
     }
     raise_error(L, "%s", failure_message());
+}
+
+void *check_pointer(lua_State *L, const void *result) {
+    check_status(L, result != NULL);
+    return (void *)result;
 }
 
 void raise_argument(lua_State *L, int index, const char *name, const char *expected) {

@@ -37,10 +37,15 @@ static inline void check_status(lua_State *L, bool succeeded) {
         raise_failure(L);
 }
 
+/* The pointer that a core returned, in its own type. Raises the core's reason if it is NULL. */
+#define check_result(L, result) ((__typeof__(result))check_pointer(L, result))
+void *check_pointer(lua_State *L, const void *result) __attribute__((returns_nonnull));
+
 /* Each pushes a binding's one result, and returns 1. */
 int push_integer(lua_State *L, int64_t value);
 int push_number(lua_State *L, double value);
 int push_boolean(lua_State *L, bool value);
+int push_string(lua_State *L, const char *value); /* nil for NULL */
 
 /* Whether the source of a Lua function is one of Sojourn's files. */
 bool is_own_source(const char *source);

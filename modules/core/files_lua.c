@@ -21,10 +21,8 @@ static int push_outcome(lua_State *L, bool succeeded) { return luaL_fileresult(L
 static int kind(lua_State *L) {
     struct stat status;
     if (stat(check_string(L, 1, "the path"), &status) != 0)
-        lua_pushnil(L);
-    else
-        lua_pushstring(L, S_ISDIR(status.st_mode) ? "folder" : "file");
-    return 1;
+        return push_string(L, NULL);
+    return push_string(L, S_ISDIR(status.st_mode) ? "folder" : "file");
 }
 
 /* The size in bytes, and text that changes when the file is written. */
@@ -61,8 +59,7 @@ static int absolute(lua_State *L) {
     char resolved[PATH_MAX];
     if (!realpath(check_string(L, 1, "the path"), resolved))
         return push_outcome(L, false);
-    lua_pushstring(L, resolved);
-    return 1;
+    return push_string(L, resolved);
 }
 
 static bool write_all(int file, const char *bytes, size_t length) {
@@ -152,8 +149,7 @@ static int digest(lua_State *L) {
     char hexadecimal[SHA256_DIGEST_STRING_LENGTH];
     if (!SHA256File(check_string(L, 1, "the path"), hexadecimal))
         return push_outcome(L, false);
-    lua_pushstring(L, hexadecimal);
-    return 1;
+    return push_string(L, hexadecimal);
 }
 
 /* NFS shows other machines only the lock on a regular file. That on the folder serves the processes of one machine,
@@ -204,8 +200,7 @@ static int lock(lua_State *L) {
     const char *path = check_string(L, 1, "the path");
     bool wait = optional_boolean(L, 2, "wait", false);
     void **slot = push_owner(L, &lock_type);
-    Lock *lock = *slot = memory_allocate(1, sizeof *lock);
-    check_status(L, lock != NULL);
+    Lock *lock = *slot = check_result(L, memory_allocate(1, sizeof *lock));
     *lock = (Lock){.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .file = -1};
     if (lock->folder < 0)
         return push_outcome(L, false);

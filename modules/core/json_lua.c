@@ -99,8 +99,7 @@ static int encode(lua_State *L) {
     /* People read this form, so write 0.1 and not 0.10000000000000001 whenever that loses nothing. */
     const char *text = dump(L, value, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     bool exact = json_equal(value, scope_adopt(json_loads(text, JSON_DECODE_ANY, NULL), release_json));
-    lua_pushstring(L, exact ? text : dump(L, value, JSON_INDENT(2)));
-    return 1;
+    return push_string(L, exact ? text : dump(L, value, JSON_INDENT(2)));
 }
 
 static bool push_json(lua_State *L, json_t *value, int depth) {

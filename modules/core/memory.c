@@ -64,6 +64,11 @@ void *memory_allocate_zeros(int64_t count, size_t size) {
     return block ? memset(block, 0, (size_t)count * size) : NULL;
 }
 
+void *memory_copy(const void *items, int64_t count, size_t size) {
+    void *block = memory_allocate(count, size);
+    return block ? memcpy(block, items, (size_t)count * size) : NULL;
+}
+
 void *memory_grow(void *block, int64_t count, size_t size) {
     void *grown = memory_allocate(count, size);
     if (grown && block) {

@@ -8,6 +8,7 @@
 /* Room for `count` items, aligned to a cache line. NULL, with the reason recorded, on failure. */
 void *memory_allocate(int64_t count, size_t size);
 void *memory_allocate_zeros(int64_t count, size_t size);
+void *memory_copy(const void *items, int64_t count, size_t size);
 
 /* A larger block with the same start. On failure returns NULL and leaves `block` as it was. */
 void *memory_grow(void *block, int64_t count, size_t size);

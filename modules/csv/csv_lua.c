@@ -69,7 +69,7 @@ static void feed(Reader *reader, const char *text, size_t length) {
         if (done == length)
             break;
         if (csv_error(parser) != CSV_EPARSE) {
-            reader->problem = "not enough memory";
+            reader->problem = "out of memory";
         } else if (parser->quoted) {
             reader->problem = "a stray quote; inside quotes, a quote must be doubled";
         } else {
@@ -99,9 +99,7 @@ static int parse(lua_State *L) {
     const char *text = check_bytes(L, 1, "the text", &length), *delimiter = check_string(L, 2, "the delimiter");
     lua_Integer first_line = lua_isnoneornil(L, 3) ? 1 : check_integer(L, 3, "the first line", 1, INT64_MAX / 2);
     bool continues = optional_boolean(L, 4, "continues", false);
-    Reader *reader = scope_allocate_zeros(1, sizeof *reader);
-    if (!reader)
-        raise_failure(L);
+    Reader *reader = check_result(L, scope_allocate_zeros(1, sizeof *reader));
     *reader = (Reader){.L = L, .line = first_line, .between_rows = true};
     csv_init(&reader->parser, STRICT);
     check_status(L, scope_adopt(reader, close_reader) != NULL);

@@ -46,7 +46,7 @@ static int normalize(lua_State *L) {
     utf8proc_uint8_t *normal = NULL;
     utf8proc_ssize_t size = utf8proc_map((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)length, &normal, options);
     if (size == UTF8PROC_ERROR_NOMEM)
-        raise_error(L, "not enough memory");
+        raise_error(L, "out of memory");
     if (size < 0) {
         lua_pushvalue(L, 1);
         return 1;
@@ -60,8 +60,7 @@ static int normalize(lua_State *L) {
 static int is_stream(lua_State *L) {
     struct stat status;
     bool exists = stat(check_string(L, 1, "the path"), &status) == 0;
-    lua_pushboolean(L, exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
-    return 1;
+    return push_boolean(L, exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
 NATIVE_MODULE("sojourn.csv.source.native", .functions = BINDINGS(BIND(decode), BIND(normalize), BIND(is_stream)))

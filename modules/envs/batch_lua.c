@@ -42,9 +42,7 @@ static SojournValue read_value(lua_State *L, int index, const SojournOption *opt
         break;
     }
     int64_t length = check_list(L, index, name);
-    double *list = scope_allocate(length, sizeof *list);
-    if (!list)
-        raise_failure(L);
+    double *list = check_result(L, scope_allocate(length, sizeof *list));
     for (int64_t i = 0; i < length; i++, lua_pop(L, 1)) {
         lua_rawgeti(L, index, i + 1);
         list[i] = check_number(L, -1, name);
@@ -64,8 +62,7 @@ int push_simulator(lua_State *L, const SojournEnv *env, int options, const void 
     for (int i = 0; i < COUNT_NAMED(env->options); i++, lua_pop(L, 1))
         values[i] = read_value(L, push_field(L, options, env->options[i].name), &env->options[i]);
     void **slot = push_owner(L, &simulator_type);
-    const Simulator *simulator = *slot = simulator_new(env, values, data);
-    check_status(L, simulator != NULL);
+    const Simulator *simulator = *slot = check_result(L, simulator_new(env, values, data));
     lua_newtable(L);
     set_limit(L, "max_steps", (double)simulator->setup.max_steps);
     set_limit(L, "max_time", simulator->setup.max_time);
@@ -98,8 +95,7 @@ static int new_batch(lua_State *L) {
                               .warmup = limit_field(L, "warmup", 0),
                               .key = check_stream(L, push_field(L, 2, "stream"), "stream")->key};
     void **slot = push_owner(L, &batch_type);
-    *slot = batch_new(simulator, name, settings);
-    check_status(L, *slot != NULL);
+    *slot = check_result(L, batch_new(simulator, name, settings));
     return 1;
 }
 
@@ -219,9 +215,7 @@ static int get_state(lua_State *L) {
 
 static int set_state(lua_State *L) {
     Batch *batch = check_self(L);
-    Tensor **values = scope_allocate(batch_field_count(batch), sizeof(Tensor *));
-    if (!values)
-        raise_failure(L);
+    Tensor **values = check_result(L, scope_allocate(batch_field_count(batch), sizeof(Tensor *)));
     for (int i = 0; i < batch_field_count(batch); i++) {
         const char *name = batch_field_name(batch, i);
         values[i] = optional_tensor(L, push_field(L, 2, name), name, batch_field_dtype(batch, i));

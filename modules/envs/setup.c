@@ -22,19 +22,14 @@ void simulator_release(void *object) {
     memory_free(simulator);
 }
 
-static void *duplicate(const void *items, int64_t count, size_t size) {
-    void *copy = memory_allocate(count, size);
-    return copy ? memcpy(copy, items, (size_t)count * size) : NULL;
-}
-
 static bool keep_options(Simulator *simulator, const SojournValue *options) {
     for (int i = 0; i < COUNT_NAMED(simulator->env.options); i++) {
         const SojournValue *given = &options[i];
         SojournValue *kept = &simulator->options[i];
         *kept = (SojournValue){given->present, given->number, .length = given->length};
-        if (given->text && !(kept->text = duplicate(given->text, (int64_t)strlen(given->text) + 1, 1)))
+        if (given->text && !(kept->text = memory_copy(given->text, (int64_t)strlen(given->text) + 1, 1)))
             return false;
-        if (given->length && !(kept->list = duplicate(given->list, given->length, sizeof(double))))
+        if (given->length && !(kept->list = memory_copy(given->list, given->length, sizeof(double))))
             return false;
     }
     return true;

@@ -8,9 +8,7 @@ static Tensor *check_matrix(lua_State *L) { return to_tensor(L, 1, "the matrix",
 static int push_decomposition(lua_State *L, bool (*decompose)(Tensor *, Tensor *[]), int count) {
     Tensor *results[3] = {0};
     check_status(L, decompose(check_matrix(L), results));
-    for (int i = 0; i < count; i++)
-        push_tensor(L, results[i]);
-    return count;
+    return push_tensors(L, results, count);
 }
 
 static int eigh(lua_State *L) { return push_decomposition(L, linalg_eigh, 2); }

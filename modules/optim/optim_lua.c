@@ -50,8 +50,7 @@ static int clip_grad_norm(lua_State *L) {
     if (!(limit > 0))
         raise_argument(L, 2, "max_norm", "positive");
     check_status(L, clip_gradients(parameters, count, limit, &norm));
-    lua_pushnumber(L, norm);
-    return 1;
+    return push_number(L, norm);
 }
 
 NATIVE_MODULE("sojourn.optim.native", .needs = "sojourn.tensor", .prefix = "",

@@ -172,15 +172,13 @@ static int start(lua_State *L) {
     lua_getfield(L, LUA_REGISTRYINDEX, "sojourn.open");
     lua_CFunction open = lua_tocfunction(L, -1);
     void **slot = push_owner(L, &workers_type);
-    Workers *workers = *slot = memory_allocate_zeros(1, sizeof *workers + (size_t)count * sizeof(Worker));
-    if (!workers)
-        raise_failure(L);
+    Workers *workers = *slot =
+        check_result(L, memory_allocate_zeros(1, sizeof *workers + (size_t)count * sizeof(Worker)));
     workers->open = open;
     workers->count = count;
     for (int i = 0; i < count; i++)
         workers->each[i] = (Worker){.workers = workers, .index = i};
-    workers->team = team_new(count, (Duties){workers, work, leave, on_abort});
-    check_status(L, workers->team != NULL);
+    workers->team = check_result(L, team_new(count, (Duties){workers, work, leave, on_abort}));
     return 1;
 }
 

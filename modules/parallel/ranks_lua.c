@@ -42,11 +42,10 @@ static int all_reduce(lua_State *L) {
 /* Replaces the gradients with their means over the ranks, all in one exchange. A missing one counts as zeros. */
 static int average_gradients(lua_State *L) {
     int count = 0;
-    Tensor **parameters = check_tensors(L, 1, "the parameters", &count),
-           **flat = scope_allocate(count, sizeof(Tensor *));
+    Tensor **parameters = check_tensors(L, 1, "the parameters", &count);
     if (count == 0 || ranks_count() == 1)
         return 0;
-    check_status(L, flat != NULL);
+    Tensor **flat = check_result(L, scope_allocate(count, sizeof(Tensor *)));
     for (int i = 0; i < count; i++) {
         Tensor *parameter = parameters[i];
         if (!parameter->grad)
@@ -64,9 +63,7 @@ static int average_gradients(lua_State *L) {
 static int gather(lua_State *L) {
     size_t size = 0;
     const char *bytes = check_bytes(L, 1, "the bytes", &size);
-    int64_t *sizes = scope_allocate(ranks_count(), sizeof *sizes);
-    if (!sizes)
-        raise_failure(L);
+    int64_t *sizes = check_result(L, scope_allocate(ranks_count(), sizeof *sizes));
     sizes[0] = (int64_t)size;
     if (ranks_count() > 1 && !(bytes = ranks_gather(bytes, (int64_t)size, sizes)))
         raise_failure(L);

@@ -1,16 +1,13 @@
 #include "parallel/sharing.h"
 
-#include <string.h>
-
 #include "core/memory.h"
 
 bool message_set(Message *message, const char *bytes, size_t length, Tensor *const tensors[], int count) {
     message_clear(message);
-    message->bytes = memory_allocate((int64_t)length, 1);
+    message->bytes = memory_copy(bytes, (int64_t)length, 1);
     message->tensors = memory_allocate(count, sizeof(Tensor *));
     if (!message->bytes || !message->tensors)
         return false;
-    memcpy(message->bytes, bytes, length);
     message->length = length;
     for (; message->count < count; message->count++) {
         message->tensors[message->count] = tensor_keep(tensor_detach(tensors[message->count]));

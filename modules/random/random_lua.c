@@ -10,6 +10,7 @@
 #include "core/interrupt.h"
 #include "core/memory.h"
 #include "core/modules_lua.h"
+#include "core/scope.h"
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
@@ -17,14 +18,20 @@ static const ObjectType stream_type = {"sojourn.Stream", "a random stream", memo
 
 Stream *check_stream(lua_State *L, int index, const char *name) { return check_object(L, index, name, &stream_type); }
 
+Stream *copy_streams(lua_State *L, int list, int64_t count) {
+    if (check_list(L, list, "the streams") != count)
+        raise_error(L, "expected %" PRId64 " streams, one for each copy or run", count);
+    Stream *streams = check_result(L, scope_allocate(count, sizeof *streams));
+    for (int64_t i = 0; i < count; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, list, i + 1);
+        streams[i] = *check_stream(L, -1, "each of the streams");
+    }
+    return streams;
+}
+
 Stream *push_stream(lua_State *L, Stream stream) {
     void **slot = push_owner(L, &stream_type);
-    Stream *copy = memory_allocate(1, sizeof stream);
-    if (!copy)
-        raise_failure(L);
-    *copy = stream;
-    *slot = copy;
-    return copy;
+    return *slot = check_result(L, memory_copy(&stream, 1, sizeof stream));
 }
 
 static Stream *check_self(lua_State *L) { return check_stream(L, 1, "self"); }
@@ -62,8 +69,7 @@ static int clone(lua_State *L) {
 static int describe(lua_State *L) {
     char text[48];
     snprintf(text, sizeof text, "random stream %016" PRIx64, check_self(L)->key);
-    lua_pushstring(L, text);
-    return 1;
+    return push_string(L, text);
 }
 
 static int get_state(lua_State *L) { return push_tensor(L, tensor_from(INT64, SHAPE(STREAM_WORDS), check_self(L))); }

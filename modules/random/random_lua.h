@@ -5,6 +5,8 @@
 #include "random/stream.h"
 
 Stream *check_stream(lua_State *L, int index, const char *name);
+/* Copies of a list of exactly `count` streams, in the scope's memory. */
+Stream *copy_streams(lua_State *L, int list, int64_t count);
 
 /* Needs sojourn.random to have been loaded. */
 Stream *push_stream(lua_State *L, Stream stream);

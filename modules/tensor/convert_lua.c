@@ -87,8 +87,7 @@ Tensor *optional_tensor(lua_State *L, int index, const char *name, DType dtype) 
 
 Tensor **check_tensors(lua_State *L, int index, const char *name, int *count) {
     *count = (int)check_list(L, index, name);
-    Tensor **tensors = scope_allocate(*count, sizeof(Tensor *));
-    check_status(L, tensors != NULL);
+    Tensor **tensors = check_result(L, scope_allocate(*count, sizeof(Tensor *)));
     for (int i = 0; i < *count; i++) {
         lua_rawgeti(L, index, i + 1);
         int item = lua_gettop(L);
@@ -100,17 +99,17 @@ Tensor **check_tensors(lua_State *L, int index, const char *name, int *count) {
     return tensors;
 }
 
-Tensor *check_result(lua_State *L, Tensor *tensor) {
-    if (!tensor)
-        raise_failure(L);
-    return tensor;
-}
-
 int push_tensor(lua_State *L, Tensor *tensor) {
-    check_result(L, tensor);
+    check_status(L, tensor != NULL);
     void **slot = push_owner(L, &tensor_type);
     *slot = tensor_keep(tensor);
     return 1;
+}
+
+int push_tensors(lua_State *L, Tensor *const tensors[], int count) {
+    for (int i = 0; i < count; i++)
+        push_tensor(L, tensors[i]);
+    return count;
 }
 
 void set_tensor_field(lua_State *L, const char *key, Tensor *tensor) {

@@ -36,8 +36,8 @@ static int zeros(lua_State *L) { return push_tensor(L, tensor_zeros(dtype_after_
 static int ones(lua_State *L) { return push_tensor(L, tensor_full(dtype_after_shape(L), check_shape(L, 1), 1)); }
 
 static int full(lua_State *L) {
-    Tensor *tensor = tensor_empty(optional_dtype(L, 3, lua_isboolean(L, 2) ? BOOL : FLOAT32), check_shape(L, 1));
-    check_result(L, tensor);
+    DType dtype = optional_dtype(L, 3, lua_isboolean(L, 2) ? BOOL : FLOAT32);
+    Tensor *tensor = check_result(L, tensor_empty(dtype, check_shape(L, 1)));
     check_status(L, tensor_copy(tensor, to_tensor(L, 2, "the value", tensor->dtype)));
     return push_tensor(L, tensor);
 }

@@ -23,11 +23,10 @@ Tensor *optional_tensor(lua_State *L, int index, const char *name, DType dtype);
 /* The tensors of a list, in the scope's memory. */
 Tensor **check_tensors(lua_State *L, int index, const char *name, int *count);
 
-/* Raises the core's reason if it returned NULL. */
-Tensor *check_result(lua_State *L, Tensor *tensor);
-
 /* Pushes a core's result, or raises its reason. Returns 1. */
 int push_tensor(lua_State *L, Tensor *tensor);
+/* Returns `count`. */
+int push_tensors(lua_State *L, Tensor *const tensors[], int count);
 void set_tensor_field(lua_State *L, const char *key, Tensor *tensor);
 
 /* A list of sizes, or one size. */

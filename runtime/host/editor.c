@@ -200,8 +200,7 @@ static int read_line(lua_State *L) {
     tcgetattr(STDIN_FILENO, &editor.modes);
     const char *line = library.el_gets(editor.line, &length);
     uselocale(before);
-    lua_pushstring(L, length > 0 ? line : NULL);
-    return 1;
+    return push_string(L, length > 0 ? line : NULL);
 }
 
 static int waiting(lua_State *L) {
