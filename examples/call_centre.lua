@@ -10,7 +10,16 @@ local CallCentre = require("sojourn").envs.define {
 
 local WAIT, TAKE_EMAIL = 1, 2
 
-function CallCentre:spaces() return { observation = 2, actions = 2, max_time = 240, warmup = 20 } end
+function CallCentre:spaces()
+  return {
+    observation = 2,
+    observation_names = { "busy", "waiting" },
+    actions = 2,
+    action_names = { "wait", "take an email" },
+    max_time = 240,
+    warmup = 20,
+  }
+end
 
 function CallCentre:reset()
   self.busy, self.waiting, self.calls, self.abandoned, self.waited = 0, 0, 0, 0, 0

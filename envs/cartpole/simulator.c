@@ -47,6 +47,8 @@ static void observe(const SojournCopy *copy, const SojournView *view) {
 static const char *setup(SojournSetup *setup) {
     setup->observation[0] = 4;
     setup->actions = 2;
+    setup->observation_names = "position,velocity,angle,angular_velocity";
+    setup->action_names = "push left,push right";
     setup->max_steps = 500;
     return NULL;
 }

@@ -42,7 +42,8 @@ end
 function Gridworld:spaces()
   local map, options = self.world.map, self.options
   local size = options.observation == "image" and map.rows * map.columns or map.states
-  return { observation = size, actions = 4, max_steps = options.max_length }
+  local moves = { "up", "right", "down", "left" }
+  return { observation = size, actions = #moves, action_names = moves, max_steps = options.max_length }
 end
 
 function Gridworld:reset()

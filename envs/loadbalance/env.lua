@@ -3,6 +3,7 @@ local Trace = require "sojourn.envs.loadbalance.trace"
 local compiled = require "sojourn.envs.compiled"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.loadbalance.native"
+local numbered = require("sojourn.envs.names").numbered
 local rules = require "sojourn.envs.loadbalance.rules"
 local shape = require "sojourn.csv.shape"
 local tables = require "sojourn.core.tables"
@@ -107,7 +108,16 @@ end
 function LoadBalance:simulator() return native.simulator(self.options, self.trace and self.trace.jobs, self.part) end
 
 ---@return envs.Spaces.options
-function LoadBalance.spaces() return {} end
+function LoadBalance:spaces()
+  local kind, servers = self.options.observation, #self.options.service_rates
+  local seen = { "log_backlog", "log_finish", "log_rate", "log_job_time", "mean_log_backlog" }
+  if kind == "backlog" then
+    seen = tables.join(numbered("log_backlog_%d", servers), { "log_job_time" })
+  elseif kind ~= "per_server" then
+    seen = tables.join(numbered(kind == "park" and "mixed_%d" or "queued_%d", servers), { "job_size" })
+  end
+  return { observation_names = seen, action_names = numbered("server %d", servers) }
+end
 
 local LONGEST_BAR = 40
 

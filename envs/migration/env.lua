@@ -4,6 +4,7 @@ local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local loads = require "sojourn.envs.migration.loads"
 local native = require "sojourn.envs.migration.native"
+local numbered = require("sojourn.envs.names").numbered
 local shape = require "sojourn.csv.shape"
 local system_info = require "sojourn.envs.migration.system_info"
 local tables = require "sojourn.core.tables"
@@ -185,7 +186,20 @@ end
 function Migration:simulator() return self.world:simulator() end
 
 ---@return envs.Spaces.options
-function Migration.spaces() return {} end
+function Migration:spaces()
+  local seen = { "cell", "wireless_rate", "data", "cycles", "host" }
+  seen = tables.join(seen, { "user_column", "user_row", "host_column", "host_row", "inverse_slots_left" })
+  if self.options.observation == "full" then
+    seen = tables.join(
+      { "cell", "host" },
+      numbered("compute_delay_%d", self.servers),
+      numbered("other_delay_%d", self.servers),
+      { "wireless_rate", "cycles", "data" },
+      numbered("workload_%d", self.servers)
+    )
+  end
+  return { observation_names = seen, action_names = numbered("server %d", self.servers) }
+end
 
 --- The system info of the episode that a copy is playing, as `csv.write` takes it and `system_info=FILE` reads it.
 ---@param state table from `env:get_state()`

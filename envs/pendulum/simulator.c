@@ -37,6 +37,8 @@ static const char *setup(SojournSetup *setup) {
     setup->reals = 1;
     setup->low[0] = -MAX_TORQUE;
     setup->high[0] = MAX_TORQUE;
+    setup->observation_names = "cos_angle,sin_angle,angular_velocity";
+    setup->action_names = "torque";
     setup->max_steps = 200;
     return NULL;
 }

@@ -52,7 +52,16 @@ function Queueing:spaces()
   local options = self.options
   local steps = math.ceil(math.min(math.max(10 * self.network.relaxation_steps, 1000), 20000))
   steps = options.max_steps or options.max_time and math.ceil(options.max_time) or steps
-  return { max_steps = steps, warmup = steps // 5 }
+  local network = self.network
+  local function name(start, own) return start .. text.valid(own):gsub("%c", " ") end
+  local function serving(activity) return name("serve class ", network.classes[activity.class].name) end
+  return {
+    max_steps = steps,
+    warmup = steps // 5,
+    observation_names = tables.map(network.classes, function(class) return name("jobs_", class.name) end),
+    action_names = tables.map(network.activities, serving),
+    group_names = tables.map(network.stations, function(station) return name("station_", station) end),
+  }
 end
 
 ---@param state table

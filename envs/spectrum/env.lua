@@ -2,6 +2,8 @@
 local baselines = require "sojourn.envs.spectrum.baselines"
 local compiled = require "sojourn.envs.compiled"
 local fail = require "sojourn.core.fail"
+local numbered = require("sojourn.envs.names").numbered
+local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
@@ -54,6 +56,17 @@ function Spectrum:setup()
       fail("spectrum: capacities must be from %g to %g, got %g", 1 / CAPACITY_LIMIT, CAPACITY_LIMIT, capacity)
     end
   end
+end
+
+local spaces_in_c = Spectrum.spaces
+
+---@return envs.Spaces.options
+function Spectrum:spaces()
+  local sent, open = numbered("sent_on_%d", self.channels), numbered("capacity_%d", self.channels)
+  return tables.merge(spaces_in_c(self), {
+    observation_names = tables.join({ "was_silent" }, sent, open, { "acknowledged" }),
+    action_names = tables.join({ "stay silent" }, numbered("send on channel %d", self.channels)),
+  })
 end
 
 --- What each user did in the last slot, and what it has delivered.

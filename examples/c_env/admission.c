@@ -20,6 +20,8 @@ static bool has_room(const SojournCopy *copy) {
 static const char *setup(SojournSetup *setup) {
     setup->observation[0] = 1;
     setup->actions = 2;
+    setup->observation_names = "jobs";
+    setup->action_names = "turn away,admit";
     setup->masked = true;
     setup->max_steps = 200;
     return NULL;

@@ -127,6 +127,27 @@ function text.valid(source)
   return (source:gsub("[\x80-\xFF][\x80-\xBF]*", function(bytes) return not utf8.len(bytes) and "\u{FFFD}" or nil end))
 end
 
+--- Names as identifiers of C or Lua, in small letters, that differ from each other.
+---@param names string[]
+---@param stand_in string starts one that would be empty, or begin with a digit
+---@param taken? string[] words to keep clear of
+---@return string[]
+function text.identifiers(names, stand_in, taken)
+  local used = {}
+  for _, word in ipairs(taken or {}) do
+    used[word] = true
+  end
+  return tables.map(names, function(name, position)
+    local word = name:lower():gsub("[^a-z0-9]+", "_"):match("^_?(.-)_?$")
+    if not word:find("^%a") then word = ("%s_%s"):format(stand_in, word == "" and position or word) end
+    while used[word] do
+      word = ("%s_%d"):format(word, position)
+    end
+    used[word] = true
+    return word
+  end)
+end
+
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["'"] = "&#39;" }
 
 --- Makes text safe inside HTML and SVG, in attributes too.

@@ -57,6 +57,23 @@ static void set_limit(lua_State *L, const char *key, double limit) {
     lua_setfield(L, -2, key);
 }
 
+/* Sets a list of the names between the commas, unless `names` is NULL. */
+static void set_names(lua_State *L, const char *key, const char *names) {
+    if (!names)
+        return;
+    lua_newtable(L);
+    for (lua_Integer count = 1;; count++) {
+        names += strspn(names, " ");
+        size_t length = strcspn(names, ",");
+        lua_pushlstring(L, names, length);
+        lua_rawseti(L, -2, count);
+        if (!names[length])
+            break;
+        names += length + 1;
+    }
+    lua_setfield(L, -2, key);
+}
+
 int push_simulator(lua_State *L, const SojournEnv *env, int options, const void *data) {
     SojournValue values[SOJOURN_MAX_OPTIONS];
     for (int i = 0; i < COUNT_NAMED(env->options); i++, lua_pop(L, 1))
@@ -67,6 +84,9 @@ int push_simulator(lua_State *L, const SojournEnv *env, int options, const void 
     set_limit(L, "max_steps", (double)simulator->setup.max_steps);
     set_limit(L, "max_time", simulator->setup.max_time);
     set_limit(L, "warmup", simulator->setup.warmup);
+    set_names(L, "observation_names", simulator->setup.observation_names);
+    set_names(L, "action_names", simulator->setup.action_names);
+    set_names(L, "group_names", simulator->setup.group_names);
     return 2;
 }
 

@@ -3,6 +3,7 @@ local baselines = require "sojourn.envs.baselines"
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local find = require("sojourn.envs.definition").find
+local naming = require "sojourn.envs.names"
 local native = require "sojourn.envs.native"
 local options = require "sojourn.core.options"
 local random = require "sojourn.random"
@@ -29,6 +30,9 @@ local envs = {}
 ---@field max_steps? Count Truncates an episode.
 ---@field max_time? Positive The same, by the sum of the durations.
 ---@field warmup? NonNegative The time at the start of an episode that its reward rate leaves out.
+---@field observation_names? string[] One for each number; or, for a matrix, for each column.
+---@field action_names? string[] One for each choice, the groups one after another; or for each real number.
+---@field group_names? string[] One for each group of choices.
 
 --- What an env takes and gives.
 ---@class envs.Spaces
@@ -143,6 +147,7 @@ function Env:init(definition, given)
     native.batch(simulator, tables.merge(limits, { name = self.name, copies = self.copies, stream = stream }))
   self.spaces = tables.merge(self.batch:spaces(), limits)
   self.rows = self.copies * self.spaces.agents
+  naming.keep(self, spaces)
   -- A training env may be made in mid-run, too late for the run's own snapshot to know what its `setup` made.
   if self.script and settings.purpose == "training" then self.snapshot = store.Snapshot(instances) end
 end
@@ -322,6 +327,18 @@ function Env:render(copy)
   )
 end
 
+--- What it calls its observations and actions.
+---@return envs.Names
+function Env:names() return naming.of(self) end
+
+--- Observations, and the actions taken on them, as rows under their names. The prompt prints those as a table, and
+--- `csv.write` takes them.
+---@param observation Operand
+---@param actions? Operand
+---@return table[] rows
+---@return string[] columns in their order
+function Env:label(observation, actions) return naming.label(self, observation, actions) end
+
 --- The rules that apply with these options, `random` among them, each with the parameters that it may be tuned over.
 ---@param names? string[] those to list, in place of all
 ---@return envs.Listed[]
@@ -386,14 +403,15 @@ function Env:__tostring()
   local actions = spaces.low and "real"
     or spaces.groups and "in groups of " .. text.show(spaces.groups)
     or "to choose from"
-  return ("%s: %d %s%s, observations of shape %s, %d actions %s"):format(
+  return ("%s: %d %s%s, observations of shape %s, %d actions %s%s"):format(
     self.name,
     self.copies,
     self.copies == 1 and "copy" or "copies",
     spaces.agents > 1 and (" of %d agents"):format(spaces.agents) or "",
     text.show(spaces.observation),
     spaces.actions,
-    actions
+    actions,
+    naming.describe(self)
   )
 end
 

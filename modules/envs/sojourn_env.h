@@ -132,6 +132,10 @@ typedef struct {
     SojournField fields[SOJOURN_MAX_FIELDS];
     int field_count;
     size_t state_size;
+
+    /* Optional names with commas between them, as "busy,waiting": one for each number of the observation, or each
+     * column of a matrix; for each choice or real number; and for each group. They must last as long as the model. */
+    const char *observation_names, *action_names, *group_names;
 } SojournSetup;
 
 /* Appends to the state an array of integers or reals whose length depends on the options. Returns its offset. */

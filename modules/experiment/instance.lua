@@ -10,6 +10,7 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
 local inputs = require "sojourn.experiment.inputs"
+local naming = require "sojourn.envs.names"
 local nn = require "sojourn.nn"
 local options = require "sojourn.core.options"
 local random = require "sojourn.random"
@@ -116,6 +117,8 @@ function Instance:note_env(env)
   local spaces = env.spaces
   self.run.config.spaces =
     { observation = spaces.observation, groups = spaces.groups, low = spaces.low, high = spaces.high }
+  local names = naming.given(env)
+  self.run.config.names = next(names) and names or nil
 end
 
 --- Completes the config. It makes the test env, so that a bad `eval.` option is refused before any work.

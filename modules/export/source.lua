@@ -33,7 +33,7 @@ enum {
 $declare_choices    $NAME_DRAWS = $draws, /* random numbers in one step */
     $NAME_OUTPUTS = $output_size /* of the network */
 };
-
+$named_constants
 /* $state_is */
 typedef struct {
     $fields
@@ -201,8 +201,9 @@ end
 ---@param shape integer[] of an observation
 ---@param name string starts every name that the file makes public
 ---@param origin string[] paragraphs that open the header comment
+---@param named_constants? string declarations of the env's own names
 ---@return string
-return function(policy, shape, name, origin)
+return function(policy, shape, name, origin, named_constants)
   Program.check_emitter(policy, "it", "emit_c_actions", "act", "distribution", "probabilities")
   local program, observation = Program(policy), Program.array("observation", shape)
   local input = observation
@@ -219,6 +220,7 @@ return function(policy, shape, name, origin)
     observation_size = tostring(observation.count),
     output_size = tostring(output.count),
     name = name,
+    named_constants = named_constants or "",
     NAME = name:upper(),
     real = program.real,
     f = program.suffix,

@@ -13,7 +13,15 @@ local Admission = sojourn.envs.define {
 local TURN_AWAY, ADMIT = 1, 2
 
 ---@return envs.Spaces.options
-function Admission.spaces() return { observation = 1, actions = 2, max_steps = 200 } end
+function Admission.spaces()
+  return {
+    observation = 1,
+    observation_names = { "jobs" }, -- the names are for the prompt and for files, and may be left out
+    actions = 2,
+    action_names = { "turn away", "admit" },
+    max_steps = 200,
+  }
+end
 
 --- The plain data on `self` is the state.
 function Admission:reset()

@@ -1,5 +1,6 @@
 --- A run's policy as a file to use elsewhere.
 local attempt = require "sojourn.core.attempt"
+local c_names = require "sojourn.export.names"
 local c_source = require "sojourn.export.source"
 local checkpoints = require "sojourn.folder.checkpoints"
 local class = require "sojourn.core.class"
@@ -56,7 +57,9 @@ local function as_c(opened, chosen)
     checkpoint,
     way
   )
-  local written, source = attempt(c_source, policy, shape, chosen.name, { origin, policy.caveat and policy:caveat() })
+  local names = types.check(config.names or {}, "table<string, string[]>", opened:file("config.json") .. ": names")
+  local paragraphs = { origin, policy.caveat and policy:caveat() }
+  local written, source = attempt(c_source, policy, shape, chosen.name, paragraphs, c_names(names, config.spaces))
   if not written then fail("cannot export the policy of %s: %s", checkpoint, source) end
   return source
 end

@@ -10,6 +10,7 @@ local envs = require "sojourn.envs"
 local fail = require "sojourn.core.fail"
 local grow_vast = require "sojourn.mdp.envs.vast"
 local growth = require "sojourn.mdp.envs.growth"
+local naming = require "sojourn.envs.names"
 local rl = require "sojourn.rl"
 local survey = require "sojourn.mdp.envs.survey"
 local tables = require "sojourn.core.tables"
@@ -238,7 +239,8 @@ end
 ---@return string[] columns
 function SolvedEnv:rows()
   local lines, states = self:lines()
-  local spaces, state_key, columns, rows = self.env.spaces, self.env.definition.state_key, {}, {}
+  local state_key, columns, rows = self.env.definition.state_key, {}, {}
+  local named = naming.columns(self.env, { "legal", "state_key", "from_step", "value", "visits" })
   local observations, masks = self:observations()
   local seen_in, mask_in = observations:reshape(#observations, -1):totable(), masks and masks:totable()
   local values, visits = self.solution.values:totable(), self.solution:visits():totable()
@@ -248,18 +250,14 @@ function SolvedEnv:rows()
       row[name] = value
       if number == 1 then columns[#columns + 1] = name end
     end
-    for index, seen in ipairs(seen_in[state]) do
-      put("observation_" .. index, tonumber(("%.7g"):format(seen)))
-    end
+    naming.put_observation(named, seen_in[state], put)
     if mask_in then
       local mask = mask_in[state]
       put("legal", table.concat(tables.filter(tables.sorted_keys(mask), function(choice) return mask[choice] end), " "))
     end
     if state_key then put("state_key", text.show { state_key(self.listing.copies[state]) }) end
     if #lines > #states then put("from_step", line[2]) end
-    for group = 1, #line - 2 do
-      put(spaces.groups and "action_" .. group or "action", line[2 + group])
-    end
+    naming.put_action(named, { table.unpack(line, 3) }, put)
     if self.question.horizon == 0 then put("value", values[state]) end
     put("visits", visits[state])
     rows[number] = row

@@ -111,13 +111,17 @@ local function about_entry(entry)
 end
 
 ---@param definition envs.Definition
----@param values? table the options of an env that was made
+---@param env? envs.Env one that was made from it
 ---@return string
-local function about_env(definition, values)
+local function about_env(definition, env)
   local declaration, schema = definition.declaration, sojourn.envs.options(definition)
   return joined {
     ("env %s\n%s"):format(declaration.name, declaration.description),
-    section("Options", commands.option_lines(schema, values or options.resolve(schema, {}, declaration.name))),
+    section(
+      "Options",
+      commands.option_lines(schema, env and env.options or options.resolve(schema, {}, declaration.name))
+    ),
+    section("Names", env and require("sojourn.envs.names").describe(env):sub(2) or ""),
     section("Baselines", name_lines(tables.sorted_keys(definition.baselines))),
     section("Methods", name_lines(members_of(manual.find "envs.Env"))),
     ("Example\n  local env = sojourn.envs.make(%q, { copies = 1 })"):format(declaration.path or declaration.name),
@@ -183,7 +187,7 @@ return function(thing)
     return joined { OVERVIEW, text.columns(rows) }
   end
   if type(thing) == "string" then return about_name(thing) end
-  if class.is_instance(thing, class.known["envs.Env"] or {}) then return about_env(thing.definition, thing.options) end
+  if class.is_instance(thing, class.known["envs.Env"] or {}) then return about_env(thing.definition, thing) end
   if type(thing) == "table" and rawget(thing, "declaration") then
     return thing.baselines and about_env(thing) or about_experiment(thing)
   end

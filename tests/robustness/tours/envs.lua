@@ -45,6 +45,8 @@ local function visit_env(name)
     env:step((env:baseline(baseline.name, baseline.candidates[1]):act(env:observe())))
   end
   env:set_state(env:get_state())
+  env:label(env:observe(), (env:baseline("random"):act(env:observe())))
+  env:names()
   return env:render(2)
 end
 
