@@ -20,7 +20,7 @@ local Auto = sojourn.run.define {
       "rounds, each longer than the last; the work grows with the square of their number",
     },
     { "finish_early", true, "boolean", "ends training once the leader is as good as optimal, or nothing changes" },
-    validate_every = 0, -- every round validates
+    validate_every = 0, -- the race validates
   },
 }
 
@@ -43,9 +43,8 @@ function Auto:configure()
   local function episodes(share, least, most)
     return math.floor(math.max(least, math.min(share * WORK[options.effort] / look.episode_work, most)))
   end
-  if not given.validation_episodes then -- what an env suggests is for a few validations, and a race has dozens
-    local halved = suggested.validation_episodes and math.ceil(suggested.validation_episodes / 2)
-    options.validation_episodes = halved or episodes(VALIDATION_SHARE, 16, 2000)
+  if not given.validation_episodes then
+    options.validation_episodes = suggested.validation_episodes or episodes(VALIDATION_SHARE, 16, 2000)
   end
   if not (given["eval.episodes"] or suggested.episodes) then
     options["eval.episodes"] = episodes(TEST_SHARE, 100, 1000)
@@ -71,14 +70,26 @@ end
 ---@return auto.Candidate[]
 function Auto:standings() return race.standings(self.candidates, self.scores.metric) end
 
+--- How the candidates are validated after a round. An env's own estimator may be dear, above all for an untrained
+--- policy, so it waits until some are to go. Drawn actions are tried before the first go, and at the end.
+---@param round integer
+---@param kept integer
+---@return auto.Validation
+function Auto:plan_validation(round, kept)
+  local racing = #self:standings()
+  if self.look.has_estimator and racing > 1 and racing <= kept then return "none" end
+  local is_due = round == self.rounds or round >= self.rounds // 5 and not self.has_tried_drawing
+  if not is_due or self.options["eval.greedy"] ~= nil then return "one_way" end
+  self.has_tried_drawing = true
+  return "both_ways"
+end
+
 ---@param round integer
 ---@return table row
 function Auto:iterate(round)
   if self.run.config.weights then error("auto makes its own networks, so it takes no weights; ppo does", 0) end
   local kept = KEPT[math.ceil(10 * round / self.rounds)]
-  -- Drawn actions are tried before the first candidates go, and at the end.
-  local may_draw = round == math.max(1, self.rounds // 5) or round == self.rounds
-  race.round(self:standings(), (round / self.rounds) ^ 2, may_draw and self.options["eval.greedy"] == nil)
+  race.round(self:standings(), (round / self.rounds) ^ 2, self:plan_validation(round, kept))
   local standings = self:standings()
   for place = kept + 1, #standings do
     race.drop(standings[place], place == 2)

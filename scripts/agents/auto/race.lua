@@ -21,6 +21,9 @@ local LEANING_MARGIN = 0.01
 ---@field steps integer
 ---@field dropped? boolean
 
+--- With `both_ways`, drawn actions are tried beside the likeliest ones.
+---@alias auto.Validation "none"|"one_way"|"both_ways"
+
 --- The trainees that this thread has set up, which saves doing it again in the next round.
 ---@type table<auto.Candidate, run.Trainee>
 local trainees = setmetatable({}, { __mode = "k" })
@@ -28,10 +31,11 @@ local trainees = setmetatable({}, { __mode = "k" })
 --- A policy's figure on validation inputs. It is left to draw its actions only if that is surely better.
 ---@param experiment run.Experiment
 ---@param policy rl.Policy
----@param may_change boolean whether to try both ways of acting
+---@param validation auto.Validation
 ---@return number? value
----@return number[] samples
-local function validate(experiment, policy, may_change)
+---@return number[]? samples
+local function validate(experiment, policy, validation)
+  if validation == "none" then return nil end
   local scores = sojourn.run.Scoreboard(experiment.run.config.metric)
   local function play(greedy)
     local copy = policy:clone() --[[@as rl.Policy]]
@@ -39,7 +43,7 @@ local function validate(experiment, policy, may_change)
     copy.greedy = greedy
     return scores:value(env, copy, { episodes = experiment.options.validation_episodes })
   end
-  if not may_change then return play(policy.greedy) end
+  if validation == "one_way" then return play(policy.greedy) end
   local likeliest, likeliest_samples = play(true)
   local drawn, drawn_samples = play(false)
   policy.greedy = likeliest ~= nil and not scores:is_surely_better(drawn_samples, likeliest_samples)
@@ -50,11 +54,11 @@ end
 --- Trains a candidate to the end of an iteration, and validates it.
 ---@param candidate auto.Candidate
 ---@param last integer
----@param may_draw boolean whether drawn actions are tried beside the likeliest ones
+---@param validation auto.Validation
 ---@param trainee? run.Trainee
 ---@return table outcome
 ---@return run.Trainee
-local function advance(candidate, last, may_draw, trainee)
+local function advance(candidate, last, validation, trainee)
   if not trainee then
     trainee = sojourn.run.Trainee(candidate.experiment, candidate.options)
     if candidate.state then trainee:restore(candidate.state) end
@@ -62,7 +66,7 @@ local function advance(candidate, last, may_draw, trainee)
   local rows, policy = trainee:train(last), trainee:policy()
   local experiment, outcome = trainee.experiment, { state = trainee:save(), policy = policy }
   policy.greedy = not candidate.policy or candidate.policy.greedy
-  outcome.value, outcome.samples = validate(experiment, policy, may_draw)
+  outcome.value, outcome.samples = validate(experiment, policy, validation)
   outcome.steps = math.max(candidate.steps, rows[1] and rows[#rows].total_steps or experiment.env.total_steps)
   return outcome, trainee
 end
@@ -71,14 +75,14 @@ end
 --- calling script has defined, and any other error is better raised again here, with the user's line.
 ---@param candidates auto.Candidate[]
 ---@param lasts integer[]
----@param may_draw boolean
+---@param validation auto.Validation
 ---@return table[]? outcomes
-local function advance_at_once(candidates, lasts, may_draw)
+local function advance_at_once(candidates, lasts, validation)
   local taken = sojourn.tensor.zeros(1, "int64")
   local function work()
     local outcomes, index = {}, sojourn.parallel.increment(taken)
     while candidates[index] do
-      outcomes[index] = advance(candidates[index], lasts[index], may_draw)
+      outcomes[index] = advance(candidates[index], lasts[index], validation)
       index = sojourn.parallel.increment(taken)
     end
     return outcomes
@@ -97,19 +101,19 @@ end
 --- Trains each candidate to a share of its iterations, and validates it.
 ---@param candidates auto.Candidate[]
 ---@param share number
----@param may_draw boolean
-function race.round(candidates, share, may_draw)
+---@param validation auto.Validation
+function race.round(candidates, share, validation)
   local lasts = {}
   for index, candidate in ipairs(candidates) do
     lasts[index] = math.ceil(share * candidate.options.iterations - 1e-9)
   end
-  local outcomes = candidates[2] and sojourn.system.threads() > 1 and advance_at_once(candidates, lasts, may_draw)
+  local outcomes = candidates[2] and sojourn.system.threads() > 1 and advance_at_once(candidates, lasts, validation)
   for index, candidate in ipairs(candidates) do
     local outcome = outcomes and outcomes[index]
     if outcome then
       trainees[candidate] = nil
     else
-      outcome, trainees[candidate] = advance(candidate, lasts[index], may_draw, trainees[candidate])
+      outcome, trainees[candidate] = advance(candidate, lasts[index], validation, trainees[candidate])
     end
     candidate.state, candidate.policy, candidate.steps = outcome.state, outcome.policy, outcome.steps
     candidate.samples = outcome.samples
