@@ -10,6 +10,9 @@ local NEARLY = 0.01
 --- Learning was still improving if its last stretch closed this share of what is left of the gap.
 local TELLING_GAIN = 0.2
 
+--- A curve with fewer points shows no trend.
+local FEWEST_POINTS = 6
+
 --- The mean gain from the third quarter of training to the last, if it is beyond chance. Validations meet the same
 --- inputs each time, so they are the better guide where there are enough of them.
 ---@param rows table[] of `metrics.csv`
@@ -25,9 +28,9 @@ local function late_gain(rows, metric)
     return tables.map(known, function(row) return sign * row[column] end)
   end
   local validations = curve("validation_" .. metric.name)
-  local values = #validations >= 8 and validations or curve(metric.name)
-  if #values < 8 then return nil end
-  local quarter = #values // 4
+  local values = #validations >= FEWEST_POINTS and validations or curve(metric.name)
+  if #values < FEWEST_POINTS then return nil end
+  local quarter = math.max(2, #values // 4)
   local last = table.move(values, #values - quarter + 1, #values, 1, {})
   local before = table.move(values, #values - 2 * quarter + 1, #values - quarter, 1, {})
   local gain = stats.welch(last, before, 0.8)

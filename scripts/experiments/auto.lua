@@ -92,13 +92,12 @@ function Auto:iterate(round)
   race.round(self:standings(), (round / self.rounds) ^ 2, self:plan_validation(round, kept))
   local standings = self:standings()
   for place = kept + 1, #standings do
-    race.drop(standings[place], place == 2)
+    race.drop(standings[place])
   end
-  -- The runner-up stands in if the leader has got worse since it went on alone.
-  self.round, self.leader, self.reserve = round, standings[1], kept == 1 and standings[2] or self.reserve
-  if round == self.rounds and #standings == 1 and self.reserve then
-    if race.is_ahead(self.reserve, self.leader, self.scores.metric) then self.leader = self.reserve end
-  end
+  self.round, self.leader = round, standings[1]
+  -- The best policy so far stands in if the last is clearly worse.
+  self.peak = race.higher_peak(self.leader, self.peak, self.scores.metric)
+  if round == self.rounds and race.is_ahead(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
   self.policy = self.leader.policy
 
   local row = { leader = self.leader.name, candidates = #standings, total_steps = 0 }

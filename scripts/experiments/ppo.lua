@@ -38,6 +38,7 @@ local PPO = sojourn.run.define {
       "Limit",
       "the steps that count, or inf for all; it sets gamma and discount in any unit of time",
     },
+    { "final_lookahead", nil, "Positive", "where a linear schedule takes those steps; by default they stay" },
     {
       "advantage_baseline",
       "state",
@@ -127,6 +128,8 @@ function PPO:setup()
   self.lr = optim.linear { from = options.lr, to = options.final_lr, steps = steps }
   self.entropy_schedule =
     optim.linear { from = options.entropy_weight, to = options.final_entropy_weight, steps = steps }
+  self.lookahead_schedule = options.final_lookahead
+    and optim.linear { from = options.lookahead, to = options.final_lookahead, steps = steps }
   self.shuffling = self:own_stream("minibatches")
   -- Under MPI each rank plays episodes of its own, from a number that no other will reach.
   self.first_input = 1 + ((sojourn.parallel.rank() - 1) << 36)
@@ -140,7 +143,7 @@ end
 function PPO:prepare(rollout)
   local options, critic_state = self.options, self.critic_state
   local steps = rl.prepare(rollout, {
-    gamma = options.gamma,
+    gamma = self.rising_gamma or options.gamma,
     discount = options.discount,
     objective = self.env.objective,
     normalizer = self.policy.normalizer,
@@ -185,8 +188,8 @@ end
 function PPO:prepare_episodes(played)
   local options, policy, agents = self.options, self.policy, self.env.spaces.agents
   local rewards = self.env.objective == "average" and rl.differential_rewards(played) or played.rewards
-  local timed = options.discount == "time" and played.durations
-  local returns = rl.discounted_sums(rewards:to("float64"), timed and options.gamma ^ timed or options.gamma)
+  local gamma, timed = self.rising_gamma or options.gamma, options.discount == "time" and played.durations
+  local returns = rl.discounted_sums(rewards:to("float64"), timed and gamma ^ timed or gamma)
   local twins = { count = options.rollouts_per_input, agents = agents, durations = played.durations }
   local advantages = rl.temper((returns - rl.twins_mean(returns, twins)) * played.active, twins.count * agents)
   return {
@@ -247,6 +250,9 @@ end
 function PPO:iterate(iteration)
   local options = self.options
   if iteration == 1 and options.initial_policy == "cloned" then start.clone(self) end
+  if self.lookahead_schedule then
+    self.rising_gamma = options.gamma ^ (options.lookahead / self.lookahead_schedule(iteration - 1))
+  end
   local rollout, batch = self:collect(iteration)
   local sequences = self.policy:is_recurrent()
   -- Every rank must make as many updates as the one with the fewest samples can.

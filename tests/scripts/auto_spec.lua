@@ -87,18 +87,21 @@ describe("the standings of a race", function()
   end)
 end)
 
-describe("the runner-up of a race", function()
+describe("the peak of a race", function()
   it("stands in for a leader that has got worse", function()
     local race = require "sojourn.agents.auto.race"
     local round = race.round
     finally(function() race.round = round end)
-    function race.round(candidates, share, may_draw)
-      round(candidates, share, may_draw)
+    function race.round(candidates, share, validation)
+      round(candidates, share, validation)
       if share == 1 then candidates[1].values[#candidates[1].values] = -1e9 end
     end
     local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1, finish_early = false }))
-    assert.not_equal(run:metrics()[4].leader, run:metrics()[5].leader)
-    assert.matches("The winner is " .. run:metrics()[5].leader, table.concat(run:notes()))
+    local notes, rows = table.concat(run:notes(), "\n"), run:metrics()
+    local peak = rows[tonumber(notes:match("as it stood after round ([1-4])"))]
+    assert.same({ peak.leader, peak.validation_return }, { rows[5].leader, rows[5].validation_return })
+    local outcome = support.shell(notes:match("trains it again: ([^\n]*)") .. " exact=false eval.episodes=2 out=again")
+    assert.same(weights_of(run), weights_of(sojourn.run.open(outcome.folder .. "/again")))
   end)
 end)
 
@@ -120,6 +123,7 @@ describe("ppo", function()
   for name, options in pairs {
     ["on whole episodes"] = tables.merge(LOAD, { advantage_baseline = "rollout", lookahead = math.huge }),
     ["with twins and a critic"] = tables.merge(LOAD, { advantage_baseline = "both", lookahead = 50 }),
+    ["with a growing lookahead"] = tables.merge(LOAD, { lookahead = 5, final_lookahead = 50 }),
     ["with twins that have a memory"] = { env = "memory", advantage_baseline = "both" },
     ["that leans on a rule"] = tables.merge(LOAD, { initial_policy = "leaning" }),
     ["on whole episodes, with running statistics"] = { env = "cartpole", advantage_baseline = "rollout" },
@@ -135,6 +139,14 @@ describe("ppo", function()
       support.near(1, support.result(run, "learned", "return").value, 1e-9)
     end)
   end
+
+  it("discounts as far ahead as its schedule has come", function()
+    local options = { env = "cartpole", copies = 2, rollout_steps = 4, iterations = 4, lookahead = 10 }
+    local trainee = sojourn.run.Trainee("ppo", tables.merge(options, { final_lookahead = 50 }))
+    trainee:train(3)
+    support.near(math.exp(-1 / 30), trainee.experiment.rising_gamma)
+    support.fails("needs a finite lookahead", support.train, "ppo", { final_lookahead = 50 })
+  end)
 
   it("says in its verdict and its export that it leans on a rule", function()
     local run = support.train("ppo", tables.merge(SMALL, LOAD, { initial_policy = "leaning" }))

@@ -81,9 +81,10 @@ local function recipes_for(look, rule)
   end
 
   if has_rule then add("cloned", "PPO with a critic" .. origin, improving) end
-  -- A random policy lets queues run away, and a short look ahead brings it back from there sooner.
-  local near = ppo.lookahead < math.huge and 100 or nil
-  add("fresh", "PPO with a critic, from random weights", ppo, watched, { epochs = 2, lookahead = near })
+  -- A random policy lets queues run away, and a short look ahead brings it back from there sooner. It must then grow,
+  -- or the policy stays short-sighted.
+  local growing = ppo.lookahead < math.huge and { lookahead = 100, final_lookahead = 1000 } or {}
+  add("fresh", "PPO with a critic, from random weights", ppo, watched, growing, { epochs = 2 })
   if look.objective == "return" and look.longest <= LONGEST_WHOLE_EPISODE then
     local copies = 8 * math.max(4, math.floor(BATCH / (8 * look.longest * spaces.agents)))
     local whole = merged(ppo, cloned, { advantage_baseline = "rollout", rollouts_per_input = 8, copies = copies })

@@ -123,10 +123,8 @@ end
 
 --- Takes a candidate out of the race.
 ---@param candidate auto.Candidate
----@param is_reserve? boolean whether it keeps what it has learned
-function race.drop(candidate, is_reserve)
+function race.drop(candidate)
   candidate.dropped, trainees[candidate] = true, nil
-  if is_reserve then return end
   candidate.state, candidate.policy, candidate.samples = nil, nil, nil
 end
 
@@ -178,6 +176,22 @@ function race.standings(candidates, metric)
     return costs[first] < costs[second]
   end)
   return standings
+end
+
+--- The leader as it now stands, unless it ranks behind an earlier peak.
+---@param leader auto.Candidate
+---@param peak? auto.Candidate
+---@param metric run.Metric.options
+---@return auto.Candidate # one that has its policy, but cannot train on
+function race.higher_peak(leader, peak, metric)
+  if peak and race.standings({ leader, peak }, metric)[1] == peak then return peak end
+  local now = {}
+  for key, value in pairs(leader) do
+    now[key] = value
+  end
+  now.values, now.state = { table.unpack(leader.values) }, { iteration = leader.state.iteration }
+  now.policy = leader.policy:clone()
+  return now
 end
 
 return race

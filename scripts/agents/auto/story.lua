@@ -67,9 +67,10 @@ function story.tell(auto, scores)
   sojourn.csv.write(auto.run:file("candidates.csv"), rows, { columns = { "candidate", "iteration", metric } })
   scores:note("auto tried these, with their last %s on validation inputs: %s.", metric, table.concat(tried, ", "))
   scores:note(
-    "The winner is %s: %s. This trains it again: %s",
+    "The winner is %s: %s%s. This trains it again: %s",
     auto.leader.name,
     auto.leader.about,
+    #auto.leader.values < auto.round and (", as it stood after round %d"):format(#auto.leader.values) or "",
     story.command(auto)
   )
 end

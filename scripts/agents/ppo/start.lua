@@ -51,6 +51,9 @@ function start.configure(experiment)
   if options.initial_policy ~= "random" or options.scaling == "robust" or options.initial_rule then
     start.choose_rule(experiment)
   end
+  if options.final_lookahead and (options.lookahead or math.huge) == math.huge then
+    error("final_lookahead needs a finite lookahead to start from", 0)
+  end
   if options.lookahead then
     local durations = options.lookahead < math.huge and start.watch(experiment).durations
     local duration = durations and durations:mean():item() or 0
