@@ -126,12 +126,13 @@ describe("a training on several ranks", function()
 
   for _, case in ipairs {
     { 3, "ppo env=memory copies=7 rollout_steps=9 hidden=[8] eval.episodes=10", steps = 4 * 7 * 9 },
+    { 2, "ppo env=memory copies=8 advantage_baseline=rollout hidden=[8] eval.episodes=10", name = "ppo with twins" },
     {
       2,
       "queueing preset=crisscross_IL copies=6 rollout_steps=100 critic_samples=512 policy_samples=256 eval.episodes=2",
     },
   } do
-    it(("repeats, resumes and keeps one set of weights: %s"):format(case[2]:match("%a+")), function()
+    it(("repeats, resumes and keeps one set of weights: %s"):format(case.name or case[2]:match("%a+")), function()
       local unbroken, other = train(case[1], case[2]), train(case[1], case[2])
       assert.equal(0, on(case[1], "resume checkpoint=2 " .. other.path).status)
       support.same_run(unbroken, other)
