@@ -97,7 +97,8 @@ function Auto:iterate(round)
   self.round, self.leader = round, standings[1]
   -- The best policy so far stands in if the last is clearly worse.
   self.peak = race.higher_peak(self.leader, self.peak, self.scores.metric)
-  if round == self.rounds and race.is_ahead(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
+  local is_last = round == self.rounds or self.options.finish_early and self:is_at_rest()
+  if is_last and race.is_ahead(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
   self.policy = self.leader.policy
 
   local row = { leader = self.leader.name, candidates = #standings, total_steps = 0 }

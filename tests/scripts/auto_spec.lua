@@ -88,6 +88,21 @@ describe("the standings of a race", function()
 end)
 
 describe("the peak of a race", function()
+  it("stands in for a leader that has come to rest behind it", function()
+    local race = require "sojourn.agents.auto.race"
+    local round = race.round
+    finally(function() race.round = round end)
+    function race.round(candidates, share, validation)
+      round(candidates, share, validation)
+      for _, candidate in ipairs(candidates) do
+        candidate.values[#candidate.values] = #candidate.values > 1 and -1e9 or candidate.values[1]
+      end
+    end
+    local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1 }))
+    assert.equal(4, #run:metrics())
+    assert.matches("as it stood after round 1", table.concat(run:notes()))
+  end)
+
   it("stands in for a leader that has got worse", function()
     local race = require "sojourn.agents.auto.race"
     local round = race.round
