@@ -11,6 +11,7 @@ local tables = require "sojourn.core.tables"
 local WORK = 15e6
 
 local CASES = {
+  { env = "loadbalance", candidate = "whole_episodes", reference = "least_work" },
   { env = "loadbalance", observation = "per_server", candidate = "whole_episodes", reference = "least_work" },
   { env = "examples/lost_sales.lua", penalty = 19, candidate = "cloned", reference = "capped_base_stock" },
   { env = "examples/slow_servers.lua", candidate = "categories", reference = "fastest_free" },
@@ -59,7 +60,7 @@ end
 
 for _, case in ipairs(CASES) do
   case.recipe = recipe_of(case)
-  print(("\n%s, as a ratio to %s\n"):format(case.env, case.reference))
+  print(("\n%s, as a ratio to %s\n"):format(table.concat({ case.env, case.observation }, " "), case.reference))
   measure.header("without", "median", "by seed")
   for _, piece in ipairs(PIECES) do
     if not piece[2] or case.recipe[piece[2]] then
