@@ -1,4 +1,4 @@
--- `auto` with default options, on seeds 1 to 3. It takes about two hours.
+-- `auto` with default options, on seeds 1 to 3. It takes about an hour.
 local measure = require "tests.bench.measure"
 local sojourn = require "sojourn"
 local suite = require "tests.bench.auto_suite"

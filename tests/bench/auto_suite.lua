@@ -18,7 +18,7 @@ for _, name in ipairs { "bandit", "memory", "mask", "time_limit", "duration" } d
   table.insert(suite.SYSTEMS, { words = { "env=" .. name }, reference = "optimal" })
 end
 
---- The last four had no part in choosing the candidates or their settings.
+--- The last four were written after the candidates were chosen, and no setting was tuned on them.
 suite.PROBLEMS = {
   { path = "examples/lost_sales.lua", penalty = 4 },
   { path = "examples/lost_sales.lua", penalty = 19 },
