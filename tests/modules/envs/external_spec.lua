@@ -9,7 +9,8 @@ local envs = sojourn.envs
 local function compile(source, flags, header)
   local folder = files.split(support.file("sojourn_env.h", files.read(header or "modules/envs/sojourn_env.h")))
   local code = files.read(source)
-  if header then code = code:gsub("%.transition = transition,", ""):gsub("setup%->%a+_names = .-;", "") end -- came later
+  -- The first header has neither the hook nor the names.
+  if header then code = code:gsub("%.transition = transition,", ""):gsub("setup%->%a+_names = .-;", "") end
   files.write(folder .. "/env.c", code)
   local outcome = support.shell(("${CC:-cc} -std=c11 -shared -fPIC -I. %s -o env.so env.c"):format(flags or ""), folder)
   assert.equal(0, outcome.status, outcome.stderr)
