@@ -130,13 +130,9 @@ end
 --- Names as identifiers of C or Lua, in small letters, that differ from each other.
 ---@param names string[]
 ---@param stand_in string starts one that would be empty, or begin with a digit
----@param taken? string[] words to keep clear of
 ---@return string[]
-function text.identifiers(names, stand_in, taken)
+function text.identifiers(names, stand_in)
   local used = {}
-  for _, word in ipairs(taken or {}) do
-    used[word] = true
-  end
   return tables.map(names, function(name, position)
     local word = name:lower():gsub("[^a-z0-9]+", "_"):match("^_?(.-)_?$")
     if not word:find("^%a") then word = ("%s_%s"):format(stand_in, word == "" and position or word) end

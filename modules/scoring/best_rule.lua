@@ -1,7 +1,6 @@
 --- Finding the best of an env's rules, for a learner to start from.
 local Trial = require("sojourn.scoring.trial").Trial
 local tables = require "sojourn.core.tables"
-local tensor = require "sojourn.tensor"
 local tuning = require "sojourn.scoring.tuning"
 
 --- A rule with many settings has many chances to be lucky. So two rules that are close meet again on so many times
@@ -19,11 +18,11 @@ local RUNOFF_FACTOR, MOST_RUNOFF_EPISODES = 8, 256
 
 ---@param trial run.Trial
 ---@param rule run.Tuned
----@return number[] samples of the headline metric
+---@return number? value
+---@return number[] samples
 local function play(trial, rule)
   local function policy_for(env) return env:baseline(rule.name, rule.parameters) end
-  local figures = trial:estimate({ name = rule.name, role = "baseline", policy_for = policy_for }).figures or {}
-  return tensor.new(figures[trial.scores.metric.name] or {}, "float64"):flatten():totable()
+  return tuning.value(trial, { name = rule.name, role = "baseline", policy_for = policy_for })
 end
 
 ---@param scores run.Scoreboard
@@ -48,8 +47,7 @@ return function(scores, env, given)
   local finalists = tables.map(rules, function(rule)
     local settings = tables.map(rule.candidates, function(parameters, setting)
       local tuned = { name = rule.name, parameters = parameters, setting = setting, informed = rule.informed }
-      samples[tuned] = play(trial, tuned)
-      tuned.value = tuning.mean_of(samples[tuned])
+      tuned.value, samples[tuned] = play(trial, tuned)
       return tuned
     end)
     return best_of(scores, settings)
@@ -61,6 +59,7 @@ return function(scores, env, given)
   if not (first and second and second.value) or episodes <= given.episodes then return first end
   if scores:is_surely_better(samples[first], samples[second]) then return first end
   local runoff = Trial(scores, env, episodes, given)
-  local defended, challenged = tuning.mean_of(play(runoff, first)), tuning.mean_of(play(runoff, second))
+  local defended = play(runoff, first)
+  local challenged = play(runoff, second)
   return challenged and scores:is_better(challenged, defended) and second or first
 end

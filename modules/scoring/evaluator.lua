@@ -10,7 +10,6 @@ local options = require "sojourn.core.options"
 local sequential = require "sojourn.scoring.sequential"
 local simulation = require "sojourn.scoring.simulation"
 local tables = require "sojourn.core.tables"
-local tensor = require "sojourn.tensor"
 local tuning = require "sojourn.scoring.tuning"
 
 local evaluator = {}
@@ -145,9 +144,7 @@ end
 ---@return number?
 ---@return number[] samples
 function evaluator.value(scores, env, policy, given)
-  local estimate = Trial(scores, env, given.episodes, given):estimate(entrant_of("learned", "learned", policy))
-  local samples = tensor.new((estimate.figures or {})[scores.metric.name] or {}, "float64"):flatten():totable()
-  return tuning.mean_of(samples), samples
+  return tuning.value(Trial(scores, env, given.episodes, given), entrant_of("learned", "learned", policy))
 end
 
 ---@param scores run.Scoreboard

@@ -15,20 +15,27 @@ function tuning.mean_of(samples)
   return known[1] and stats.mean(known)
 end
 
----@param entrant run.Entrant
+---@param estimate run.Estimate
 ---@param metric string
 ---@return number[]
-function tuning.samples_of(entrant, metric)
-  local samples = (entrant.estimate.figures or {})[metric]
+local function samples_in(estimate, metric)
+  local samples = (estimate.figures or {})[metric]
   return samples and tensor.new(samples, "float64"):flatten():totable() or {}
 end
 
---- The headline figure of a policy, unless it has none.
+---@param entrant run.Entrant
+---@param metric string
+---@return number[]
+function tuning.samples_of(entrant, metric) return samples_in(entrant.estimate, metric) end
+
+--- Plays a policy for its headline figure.
 ---@param trial run.Trial
 ---@param entrant run.Entrant
----@return number?
+---@return number? value nil if it has none
+---@return number[] samples
 function tuning.value(trial, entrant)
-  return tuning.mean_of((trial:estimate(entrant).figures or {})[trial.scores.metric.name] or {})
+  local samples = samples_in(trial:estimate(entrant), trial.scores.metric.name)
+  return tuning.mean_of(samples), samples
 end
 
 --- Makes a policy greedy, unless it does better when it draws its actions.
