@@ -88,29 +88,32 @@ describe("the standings of a race", function()
 end)
 
 describe("the peak of a race", function()
-  it("stands in for a leader that has come to rest behind it", function()
-    local race = require "sojourn.agents.auto.race"
-    local round = race.round
-    finally(function() race.round = round end)
+  local race = require "sojourn.agents.auto.race"
+  local round = race.round
+  after_each(function() race.round = round end)
+
+  local function after_each_round(change)
     function race.round(candidates, share, validation)
       round(candidates, share, validation)
+      change(candidates, share)
+    end
+  end
+
+  it("stands in for a leader that has come to rest behind it", function()
+    after_each_round(function(candidates)
       for _, candidate in ipairs(candidates) do
         candidate.values[#candidate.values] = #candidate.values > 1 and -1e9 or candidate.values[1]
       end
-    end
+    end)
     local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1 }))
     assert.equal(4, #run:metrics())
     assert.matches("as it stood after round 1", table.concat(run:notes()))
   end)
 
   it("stands in for a leader that has got worse", function()
-    local race = require "sojourn.agents.auto.race"
-    local round = race.round
-    finally(function() race.round = round end)
-    function race.round(candidates, share, validation)
-      round(candidates, share, validation)
+    after_each_round(function(candidates, share)
       if share == 1 then candidates[1].values[#candidates[1].values] = -1e9 end
-    end
+    end)
     local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1, finish_early = false }))
     local notes, rows = table.concat(run:notes(), "\n"), run:metrics()
     local peak = rows[tonumber(notes:match("as it stood after round ([1-4])"))]

@@ -66,7 +66,7 @@ end
 
 local function takes(agent, env)
   local spaces = sojourn.envs.make(env, SMALL_ENVS[env]).spaces
-  if agent == "auto" then return tables.find({ "mask", "pendulum" }, env) end -- its learners take all
+  if agent == "auto" then return tables.find({ "mask", "pendulum", "spectrum" }, env) end -- its learners take all
   if agent == "dcl" then return not (spaces.low or spaces.groups or spaces.agents > 1) end
   return agent ~= "dqn" or not (spaces.low or spaces.groups and #spaces.groups > 1)
 end
