@@ -151,12 +151,14 @@ end
 
 function hooks.prepare(trial)
   local env, inputs = trial.env, {}
-  if env.options.purpose == "validation" then return end
+  local is_limited = trial.scores.metric.at_most or trial.scores.metric.at_least -- perhaps in a percentile
+  if env.options.purpose == "validation" and not is_limited then return end
   for number = 1, env.model.part and 1 or trial.episodes do
     inputs[number] = env.model.part and schedules.whole_part(env) or schedules.input(env, number)
   end
   trial.inputs, trial.tails, trial.actions = tables.filter(inputs, function(input) return #input.size > 0 end), {}, {}
   if not trial.inputs[1] then fail("loadbalance: no job arrives before the horizon, so there is nothing to score") end
+  if env.options.purpose == "validation" then return end
   if #trial.inputs < #inputs then
     trial.scores:note("%d of the %d episodes have no job, and are left out.", #inputs - #trial.inputs, #inputs)
   end
@@ -182,7 +184,7 @@ end
 
 function hooks.estimate(trial, entrant)
   if not trial.inputs then return nil end
-  local export = tables.find(trial.settings.export or {}, entrant.name)
+  local export = trial.env.options.purpose ~= "validation" and tables.find(trial.settings.export or {}, entrant.name)
     and schedules.exporter(trial.run:file("jobs_" .. entrant.name .. ".csv"))
   local times = play(trial, entrant, function(schedule)
     if export then export(schedule) end
@@ -191,7 +193,12 @@ function hooks.estimate(trial, entrant)
   local all = joined(times)
   trial.tails[entrant.name] = native.quantiles(all, TAIL_SHARES)
   local figures = figures_of(times, all, trial.env.model.part ~= nil)
-  return { figures = figures, averages = true, doubts = doubts_of(trial.env.options, figures.time_in_system, #all) }
+  return {
+    figures = figures,
+    by_episode = { time_in_system = tables.map(times, function(own) return own:mean():item() end) },
+    averages = true,
+    doubts = doubts_of(trial.env.options, figures.time_in_system, #all),
+  }
 end
 
 function hooks.report(trial)

@@ -316,6 +316,7 @@ SojournEnv loadbalance_env = {
     .step = step,
     .observe = observe,
     .measure = measure,
+    .running_metrics = true,
     .check = check,
     .release = release,
 };

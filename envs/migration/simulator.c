@@ -156,6 +156,7 @@ const SojournEnv migration_env = {
     .step = step,
     .observe = observe,
     .measure = measure,
+    .running_metrics = true,
     .check = check,
     .release = world_free,
 };

@@ -76,6 +76,7 @@ const SojournEnv queueing_env = {
     .step = step,
     .observe = observe,
     .measure = measure,
+    .running_metrics = true,
     .check = check,
     .release = memory_free,
 };

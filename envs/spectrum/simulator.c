@@ -208,6 +208,7 @@ static const SojournEnv spectrum = {
     .step = step,
     .observe = observe,
     .measure = measure,
+    .running_metrics = true,
     .check = check,
     .release = memory_free,
 };

@@ -1,6 +1,7 @@
 --- Comparing runs, in groups by the options that differ.
 local Comparison = require "sojourn.compare.comparison"
 local files = require "sojourn.core.files"
+local limits = require "sojourn.scoring.limits"
 local options = require "sojourn.core.options"
 local records = require "sojourn.compare.records"
 local tables = require "sojourn.core.tables"
@@ -14,6 +15,8 @@ local run = {}
 --- folder of one of its runs. By default it is the best.
 ---@field metric? string What the runs are compared on, if not the headline metric.
 ---@field direction? "lower"|"higher" Which is better, for that metric.
+---@field at_most? table<string, number> Limits to rank by, beside each run's own; `at_most.METRIC=VALUE` in a command.
+---@field at_least? table<string, number> Limits from below.
 ---@field by? string[] The options to group by. By default, those that differ.
 ---@field policy? string Whose scores are compared. Default: "learned".
 ---@field curve? string The column of `metrics.csv` that the curves show, if not the metric's.
@@ -29,7 +32,15 @@ local SCHEMA = options.annotated(..., "run.compare.options")
 ---@param given? run.compare.options
 ---@return run.Comparison
 function run.compare(paths, given)
-  local chosen = options.read_all(SCHEMA, given, "compare")
+  local rest = tables.merge(types.check(given or {}, "table", "compare: the options"))
+  for key, bound in pairs(given or {}) do
+    local side, name = limits.read_key(key)
+    if side and name then
+      rest[side] = tables.merge(rest[side], { [name] = options.read({ name = key, type = "number", help = "" }, bound, "compare") })
+      rest[key] = nil
+    end
+  end
+  local chosen = options.read_all(SCHEMA, rest, "compare")
   local function path_of(item)
     return types.check(type(item) == "table" and item.path or item, "Path", "compare: a folder")
   end

@@ -9,6 +9,7 @@ local files = require "sojourn.core.files"
 local groups = require "sojourn.compare.groups"
 local json = require "sojourn.core.json"
 local guards = require "sojourn.folder.guards"
+local limits = require "sojourn.scoring.limits"
 local metrics_reader = require "sojourn.folder.metrics_reader"
 local numbered = require "sojourn.folder.numbered"
 local page = require "sojourn.report.page"
@@ -36,6 +37,7 @@ local MOST_ROWS_PRINTED = 20
 ---@field baseline? string The best one.
 ---@field baseline_mean? number
 ---@field baseline_difference? stats.Interval Its mean less that baseline's, paired by run.
+---@field keeps_limits? boolean Whether its means keep its limits, if it has any.
 ---@field [string] any
 
 --- Printing one gives its table and its verdict.
@@ -65,6 +67,10 @@ local function metric_of(runs, given)
   end
   local own = tables.filter(runs, function(record) return record.metric and record.metric.name == name end)[1]
   local metric = tables.merge(own and own.metric, { name = name, direction = given.direction })
+  metric.at_most, metric.at_least = given.at_most, given.at_least -- beside these, each run keeps its own
+  for _, limit in ipairs(limits.of(metric)) do
+    records.expect(runs, "metric", limit.metric, function(record) return tables.pluck(record.results, "metric") end)
+  end
   if not metric.direction then
     fail("compare: say which %s is better, with direction=lower or direction=higher", name)
   end
@@ -124,6 +130,7 @@ function Comparison:rows()
     for index, key in ipairs(self.keys) do
       row[names[index]] = records.cell_of(group.options[key])
     end
+    row.keeps_limits = group.keeps_limits
     for _, name in ipairs(GROUP_COLUMNS) do
       local figure = group[name]
       if type(figure) == "table" then

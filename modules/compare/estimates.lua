@@ -1,4 +1,5 @@
 --- The statistics of groups of runs. Runs are the sample, and those of one group that share a seed count as one.
+local limits = require "sojourn.scoring.limits"
 local records = require "sojourn.compare.records"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
@@ -29,24 +30,38 @@ function estimates.by_seed(runs, value_of)
   return { seeds = seeds, values = tables.map(seeds, mean_of) }
 end
 
+--- How a policy stands to a group's limits, by its means over the seeds.
+---@param scored compare.Record[]
+---@param metric run.Metric.options
+---@param policy string
+---@return scoring.Keeping
+local function keeping_of(scored, metric, policy)
+  return limits.keeping(limits.of(records.limited(scored[1], metric)), function(name)
+    local function row_of(record) return records.scores(record, { name = name })[policy] or {} end
+    local values = estimates.by_seed(scored, function(record) return row_of(record).value end).values
+    return values[2] and stats.student(values) or row_of(scored[1])
+  end)
+end
+
 --- The other policies that have a figure in every scored run, from the best to the worst.
 ---@param scored compare.Record[]
 ---@param scores table<compare.Record, table<string, run.Result>>
 ---@param policy string
----@param sign integer
----@return { name: string, role: string, samples: compare.Samples, mean: number }[]
-local function rivals_of(scored, scores, policy, sign)
+---@param metric run.Metric.options
+---@return { name: string, role: string, samples: compare.Samples, mean: number, excess: number }[]
+local function rivals_of(scored, scores, policy, metric)
   local rivals = {}
-  for name, row in pairs(scores[scored[1]]) do
+  for _, name in ipairs(tables.sorted_keys(scores[scored[1]])) do
     local function value_of(record) return (scores[record][name] or {}).value end
     local known = tables.filter(scored, function(record) return (value_of(record) or math.huge) * 0 == 0 end)
     if name ~= policy and #known == #scored then
       local samples = estimates.by_seed(scored, value_of)
-      rivals[#rivals + 1] = { name = name, role = row.role, samples = samples, mean = stats.mean(samples.values) }
+      local rival = { name = name, role = scores[scored[1]][name].role, samples = samples }
+      rival.mean, rival.excess = stats.mean(samples.values), keeping_of(scored, metric, name).excess
+      rivals[#rivals + 1], rival.value = rival, rival.mean
     end
   end
-  table.sort(rivals, function(a, b) return sign * a.mean < sign * b.mean or a.mean == b.mean and a.name < b.name end)
-  return rivals
+  return limits.ranked(metric, rivals)
 end
 
 ---@param group run.Group
@@ -66,16 +81,19 @@ local function describe(group, metric, policy)
   if not scored[1] then return end
 
   group.mean, group.iqm = stats.student(group.samples.values), stats.trimmed_mean(group.samples.values)
-  group.rivals = rivals_of(scored, scores, policy, metric.direction == "lower" and 1 or -1)
+  group.rivals = rivals_of(scored, scores, policy, metric)
+  group.limits = limits.of(records.limited(scored[1], metric))
+  group.keeping = group.limits[1] and keeping_of(scored, metric, policy)
+  group.keeps_limits = group.keeping and group.keeping.excess == 0
   local baseline = tables.filter(group.rivals, function(rival) return rival.role == "baseline" end)[1]
   if baseline then
-    group.baseline, group.baseline_mean = baseline.name, baseline.mean
+    group.baseline, group.baseline_mean, group.baseline_excess = baseline.name, baseline.mean, baseline.excess
     group.baseline_difference = stats.paired(group.samples.values, baseline.samples.values)
   end
 end
 
 --- Fills in each group's statistics, and sorts the groups from best to worst. A mean that leaves out failed runs
---- flatters its group, so the share of those comes first.
+--- flatters its group, so the share of those comes first, and then the limits.
 ---@param groups run.Group[]
 ---@param metric run.Metric.options
 ---@param policy string
@@ -84,8 +102,8 @@ function estimates.rank(groups, metric, policy)
   for _, group in ipairs(groups) do
     describe(group, metric, policy)
     local cost = group.mean and group.mean.value * (metric.direction == "lower" and 1 or -1) or math.huge
-    places[group] =
-      { group.mean and group.failed / (group.failed + group.seeds + group.repeated) or 1, cost, group.order }
+    local failing = group.mean and group.failed / (group.failed + group.seeds + group.repeated) or 1
+    places[group] = { failing, group.keeping and group.keeping.excess or 0, cost, group.order }
   end
   table.sort(groups, function(a, b)
     for index, ours in ipairs(places[a]) do

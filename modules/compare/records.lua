@@ -3,10 +3,12 @@ local configs = require "sojourn.folder.config"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
+local limits = require "sojourn.scoring.limits"
 local page = require "sojourn.report.page"
 local sweeps = require "sojourn.folder.sweep"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
+local verdict = require "sojourn.scoring.verdict"
 
 ---@class compare.Record
 ---@field path string
@@ -21,7 +23,7 @@ local text = require "sojourn.core.text"
 local records = {}
 
 --- The `eval.` options that do not stand in for one of the env's.
-local OF_THE_RUN = { checkpoint = true, episodes = true, greedy = true }
+local OF_THE_RUN = { checkpoint = true, episodes = true, export_episodes = true, greedy = true }
 
 --- The options of a folder, spelled so that equal runs have equal ones, whichever command made them.
 ---@param config table
@@ -143,16 +145,19 @@ function records.scores(record, metric)
   return scores
 end
 
---- The baseline with the best figure in a run.
+--- The limits that a run is held to: its own, and over them those that the comparison was given.
+---@param record compare.Record
+---@param metric run.Metric.options
+---@return run.Metric.options
+function records.limited(record, metric) return limits.added(metric, record.metric) end
+
+--- The baseline with the best figure in a run, among those that keep its limits.
 ---@param record compare.Record
 ---@param metric run.Metric.options
 ---@return string?
 local function best_baseline(record, metric)
-  local scores, sign, best = records.scores(record, metric), metric.direction == "lower" and 1 or -1, nil
-  for _, policy in ipairs(tables.sorted_keys(scores)) do
-    local row = scores[policy]
-    if row.role == "baseline" and row.value and not (best and sign * best.value <= sign * row.value) then best = row end
-  end
+  local ranked = verdict.ranking(record.results, records.limited(record, metric))
+  local best = tables.filter(ranked, function(entry) return entry.role == "baseline" and entry.value end)[1]
   return best and best.policy
 end
 

@@ -1,4 +1,6 @@
 --- A comparison in words, and as the cells of a table.
+local limit_wording = require "sojourn.scoring.limit_wording"
+local limits = require "sojourn.scoring.limits"
 local page = require "sojourn.report.page"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -35,7 +37,14 @@ end
 local function score_of(group, metric, seeds)
   local unit = metric.unit and " " .. metric.unit or ""
   local failed = group.failed > 0 and (", leaving out %s with no score"):format(counted(group.failed, "run")) or ""
-  return ("%s %s%s over %s%s"):format(metric.name, cell_of(group.mean), unit, counted(group.seeds, seeds), failed)
+  local score = ("%s %s%s over %s%s"):format(metric.name, cell_of(group.mean), unit, counted(group.seeds, seeds), failed)
+  if not group.keeping then return score end
+  return ("%s, which %s the limits (%s)%s"):format(
+    score,
+    group.keeps_limits and "keeps" or "breaks",
+    table.concat(tables.map(group.limits, limits.spelled), ", "),
+    group.keeping.is_sure and "" or ", though an interval straddles one"
+  )
 end
 
 --- How one thing fares against another, from the interval of their difference.
@@ -59,9 +68,18 @@ end
 ---@param metric run.Metric.options
 ---@return string?
 local function against_baseline(group, metric)
-  local rival = group.baseline
-    and ("the best baseline, %s (%s)"):format(group.baseline, text.rounded(group.baseline_mean))
-  return rival and outcome_of("learning", rival, group.baseline_difference, metric)
+  if not group.baseline then return nil end
+  local rival = ("%s (%s)"):format(group.baseline, text.rounded(group.baseline_mean))
+  if not group.keeping then
+    return outcome_of("learning", "the best baseline, " .. rival, group.baseline_difference, metric)
+  elseif group.keeps_limits and group.baseline_excess == 0 then
+    return outcome_of("learning", "the best baseline within the limits, " .. rival, group.baseline_difference, metric)
+  elseif group.baseline_excess == 0 then
+    return ("Learning breaks the limits, and so loses to the best baseline within them, %s."):format(rival)
+  end
+  local format = group.keeps_limits and "Learning keeps the limits, and no baseline does; the nearest is %s."
+    or "Neither learning nor any baseline keeps the limits; the nearest baseline is %s."
+  return format:format(rival)
 end
 
 --- Which group is best, and how sure that is.
@@ -72,7 +90,10 @@ function wording.ranking(comparison)
   if not best.mean then return { "No run has a score." } end
   if not second then return { ("The runs have %s."):format(score_of(best, metric, "seed")) } end
   local sentences = { ("The best is %s, with %s."):format(best.name, score_of(best, metric, "seed")) }
-  if not comparison.has_reference then
+  if not comparison.has_reference and second.keeps_limits == false then
+    sentences[2] = best.keeps_limits == false and "No group keeps its limits." or "Every other group breaks its limits."
+    return sentences
+  elseif not comparison.has_reference then
     sentences[2] = second.difference
       and outcome_of(("the next, %s,"):format(second.name), "it", second.difference, metric)
     sentences[2] = sentences[2] and (sentences[2]:gsub("^the", "The"))
@@ -80,7 +101,9 @@ function wording.ranking(comparison)
   end
   for _, group in ipairs(comparison.groups) do
     local reference = "the reference, " .. comparison.reference.name
-    if group.difference and #sentences <= MOST_SENTENCES then
+    if group.difference and group.keeps_limits == false and #sentences <= MOST_SENTENCES then
+      sentences[#sentences + 1] = ("%s breaks its limits."):format(group.name)
+    elseif group.difference and #sentences <= MOST_SENTENCES then
       sentences[#sentences + 1] = outcome_of(group.name, reference, group.difference, metric)
     end
   end
@@ -169,6 +192,7 @@ function wording.cells(comparison)
   columns = tables.join(columns, {
     { "seeds", function(group) return tostring(group.seeds) end },
     { "failed", function(group) return group.failed > 0 and tostring(group.failed) or "" end },
+    { "limits", function(group) return group.keeping and limit_wording.cell(group.keeping) or "" end },
     { comparison.metric.name, function(group) return cell_of(group.mean) end },
     { "IQM", function(group) return cell_of(group.iqm) end },
     { "difference", difference_of },

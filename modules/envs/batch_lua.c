@@ -183,6 +183,33 @@ static int reset(lua_State *L) {
     return 2;
 }
 
+/* A table by name, in which a pooled ratio is a pair. */
+static void push_metrics(lua_State *L, const SojournEnv *env, const double *metrics) {
+    const int count = COUNT_NAMED(env->metrics);
+    lua_createtable(L, 0, count);
+    for (int i = 0; i < count; i++) {
+        if (i + 1 < count && strcmp(env->metrics[i + 1], SOJOURN_OVER) == 0) {
+            set_list_field(L, env->metrics[i], FLOAT64, &metrics[i], 2);
+            i++;
+        } else {
+            set_element_field(L, env->metrics[i], FLOAT64, &metrics[i]);
+        }
+    }
+}
+
+/* (copy) -> its metrics so far */
+static int measure(lua_State *L) {
+    const Batch *batch = check_self(L);
+    const SojournEnv *env = &batch->simulator->env;
+    const SojournCopy *copy = batch_copy(batch, check_integer(L, 2, "the copy", 1, batch->settings.copies) - 1);
+    double metrics[SOJOURN_MAX_METRICS] = {0};
+    if (!batch->started || !env->running_metrics || !env->measure)
+        raise_error(L, "%s has no metrics to give now", batch->name);
+    env->measure(copy, metrics);
+    push_metrics(L, env, metrics);
+    return 1;
+}
+
 static void push_episode(lua_State *L, const SojournEnv *env, const Episode *episode) {
     const SojournCopy *copy = episode->copy;
     lua_createtable(L, 0, 8);
@@ -194,9 +221,7 @@ static void push_episode(lua_State *L, const SojournEnv *env, const Episode *epi
     set_element_field(L, "reward_rate", FLOAT64, &(double){copy->scored_reward / copy->scored_time});
     if (!env->metrics[0])
         return;
-    lua_newtable(L);
-    for (int i = 0; i < COUNT_NAMED(env->metrics); i++)
-        set_element_field(L, env->metrics[i], FLOAT64, &episode->metrics[i]);
+    push_metrics(L, env, episode->metrics);
     lua_setfield(L, -2, "metrics");
 }
 
@@ -249,4 +274,4 @@ NATIVE_MODULE("sojourn.envs.native", .needs = "sojourn.tensor", .functions = BIN
               .types = {
                   {&simulator_type},
                   {&batch_type, "",
-                   BINDINGS(BIND(spaces), BIND(reset), BIND(observe), BIND(step), BIND(get_state), BIND(set_state))}})
+                   BINDINGS(BIND(spaces), BIND(reset), BIND(observe), BIND(step), BIND(measure), BIND(get_state), BIND(set_state))}})

@@ -62,6 +62,7 @@ local function definition_of(source, additions, library, declared)
     description = declared.description,
     objective = declared.average and "average" or "return",
     needs_memory = declared.needs_memory,
+    running_metrics = declared.running_metrics,
     options = tables.join(options, additions.options or {}),
   }))
   for index, rule in ipairs(declared.baselines) do

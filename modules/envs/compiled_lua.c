@@ -27,6 +27,7 @@ static void push_declaration(lua_State *L, const SojournEnv *env) {
     set_text(L, "description", env->description);
     set_flag(L, "average", env->average);
     set_flag(L, "needs_memory", env->needs_memory);
+    set_flag(L, "running_metrics", env->running_metrics);
     set_flag(L, "has_transition", env->transition != NULL);
 
     lua_newtable(L);

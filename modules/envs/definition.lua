@@ -1,6 +1,7 @@
 --- Declaring environments, and finding them by name.
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
+local limits = require "sojourn.scoring.limits"
 local options = require "sojourn.core.options"
 local remarks = require "sojourn.core.remarks"
 local scripts = require "sojourn.core.scripts"
@@ -22,6 +23,11 @@ local envs = {}
 ---@field objective? "return"|"average" What counts: an episode's total reward, or reward per unit of time.
 --- Default: "return".
 ---@field metric? table The headline figure, if it is one of the env's own metrics: see `run.Metric.options`.
+---@field at_most? table<string, number> Limits on its metrics that every run keeps, as `{ late = 0.05 }`.
+---@field at_least? table<string, number> Limits from below.
+---@field running_metrics? boolean Whether `metrics()` may also be asked for the figures so far in mid-episode, which
+--- lets a learner keep limits sooner. That is tried first, and not done if it fails or changes the episode.
+--- Default: true.
 ---@field needs_memory? boolean Whether the observation hides so much that agents should default to a recurrent policy.
 ---@field scoring? table Hooks for a better way to score policies than playing episodes: see `envs.Scoring.options`.
 
@@ -50,7 +56,8 @@ local envs = {}
 --- - `observe()` returns a list of numbers, a list of rows or a tensor.
 --- - `mask()` returns a boolean for each action, the groups one after another.
 --- - `step(action)` returns the reward, whether the episode has terminated, and the duration if it is not 1.
---- - `metrics()` returns named figures of the episode that has just ended.
+--- - `metrics()` returns named figures of the episode. A pair such as `{ late_calls, calls }` is a ratio that is pooled
+---   over episodes.
 --- - `active()` returns, for each agent, whether it is present.
 --- - `state_key()` returns what `sojourn solve` needs, beside the observation and the mask, to tell states apart.
 --- - `within_bounds()` returns whether `sojourn solve` is to consider the present state.
@@ -120,6 +127,7 @@ function envs.define(declared)
   end
   declaration.metric = declaration.metric
     or { name = declaration.objective == "average" and "reward_rate" or "return", direction = "higher" }
+  declaration.metric = limits.added(declaration.metric, declaration)
 
   local definition = class.define("env " .. declaration.name, Definition)
   definition.declaration, definition.baselines = declaration, {}

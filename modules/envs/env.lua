@@ -67,6 +67,7 @@ local envs = {}
 ---@field total_reward number
 ---@field reward_rate number Reward per unit of time, after the warm-up.
 ---@field metrics? table<string, number>
+---@field ratios? table<string, number[]> The total and the count of each of those that is a pooled ratio.
 
 --- Copy c plays the episodes numbered c, c + copies and so on. Their random streams depend on the seed, the purpose
 --- and that number, and never on the policy.
@@ -221,6 +222,25 @@ function Env:reset(given)
   return self:show(self.batch:reset(inputs))
 end
 
+--- Completes the episodes that have just ended.
+---@param env envs.Env
+---@param episodes envs.Episode[]
+local function finish(env, episodes)
+  stalls.check_ended(env, episodes)
+  local finished = env.script and env.script.finished
+  for _, episode in ipairs(episodes) do
+    if finished then
+      episode.metrics, finished[episode.copy] = finished[episode.copy], nil
+    end
+    for name, value in pairs(episode.metrics or {}) do
+      if type(value) == "table" then
+        episode.ratios = episode.ratios or {}
+        episode.metrics[name], episode.ratios[name] = value[1] / value[2], value
+      end
+    end
+  end
+end
+
 --- Where an episode ends, the observation is the first of the next, and `info.final_observation` has the last.
 ---@param actions Operand one for each row
 ---@return Tensor observation
@@ -233,13 +253,7 @@ function Env:step(actions)
   self.total_steps = self.total_steps + self.copies
   self:show(observation, info)
   stalls.check(self, actions)
-  if info.episodes then stalls.check_ended(self, info.episodes) end
-  if info.episodes and self.script then
-    local finished = self.script.finished
-    for _, episode in ipairs(info.episodes) do
-      episode.metrics, finished[episode.copy] = finished[episode.copy], nil
-    end
-  end
+  if info.episodes then finish(self, info.episodes) end
   return observation, reward, terminated, truncated, info
 end
 

@@ -21,14 +21,22 @@ local function start(instance, rng)
   if instance.reset then instance:reset() end
 end
 
+---@param value any
+---@return boolean
+local function is_ratio(value)
+  return type(value) == "table" and #value == 2 and math.type(value[1]) ~= nil and math.type(value[2]) ~= nil
+end
+
 ---@param instance envs.Definition
----@return table<string, number>
+---@return table<string, number|number[]>
 local function metrics_of(instance)
   local place, metrics = instance.declaration.name .. ": metrics()", {}
   for name, value in pairs(types.check(instance:metrics(), "table", place .. "'s result")) do
-    if type(name) ~= "string" or type(value) ~= "number" and type(value) ~= "boolean" then
-      fail("%s must return numbers by name, got %s for %s", place, text.show(value), text.show(name))
+    if type(name) ~= "string" or type(value) ~= "number" and type(value) ~= "boolean" and not is_ratio(value) then
+      local format = "%s must return numbers by name, or for a ratio { total, count }, got %s for %s"
+      fail(format, place, text.show(value), text.show(name))
     end
+    if is_ratio(value) then value = { value[1], value[2] } end
     metrics[name] = value == true and 1 or value or 0
   end
   return metrics

@@ -201,6 +201,10 @@ typedef struct {
     const char *grid; /* the parameter's values: "[1,2,4]" */
 } SojournBaseline;
 
+/* In the list of metrics, the place of the count by which the one before is divided: {"late", SOJOURN_OVER}. Such a
+ * ratio is pooled over episodes. */
+#define SOJOURN_OVER "/"
+
 /* Each list ends at its first entry without a name. A message is NULL if all is well, and must outlive the call. */
 typedef struct {
     const char *name, *description;
@@ -228,6 +232,9 @@ typedef struct {
      * returns the chance of that outcome, or -1 if there are fewer. With `action` NULL it comes after `reset`, and
      * gives the first states in the same way: it sets whatever `reset` has drawn. */
     double (*transition)(const SojournCopy *copy, const SojournAction *action, int64_t number, SojournOutcome *outcome);
+
+    /* Whether `measure` may also be asked for the figures so far in mid-episode, which lets a learner keep limits. */
+    bool running_metrics;
 } SojournEnv;
 
 /* Write it once, after the SojournEnv, with a semicolon. */

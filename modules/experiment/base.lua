@@ -2,6 +2,7 @@
 local Scoreboard = require("sojourn.scoring.scoreboard").Scoreboard
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
+local limits = require "sojourn.scoring.limits"
 local settings = require "sojourn.experiment.settings"
 local sharing = require "sojourn.parallel.shared_training"
 local sojourn = require "sojourn"
@@ -78,13 +79,25 @@ function Experiment:is_finished() return false end
 ---@return table?
 function Experiment:scoring_settings() return nil end
 
+--- The headline metric, with the limits that the env declares and those among the options.
+---@return run.Metric.options
+function Experiment:headline_metric()
+  local name = settings.env_of(self.declaration, self.options)
+  local env = self.env and self.env.definition or name and sojourn.envs.find(name)
+  local of_env = env and env.declaration.metric
+  local metric = self.declaration.metric or of_env or fail("%s has no env and no metric", self.declaration.name)
+  return Scoreboard(limits.added(metric, of_env, self.options)).metric
+end
+
 --- The headline figure of a policy on the validation inputs, by which the best checkpoint is chosen.
 ---@param policy rl.Policy|rl.Rule a copy, free to change
 ---@return number? value
 ---@return number? score that chooses in its place, for an experiment that weighs more than the headline
+---@return number? excess as in `run.Outcome`; if there are limits and it gives none, the policy is played for it
 function Experiment:validate(policy)
   local options = { episodes = self.options.validation_episodes, settings = self:scoring_settings() }
-  return (Scoreboard(self.run.config.metric):value(self:make_env { purpose = "validation" }, policy, options))
+  local outcome = Scoreboard(self.run.config.metric):outcome(self:make_env { purpose = "validation" }, policy, options)
+  return outcome.value, nil, outcome.excess
 end
 
 --- The env's best rule on the validation inputs, if it has any.
@@ -92,7 +105,7 @@ end
 ---@return run.Tuned?
 function Experiment:best_rule(name)
   local env = self:make_env { purpose = "validation" }
-  return Scoreboard(self.declaration.metric or env.definition.declaration.metric):best_rule(env, {
+  return Scoreboard(self:headline_metric()):best_rule(env, {
     episodes = self.options.validation_episodes,
     baselines = name and { name } or settings.baselines(self.declaration, self.options),
     settings = self:scoring_settings(),

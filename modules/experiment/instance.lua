@@ -1,15 +1,18 @@
 --- An experiment at work: its instance, its folder, and what every command does with the two.
+local Experiment = require "sojourn.experiment.base"
 local Scoreboard = require("sojourn.scoring.scoreboard").Scoreboard
 local checkpoints = require "sojourn.folder.checkpoints"
 local class = require "sojourn.core.class"
 local configs = require "sojourn.folder.config"
 local definitions = require "sojourn.experiment.definition"
 local diagnose = require "sojourn.scoring.diagnosis"
+local evaluator = require "sojourn.scoring.evaluator"
 local exact = require "sojourn.scoring.exact"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local folders = require "sojourn.folder.run"
 local inputs = require "sojourn.experiment.inputs"
+local limits = require "sojourn.scoring.limits"
 local naming = require "sojourn.envs.names"
 local nn = require "sojourn.nn"
 local options = require "sojourn.core.options"
@@ -22,6 +25,7 @@ local sharing = require "sojourn.parallel.shared_training"
 local store = require "sojourn.store"
 local system = require "sojourn.system"
 local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
 
 ---@class experiment.Instance
 ---@field experiment run.Experiment
@@ -38,6 +42,8 @@ local Instance = class.define "experiment.Instance"
 
 --- Whether an instance of this process has got as far as writing. An error before that is one of usage or input.
 Instance.accepted = false
+
+local EPISODES_TO_SEE_METRICS = 8
 
 --- The options are no part of a snapshot, since `resume` and `task` may change some.
 local Options = { __constant = true }
@@ -121,11 +127,39 @@ function Instance:note_env(env)
   self.run.config.names = next(names) and names or nil
 end
 
+--- Fails unless each limit names one of the env's metrics, and some figure could keep them all.
+---@param experiment run.Experiment
+---@param metric run.Metric.options
+local function check_limits(experiment, metric)
+  for name, bound in pairs(metric.at_least or {}) do
+    if bound > ((metric.at_most or {})[name] or math.huge) then
+      fail("at_least.%s is above at_most.%s, so nothing can keep both", name, name)
+    end
+  end
+  local list = limits.of(metric)
+  for _, limit in ipairs(list) do
+    if math.abs(limit.bound) == math.huge then fail("nothing can keep %s", limits.spelled(limit)) end
+  end
+  if not list[1] or experiment.declaration.metric then return end -- with a headline of its own, it may have others too
+  local env = experiment:make_env { purpose = "validation", copies = EPISODES_TO_SEE_METRICS }
+  local known = evaluator.metric_names(Scoreboard(metric), env, { settings = experiment:scoring_settings() })
+  for _, limit in ipairs(known and list or {}) do
+    if not tables.find(assert(known), limit.metric) then
+      local suggestion = text.suggest(limit.metric, assert(known))
+      fail("%s.%s: %s has no metric %s; %s", limit.side, limit.metric, env.name, text.show(limit.metric), suggestion)
+    end
+  end
+end
+
 --- Completes the config. It makes the test env, so that a bad `eval.` option is refused before any work.
 ---@param digests? table<string, string> those of its files that are known
 function Instance:describe(digests)
   local experiment, config = self.experiment, self.run.config
-  config.metric = experiment.declaration.metric
+  local is_scored = experiment.declaration.metric or self:can_score()
+  config.metric = is_scored and Experiment.headline_metric(experiment) or nil
+  for key in pairs(is_scored and {} or experiment.options) do
+    if limits.read_key(key) then fail("%s has no env and no metric, so %s limits nothing", config.experiment, key) end
+  end
   if self:can_score() then
     local test = experiment:make_env { purpose = "test", copies = 1 }
     local env = experiment.env or experiment:make_env()
@@ -133,7 +167,7 @@ function Instance:describe(digests)
     if chosen then test:baselines(chosen) end
     local insists = settings.exact(experiment.declaration, experiment.options) == true and config.command ~= "task"
     if insists and exact.is_general(test) then exact.insist(test, self.run.quiet) end
-    config.metric = config.metric or test.definition.declaration.metric
+    check_limits(experiment, config.metric)
     self:note_env(env)
     for _, option in ipairs(settings.env_schema(env.definition)) do
       local key = settings.env_key(experiment.declaration, option.name)
@@ -142,7 +176,6 @@ function Instance:describe(digests)
       end
     end
   end
-  config.metric = config.metric and Scoreboard(config.metric).metric
   config.digests = inputs.digests(experiment, self.schema, digests)
 end
 
@@ -202,8 +235,8 @@ end
 ---@param policy? rl.Policy|rl.Rule
 function Instance:conclude(policy)
   local experiment, run = self.experiment, self.run
-  if run.config.metric and (self:can_score() or experiment.score ~= class.known["run.Experiment"].score) then
-    local scores = class.known["run.Experiment"].scoreboard(experiment)
+  if run.config.metric and (self:can_score() or experiment.score ~= Experiment.score) then
+    local scores = Experiment.scoreboard(experiment)
     scores.caveats = tables.join(self.caveats)
     experiment:score(scores, policy)
     if scores.defaults.baselines and not scores.played then
@@ -250,7 +283,8 @@ function Instance.starting_options(definition, given, source)
   local env = definition.declaration.env or given.env or base.env
   local known = tables.pluck(settings.schema(definition.declaration, env), "name")
   for key in pairs(base) do
-    if not (tables.find(known, key) or key:find("^eval%.") and not given.env) then base[key] = nil end
+    local is_of_env = key:find("^eval%.") or limits.read_key(key)
+    if not (tables.find(known, key) or is_of_env and not given.env) then base[key] = nil end
   end
   if given.iterations then base.total_steps = nil end -- which would take its place
   return tables.merge(base, given)

@@ -1,11 +1,12 @@
 --- The training loop: iterations, their validation and their checkpoints, and then the scoring.
+local Experiment = require "sojourn.experiment.base"
 local Progress = require("sojourn.scoring.progress").Progress
-local Scoreboard = require("sojourn.scoring.scoreboard").Scoreboard
 local attempt = require "sojourn.core.attempt"
 local checkpoints = require "sojourn.folder.checkpoints"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local inputs = require "sojourn.experiment.inputs"
+local limits = require "sojourn.scoring.limits"
 local sharing = require "sojourn.parallel.shared_training"
 local store = require "sojourn.store"
 local system = require "sojourn.system"
@@ -63,14 +64,16 @@ local function validate(instance, progress)
   if not (metric and experiment.policy and experiment.options.validate_every > 0 and instance:can_score()) then
     return nil
   end
-  local value, score = experiment:validate(instance:policy_to_score() --[[@as rl.Policy]])
+  local value, score, excess = experiment:validate(instance:policy_to_score() --[[@as rl.Policy]])
   score = score or value
+  if not (score and score - score == 0) then return value end
+  if limits.of(metric)[1] and not excess then
+    excess = select(3, Experiment.validate(experiment, instance:policy_to_score() --[[@as rl.Policy]]))
+  end
+  local record = { value = progress.best, excess = progress.best_excess }
   -- A tie goes to the later policy.
-  local is_best = score
-    and score - score == 0
-    and not (progress.best and Scoreboard(metric):is_better(progress.best, score))
-  if is_best then
-    progress.best, progress.best_iteration = score, progress.iteration
+  if not limits.comes_before(metric, record, { value = score, excess = excess }) then
+    progress.best, progress.best_excess, progress.best_iteration = score, excess ~= 0 and excess or nil, progress.iteration
   end
   return value
 end

@@ -1,5 +1,6 @@
 --- An experiment's options: which there are, and what they come to. Keys are flat: "lr", "env.capacity", "eval.slots".
 local files = require "sojourn.core.files"
+local limits = require "sojourn.scoring.limits"
 local options = require "sojourn.core.options"
 local scripts = require "sojourn.core.scripts"
 local sojourn = require "sojourn"
@@ -43,20 +44,29 @@ local COMMON = options.declare({
   { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
   { "eval.episodes", 1000, "Count", "test episodes for each policy" },
   { "eval.max_episodes", nil, "Count", "adds test episodes until the verdict is clear, or there are so many" },
+  { "eval.export_episodes", nil, "boolean", "writes each test episode's figures for each policy to episodes.csv" },
   { "eval.greedy", nil, 'boolean|"auto"', "takes the likeliest action; auto if that is better on validation inputs" },
   { "eval.seed", nil, "integer", "keys the validation and test inputs, in place of seed" },
+}, "run")
+
+--- How the help shows the options that may name any metric.
+settings.LIMITS = options.declare({
+  { "at_most.METRIC", nil, "number", "a limit on the mean of one of the env's metrics; inf lifts the env's own" },
+  { "at_least.METRIC", nil, "number", "a limit from below; -inf lifts the env's own" },
 }, "run")
 
 local SYNONYMS = { ["env.preset"] = "preset", ["eval.baselines"] = "baselines", ["eval.exact"] = "exact" }
 local SET_BY_THE_RUN = { copies = true, seed = true, purpose = true }
 
---- A copy of what a command was given, with `eval = { key = }` as "eval.key".
+--- A copy of what a command was given, with `eval = { key = }` as "eval.key", and likewise for the limits.
 ---@param given? table
 ---@return table
 function settings.flatten(given)
   local flat = tables.merge(types.check(given == nil and {} or given, "table", "the options"))
-  for key, value in pairs(type(flat.eval) == "table" and flat.eval or {}) do
-    flat["eval." .. key], flat.eval = value, nil
+  for _, family in ipairs { "eval", "at_most", "at_least" } do
+    for key, value in pairs(type(flat[family]) == "table" and flat[family] or {}) do
+      flat[("%s.%s"):format(family, key)], flat[family] = value, nil
+    end
   end
   return flat
 end
@@ -172,6 +182,8 @@ end
 ---@return options.Option
 local function option_for(key, schema, env, place)
   key = SYNONYMS[key] or key
+  local limit = tostring(key):gsub("^eval%.", "")
+  if limits.read_key(limit) then return tables.merge(settings.LIMITS[1], { name = limit }) end
   local scoring = type(key) == "string" and (key:match("^eval%.env%.(.*)") or key:match("^eval%.(.*)"))
   local of_env = scoring and env and options.find(settings.env_schema(env), scoring)
   if of_env and not options.find(schema, key) then return tables.merge(of_env, { name = "eval." .. scoring }) end
@@ -182,7 +194,7 @@ local function option_for(key, schema, env, place)
     scoring and env and settings.env_schema(env) or {},
     function(option) return { name = "eval." .. option.name } end
   )
-  return options.expect(tables.join(schema, for_scoring, settings.CONTROLS, settings.SOURCES), key, place)
+  return options.expect(tables.join(schema, for_scoring, settings.LIMITS, settings.CONTROLS, settings.SOURCES), key, place)
 end
 
 --- Whether a value names a user's file. Such a one is stored from the root, to be found again from any folder.

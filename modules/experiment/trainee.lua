@@ -1,4 +1,5 @@
 --- An experiment that another one trains, with no folder of its own.
+local Experiment = require "sojourn.experiment.base"
 local class = require "sojourn.core.class"
 local definitions = require "sojourn.experiment.definition"
 local folders = require "sojourn.folder.run"
@@ -37,8 +38,7 @@ function Trainee:init(experiment, given)
   self.experiment, self.iteration = setmetatable(experiment, definition), 0
   if definition.configure then experiment:configure() end
   experiment:setup()
-  folder.config.metric = definition.declaration.metric
-    or experiment:make_env({ copies = 1 }).definition.declaration.metric
+  folder.config.metric = Experiment.headline_metric(experiment)
   self.snapshot = store.Snapshot(experiment)
 end
 

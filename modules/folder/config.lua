@@ -44,6 +44,8 @@ local function check(config, file)
     types.check(metric.name, "string", place .. "name")
     types.check(metric.direction, { "lower", "higher" }, place .. "direction")
     types.check(metric.also or {}, "string[]", place .. "also")
+    types.check(metric.at_most or {}, "table<string, number>", place .. "at_most")
+    types.check(metric.at_least or {}, "table<string, number>", place .. "at_least")
     types.check({ metric.unit or "", metric.exact or "" }, "string[]", place .. "unit and exact")
   end
 end

@@ -7,6 +7,7 @@ local csv = require "sojourn.csv"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local guards = require "sojourn.folder.guards"
+local limits = require "sojourn.scoring.limits"
 local metrics_reader = require "sojourn.folder.metrics_reader"
 local numbered = require "sojourn.folder.numbered"
 local options = require "sojourn.core.options"
@@ -147,17 +148,20 @@ function Run:log(row)
   writer:add(plain)
 end
 
---- Writes `results.csv`, `comparison.csv` and the notes.
+--- Writes `results.csv`, `comparison.csv`, the notes and, where they apply, `limits.csv` and `episodes.csv`.
 ---@param scores run.Scoreboard
 function Run:record(scores)
-  files.write(self:file("comparison.csv"), csv.encode(scores:comparisons(), { columns = COMPARISON_COLUMNS }), true)
   local notes = tables.join(scores.notes, scores:doubts())
   if notes[1] or self:notes()[1] then files.write(self:file("notes.txt"), table.concat(notes, "\n") .. "\n", true) end
+  local function write(name, rows, columns) files.write(self:file(name), csv.encode(rows, { columns = columns }), true) end
+  write("comparison.csv", scores:comparisons(), COMPARISON_COLUMNS)
+  if limits.of(scores.metric)[1] then write("limits.csv", limits.rows(scores:results(), scores.metric)) end
+  if self.config.options["eval.export_episodes"] then write("episodes.csv", scores:episode_rows()) end
   self.config.metric = scores.metric
   self.config.scored = { greedy = scores.greedy, caveats = verdict.caveats(scores) }
   self:save_config()
   -- Last, since a run that has this file counts as scored.
-  files.write(self:file("results.csv"), csv.encode(scores:results(), { columns = RESULT_COLUMNS }), true)
+  write("results.csv", scores:results(), RESULT_COLUMNS)
 end
 
 --- Saves a chart in `plots/`, from where the report takes it.

@@ -26,13 +26,15 @@ local rl = {}
 ---@param env envs.Env
 ---@param policy rl.Policy|rl.Rule
 ---@param inputs Count[] one for each copy
+---@param watch? fun(info: envs.Info) sees what each step gave
 ---@return rl.Episodes
-function rl.collect_episodes(env, policy, inputs)
+function rl.collect_episodes(env, policy, inputs, watch)
   local spaces = types.check(env, "envs.Env", "rl.collect_episodes: the env").spaces
   inputs = types.check(inputs, "Count[]", "rl.collect_episodes: the inputs")
   local observations, actions, rewards, durations, masks, present, count = {}, {}, {}, {}, {}, {}, 0
   local outputs, advice = {}, {}
   local function keep(step)
+    if watch then watch(step.next_info) end
     count = count + 1
     observations[count], masks[count], present[count] = step.observation, step.info.mask, step.info.active
     actions[count], rewards[count] = tensor.as_tensor(step.actions), step.reward

@@ -2,6 +2,7 @@
 local checks = require "sojourn.rl.checks"
 local fail = require "sojourn.core.fail"
 local random = require "sojourn.random"
+local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local types = require "sojourn.core.types"
@@ -85,21 +86,61 @@ function rl.evaluate(env, policy, given)
   return rl.play(env, checks.policy(policy, "rl.evaluate"), options)
 end
 
---- The figures of some episodes by name, each a list: `return`, the env's own metrics, and for an average objective
---- `reward_rate`. A metric that an episode lacks is NaN there.
 ---@param episodes envs.Episode[]
 ---@param objective? "return"|"average"
----@return table<string, number[]>
-function rl.figures(episodes, objective)
-  local figures = { ["return"] = tables.pluck(episodes, "total_reward") }
+---@return table<string, number[]> figures each episode's own
+---@return table<string, { totals: number[], counts: number[] }> ratios
+local function gather(episodes, objective)
+  local figures, ratios = { ["return"] = tables.pluck(episodes, "total_reward") }, {}
   figures.reward_rate = objective == "average" and tables.pluck(episodes, "reward_rate") or nil
+  local function parts(name, position)
+    return tables.map(episodes, function(each)
+      local pair = (each.ratios or {})[name] or { (each.metrics or {})[name], 1 }
+      return pair[1] and pair[1] + pair[2] == pair[1] + pair[2] and pair[position] or 0
+    end)
+  end
   for _, episode in ipairs(episodes) do
     for name in pairs(episode.metrics or {}) do
       figures[name] = figures[name]
         or tables.map(episodes, function(each) return (each.metrics or {})[name] or NOT_A_NUMBER end)
     end
+    for name in pairs(episode.ratios or {}) do
+      ratios[name] = ratios[name] or { totals = parts(name, 1), counts = parts(name, 2) }
+    end
+  end
+  return figures, ratios
+end
+
+--- The figures of some episodes by name, each a list: `return`, the env's own metrics, and for an average objective
+--- `reward_rate`. A metric that an episode lacks is NaN there. For a pooled ratio the list has what each episode adds
+--- to it, so that their mean is the ratio of the sums, and their interval is that of the delta method.
+---@param episodes envs.Episode[]
+---@param objective? "return"|"average"
+---@return table<string, number[]>
+function rl.figures(episodes, objective)
+  local figures, ratios = gather(episodes, objective)
+  for name, parts in pairs(ratios) do
+    local mean_count = stats.mean(parts.counts)
+    local ratio = stats.mean(parts.totals) / mean_count
+    figures[name] = tables.map(
+      parts.totals,
+      function(total, index) return ratio + (total - ratio * parts.counts[index]) / mean_count end
+    )
   end
   return figures
+end
+
+--- As `figures`, but a pooled ratio NAME is each episode's own, with its parts as NAME_total and NAME_count.
+---@param episodes envs.Episode[]
+---@param objective? "return"|"average"
+---@return table<string, number[]>
+function rl.episode_figures(episodes, objective)
+  local figures, ratios = gather(episodes, objective)
+  local parts = {}
+  for name, ratio in pairs(ratios) do
+    parts[name .. "_total"], parts[name .. "_count"] = ratio.totals, ratio.counts
+  end
+  return tables.merge(parts, figures)
 end
 
 --- The mean of each figure, as a row of `metrics.csv` wants them. It is empty if there are no episodes.

@@ -16,6 +16,7 @@ local rl = tables.gather("sojourn.rl", {
   "twins",
   "imitation",
   "leaning",
+  "limits",
   "updates",
   "replay",
   "returns",

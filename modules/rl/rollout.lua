@@ -83,8 +83,9 @@ local FIELDS = {
 }
 
 ---@param steps Count
+---@param watch? fun(info: envs.Info) sees what each step gave
 ---@return rl.Rollout
-function Collector:collect(steps)
+function Collector:collect(steps, watch)
   local env, policy, observation, info = self.env, self.policy, self.observation, self.info
   local rollout, none = { state = policy.state, episodes = {} }, tensor.zeros(env.rows, "bool")
   for _, field in ipairs(FIELDS) do
@@ -94,6 +95,7 @@ function Collector:collect(steps)
   for step = 1, types.check(steps, "Count", "collect: the steps") do
     local actions, outputs = policy:act(observation, info)
     local next_observation, reward, terminated, truncated, next_info = env:step(actions)
+    if watch then watch(next_info) end
     if info.active then terminated = terminated | info.active & ~(next_info.active | truncated) end
     rollout.observations[step], rollout.episode_starts[step] = observation, info.episode_start or none
     rollout.masks[step], rollout.active[step] = info.mask, info.active

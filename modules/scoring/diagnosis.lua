@@ -62,6 +62,9 @@ return function(scores, run)
   local results, metric = scores:results(), scores.metric
   local standing = verdict.standing(results, scores:comparisons(), metric)
   if not standing or standing.wins then return nil end
+  if standing.breaks_limits then
+    return "The training did not bring the policy within the limits, which may be out of reach. " .. next_steps(run)
+  end
   local rival, value, optimum = standing.rival, standing.theirs, standing.optimum
   if optimum and math.abs(optimum - value) <= NEARLY * math.abs(optimum) then
     local share = math.abs(optimum - value) / math.max(math.abs(optimum), 1e-300)

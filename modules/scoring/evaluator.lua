@@ -5,6 +5,7 @@ local attempt = require "sojourn.core.attempt"
 local doubts = require "sojourn.scoring.doubts"
 local exact = require "sojourn.scoring.exact"
 local fail = require "sojourn.core.fail"
+local limits = require "sojourn.scoring.limits"
 local optimum = require "sojourn.scoring.optimum"
 local options = require "sojourn.core.options"
 local sequential = require "sojourn.scoring.sequential"
@@ -51,16 +52,18 @@ end
 ---@param trial run.Trial
 ---@param validation run.Trial?
 ---@param rule envs.Listed
----@return run.Entrant
+---@return run.Entrant[] entrants the rule and, if the limits have changed its tuning, the rule as it is without them
 local function tuned(trial, validation, rule)
-  local function entrant_with(parameters)
+  local function entrant_with(parameters, name)
     local function policy_for(env) return env:baseline(rule.name, parameters) end
-    return { name = rule.name, role = rule.role, policy_for = policy_for }
+    return { name = name or rule.name, role = rule.role, policy_for = policy_for }
   end
-  if not validation or #rule.candidates == 1 then return entrant_with(rule.candidates[1]) end
+  if not validation or #rule.candidates == 1 then return { entrant_with(rule.candidates[1]) } end
   local function exact_value(entrant) return exact.value_for_tuning(trial, entrant) end
-  local is_exact = trial.solved and trial.solved.metric == trial.scores.metric.name
-  return entrant_with(tuning.choose_parameters(validation, rule, entrant_with, is_exact and exact_value or nil))
+  local metric = trial.scores.metric
+  local is_exact = trial.solved and trial.solved.metric == metric.name and not limits.of(metric)[1]
+  local best, unlimited = tuning.choose_parameters(validation, rule, entrant_with, is_exact and exact_value or nil)
+  return { entrant_with(best), unlimited and entrant_with(unlimited, rule.name .. "_unlimited") }
 end
 
 --- Whether the verdict rests on a figure that has not settled: that of the learned policy or of the best rule.
@@ -125,14 +128,15 @@ local function record(trial, entrant, metrics)
   end
   local figures, reasons = {}, tables.merge(estimate.doubts)
   for metric, samples in pairs(estimate.figures) do
-    figures[metric] = tables.find(metrics or { metric }, metric) and samples
+    local is_limited = tables.find(tables.pluck(limits.of(scores.metric), "metric"), metric)
+    figures[metric] = (is_limited or tables.find(metrics or { metric }, metric)) and samples
     if estimate.drifting and metric ~= "return" then reasons[metric] = doubts.DRIFTING end
   end
   scores:add(
     entrant.name,
     entrant.role,
     figures,
-    { doubts = reasons, averages = estimate.averages, rounding = estimate.rounding }
+    { doubts = reasons, averages = estimate.averages, rounding = estimate.rounding, by_episode = estimate.by_episode }
   )
   if entrant.exact then scores:add_exact(entrant.name, entrant.role, optimum.metric(trial).exact, entrant.exact) end
 end
@@ -141,10 +145,22 @@ end
 ---@param env envs.Env
 ---@param policy rl.Policy|rl.Rule
 ---@param given run.play.options with its defaults
----@return number?
----@return number[] samples
-function evaluator.value(scores, env, policy, given)
-  return tuning.value(Trial(scores, env, given.episodes, given), entrant_of("learned", "learned", policy))
+---@return run.Outcome
+function evaluator.outcome(scores, env, policy, given)
+  return tuning.play(Trial(scores, env, given.episodes, given), entrant_of("learned", "learned", policy))
+end
+
+--- The metrics that an env's estimator gives, as a few episodes under its first rule show them.
+---@param scores run.Scoreboard
+---@param env envs.Env
+---@param given run.play.options
+---@return string[]? names unless no rule has figures
+function evaluator.metric_names(scores, env, given)
+  local trial = Trial(scores, env, env.copies, given)
+  for _, rule in ipairs(env:baselines()) do
+    local figures = trial:estimate(tuned(trial, nil, rule)[1]).figures
+    if figures then return tables.sorted_keys(figures) end
+  end
 end
 
 ---@param scores run.Scoreboard
@@ -185,8 +201,13 @@ function evaluator.play(scores, env, policy, given)
   local optimal = is_general and optimum.solve_generally(trial, given.exact) or nil
   trial.entrants = { policy and entrant_of("learned", "learned", policy) }
   if may_be_greedy then tuning.choose_greedy(validation, trial.entrants[1]) end
+  for _, name in ipairs(tables.sorted_keys(given.others)) do
+    table.insert(trial.entrants, entrant_of(name, "learned", given.others[name]))
+  end
   for _, rule in ipairs(rules) do
-    table.insert(trial.entrants, tuned(trial, validation, rule))
+    local entrants = tuned(trial, validation, rule)
+    if given.others[rule.name] then entrants[1].name = rule.name .. "_rule" end
+    trial.entrants = tables.join(trial.entrants, entrants)
   end
   for _, entrant in ipairs(trial.entrants) do
     trial:announce("scoring " .. entrant.name)

@@ -4,9 +4,11 @@ local class = require "sojourn.core.class"
 local doubts = require "sojourn.scoring.doubts"
 local evaluator = require "sojourn.scoring.evaluator"
 local fail = require "sojourn.core.fail"
+local limits = require "sojourn.scoring.limits"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
+local tuning = require "sojourn.scoring.tuning"
 local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
@@ -23,6 +25,8 @@ local MAX_NAMED = 4
 ---@field unit? string
 ---@field exact? string A metric that holds the same figure computed exactly. Where it exists, it decides.
 ---@field also? string[] Metrics that the verdict gives beside it. Default: {}.
+---@field at_most? table<string, number> Limits on the means of metrics. Policies that keep them rank before the others.
+---@field at_least? table<string, number> Limits from below.
 
 --- A line of `results.csv`.
 ---@class run.Result
@@ -48,6 +52,7 @@ local MAX_NAMED = 4
 ---@field confidence? number That of the comparisons, where it takes more than 0.95 to keep the verdict at 95%.
 ---@field played? boolean Whether `play` has been called.
 ---@field package rows run.Result[]
+---@field package episodes { policy: string, figures: table<string, stats.Samples> }[]
 ---@overload fun(metric: run.Metric.options): run.Scoreboard
 local Scoreboard = class.define "run.Scoreboard"
 run.Scoreboard = Scoreboard
@@ -55,7 +60,7 @@ run.Scoreboard = Scoreboard
 ---@package
 function Scoreboard:init(metric)
   self.metric, self.rows, self.notes = resolve("run.Metric", metric, "the metric"), {}, {}
-  self.caveats = {}
+  self.caveats, self.episodes = {}, {}
 end
 
 --- The score of a policy, if it has one.
@@ -85,6 +90,7 @@ local function is_number(value) return value == value end
 ---@field averages? boolean Whether each sample is the average of a long run, so that fewer are enough.
 ---@field rounding? NonNegative The share of a figure by which its interval is wide at least. Default: 0.
 ---@field doubts? table<string, string> For some metrics, why the interval is unsafe, as a clause. Default: {}.
+---@field by_episode? table<string, number[]> Each episode's own figures, where those are not the samples.
 
 --- Estimates from independent samples, a list for each metric. A NaN is left out, and lowers `n`. Samples that are too
 --- few or too skewed for their interval make the row `unsettled`.
@@ -94,7 +100,9 @@ local function is_number(value) return value == value end
 ---@param given? run.add.options
 function Scoreboard:add(policy, role, figures, given)
   local options = resolve("run.add", given, "Scoreboard:add")
-  for _, metric in ipairs(tables.sorted_keys(types.check(figures, "table", "Scoreboard:add: the figures"))) do
+  types.check(figures, "table", "Scoreboard:add: the figures")
+  table.insert(self.episodes, { policy = policy, figures = options.by_episode or figures })
+  for _, metric in ipairs(tables.sorted_keys(figures)) do
     local samples = tensor.new(figures[metric], "float64"):flatten():totable()
     local known = tables.filter(samples, is_number)
     local row = tables.merge(#known > 0 and stats.student(known) or { n = 0 }, { samples = samples })
@@ -162,6 +170,21 @@ function Scoreboard:is_better(a, b)
   return self.metric.direction == "lower" and a < b or self.metric.direction == "higher" and a > b
 end
 
+--- Whether one outcome ranks before another. Those that keep the limits come first, by their headline figures, and then
+--- the others, by how far they are from keeping them.
+---@param ours run.Outcome|{ value: number?, excess: number? }
+---@param theirs? run.Outcome|{ value: number?, excess: number? }
+---@return boolean
+function Scoreboard:ranks_before(ours, theirs)
+  types.check(theirs or {}, "table", "ranks_before: the second outcome")
+  return limits.comes_before(self.metric, types.check(ours, "table", "ranks_before: the first outcome"), theirs)
+end
+
+--- What some samples say of the headline metric and of the limits. Nothing is added.
+---@param figures table<string, stats.Samples>
+---@return run.Outcome
+function Scoreboard:judge(figures) return tuning.outcome(self.metric, types.check(figures, "table", "the figures")) end
+
 --- The pairs of which both are numbers.
 ---@param first number[]
 ---@param second number[]
@@ -200,6 +223,7 @@ end
 ---@field baselines? string[] The rules to play, by default all.
 ---@field exact? boolean|"auto" Whether to add the optimum and exact figures; auto if that is quick. Unless it is given,
 --- only an env's own hooks add them.
+---@field others? table<string, any> Further learned policies to play, by name. Default: {}.
 ---@field settings? table For the env's hooks: see `envs.Scoring.options`.
 ---@field run? run.Run Where the env's pictures go.
 
@@ -224,7 +248,17 @@ end
 ---@return number? value
 ---@return number[] samples of which it is the mean
 function Scoreboard:value(env, policy, given)
-  return evaluator.value(self, types.check(env, "envs.Env", "the env"), policy, resolve("run.play", given))
+  local outcome = self:outcome(env, policy, given)
+  return outcome.value, outcome.samples
+end
+
+--- The same, with how the policy stands to the limits.
+---@param env envs.Env
+---@param policy rl.Policy|rl.Rule
+---@param given? run.play.options
+---@return run.Outcome
+function Scoreboard:outcome(env, policy, given)
+  return evaluator.outcome(self, types.check(env, "envs.Env", "the env"), policy, resolve("run.play", given))
 end
 
 --- The env's best baseline with its best parameters, measured as `play` would. It is `random` only if there is
@@ -267,6 +301,7 @@ function Scoreboard:level_with(policy)
   local ours, our_exact = self:find(policy, metric.name), metric.exact and self:find(policy, metric.exact)
   local level = tables.filter(self.rows, function(row)
     if row.metric ~= metric.name or row.role ~= "baseline" or row == ours or not row.samples then return false end
+    if limits.keeping_in(limits.of(metric), self.rows, row.policy).excess > 0 then return false end
     local their_exact = our_exact and self:find(row.policy, metric.exact)
     if our_exact and their_exact and doubts.are_apart(their_exact.value, our_exact.value) then return false end
     return ours and ours.samples and not self:is_surely_better(ours.samples, row.samples)
@@ -282,6 +317,27 @@ function Scoreboard:results()
     result.samples, result.doubt = nil, nil
     return result
   end)
+end
+
+--- The rows of `episodes.csv`: one for each policy and test episode, with a column for each metric.
+---@nodoc
+---@return table[] rows
+---@return string[] columns
+function Scoreboard:episode_rows()
+  local rows, names = {}, {}
+  for _, played in ipairs(self.episodes) do
+    local own = {}
+    for metric, samples in pairs(played.figures) do
+      local column = (metric == "policy" or metric == "episode") and "metric_" .. metric or metric
+      names[#names + 1] = column
+      for episode, value in ipairs(tensor.new(samples, "float64"):flatten():totable()) do
+        own[episode] = own[episode] or { policy = played.policy, episode = episode }
+        own[episode][column] = is_number(value) and value or nil
+      end
+    end
+    table.move(own, 1, #own, #rows + 1, rows)
+  end
+  return rows, tables.join({ "policy", "episode" }, tables.distinct(names))
 end
 
 --- The statistics of one score against another, by name.

@@ -1,6 +1,7 @@
 --- Adding test episodes until the verdict is clear. Each look at the results is one more chance of a false verdict, so
 --- the looks share the 5% that a single one would have: a little for each early one, and the rest for the last.
 local doubts = require "sojourn.scoring.doubts"
+local limits = require "sojourn.scoring.limits"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -10,15 +11,22 @@ local sequential = {}
 
 local GROWTH, RISK, EARLY_RISK = 4, 0.05, 0.002
 
---- The baseline with the best simulated figure.
+---@param trial run.Trial
+---@param entrant run.Entrant
+---@return run.Outcome
+local function outcome_of(trial, entrant)
+  return tuning.outcome(trial.scores.metric, entrant.estimate.figures, 1 - EARLY_RISK)
+end
+
+--- The baseline with the best simulated figure, among those that keep the limits.
 ---@param trial run.Trial
 ---@return run.Entrant?
 function sequential.leading_rule(trial)
   local leader, record
-  for _, entrant in ipairs(trial.entrants) do
-    local value = tuning.mean_of(tuning.samples_of(entrant, trial.scores.metric.name))
-    if entrant.role == "baseline" and value and trial.scores:is_better(value, record) then
-      leader, record = entrant, value
+  for _, entrant in ipairs(tables.filter(trial.entrants, function(each) return each.role == "baseline" end)) do
+    local outcome = outcome_of(trial, entrant)
+    if limits.comes_before(trial.scores.metric, outcome, record) then
+      leader, record = entrant, outcome
     end
   end
   return leader
@@ -29,6 +37,9 @@ end
 ---@return boolean
 local function is_clear(trial)
   local learned, rival, metric = trial.entrants[1], sequential.leading_rule(trial), trial.scores.metric
+  for _, entrant in ipairs { learned, rival } do
+    if not outcome_of(trial, entrant).is_sure then return false end
+  end
   if not rival or metric.exact and learned.exact and rival.exact then return true end
   local ours, theirs, differences = tuning.samples_of(learned, metric.name), tuning.samples_of(rival, metric.name), {}
   for index, sample in ipairs(ours) do

@@ -76,6 +76,7 @@ function simulation.estimate(env, policy, options)
   local episodes = rl.evaluate(env, policy, { episodes = options.episodes, watch = watch })
   return {
     figures = rl.figures(episodes, env.objective),
+    by_episode = rl.episode_figures(episodes, env.objective),
     drifting = options.checks_settling and is_drifting(episodes, marks, env.spaces.warmup or 0),
     averages = env.objective == "average",
     steps = env.total_steps - steps_before,

@@ -29,6 +29,7 @@ local SECONDS_UNSEEN = 2
 ---@field rounding? number The share of a figure by which its interval is wide at least, on each side.
 ---@field drifting? boolean Whether the early and late parts of the runs differ.
 ---@field doubts? table<string, string> For some metrics, why the interval is unsafe, as a clause.
+---@field by_episode? table<string, number[]> Each episode's own figures, where those are not the samples.
 ---@field steps? integer|false Those of the env that it took, if it came from `simulate`.
 
 --- What an env's hooks for scoring are given. They may keep on it what they like.
@@ -57,6 +58,14 @@ function Trial:init(scores, env, episodes, options)
   -- The hooks know how to measure the env's own headline, and no other.
   self.hooks = scores.metric.name == declaration.metric.name and declaration.scoring or {}
   if self.hooks.prepare then self.hooks.prepare(self) end
+end
+
+--- A trial like this one, on another number of episodes.
+---@nodoc
+---@param episodes integer
+---@return run.Trial
+function Trial:with_episodes(episodes)
+  return Trial(self.scores, self.env, episodes, { settings = self.settings, baselines = self.baselines })
 end
 
 --- Shows, on stderr, how far the work on the present policy has come. A long estimate calls it now and then.

@@ -1,4 +1,5 @@
 --- Choices that are made on validation inputs: a rule's parameters, and whether a policy draws its actions.
+local limits = require "sojourn.scoring.limits"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -6,53 +7,119 @@ local text = require "sojourn.core.text"
 
 local tuning = {}
 
---- The mean of the samples that are numbers, if any is.
+--- Contenders that may or may not keep a limit play again on so many times the episodes, up to so many.
+local RETRIAL_FACTOR, MOST_RETRIAL_EPISODES = 4, 1024
+
+---@param samples? stats.Samples
+---@return number[]
+local function listed(samples) return samples and tensor.new(samples, "float64"):flatten():totable() or {} end
+
+--- The mean of the samples that are numbers, with its interval, if any is.
+---@param samples? stats.Samples
+---@param confidence? number
+---@return stats.Interval?
+function tuning.interval_of(samples, confidence)
+  local known = tables.filter(listed(samples), function(sample) return sample == sample end)
+  return known[1] and stats.student(known, confidence)
+end
+
 ---@param samples stats.Samples
 ---@return number?
-function tuning.mean_of(samples)
-  local list = tensor.new(samples, "float64"):flatten():totable()
-  local known = tables.filter(list, function(sample) return sample == sample end)
-  return known[1] and stats.mean(known)
-end
-
----@param estimate run.Estimate
----@param metric string
----@return number[]
-local function samples_in(estimate, metric)
-  local samples = (estimate.figures or {})[metric]
-  return samples and tensor.new(samples, "float64"):flatten():totable() or {}
-end
+function tuning.mean_of(samples) return (tuning.interval_of(samples) or {}).value end
 
 ---@param entrant run.Entrant
 ---@param metric string
 ---@return number[]
-function tuning.samples_of(entrant, metric) return samples_in(entrant.estimate, metric) end
+function tuning.samples_of(entrant, metric) return listed((entrant.estimate.figures or {})[metric]) end
 
---- Plays a policy for its headline figure.
+--- How a policy did.
+---@public
+---@class run.Outcome
+---@field value? number The headline figure. One that is unstable has none.
+---@field samples number[] Of which that is the mean.
+---@field means table<string, number> Of every metric.
+---@field excess number How far it is beyond the limits, as a share of them; 0 if it keeps them.
+---@field is_sure boolean Whether the intervals leave no doubt of whether it does.
+---@field may_keep boolean Whether they leave it possible.
+---@field strain number As `excess`, for the tightest limit alone, and below 0 where there is room to spare.
+
+---@param metric run.Metric.options
+---@param figures? table<string, stats.Samples>
+---@param confidence? number of the intervals that are held against the limits
+---@return run.Outcome
+function tuning.outcome(metric, figures, confidence)
+  local function interval_of(name) return tuning.interval_of((figures or {})[name], confidence) end
+  local samples = listed((figures or {})[metric.name])
+  local means = tables.map_values(figures or {}, tuning.mean_of)
+  local keeping = limits.keeping(limits.of(metric), interval_of)
+  return tables.merge(keeping, { value = tuning.mean_of(samples), samples = samples, means = means })
+end
+
+--- Plays a policy.
 ---@param trial run.Trial
 ---@param entrant run.Entrant
----@return number? value nil if it has none
----@return number[] samples
-function tuning.value(trial, entrant)
-  local samples = samples_in(trial:estimate(entrant), trial.scores.metric.name)
-  return tuning.mean_of(samples), samples
+---@return run.Outcome
+function tuning.play(trial, entrant) return tuning.outcome(trial.scores.metric, trial:estimate(entrant).figures) end
+
+--- One of several policies to choose among.
+---@class scoring.Contender: run.Outcome
+---@field entrant run.Entrant
+---@field [string] any
+
+--- The best of some that have played. Where that depends on whether one keeps a limit, those in question play on.
+---@generic T: scoring.Contender
+---@param trial run.Trial
+---@param contenders T[] whose outcomes it brings up to date
+---@return T?
+function tuning.best_of(trial, contenders)
+  local metric, episodes = trial.scores.metric, trial.episodes
+  while true do
+    local safest = limits.ranked(
+      metric,
+      tables.filter(contenders, function(each) return each.is_sure and each.excess == 0 end)
+    )[1]
+    local open, least_strain = {}, math.huge
+    local by_value = tables.map(contenders, function(each) return { value = each.value, contender = each } end)
+    for _, entry in ipairs(limits.ranked(metric, by_value)) do
+      local contender = entry.contender
+      if contender == safest or not contender.value then break end
+      -- All have met the same luck, so one that is behind another both in its figure and at the limits is out.
+      if not contender.is_sure and contender.strain < least_strain then
+        open[#open + 1], least_strain = contender, contender.strain
+      end
+    end
+    episodes = episodes * RETRIAL_FACTOR
+    if not (open[1] and contenders[2]) or episodes > MOST_RETRIAL_EPISODES then break end
+    local retrial = trial:with_episodes(episodes)
+    contenders = tables.join(open, { safest })
+    for _, contender in ipairs(contenders) do
+      for field, value in pairs(tuning.play(retrial, contender.entrant)) do
+        contender[field] = value
+      end
+    end
+  end
+  return limits.ranked(metric, contenders)[1]
 end
 
 --- Makes a policy greedy, unless it does better when it draws its actions.
 ---@param trial run.Trial
 ---@param entrant run.Entrant
 function tuning.choose_greedy(trial, entrant)
-  local policy, values = entrant.policy_for(trial.env), {}
-  for _, way in ipairs { "greedy", "drawn" } do
+  local policy = entrant.policy_for(trial.env)
+  local ways = tables.map({ "greedy", "drawn" }, function(way)
     trial:announce(("trying %s actions"):format(way))
-    policy.greedy = way == "greedy"
-    values[way] = tuning.value(trial, entrant)
-  end
-  policy.greedy = not (values.drawn and trial.scores:is_better(values.drawn, values.greedy))
+    local function policy_for(env)
+      policy.greedy = way == "greedy"
+      return entrant.policy_for(env)
+    end
+    local contender = tables.merge(entrant, { policy_for = policy_for })
+    return tables.merge(tuning.play(trial, contender), { entrant = contender })
+  end)
+  policy.greedy = tuning.best_of(trial, ways) == ways[1]
   trial.scores:note(
     "The learned policy %s, which did %s on validation inputs.",
     policy.greedy and "takes its likeliest action" or "draws its actions",
-    values.greedy == values.drawn and "exactly as well as drawing" or "better"
+    ways[1].value == ways[2].value and "exactly as well as drawing" or "better"
   )
 end
 
@@ -65,15 +132,15 @@ local function show(parameters, names)
 end
 
 --- Whether the best value of a parameter is the least or the greatest that was tried, and no other did as well.
----@param tried { parameters: table, value: number? }[]
----@param best { parameters: table, value: number? }
+---@param tried scoring.Contender[]
+---@param best scoring.Contender
 ---@param name string
 ---@return boolean
 local function is_at_edge(tried, best, name)
   local chosen, below, above = best.parameters[name], false, false
   for _, other in ipairs(tried) do
     local value = other.parameters[name]
-    if type(value) ~= "number" or value ~= chosen and other.value == best.value then return false end
+    if type(value) ~= "number" or value ~= chosen and other.first_value == best.first_value then return false end
     below, above = below or value < chosen, above or value > chosen
   end
   return below ~= above and math.abs(chosen) < math.huge
@@ -85,17 +152,22 @@ end
 ---@param entrant_with fun(parameters: table): run.Entrant
 ---@param exact_value? fun(entrant: run.Entrant): number? A candidate for which it gives none is played.
 ---@return table parameters
+---@return table? unlimited those that would be the best without the limits, if they are others
 function tuning.choose_parameters(trial, rule, entrant_with, exact_value)
-  local scores, best = trial.scores, nil
+  local scores = trial.scores
   local tried = tables.map(rule.candidates, function(parameters)
     trial:announce("tuning " .. rule.name)
     local entrant = entrant_with(parameters)
     local exact = exact_value and exact_value(entrant)
-    local outcome = { parameters = parameters, value = exact or tuning.value(trial, entrant), is_exact = exact ~= nil }
-    if not best or outcome.value and scores:is_better(outcome.value, best.value) then best = outcome end
-    return outcome
+    local outcome = exact and { value = exact, excess = 0, is_sure = true } or tuning.play(trial, entrant)
+    local more = { entrant = entrant, parameters = parameters, is_exact = exact ~= nil, first_value = outcome.value }
+    return tables.merge(outcome, more)
   end)
-  ---@cast best -nil, +{ parameters: table, value: number?, is_exact: boolean }
+  local unlimited = limits.ranked(
+    scores.metric,
+    tables.map(tried, function(each) return { value = each.value, parameters = each.parameters } end)
+  )[1]
+  local best = assert(tuning.best_of(trial, tried))
   local ground = best.is_exact and "exact values" or "validation inputs"
   scores:note("%s is tuned on %s: %s.", rule.name, ground, show(best.parameters))
   local at_edge = tables.filter(
@@ -106,7 +178,9 @@ function tuning.choose_parameters(trial, rule, entrant_with, exact_value)
     local format = "Warning: %s is tuned to the edge of its grid (%s), so a wider grid may make it better."
     scores:warn(format, rule.name, show(best.parameters, at_edge))
   end
-  return best.parameters
+  if unlimited.value == best.first_value then return best.parameters end
+  scores:note("%s_unlimited is that rule tuned with no regard to limits: %s.", rule.name, show(unlimited.parameters))
+  return best.parameters, unlimited.parameters
 end
 
 return tuning

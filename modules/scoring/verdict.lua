@@ -1,4 +1,6 @@
 --- Results in words and as a table. Both come from the rows of `results.csv` and `comparison.csv`, and the caveats.
+local limit_wording = require "sojourn.scoring.limit_wording"
+local limits = require "sojourn.scoring.limits"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
@@ -23,28 +25,25 @@ local function headline(results, metric, policy)
     or having(results, { policy = policy, metric = metric.name })[1]
 end
 
---- The policies from best to worst, then those with no figure.
+--- A policy with its headline figure.
+---@class scoring.Ranked: scoring.Keeping
+---@field policy string
+---@field role string
+---@field value? number
+
+--- The policies from best to worst, those that keep the limits first; then those with no figure.
 ---@param results run.Result[]
 ---@param metric run.Metric.options
----@return { policy: string, role: string, value: number? }[]
+---@return scoring.Ranked[]
 function verdict.ranking(results, metric)
-  local ranked, seen = {}, {}
+  local entries, seen, list = {}, {}, limits.of(metric)
   for _, row in ipairs(results) do
     if not seen[row.policy] then
-      local value = (headline(results, metric, row.policy) or {}).value
-      local cost = value and (metric.direction == "lower" and value or -value)
-      ranked[#ranked + 1] = {
-        policy = row.policy,
-        role = row.role,
-        value = value,
-        cost = cost == cost and cost or math.huge,
-        order = #ranked,
-      }
-      seen[row.policy] = true
+      local entry = { policy = row.policy, role = row.role, value = (headline(results, metric, row.policy) or {}).value }
+      entries[#entries + 1], seen[row.policy] = tables.merge(entry, limits.keeping_in(list, results, row.policy)), true
     end
   end
-  table.sort(ranked, function(a, b) return a.cost < b.cost or a.cost == b.cost and a.order < b.order end)
-  return ranked
+  return limits.ranked(metric, entries)
 end
 
 ---@param value number
@@ -69,8 +68,12 @@ local function common_ground(results, metric, policy)
   return having(results, { policy = "learned", metric = metric.name })[1], assert(headline(results, metric, policy))
 end
 
+--- The sentence on learning and the best baseline. Where either breaks a limit, the headline decides nothing.
+---@param learned scoring.Ranked
+---@param best scoring.Ranked
 ---@return string
-local function against_baseline(results, comparisons, metric, rival)
+local function against_baseline(results, comparisons, metric, learned, best)
+  local rival, noun = best.policy, limit_wording.noun(metric)
   local ours, theirs = common_ground(results, metric, rival)
   ---@cast ours run.Result
   local gap = having(comparisons, { reference = rival, metric = ours.metric, statistic = "difference" })[1] or {}
@@ -79,6 +82,15 @@ local function against_baseline(results, comparisons, metric, rival)
     or gap.low <= 0 and gap.high >= 0 and "The interval cannot tell learning from the best baseline"
     or (gap.value < 0) == (metric.direction == "lower") and "Learning beats the best baseline"
     or "Learning loses to the best baseline"
+  if learned.excess > 0 and best.excess > 0 then
+    outcome = ("Neither learning nor any baseline keeps %s. Against the nearest baseline"):format(noun)
+  elseif best.excess > 0 then
+    outcome = ("Learning keeps %s, and no baseline does. Against the nearest"):format(noun)
+  elseif learned.excess > 0 then
+    outcome = ("Learning breaks %s, and so loses to the best baseline that does not"):format(noun)
+  elseif limits.of(metric)[1] then
+    outcome = ("%s that keeps %s"):format(outcome, noun)
+  end
   local sentence = ("%s, %s: %s %s against %s%s, %s"):format(
     outcome,
     rival,
@@ -112,6 +124,7 @@ end
 ---@field theirs number
 ---@field optimum? number
 ---@field wins boolean
+---@field breaks_limits boolean
 ---@field is_open boolean Whether the interval of the difference leaves it open.
 
 ---@param results run.Result[]
@@ -125,12 +138,16 @@ function verdict.standing(results, comparisons, metric)
   local ours, theirs = common_ground(results, metric, rival.policy)
   local gap = having(comparisons, { reference = rival.policy, metric = theirs.metric, statistic = "difference" })[1]
   local is_open = gap ~= nil and (not gap.low or gap.low <= 0 and gap.high >= 0)
+  local learned = having(ranked, { policy = "learned" })[1]
+  local optimal = having(results, { role = "bound", metric = metric.exact or false, status = "exact" })[1]
+  local wins = gap ~= nil and not is_open and (gap.value < 0) == (metric.direction == "lower")
   return {
     rival = rival.policy,
     ours = ours and ours.value,
     theirs = theirs.value,
-    optimum = (having(results, { role = "bound", metric = metric.exact or false, status = "exact" })[1] or {}).value,
-    wins = gap ~= nil and not is_open and (gap.value < 0) == (metric.direction == "lower"),
+    optimum = optimal and having(ranked, { policy = optimal.policy })[1].excess == 0 and optimal.value or nil,
+    wins = learned.excess == 0 and (wins or rival.excess > 0),
+    breaks_limits = learned.excess > 0,
     is_open = is_open,
   }
 end
@@ -147,15 +164,32 @@ function verdict.caveats(scores)
     caveats[1] = ("The test cannot tell %s from %s."):format(rival.policy, table.concat(level, ", "))
   end
   local contenders = tables.join({ "learned", rival and rival.policy }, level)
+  local decisive = tables.join({ metric.name }, tables.pluck(limits.of(metric), "metric"))
   local function decides(row)
-    local rests_on_simulation = headline(results, metric, row.policy).status ~= "exact"
+    local rests_on_simulation = row.metric ~= metric.name
+      or headline(results, metric, row.policy).status ~= "exact"
       or learned and learned.status ~= "exact"
     return tables.find(contenders, row.policy) and rests_on_simulation
   end
-  for _, doubt in ipairs(scores:doubts(function(row) return row.metric == metric.name and decides(row) end)) do
+  for _, doubt in ipairs(scores:doubts(function(row) return tables.find(decisive, row.metric) and decides(row) end)) do
     caveats[#caveats + 1] = "Warning: this verdict is not safe. " .. doubt
   end
   return tables.join(caveats, scores.caveats)
+end
+
+--- What the verdict says of the limits, if there are any.
+---@param results run.Result[]
+---@param metric run.Metric.options
+---@param scored scoring.Ranked[]
+---@param subject? scoring.Ranked
+---@return string[]
+local function on_limits(results, metric, scored, subject)
+  if not (limits.of(metric)[1] and subject) then return {} end
+  return tables.join(
+    limit_wording.keeping(results, metric, subject),
+    { limit_wording.price(results, metric, scored) },
+    { limit_wording.doubt(metric, having(scored, { role = "baseline" })) }
+  )
 end
 
 --- The answer, a sentence to a line.
@@ -166,29 +200,35 @@ end
 function verdict.sentences(results, comparisons, metric)
   local scored = tables.filter(verdict.ranking(results, metric), function(entry) return entry.value end)
   local rival, learned = having(scored, { role = "baseline" })[1], headline(results, metric, "learned")
+  local within = rival and rival.excess == 0 and limits.of(metric)[1] and " that keeps " .. limit_wording.noun(metric)
   local best = rival
-    and ("The best baseline is %s, with %s %s."):format(rival.policy, metric.name, text.rounded(rival.value, 5))
-  if not learned then return { best or nil } end
-  if not learned.value then
-    return {
-      learned.status == "unstable" and "The learned policy is unstable." or "The learned policy has no score.",
-      best or nil,
-    }
+    and rival.excess == 0
+    and ("The best baseline%s is %s, with %s %s."):format(
+      within or "",
+      rival.policy,
+      metric.name,
+      text.rounded(rival.value, 5)
+    )
+  if not (learned and learned.value) then
+    local lack = learned
+      and (learned.status == "unstable" and "The learned policy is unstable." or "The learned policy has no score.")
+    return tables.join({ lack }, { best or nil }, on_limits(results, metric, scored, rival))
   end
 
-  local sentences = {
-    rival and against_baseline(results, comparisons, metric, rival.policy)
-      or ("The learned policy has %s %s, and no baseline has a score."):format(
-        learned.metric,
-        text.rounded(learned.value, 5)
-      ),
-  }
+  local ranked = having(scored, { policy = "learned" })[1]
+  local opening = rival and against_baseline(results, comparisons, metric, ranked, rival)
+    or ("The learned policy has %s %s, and no baseline has a score."):format(
+      learned.metric,
+      text.rounded(learned.value, 5)
+    )
+  local sentences = tables.join({ opening }, on_limits(results, metric, scored, ranked))
   for _, bound in ipairs(having(scored, { role = "bound" })) do
     local ours, theirs = common_ground(results, metric, bound.policy)
     ours = ours or learned
-    sentences[#sentences + 1] = ("Against the bound %s (%s), its %s is %s."):format(
+    sentences[#sentences + 1] = ("Against the bound %s (%s)%s, its %s is %s."):format(
       bound.policy,
       text.rounded(theirs.value, 5),
+      bound.excess > 0 and ", which breaks " .. limit_wording.noun(metric) or "",
       ours.metric,
       relative(ours.value, theirs.value)
     )
@@ -225,14 +265,15 @@ end
 ---@return string[][]
 function verdict.cells(results, metric)
   local present, names = tables.pluck(results, "metric"), {}
-  for _, name in ipairs(tables.join({ metric.name, metric.exact }, metric.also or {}, present)) do
+  local limited = tables.pluck(limits.of(metric), "metric")
+  for _, name in ipairs(tables.join({ metric.name, metric.exact }, limited, metric.also or {}, present)) do
     if tables.find(present, name) and not tables.find(names, name) then names[#names + 1] = name end
   end
   return tables.join(
-    { tables.join({ "policy", "role" }, names) },
+    { tables.join({ "policy", "role", limited[1] and "limits" }, names) },
     tables.map(verdict.ranking(results, metric), function(entry)
       return tables.join(
-        { entry.policy, entry.role },
+        { entry.policy, entry.role, limited[1] and limit_wording.cell(entry) },
         tables.map(
           names,
           function(name) return cell_of(having(results, { policy = entry.policy, metric = name })[1]) end

@@ -192,7 +192,7 @@ function help.experiment(name, given)
   local controls = options.take(given, commanding, name)
   local values, _, schema = settings.resolve(definition, given)
   print(("sojourn run %s [key=value ...]\n%s\n"):format(name, definition.declaration.description or ""))
-  print_options(tables.join(schema, commanding), tables.merge(values, controls))
+  print_options(tables.join(schema, settings.LIMITS, commanding), tables.merge(values, controls))
   print("\neval.KEY=value sets an option of the env for scoring alone.")
 end
 

@@ -3,6 +3,7 @@
 local candidates_for = require "sojourn.agents.auto.candidates"
 local race = require "sojourn.agents.auto.race"
 local sojourn = require "sojourn"
+local start = require "sojourn.agents.ppo.start"
 local story = require "sojourn.agents.auto.story"
 local survey = require "sojourn.agents.auto.survey"
 
@@ -40,6 +41,8 @@ local NEAR_ENOUGH = 1e-3
 function Auto:configure()
   local options, given, env = self.options, self.run.config.given, self:make_env { copies = 1 }
   local look, suggested = survey(env), env.definition.declaration.scoring
+  local limits = start.limits(self, env)
+  look.has_limits, look.needs_whole_episodes = limits ~= nil, limits and limits.needs_whole_episodes
   local function episodes(share, least, most)
     return math.floor(math.max(least, math.min(share * WORK[options.effort] / look.episode_work, most)))
   end
@@ -60,7 +63,7 @@ end
 function Auto:setup()
   local options = self.options
   self.env, self.rule = self:make_env { copies = 1 }, self:best_rule()
-  self.scores = sojourn.run.Scoreboard(self.declaration.metric or self.env.definition.declaration.metric)
+  self.scores = sojourn.run.Scoreboard(self:headline_metric())
   self.candidates = candidates_for(self.look, self.rule, WORK[options.effort] * (options.iterations / 10) ^ 2, options)
   self.rounds, self.leader = options.iterations, self.candidates[1]
   self.policy = sojourn.run.Trainee(self.leader.experiment, self.leader.options):policy()
@@ -78,7 +81,7 @@ function Auto:standings() return race.standings(self.candidates, self.scores.met
 function Auto:plan_validation(round, kept)
   local racing = #self:standings()
   if self.look.has_estimator and racing > 1 and racing <= kept then return "none" end
-  local is_due = round == self.rounds or round >= self.rounds // 5 and not self.has_tried_drawing
+  local is_due = round == self.rounds or round >= self.rounds // 5 and not (self.has_tried_drawing or self.look.has_limits)
   if not is_due or self.options["eval.greedy"] ~= nil then return "one_way" end
   self.has_tried_drawing = true
   return "both_ways"
@@ -98,7 +101,7 @@ function Auto:iterate(round)
   -- The best policy so far stands in if the last is clearly worse.
   self.peak = race.higher_peak(self.leader, self.peak, self.scores.metric)
   local is_last = round == self.rounds or self.options.finish_early and self:is_at_rest()
-  if is_last and race.is_ahead(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
+  if is_last and race.stands_in(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
   self.policy = self.leader.policy
 
   local row = { leader = self.leader.name, candidates = #standings, total_steps = 0 }
@@ -114,6 +117,7 @@ end
 --- its rule has yet to start.
 ---@return boolean
 function Auto:is_at_rest()
+  if not race.surely_keeps(self.leader.outcome) then return false end
   for _, candidate in ipairs(self:standings()) do
     local values, round = candidate.values, self.round
     if self.rule and values[round] == self.rule.value then return false end
@@ -129,6 +133,7 @@ local solves = setmetatable({}, { __mode = "k" })
 ---@return boolean
 function Auto:is_near_optimal()
   if self.options.exact == false or not self.policy.greedy or self.policy.adviser then return false end
+  if not race.surely_keeps(self.leader.outcome) then return false end
   if solves[self] == nil then
     solves[self] = sojourn.mdp.solve(self:make_env { purpose = "test" }, { work = 8e5 }) or false
   end

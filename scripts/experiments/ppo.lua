@@ -135,6 +135,7 @@ function PPO:setup()
   self.first_input = 1 + ((sojourn.parallel.rank() - 1) << 36)
   local inputs = sojourn.tensor.range(0, self.env.copies - 1) + self.first_input
   self.collector = rl.Collector(self.env, self.policy, { inputs = inputs })
+  self.limits = start.limits(self, self.env)
 end
 
 --- What the updates need of a rollout.
@@ -184,12 +185,14 @@ end
 
 --- The same from whole episodes, with no critic: a step's advantage is its return less that of its twins.
 ---@param played rl.Episodes
+---@param final_charges? Tensor what each row's whole episode owes to the limits
 ---@return table batch
-function PPO:prepare_episodes(played)
+function PPO:prepare_episodes(played, final_charges)
   local options, policy, agents = self.options, self.policy, self.env.spaces.agents
   local rewards = self.env.objective == "average" and rl.differential_rewards(played) or played.rewards
   local gamma, timed = self.rising_gamma or options.gamma, options.discount == "time" and played.durations
   local returns = rl.discounted_sums(rewards:to("float64"), timed and gamma ^ timed or gamma)
+  if final_charges then returns = returns - final_charges end
   local twins = { count = options.rollouts_per_input, agents = agents, durations = played.durations }
   local advantages = rl.temper((returns - rl.twins_mean(returns, twins)) * played.active, twins.count * agents)
   return {
@@ -209,17 +212,19 @@ end
 ---@return rl.Rollout|rl.Episodes played
 ---@return table batch
 function PPO:collect(iteration)
-  local options, copies = self.options, self.env.copies
+  local options, copies, limits = self.options, self.env.copies, self.limits
   if options.advantage_baseline == "rollout" then
     local inputs = sojourn.tensor.range((iteration - 1) * copies, iteration * copies - 1) // options.rollouts_per_input
-    local played = rl.collect_episodes(self.env, self.policy, (inputs + self.first_input):totable())
-    return played, self:prepare_episodes(played)
+    inputs = (inputs + self.first_input):totable()
+    local played = rl.collect_episodes(self.env, self.policy, inputs, limits and limits:watch(true))
+    return played, self:prepare_episodes(played, limits and limits:charge(played))
   end
   if options.advantage_baseline == "both" then
     local rows = self.collector:branch(options.rollouts_per_input)
     self.critic_state = nn.map_state(self.critic_state, function(memory) return memory:index_select(1, rows) end)
   end
-  local rollout = self.collector:collect(options.rollout_steps)
+  local rollout = self.collector:collect(options.rollout_steps, limits and limits:watch())
+  if limits then limits:charge(rollout) end
   return rollout, self:prepare(rollout)
 end
 
@@ -281,6 +286,7 @@ function PPO:iterate(iteration)
   row.policy_loss, row.value_loss, row.entropy, row.lr =
     terms.policy_loss, terms.value_loss, terms.entropy, self.optimizer.lr
   row.luck = self.luck
+  if self.limits then self.limits:update(row) end
   return row
 end
 

@@ -251,15 +251,17 @@ end
 ---@param policy rl.Policy
 ---@return number throughput
 ---@return number score
+---@return number excess
 function Spectrum:validate(policy)
   local env, options = self:make_env { purpose = "validation" }, self.options
-  local means = rl.summarize(rl.evaluate(env, self:tempered(policy), { episodes = options.validation_episodes }))
+  local episodes = rl.evaluate(env, self:tempered(policy), { episodes = options.validation_episodes })
+  local means = rl.summarize(episodes)
   local score = means.throughput * (options.reward == "fair" and means.jain or 1)
   if self.best and score >= self.record then
     self.record = score
     self.best:copy_from(self.central)
   end
-  return means.throughput, score
+  return means.throughput, score, sojourn.run.Scoreboard(self:headline_metric()):judge(rl.figures(episodes)).excess
 end
 
 ---@param scores run.Scoreboard

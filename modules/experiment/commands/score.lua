@@ -10,6 +10,7 @@ local files = require "sojourn.core.files"
 local find_target = require "sojourn.experiment.target"
 local folders = require "sojourn.folder.run"
 local guards = require "sojourn.folder.guards"
+local limits = require "sojourn.scoring.limits"
 local options = require "sojourn.core.options"
 local rl = require "sojourn.rl"
 local scripts = require "sojourn.core.scripts"
@@ -197,7 +198,7 @@ function run.task(path, name, given)
   local own = options.take(changes, task.schema, name)
   local known = tables.join(task.schema, select(3, settings.resolve(definition, source.config.options)))
   for key in pairs(changes) do
-    if not tostring(key):find("^eval%.") then options.expect(known, key, name) end
+    if not (tostring(key):find("^eval%.") or limits.read_key(key)) then options.expect(known, key, name) end
   end
 
   local settled = { iterations = source.config.planned_iterations, ["eval.greedy"] = source:scored_greedily() }

@@ -77,7 +77,9 @@ local function recipes_for(look, rule)
   local function add(name, about, ...)
     local recipe = { name = name, about = about, experiment = "ppo", settings = merged(...) }
     recipe.is_outsider = has_rule and recipe.settings.initial_policy ~= "cloned"
-    recipes[#recipes + 1] = recipe
+    if recipe.settings.advantage_baseline == "rollout" or not look.needs_whole_episodes then
+      recipes[#recipes + 1] = recipe
+    end
   end
 
   if has_rule then add("cloned", "PPO with a critic" .. origin, improving) end
@@ -85,12 +87,16 @@ local function recipes_for(look, rule)
   -- or the policy stays short-sighted.
   local growing = ppo.lookahead < math.huge and { lookahead = 100, final_lookahead = 1000 } or {}
   add("fresh", "PPO with a critic, from random weights", ppo, watched, growing, { epochs = 2 })
-  if look.objective == "return" and look.longest <= LONGEST_WHOLE_EPISODE then
+  if look.objective == "return" and look.longest <= LONGEST_WHOLE_EPISODE or look.needs_whole_episodes then
     local copies = 8 * math.max(4, math.floor(BATCH / (8 * look.longest * spaces.agents)))
     local whole = merged(ppo, cloned, { advantage_baseline = "rollout", rollouts_per_input = 8, copies = copies })
     whole.lookahead, whole.lr, whole.minibatches, whole.gae_lambda, whole.rollout_steps = math.huge, 3e-3, 8, nil, nil
     whole.entropy_weight = has_rule and 0 or 0.01
     add("whole_episodes", "PPO that compares whole episodes on the same luck" .. origin, whole)
+    if look.needs_whole_episodes and has_rule then
+      local afresh = { initial_policy = "random", entropy_weight = 0.01 }
+      add("whole_episodes_fresh", "PPO that compares whole episodes on the same luck", whole, afresh)
+    end
   end
   if look.whole_numbers[1] then
     local named = { categorical = look.whole_numbers }
@@ -112,7 +118,7 @@ local function recipes_for(look, rule)
   local has_one_choice = not (spaces.low or spaces.groups or look.needs_memory or ppo.shared_scorer)
     and spaces.agents == 1
   local is_brief = look.terminates and look.longest <= LONGEST_TRIAL
-  if has_one_choice and is_brief and spaces.actions <= MOST_ACTIONS_TO_TRY then
+  if has_one_choice and is_brief and not look.has_limits and spaces.actions <= MOST_ACTIONS_TO_TRY then
     local trials = { trial_steps = LONGEST_TRIAL, states = DCL_STATES }
     add("every_action", "policy iteration that tries every action" .. origin, network_for(look), watched, trials)
     recipes[#recipes].experiment = "dcl"
@@ -151,7 +157,7 @@ return function(look, rule, work, options)
   local shared = {}
   for key, value in pairs(options) do
     local is_shared = key == "seed" or key == "preset" or key == "validation_episodes" or key == "env"
-    if is_shared or key:find("^env%.") or key:find("^eval%.") then shared[key] = value end
+    if is_shared or key:find("^env%.") or key:find("^eval%.") or key:find("^at_%l+%.") then shared[key] = value end
   end
   local candidates = recipes_for(look, rule)
   for _, candidate in ipairs(candidates) do

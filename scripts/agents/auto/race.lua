@@ -17,6 +17,8 @@ local LEANING_MARGIN = 0.01
 ---@field policy? rl.Policy
 ---@field values number[] On validation inputs, after each of its rounds; NaN where it had none.
 ---@field samples? number[] Of the last of those.
+---@field outcome? run.Outcome The last of those in full, if there are limits.
+---@field prices? table<string, number> What it has lately charged for each limited metric.
 ---@field is_outsider? boolean Whether it seldom ends as the best, so that a lead within the noise does not count.
 ---@field steps integer
 ---@field dropped? boolean
@@ -24,31 +26,44 @@ local LEANING_MARGIN = 0.01
 --- With `both_ways`, drawn actions are tried beside the likeliest ones.
 ---@alias auto.Validation "none"|"one_way"|"both_ways"
 
+---@param outcome? run.Outcome none if there are no limits
+---@return boolean
+function race.surely_keeps(outcome) return not outcome or outcome.excess == 0 and outcome.is_sure end
+
 --- The trainees that this thread has set up, which saves doing it again in the next round.
 ---@type table<auto.Candidate, run.Trainee>
 local trainees = setmetatable({}, { __mode = "k" })
 
---- A policy's figure on validation inputs. It is left to draw its actions only if that is surely better.
+--- Whether a policy is to take its likeliest actions: unless drawing is surely better, or safer for the limits.
+---@param scores run.Scoreboard
+---@param likeliest run.Outcome
+---@param drawn run.Outcome
+---@return boolean
+local function prefers_likeliest(scores, likeliest, drawn)
+  if not likeliest.value then return false end
+  if not race.surely_keeps(likeliest) and likeliest.strain > drawn.strain then return false end
+  if not drawn.may_keep and likeliest.strain < drawn.strain then return true end
+  return not scores:is_surely_better(drawn.samples, likeliest.samples)
+end
+
+--- How a policy does on validation inputs.
 ---@param experiment run.Experiment
 ---@param policy rl.Policy
 ---@param validation auto.Validation
----@return number? value
----@return number[]? samples
+---@return run.Outcome|{}
 local function validate(experiment, policy, validation)
-  if validation == "none" then return nil end
+  if validation == "none" then return {} end
   local scores = sojourn.run.Scoreboard(experiment.run.config.metric)
   local function play(greedy)
     local copy = policy:clone() --[[@as rl.Policy]]
     local env = experiment:make_env { purpose = "validation" }
     copy.greedy = greedy
-    return scores:value(env, copy, { episodes = experiment.options.validation_episodes })
+    return scores:outcome(env, copy, { episodes = experiment.options.validation_episodes })
   end
   if validation == "one_way" then return play(policy.greedy) end
-  local likeliest, likeliest_samples = play(true)
-  local drawn, drawn_samples = play(false)
-  policy.greedy = likeliest ~= nil and not scores:is_surely_better(drawn_samples, likeliest_samples)
-  if policy.greedy then return likeliest, likeliest_samples end
-  return drawn, drawn_samples
+  local likeliest, drawn = play(true), play(false)
+  policy.greedy = prefers_likeliest(scores, likeliest, drawn)
+  return policy.greedy and likeliest or drawn
 end
 
 --- Trains a candidate to the end of an iteration, and validates it.
@@ -65,8 +80,10 @@ local function advance(candidate, last, validation, trainee)
   end
   local rows, policy = trainee:train(last), trainee:policy()
   local experiment, outcome = trainee.experiment, { state = trainee:save(), policy = policy }
-  policy.greedy = not candidate.policy or candidate.policy.greedy
-  outcome.value, outcome.samples = validate(experiment, policy, validation)
+  -- The prices of limits hold the drawn actions to them, and not the likeliest ones.
+  policy.greedy = not experiment.limits and (not candidate.policy or candidate.policy.greedy)
+  outcome.validation = validate(experiment, policy, validation)
+  outcome.prices = experiment.limits and experiment.limits:prices()
   outcome.steps = math.max(candidate.steps, rows[1] and rows[#rows].total_steps or experiment.env.total_steps)
   return outcome, trainee
 end
@@ -116,8 +133,9 @@ function race.round(candidates, share, validation)
       outcome, trainees[candidate] = advance(candidate, lasts[index], validation, trainees[candidate])
     end
     candidate.state, candidate.policy, candidate.steps = outcome.state, outcome.policy, outcome.steps
-    candidate.samples = outcome.samples
-    table.insert(candidate.values, outcome.value or (0 / 0))
+    candidate.samples, candidate.prices = outcome.validation.samples, outcome.prices
+    candidate.outcome = outcome.prices and outcome.validation.value and outcome.validation or nil
+    table.insert(candidate.values, outcome.validation.value or (0 / 0))
   end
 end
 
@@ -125,7 +143,7 @@ end
 ---@param candidate auto.Candidate
 function race.drop(candidate)
   candidate.dropped, trainees[candidate] = true, nil
-  candidate.state, candidate.policy, candidate.samples = nil, nil, nil
+  candidate.state, candidate.policy, candidate.samples, candidate.outcome = nil, nil, nil, nil
 end
 
 --- How far luck on the validation inputs may have moved one candidate's figure against another's.
@@ -153,6 +171,33 @@ function race.is_ahead(candidate, other, metric)
   return (metric.direction == "lower" and theirs - ours or ours - theirs) > noise_between(candidate, other)
 end
 
+--- What a candidate's headline figure would lose if it were just at the limits, by the prices that the candidates have
+--- found. On their way to the limits all swing about them, so it says little who keeps them at the moment.
+---@param candidate auto.Candidate
+---@param candidates auto.Candidate[]
+---@param metric run.Metric.options
+---@return number
+local function debt_of(candidate, candidates, metric)
+  local means, debt = (candidate.outcome or {}).means or {}, 0
+  for _, side in ipairs { "at_most", "at_least" } do
+    local debts = {}
+    for name, bound in pairs(metric[side] or {}) do
+      local prices = {}
+      for _, other in ipairs(candidates) do
+        prices[#prices + 1] = other.outcome and other.prices[name]
+      end
+      local excess = means[name] and prices[1] and (means[name] - bound) * (side == "at_most" and 1 or -1)
+      debts[#debts + 1] = excess and excess * sojourn.stats.quantile(prices, 0.5)
+    end
+    table.sort(debts) -- for the same sum in every process
+    for _, each in ipairs(debts) do
+      debt = debt + each
+    end
+  end
+  if debt == 0 or (means["return"] or 0) == 0 then return debt end
+  return debt * math.abs(means[metric.name] / means["return"]) -- prices are in the unit of the rewards
+end
+
 --- The candidates that are still in the race, the best first.
 ---@param candidates auto.Candidate[]
 ---@param metric run.Metric.options
@@ -162,6 +207,7 @@ function race.standings(candidates, metric)
   for order, candidate in ipairs(candidates) do
     if not candidate.dropped then
       local cost = (metric.direction == "lower" and 1 or -1) * (candidate.values[#candidate.values] or 0)
+      cost = cost + debt_of(candidate, candidates, metric)
       if candidate.settings.initial_policy == "leaning" then cost = cost + LEANING_MARGIN * math.abs(cost) end
       standings[#standings + 1], orders[candidate] = candidate, order
       costs[candidate] = cost == cost and cost or math.huge
@@ -178,13 +224,29 @@ function race.standings(candidates, metric)
   return standings
 end
 
+--- Whether an earlier peak is to stand in for the last policy: if that is clearly worse, or clearly breaks a limit.
+---@param peak auto.Candidate
+---@param last auto.Candidate
+---@param metric run.Metric.options
+---@return boolean
+function race.stands_in(peak, last, metric)
+  if last.outcome and peak.outcome and not last.outcome.may_keep then
+    return peak.outcome.excess < last.outcome.excess
+  end
+  return race.surely_keeps(peak.outcome) and race.is_ahead(peak, last, metric)
+end
+
 --- The leader as it now stands, unless it ranks behind an earlier peak.
 ---@param leader auto.Candidate
 ---@param peak? auto.Candidate
 ---@param metric run.Metric.options
 ---@return auto.Candidate # one that has its policy, but cannot train on
 function race.higher_peak(leader, peak, metric)
-  if peak and race.standings({ leader, peak }, metric)[1] == peak then return peak end
+  if peak and peak.outcome then
+    if sojourn.run.Scoreboard(metric):ranks_before(peak.outcome, leader.outcome) then return peak end
+  elseif peak and race.standings({ leader, peak }, metric)[1] == peak then
+    return peak
+  end
   local now = {}
   for key, value in pairs(leader) do
     now[key] = value

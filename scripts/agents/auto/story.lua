@@ -34,12 +34,13 @@ end
 function story.command(auto)
   local leader, options, words = auto.leader, {}, {}
   for key, value in pairs(auto.run.config.given) do
-    if key == "preset" or key:find("^env%.") then options[key] = value end
+    if key == "preset" or key:find("^env%.") or key:find("^at_%l+%.") then options[key] = value end
   end
   for key, value in pairs(leader.settings) do
     options[key] = value
   end
   options.seed, options["eval.greedy"] = auto.options.seed, leader.policy.greedy
+  options["eval.episodes"] = auto.look.has_limits and auto.options["eval.episodes"] or nil -- which sets their margin
   if leader.state.iteration < options.iterations then
     options.iterations, options.schedule_iterations = leader.state.iteration, options.iterations
   end

@@ -44,10 +44,35 @@ function start.choose_rule(experiment)
   options.initial_rule, options.initial_rule_setting = best.name, best.setting
 end
 
+--- What prices the run's limits, if it has any.
+---@param experiment run.Experiment
+---@param env envs.Env
+---@return rl.Limits?
+function start.limits(experiment, env)
+  local metric, options = experiment:headline_metric(), experiment.options
+  if not (metric.at_most or metric.at_least) then return nil end
+  local iterations = options.schedule_iterations or options.iterations
+  return rl.Limits { metric = metric, env = env, iterations = iterations, test_episodes = options["eval.episodes"] }
+end
+
+--- Under limits the learning rate falls, so that the policy comes to rest; and episodes are played whole if need be.
+---@param experiment run.Experiment
+local function suit_limits(experiment)
+  local options, limits = experiment.options, start.limits(experiment, experiment:make_env { copies = 1 })
+  if not limits then return end
+  options.final_lr = options.final_lr or 0
+  if not limits.needs_whole_episodes or options.advantage_baseline == "rollout" then return end
+  if options.advantage_baseline == "both" or (experiment.run.config.given or {}).advantage_baseline then
+    error("a limit on a metric that is known only at an episode's end needs advantage_baseline=rollout", 0)
+  end
+  options.advantage_baseline = "rollout"
+end
+
 --- Finds the initial rule, and the discount that `lookahead` stands for.
 ---@param experiment run.Experiment
 function start.configure(experiment)
   local options = experiment.options
+  suit_limits(experiment)
   if options.initial_policy ~= "random" or options.scaling == "robust" or options.initial_rule then
     start.choose_rule(experiment)
   end
