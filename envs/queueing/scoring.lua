@@ -138,7 +138,7 @@ function hooks.report(trial)
   end
   local policy = run and learned and learned.role == "learned" and policy_for_chain(trial, learned)
   if not (run and policy) then return end
-  local drawn = { cost = charts.progress_chart(run, trial.scores) }
+  local drawn = {}
   drawn.policy, drawn.policy_switching = charts.policy_charts(trial.network, policy, trial.solver)
   for name, chart in pairs(drawn) do
     run:plot(name, chart)

@@ -3,7 +3,7 @@ local estimates = require "sojourn.compare.estimates"
 local metrics_reader = require "sojourn.folder.metrics_reader"
 local page = require "sojourn.report.page"
 local plot = require "sojourn.plot"
-local report = require "sojourn.report.run_page"
+local run_charts = require "sojourn.report.run_charts"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 
@@ -68,7 +68,7 @@ function charts.groups(comparison)
   for _, rival in ipairs(common_rivals(shown)) do
     bars[#bars + 1] = bar_of(rival.name, rival.role, stats.student(rival.samples.values))
   end
-  return report.scores_chart(bars, comparison.metric)
+  return run_charts.scores(bars, comparison.metric)
 end
 
 --- A curve's values at some places, by straight lines between its points.
@@ -131,7 +131,7 @@ function charts.curves(comparison, column, across)
   column, across = has[1] and names[1] or names[#names], across or has.no_steps and "iteration" or "total_steps"
   local curves, series = {}, {}
   for record, columns in pairs(logged) do
-    curves[record] = report.series(columns, across, column)
+    curves[record] = run_charts.series(columns, across, column)
   end
   for _, group in ipairs(shown) do
     local curve = mean_curve(group.runs, curves)
@@ -145,7 +145,7 @@ function charts.curves(comparison, column, across)
     function(rival) return { name = rival.name .. ", on test inputs", y = rival.mean } end
   )
   local values = tables.join(tables.pluck(levels, "y"), table.unpack(tables.pluck(series, "y")))
-  local low, high, log_y = stats.quantile(values, 0), stats.quantile(values, 1), report.needs_log_axis(values)
+  local low, high, log_y = stats.quantile(values, 0), stats.quantile(values, 1), run_charts.needs_log_axis(values)
   local bands = tables.join(table.unpack(tables.join(tables.pluck(series, "low"), tables.pluck(series, "high"))))
   bands = tables.join(values, tables.filter(bands, function(value) return value == value end))
   return plot.lines { -- a wide band is cut, as it would flatten the means
@@ -194,7 +194,7 @@ local function against_option(comparison, key)
     series = series,
     levels = levels,
     log_x = xs[1] > 0 and xs[#xs] >= 10 * xs[1] and stats.quantile(xs, 0.5) < xs[#xs] / 2.5,
-    log_y = report.needs_log_axis(series[1].y),
+    log_y = run_charts.needs_log_axis(series[1].y),
   }
 end
 

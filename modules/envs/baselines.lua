@@ -18,6 +18,8 @@ local baselines = {}
 ---@public
 ---@class envs.Baseline.options
 ---@field act? function From one copy and the parameters to its action. Within it `self.rng` is the rule's own stream.
+---@field decide? function In place of `act`: from one agent's observation as a flat list, its mask if there is one, and
+--- the parameters, to its action.
 ---@field policy? function In place of `act`: from the env and the parameters to a policy for the whole batch.
 ---@field grid? table<string, any[]>|function Values for each parameter, or a function from the env to those. The best
 --- combination is found on validation inputs.
@@ -47,7 +49,7 @@ local function entry_of(env, name)
     fail("%s has no baseline %s; %s", env.name, text.show(name), text.suggest(name, tables.sorted_keys(entries(env))))
   end
   entry = resolve("envs.Baseline", type(entry) == "function" and { act = entry } or entry, place)
-  if not (entry.policy or entry.act) then fail("%s needs the function act or policy", place) end
+  if not (entry.policy or entry.act or entry.decide) then fail("%s needs the function act, decide or policy", place) end
   if type(entry.grid) == "function" then entry.grid = entry.grid(env) end
   return entry
 end
@@ -116,6 +118,22 @@ local function copies_of(env)
   return copies
 end
 
+--- The policy of a rule that reads nothing but each row's observation and mask.
+---@param env envs.Env
+---@param decide function
+---@param parameters table
+---@param name string
+---@return rl.Rule
+local function row_by_row(env, decide, parameters, name)
+  local function act(_, observation, info)
+    local masks = info.mask and info.mask:totable() or {}
+    return tables.map(observation:reshape(#observation, -1):totable(), function(seen, row)
+      return decide(seen, masks[row], parameters) or fail("%s: baseline %s must return an action", env.name, name)
+    end)
+  end
+  return rl.Rule { spaces = env.spaces, act = act }
+end
+
 ---@param env envs.Env
 ---@param name string
 ---@param parameters? table
@@ -124,6 +142,7 @@ function baselines.policy(env, name, parameters)
   local entry = entry_of(env, name)
   parameters = parameters or combinations(entry.grid or {}, name)[1]
   if entry.policy then return entry.policy(env, parameters) end
+  if entry.decide then return row_by_row(env, entry.decide, parameters, name) end
   local function act(rule)
     local actions = {}
     for _, instance in ipairs(copies_of(env)) do

@@ -161,6 +161,13 @@ function names.put_action(columns, action, put)
   end
 end
 
+--- The numbers of the legal choices, as "1 3 4".
+---@param mask boolean[]
+---@return string
+function names.legal_choices(mask)
+  return table.concat(tables.filter(tables.sorted_keys(mask), function(choice) return mask[choice] end), " ")
+end
+
 ---@param values Operand
 ---@param width integer
 ---@param what string

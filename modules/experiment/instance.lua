@@ -16,6 +16,7 @@ local limits = require "sojourn.scoring.limits"
 local naming = require "sojourn.envs.names"
 local nn = require "sojourn.nn"
 local options = require "sojourn.core.options"
+local portrait = require "sojourn.explain.portrait"
 local random = require "sojourn.random"
 local remarks = require "sojourn.core.remarks"
 local rl = require "sojourn.rl"
@@ -231,22 +232,50 @@ function Instance:policy_to_score(policy)
   return policy
 end
 
+--- The scoreboard that the experiment scores on.
+---@return run.Scoreboard
+function Instance:scoreboard()
+  local scores = Experiment.scoreboard(self.experiment)
+  scores.caveats = tables.join(self.caveats)
+  return scores
+end
+
+--- Has the experiment score a policy beside the baselines.
+---@param scores run.Scoreboard
+---@param policy? rl.Policy|rl.Rule
+function Instance:score(scores, policy)
+  self.experiment:score(scores, policy)
+  if scores.defaults.baselines and not scores.played then
+    scores:note("The option baselines changes nothing here, as %s scores in its own way.", self.run.config.experiment)
+  end
+  if scores.greedy == nil and type(policy) == "table" then scores.greedy = policy.greedy == true end
+end
+
+--- What readers and envs have had to say.
+---@return string[]
+function Instance:remarks_made() return self.remarks end
+
+--- Writes the results, with what readers and envs have had to say.
+---@param scores run.Scoreboard
+function Instance:record(scores)
+  scores.notes = tables.join(self.remarks, scores.notes)
+  self.run:record(scores)
+end
+
 --- Scores the policy beside the baselines, and writes the results and the report.
 ---@param policy? rl.Policy|rl.Rule
 function Instance:conclude(policy)
   local experiment, run = self.experiment, self.run
   if run.config.metric and (self:can_score() or experiment.score ~= Experiment.score) then
-    local scores = Experiment.scoreboard(experiment)
-    scores.caveats = tables.join(self.caveats)
-    experiment:score(scores, policy)
-    if scores.defaults.baselines and not scores.played then
-      scores:note("The option baselines changes nothing here, as %s scores in its own way.", run.config.experiment)
+    local scores = self:scoreboard()
+    self:score(scores, policy)
+    if scores.trial then portrait.draw(scores.trial, run) end
+    for _, name in ipairs(class.is_instance(experiment.limits, rl.Limits) and experiment.limits.unseen or {}) do
+      scores:note("The learner could not aim at the limit on %s, as an episode of training does not give it.", name)
     end
-    if scores.greedy == nil and type(policy) == "table" then scores.greedy = policy.greedy == true end
-    scores.notes = tables.join(self.remarks, scores.notes)
     local cause = run.config.command == "run" and diagnose(scores, run)
     if cause then table.insert(scores.caveats, 1, cause) end
-    run:record(scores)
+    self:record(scores)
   end
   if experiment.report then experiment:report(policy) end
   run:report()

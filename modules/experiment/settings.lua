@@ -44,7 +44,7 @@ local COMMON = options.declare({
   { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
   { "eval.episodes", 1000, "Count", "test episodes for each policy" },
   { "eval.max_episodes", nil, "Count", "adds test episodes until the verdict is clear, or there are so many" },
-  { "eval.export_episodes", nil, "boolean", "writes each test episode's figures for each policy to episodes.csv" },
+  { "eval.export_episodes", nil, "boolean", "writes each policy's figures by episode to test_episodes.csv" },
   { "eval.greedy", nil, 'boolean|"auto"', "takes the likeliest action; auto if that is better on validation inputs" },
   { "eval.seed", nil, "integer", "keys the validation and test inputs, in place of seed" },
 }, "run")

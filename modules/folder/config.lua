@@ -35,6 +35,9 @@ local function check(config, file)
     if type(value) == "table" and next(value) and type(next(value)) ~= "string" then fail("%s must be a map", place) end
   end
   types.check(config.derived or {}, "string[]", file .. ": derived")
+  local scored = types.check(config.scored or {}, "table", file .. ": scored")
+  types.check(scored.cells or {}, "string[][]", file .. ": scored.cells")
+  types.check({ scored.opening or {}, scored.caveats or {} }, "string[][]", file .. ": scored.opening and caveats")
   if config.env then
     types.check(config.env.name, "string", file .. ": env.name")
     types.check(config.env.options, "table", file .. ": env.options")

@@ -108,7 +108,7 @@ function Run:comparisons() return metrics_reader.figures(self:file("comparison.c
 ---@return string[]
 function Run:notes()
   local notes = {}
-  for line in (files.kind(self:file("notes.txt")) and files.read(self:file("notes.txt")) or ""):gmatch("[^\n]+") do
+  for line in (self:text_of("notes.txt") or ""):gmatch("[^\n]+") do
     notes[#notes + 1] = line
   end
   return notes
@@ -118,7 +118,8 @@ end
 ---@return string[]
 function Run:sentences()
   local answer = verdict.sentences(self:results(), self:comparisons(), self.config.metric)
-  return tables.join(answer, self.config.scored and self.config.scored.caveats or {})
+  local scored = self.config.scored or {}
+  return tables.join(scored.opening or {}, answer, scored.caveats or {})
 end
 
 --- Whether learning beat the best baseline, in words.
@@ -148,17 +149,18 @@ function Run:log(row)
   writer:add(plain)
 end
 
---- Writes `results.csv`, `comparison.csv`, the notes and, where they apply, `limits.csv` and `episodes.csv`.
+--- Writes `results.csv`, `comparison.csv`, the notes and, where they apply, `limits.csv` and `test_episodes.csv`.
 ---@param scores run.Scoreboard
 function Run:record(scores)
   local notes = tables.join(scores.notes, scores:doubts())
   if notes[1] or self:notes()[1] then files.write(self:file("notes.txt"), table.concat(notes, "\n") .. "\n", true) end
   local function write(name, rows, columns) files.write(self:file(name), csv.encode(rows, { columns = columns }), true) end
-  write("comparison.csv", scores:comparisons(), COMPARISON_COLUMNS)
+  local of_tree = (scores:find("tree", scores.metric.name) or {}).role == "learned" and scores:comparisons("tree")
+  write("comparison.csv", tables.join(scores:comparisons(), of_tree or {}), COMPARISON_COLUMNS)
   if limits.of(scores.metric)[1] then write("limits.csv", limits.rows(scores:results(), scores.metric)) end
-  if self.config.options["eval.export_episodes"] then write("episodes.csv", scores:episode_rows()) end
+  if self.config.options["eval.export_episodes"] then write("test_episodes.csv", scores:episode_rows()) end
   self.config.metric = scores.metric
-  self.config.scored = { greedy = scores.greedy, caveats = verdict.caveats(scores) }
+  self.config.scored = { greedy = scores.greedy, opening = scores.opening, caveats = verdict.caveats(scores) }
   self:save_config()
   -- Last, since a run that has this file counts as scored.
   write("results.csv", scores:results(), RESULT_COLUMNS)
@@ -254,11 +256,26 @@ function Run:make_env(changes)
   return sojourn.envs.make(env.name, given):remake(changes or {})
 end
 
+--- The table of scores, if there are any: a header, and a row for each policy, or for each point of a what-if.
+---@nodoc
+---@return string[][]?
+function Run:cells()
+  local results = self.path and self.config.metric and self:results() or {}
+  if results[1] then return verdict.cells(results, self.config.metric) end
+  return self.config.scored and self.config.scored.cells
+end
+
+--- The text of a file in the folder, if it is there.
+---@nodoc
+---@param name string
+---@return string?
+function Run:text_of(name) return files.kind(self:file(name)) == "file" and files.read(self:file(name)) or nil end
+
 ---@package
 function Run:__tostring()
-  local results = self.path and self.config.metric and self:results() or {}
-  local parts = { results[1] and text.columns(verdict.cells(results, self.config.metric)) }
-  for _, lines in ipairs(results[1] and { self:notes(), self:sentences() } or {}) do
+  local cells = self:cells()
+  local parts, tree = { cells and text.columns(cells) }, cells and self:text_of("tree.txt")
+  for _, lines in ipairs(cells and { self:notes(), { tree and (tree:gsub("\n$", "")) }, self:sentences() } or {}) do
     parts[#parts + 1] = lines[1] and table.concat(lines, "\n")
   end
   return table.concat(tables.join(parts, { "run folder: " .. tostring(self.path) }), "\n\n")

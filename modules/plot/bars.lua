@@ -26,7 +26,9 @@ local WIDTH, PITCH = 440, 26
 ---@field bars table[] Each with the fields of `plot.Bar.options`.
 ---@field parts? string[] The names of what is stacked.
 ---@field groups? string[] Groups in the order in which they get their colors, by default that of the bars.
----@field x_max? Positive Cuts the axis here, so that a few long bars do not dwarf the rest. A cut bar shows a break.
+---@field x_max? number Cuts the axis here, so that a few long bars do not dwarf the rest. A cut bar shows a break.
+---@field x_min? number For points, cuts the axis here.
+---@field style? "bars"|"points" Points need no zero on the axis, and so show small differences. Default: "bars".
 ---@field title? string
 ---@field x_label? string
 
@@ -80,14 +82,30 @@ end
 ---@return plot.Scale
 ---@return string[]
 local function layout_of(options, settings)
-  local values, keys = { { 0 } }, tables.join(options.parts or options.groups or {})
+  local is_points = options.style == "points"
+  local values, keys = { { not is_points and 0 or nil } }, tables.join(options.parts or options.groups or {})
   for _, bar in ipairs(options.bars) do
-    values[#values + 1] = tables.join({ bar.low or 0, bar.high or 0 }, tables.pluck(bar.spans, 2))
+    values[#values + 1] = tables.join({ bar.low }, { bar.high }, tables.pluck(bar.spans, 2))
     if bar.group and not options.parts and not tables.find(keys, bar.group) then keys[#keys + 1] = bar.group end
   end
   local low, high = scale.extent(values)
-  high = math.min(high, options.x_max or high)
+  if is_points then
+    low, high = math.max(low, options.x_min or low), math.min(high, options.x_max or high)
+    return scale.new(low, high, tables.merge(settings, { margin = 0.05 })), keys
+  end
+  high = math.max(low, math.min(high, options.x_max or high))
   return scale.new(low, low == high and 1 or high, settings), keys
+end
+
+--- A dot, or at an end of the axis an arrowhead, as its value lies beyond.
+---@param canvas plot.Canvas
+---@param color string
+local function draw_point(canvas, x, y, color)
+  if x > 0 and x < WIDTH then
+    return canvas:path({ { { x, y } } }, { stroke = color, stroke_width = 11, stroke_linecap = "round" })
+  end
+  local back = x > 0 and x - 10 or 10
+  canvas:path({ { { back, y - 6 }, { x, y }, { back, y + 6 } } }, { fill = color })
 end
 
 ---@package
@@ -95,7 +113,7 @@ function Bars:svg()
   local options, height = self.options, PITCH * #self.options.bars
   local across, keys = layout_of(options, { length = WIDTH, measure = Canvas.width_of })
   local canvas, totals = Canvas({ left = 0, right = WIDTH, top = 0, bottom = height }), {}
-  local function place(value) return WIDTH * math.min(1, across.share(value)) end
+  local function place(value) return WIDTH * math.max(0, math.min(1, across.share(value))) end
 
   for _, tick in ipairs(across.ticks) do
     local x = place(tick.value)
@@ -107,11 +125,15 @@ function Bars:svg()
     for _, span in ipairs(bar.spans) do
       local from, to = place(span[1]), place(span[2])
       local fill = Canvas.color((options.parts or #bar.values > 1) and span.part or tables.find(keys, bar.group) or 1)
-      canvas:add("rect", { x = math.min(from, to), y = y - 9, width = math.abs(to - from), height = 18, fill = fill })
+      if options.style == "points" then
+        draw_point(canvas, to, y, fill)
+      else
+        canvas:add("rect", { x = math.min(from, to), y = y - 9, width = math.abs(to - from), height = 18, fill = fill })
+      end
     end
-    if bar.total > (options.x_max or math.huge) then
+    if options.style == "bars" and bar.total > (options.x_max or math.huge) then
       canvas:path({ { { WIDTH - 16, y + 10 }, { WIDTH - 10, y - 10 } } }, { stroke = "white", stroke_width = 4 })
-    elseif scale.shows(bar.low) and scale.shows(bar.high) and bar.low < bar.high then
+    elseif scale.shows(bar.low) and scale.shows(bar.high) and place(bar.low) < place(bar.high) then
       local from, to = place(bar.low), place(bar.high)
       canvas:path(
         { { { from, y }, { to, y } }, { { from, y - 4 }, { from, y + 4 } }, { { to, y - 4 }, { to, y + 4 } } },
@@ -137,11 +159,15 @@ function Bars:sketch(settings)
   local options = self.options
   local width = math.max(10, settings.width - text.widest(tables.pluck(options.bars, "name")) - 14)
   local across, keys = layout_of(options, {})
-  local function place(value) return math.floor(width * math.min(1, across.share(value)) + 0.5) end
+  local function place(value) return math.floor(width * math.max(0, math.min(1, across.share(value))) + 0.5) end
   local rows = tables.map(options.bars, function(bar)
     local cells = {}
     for _, span in ipairs(bar.spans) do
-      for column = place(math.min(span[1], span[2])) + 1, place(math.max(span[1], span[2])) do
+      local first, last = place(math.min(span[1], span[2])) + 1, place(math.max(span[1], span[2]))
+      if options.style == "points" then
+        first, last = math.max(1, place(span[2])), math.max(1, place(span[2]))
+      end
+      for column = first, last do
         cells[column] = sketch.block(span.part)
       end
     end

@@ -15,6 +15,7 @@ local resolve = require("sojourn.core.options").checker(...)
 local plot = {}
 
 local WIDTH, HEIGHT, LARGEST_CELL, SHADES = 560, 340, 32, 64
+local PANEL_HEIGHT, PANEL_GAP = 240, 20
 local MOST_CELLS = 12000 -- more are drawn in blocks, which keeps the file small
 local MOST_ARROWS = 50 -- along one side
 local BLANK = "#dddddd"
@@ -34,6 +35,7 @@ end
 ---@class plot.heatmap.options
 ---@field values Tensor|table [rows, columns]. A cell that is not finite is grey.
 ---@field categories? string[] Names for the values 1, 2 and so on, which then get a color each.
+---@field panels? string[] Headings of equal parts into which the columns fall. `x_ticks` are then those of one part.
 ---@field title? string
 ---@field x_label? string
 ---@field y_label? string
@@ -70,6 +72,9 @@ function Map:init(name, given)
       text.show(directions.shape)
     )
   end
+  if options.panels and (#options.panels == 0 or values:size(2) % #options.panels ~= 0) then
+    fail("%s: %d columns do not fall into %d panels", name, values:size(2), #options.panels)
+  end
   options.values, options.directions = values:totable(), directions and directions:totable()
   self.options = options
 end
@@ -80,9 +85,12 @@ function Map:rows()
   for y, line in ipairs(options.values) do
     for x, value in ipairs(line) do
       local direction = options.directions and options.directions[y][x] or {}
+      local width = #line // #(options.panels or { true })
+      local column = (x - 1) % width + 1
       rows[#rows + 1] = {
+        panel = options.panels and options.panels[(x - 1) // width + 1],
         y = options.y_ticks and options.y_ticks[y] or y,
-        x = options.x_ticks and options.x_ticks[x] or x,
+        x = options.x_ticks and options.x_ticks[column] or column,
         value = options.categories and options.categories[value] or value,
         y_direction = direction[1],
         x_direction = direction[2],
@@ -217,9 +225,12 @@ end
 ---@package
 function Map:svg()
   local options, colors = self.options, colour_scale(self.options)
-  local rows, columns = #options.values, #options.values[1]
+  local rows, columns, panels = #options.values, #options.values[1], options.panels or { false }
   local width, height = math.min(LARGEST_CELL, WIDTH / columns), math.min(LARGEST_CELL, HEIGHT / rows)
-  if math.max(rows / columns, columns / rows) <= 3 then
+  if options.panels then
+    height = math.min(height, PANEL_HEIGHT / rows)
+    width = math.max(width, math.min(WIDTH / #panels, Canvas.width_of(options.panels)) * #panels / columns)
+  elseif math.max(rows / columns, columns / rows) <= 3 then
     width = math.min(width, height)
     height = width
   end
@@ -227,21 +238,27 @@ function Map:svg()
     if not options.categories then return scale.shows(value) and shade(colors.share(value)) or BLANK end
     return options.categories[value] and Canvas.color(value) or BLANK
   end
-  local box = { left = 0, top = 0, right = columns * width, bottom = rows * height }
-  local function centre(row, column)
-    return { (column - 0.5) * width, options.origin == "top" and (row - 0.5) * height or (rows - row + 0.5) * height }
-  end
-
+  local each = columns // #panels
+  local box = { left = 0, top = 0, right = columns * width + (#panels - 1) * PANEL_GAP, bottom = rows * height }
   local canvas = Canvas(box)
-  canvas:clipped(function()
-    draw_cells(canvas, options, centre, fill_of)
-    if options.directions then draw_arrows(canvas, options, centre) end
-  end)
-  for _, tick in ipairs(ticks_of(rows, options.y_ticks, height)) do
-    canvas:text(-6, centre(tick.position, 1)[2], tick.label, "end")
+  local function middle_of(row) return options.origin == "top" and (row - 0.5) * height or (rows - row + 0.5) * height end
+  for number, heading in ipairs(panels) do
+    local left, before = (number - 1) * (each * width + PANEL_GAP), (number - 1) * each
+    local function centre(row, column) return { left + (column - 0.5) * width, middle_of(row) } end
+    local function part_of(line) return table.move(line, before + 1, before + each, 1, {}) end
+    local part = tables.merge(options, { values = tables.map(options.values, part_of) })
+    part.directions = options.directions and tables.map(options.directions, part_of)
+    canvas:clipped(function()
+      draw_cells(canvas, part, centre, fill_of)
+      if part.directions then draw_arrows(canvas, part, centre) end
+    end)
+    for _, tick in ipairs(ticks_of(each, options.x_ticks, width, true)) do
+      canvas:text(centre(1, tick.position)[1], box.bottom + 14, tick.label, "middle")
+    end
+    if heading then canvas:text(left + each * width / 2, -12, heading, "middle") end
   end
-  for _, tick in ipairs(ticks_of(columns, options.x_ticks, width, true)) do
-    canvas:text(centre(1, tick.position)[1], box.bottom + 14, tick.label, "middle")
+  for _, tick in ipairs(ticks_of(rows, options.y_ticks, height)) do
+    canvas:text(-6, middle_of(tick.position), tick.label, "end")
   end
   canvas:axis_labels(options.x_label, options.y_label)
   local beside = canvas:right_edge() + 12 -- of a label that is wider than the map, too
@@ -291,6 +308,7 @@ function Map:sketch(settings)
   end
   local keys = options.categories or tables.pluck(colors.ticks, "label")
   local function key_of(index) return cell_of(options.categories and index or colors.ticks[index].value) end
+  if options.panels then table.insert(lines, 1, sketch.plain(table.concat(options.panels, ", then "))) end
   local axes = (options.y_label or options.x_label)
     and ("%s by %s"):format(options.y_label or "row", options.x_label or "column")
   return tables.join(

@@ -11,6 +11,10 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 940px; marg
 h1, p, li { overflow-wrap: anywhere }
 .verdict { font-size: 1.1em; border-left: 4px solid #0072b2; padding-left: 1em; margin-bottom: 1.5em }
 .verdict p { margin: .4em 0 }
+.verdict p:first-child { font-weight: 600 }
+h2 { font-size: 1.25em; margin: 1.8em 0 .6em; padding-bottom: .2em; border-bottom: 1px solid #ccc }
+.caption, ul { color: #555; font-size: 14px }
+pre { background: #f6f6f6; padding: 1em; white-space: pre-wrap; font-size: 14px }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25em 1.2em .25em 0; border-bottom: 1px solid #e4e4e4; white-space: nowrap }
@@ -35,6 +39,23 @@ function page.heading(title) return element("h2", title) end
 function page.paragraphs(lines)
   return table.concat(tables.map(lines, function(line) return element("p", line) end), "\n")
 end
+
+--- A line that says how to read a table or a picture.
+---@param line string
+---@return string
+function page.caption(line) return '<p class="caption">' .. text.escape(line) .. "</p>" end
+
+---@param lines string[]
+---@return string
+function page.list(lines)
+  local items = tables.map(lines, function(line) return element("li", line) end)
+  return lines[1] and "<ul>\n" .. table.concat(items, "\n") .. "\n</ul>" or ""
+end
+
+--- Text whose lines and spaces are kept.
+---@param contents string
+---@return string
+function page.verbatim(contents) return element("pre", contents) end
 
 ---@param rows string[][] the first is the header
 ---@param is_marked? fun(row: string[], index: integer): any

@@ -15,25 +15,24 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.rl
 local rl = {}
 
-local function knob(name, default) return tonumber(os.getenv(name) or "") or default end
-
---- The logarithm of a price can move this far in a run, at the usual size of error; and no further from its start.
-local TRAVEL, REACH = knob("TRAVEL", 30), 9
+--- At the usual size of error, the logarithm of a price moves this far in a run, and at most so far in an iteration, as
+--- the policy follows it with a lag. It stays within some reach of its start.
+local TRAVEL, MOST_PACE, REACH = 30, 0.1, 9
 
 --- What the recent error adds to that logarithm, and the weight of a new error in it.
-local PROPORTION, RECENCY = knob("PROP", 1), knob("REC", 0.2)
+local PROPORTION, RECENCY = 1, 0.5
 
---- The weight of a new square in the usual size of error.
+--- The weight of an iteration in the estimate of the errors' noise.
 local SCALING = 0.05
 
 --- It aims inside a limit by so many standard errors, and by between these shares of the limit's room.
-local SAFETY, LEAST_SAFETY, MOST_SAFETY = knob("SAFETY", 2), 0.02, 0.25
+local SAFETY, LEAST_SAFETY, MOST_SAFETY = 2, 0.02, 0.25
 
 --- The share of a run's episodes that decide where it ends.
 local LAST_SHARE = 0.125
 
 --- A miss by this share of a limit's room is of the usual size, however little noise there is.
-local USUAL_MISS = knob("USUAL", 0.2)
+local USUAL_MISS = 0.2
 
 --- One limit, and what is known of it.
 ---@class rl.Account
@@ -45,7 +44,8 @@ local USUAL_MISS = knob("USUAL", 0.2)
 ---@field first_price? number
 ---@field integral number
 ---@field recent number
----@field squares number[] The fading sum of the squared errors, and of their weights.
+---@field squares number[] The fading sum of the squared changes of the error, halved, and of their weights.
+---@field miss? number The last error.
 ---@field price number
 
 ---@class rl.Limits.options
@@ -59,6 +59,7 @@ local USUAL_MISS = knob("USUAL", 0.2)
 ---@class rl.Limits
 ---@field needs_whole_episodes boolean Whether a metric is known only at an episode's end, so that the learner must play
 --- whole episodes.
+---@field episode_steps number The mean steps of an episode, under one of the env's rules.
 ---@field unseen string[] The limited metrics that episodes do not give, and that it cannot price.
 ---@field package accounts rl.Account[]
 ---@field package env envs.Env
@@ -100,6 +101,7 @@ function Limits:init(given)
   local survey = running.survey(options.env, tables.pluck(list, "metric"))
   self.env, self.stride, self.time = options.env, survey.stride, survey.time
   self.iterations, self.iteration, self.test_episodes = math.max(1, options.iterations), 0, options.test_episodes
+  self.episode_steps = survey.steps
   self.accounts, self.unseen, self.needs_whole_episodes = {}, {}, false
   for _, limit in ipairs(list) do
     local growth = survey.growth[limit.metric]
@@ -234,7 +236,7 @@ function Limits:charge(rollout)
     local used = (account.growth == "sum" and totals or totals - weights * account.limit.bound) * account.limit.sign
     if not account.first_price then
       local spreads = parallel.all_reduce({ spread_of(rewards), spread_of(used) }, "mean")
-      account.first_price = spreads[2] > 0 and (spreads[1] > 0 and spreads[1] or 1) / spreads[2] * knob("FIRST", 1) or nil
+      account.first_price = spreads[2] > 0 and (spreads[1] > 0 and spreads[1] or 1) / spreads[2] or nil
       account.price = account.first_price or 0
     end
     if account.growth == "end" then
@@ -259,6 +261,11 @@ function Limits:prices()
   return prices
 end
 
+---@param value number
+---@param reach number
+---@return number
+local function clamped(value, reach) return math.max(-reach, math.min(value, reach)) end
+
 --- Moves the prices, by what the steps since `watch` have shown.
 ---@param row? table of the log, which gets `price_METRIC` for each limit
 function Limits:update(row)
@@ -273,12 +280,14 @@ function Limits:update(row)
     account.episodes = account.episodes + weight
     local miss = account.limit.sign * (total - weight * target_of(self, account))
     local squares = account.squares
-    squares[1], squares[2] = (1 - SCALING) * squares[1] + miss ^ 2, (1 - SCALING) * squares[2] + 1
+    local change = miss - (account.miss or 0)
+    squares[1], squares[2] = (1 - SCALING) * squares[1] + change ^ 2 / 2, (1 - SCALING) * squares[2] + 1
+    account.miss = miss
     local least = USUAL_MISS * room_of(account.limit) * account.episodes / self.iteration
     miss = squares[1] > 0 and miss / math.sqrt(squares[1] / squares[2] + least ^ 2) or 0
-    local pace = math.min(TRAVEL / self.iterations, knob("PACE", 0.3)) * remaining
-    account.recent = account.recent + RECENCY * (miss - account.recent)
-    account.integral = math.max(-REACH, math.min(account.integral + pace * miss, REACH))
+    local pace = math.min(TRAVEL / self.iterations, MOST_PACE) * remaining
+    account.recent = account.recent + RECENCY * (clamped(miss, 3) - account.recent)
+    account.integral = clamped(account.integral + pace * clamped(miss, 2), REACH)
     account.price = (account.first_price or 0) * math.exp(account.integral + PROPORTION * account.recent)
     local name = "price_" .. account.limit.metric
     row[name] = (row[name] or 0) + account.price

@@ -98,6 +98,7 @@ end
 ---@field growth table<string, rl.Growth> By metric; those that the episodes do not give are left out.
 ---@field stride integer The steps between two looks at the metrics.
 ---@field episodes envs.Episode[] Those that it played.
+---@field steps number The mean steps of an episode.
 ---@field time number The mean length of an episode after its warm-up.
 
 --- Plays a few episodes twice, once asking for the metrics on the way. If that fails or changes anything, they count as
@@ -142,6 +143,7 @@ function running.survey(env, names)
     growth = growth,
     stride = math.max(1, instructions // INSTRUCTIONS_A_STEP),
     episodes = ended,
+    steps = steps,
     time = math.max((time or steps) - (env.spaces.warmup or 0), 1e-300),
   }
 end

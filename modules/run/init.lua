@@ -12,6 +12,7 @@ local run = tables.gather("sojourn", {
   "folder.run",
   "scoring.scoreboard",
   "scoring.progress",
+  "run.what_if",
   "experiment.commands.train",
   "experiment.commands.resume",
   "experiment.commands.score",

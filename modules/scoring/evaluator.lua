@@ -20,9 +20,9 @@ local STRETCHES, MAX_STEPS_TO_SETTLE = { 4, 16 }, 4e7
 
 ---@param name string
 ---@param role "learned"|"baseline"|"bound"
----@param policy rl.Policy|rl.Rule
+---@param policy any
 ---@return run.Entrant
-local function entrant_of(name, role, policy)
+function evaluator.entrant_of(name, role, policy)
   local function policy_for(env)
     if policy.adviser then policy:adviser(env) end
     return policy
@@ -147,7 +147,7 @@ end
 ---@param given run.play.options with its defaults
 ---@return run.Outcome
 function evaluator.outcome(scores, env, policy, given)
-  return tuning.play(Trial(scores, env, given.episodes, given), entrant_of("learned", "learned", policy))
+  return tuning.play(Trial(scores, env, given.episodes, given), evaluator.entrant_of("learned", "learned", policy))
 end
 
 --- The metrics that an env's estimator gives, as a few episodes under its first rule show them.
@@ -199,10 +199,10 @@ function evaluator.play(scores, env, policy, given)
   local _ <close> = trial:show_progress(trials + pieces, { validation })
 
   local optimal = is_general and optimum.solve_generally(trial, given.exact) or nil
-  trial.entrants = { policy and entrant_of("learned", "learned", policy) }
+  trial.entrants = { policy and evaluator.entrant_of("learned", "learned", policy) }
   if may_be_greedy then tuning.choose_greedy(validation, trial.entrants[1]) end
   for _, name in ipairs(tables.sorted_keys(given.others)) do
-    table.insert(trial.entrants, entrant_of(name, "learned", given.others[name]))
+    table.insert(trial.entrants, evaluator.entrant_of(name, "learned", given.others[name]))
   end
   for _, rule in ipairs(rules) do
     local entrants = tuned(trial, validation, rule)

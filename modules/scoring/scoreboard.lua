@@ -47,10 +47,12 @@ local MAX_NAMED = 4
 ---@field metric run.Metric.options
 ---@field notes string[]
 ---@field caveats string[] Sentences that belong in the verdict.
+---@field opening? string[] Sentences that come before the verdict.
 ---@field greedy? boolean Whether the learned policy was scored on its likeliest actions.
 ---@field defaults? run.play.options What `play` takes unless it is told otherwise.
 ---@field confidence? number That of the comparisons, where it takes more than 0.95 to keep the verdict at 95%.
 ---@field played? boolean Whether `play` has been called.
+---@field trial? run.Trial What the last `play` returned.
 ---@field package rows run.Result[]
 ---@field package episodes { policy: string, figures: table<string, stats.Samples> }[]
 ---@overload fun(metric: run.Metric.options): run.Scoreboard
@@ -237,7 +239,7 @@ function Scoreboard:play(env, policy, given)
   given = tables.merge(self.defaults, types.check(given or {}, "table", "Scoreboard:play: the options"))
   types.check(env, "envs.Env", "Scoreboard:play: the env")
   local trial = evaluator.play(self, env, policy, resolve("run.play", given, "Scoreboard:play"))
-  self.played, self.greedy = true, policy and policy.greedy == true
+  self.played, self.trial, self.greedy = true, trial, policy and policy.greedy == true
   return trial
 end
 
@@ -319,7 +321,7 @@ function Scoreboard:results()
   end)
 end
 
---- The rows of `episodes.csv`: one for each policy and test episode, with a column for each metric.
+--- The rows of `test_episodes.csv`: one for each policy and test episode, with a column for each metric.
 ---@nodoc
 ---@return table[] rows
 ---@return string[] columns
@@ -367,18 +369,20 @@ local function compare(ours, theirs, confidence)
 end
 
 --- The rows of `comparison.csv`: `learned` against each other policy. A ratio to 0 is left out.
+---@param policy? string another to compare, in place of `learned`
 ---@return table[]
-function Scoreboard:comparisons()
+function Scoreboard:comparisons(policy)
   local rows = {}
+  policy = types.check(policy or "learned", "string", "comparisons: the policy")
   for _, theirs in ipairs(self.rows) do
-    local ours = theirs.policy ~= "learned" and self:find("learned", theirs.metric)
+    local ours = theirs.policy ~= policy and self:find(policy, theirs.metric)
     local statistics = ours and compare(ours, theirs, self.confidence) or {}
     for _, name in ipairs { "difference", "ratio", "median_ratio" } do
       local found = statistics[name]
       if found and found.value - found.value == 0 then
         rows[#rows + 1] = tables.merge(
           found,
-          { policy = "learned", reference = theirs.policy, metric = theirs.metric, statistic = name }
+          { policy = policy, reference = theirs.policy, metric = theirs.metric, statistic = name }
         )
       end
     end

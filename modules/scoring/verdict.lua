@@ -56,41 +56,61 @@ local function relative(value, reference)
   return ("%s %s"):format(size, value < reference and "lower" or "higher")
 end
 
---- The scores of `learned` and another policy on the best metric that both have.
+--- The scores of a subject, by default `learned`, and another policy on the best metric that both have.
 ---@return run.Result? ours
 ---@return run.Result theirs
-local function common_ground(results, metric, policy)
+local function common_ground(results, metric, policy, subject)
+  subject = subject or "learned"
   for _, name in ipairs { metric.exact or metric.name, metric.name } do
-    local ours = having(results, { policy = "learned", metric = name })[1]
+    local ours = having(results, { policy = subject, metric = name })[1]
     local theirs = having(results, { policy = policy, metric = name })[1]
     if ours and theirs and ours.value and theirs.value then return ours, theirs end
   end
-  return having(results, { policy = "learned", metric = metric.name })[1], assert(headline(results, metric, policy))
+  return having(results, { policy = subject, metric = metric.name })[1], assert(headline(results, metric, policy))
 end
 
---- The sentence on learning and the best baseline. Where either breaks a limit, the headline decides nothing.
----@param learned scoring.Ranked
+--- How the sentence on a subject and the best baseline begins. Where either breaks a limit, that decides.
+---@param ours scoring.Ranked
 ---@param best scoring.Ranked
+---@param gap stats.Interval|{}
+---@param metric run.Metric.options
 ---@return string
-local function against_baseline(results, comparisons, metric, learned, best)
-  local rival, noun = best.policy, limit_wording.noun(metric)
-  local ours, theirs = common_ground(results, metric, rival)
+local function outcome_of(ours, best, gap, metric)
+  local form
+  if ours.excess > 0 and best.excess > 0 then
+    form = "Neither $subject nor any baseline keeps $limits. Against the nearest baseline"
+  elseif best.excess > 0 then
+    form = "$subject keeps $limits, and no baseline does. Against the nearest"
+  elseif ours.excess > 0 then
+    form = "$subject breaks $limits, and so loses to the best baseline that does not"
+  else
+    form = not gap.low and "With no interval, $subject cannot be told from the best baseline"
+      or gap.low == 0 and gap.high == 0 and "$subject ties with the best baseline"
+      or gap.low <= 0 and gap.high >= 0 and "The interval cannot tell $subject from the best baseline"
+      or (gap.value < 0) == (metric.direction == "lower") and "$subject beats the best baseline"
+      or "$subject loses to the best baseline"
+    form = limits.of(metric)[1] and form .. " that keeps $limits" or form
+  end
+  local words = { subject = ours.policy == "learned" and "learning" or "the " .. ours.policy }
+  words.limits = limit_wording.noun(metric)
+  return (form:gsub("%$(%l+)", words):gsub("^%l", string.upper))
+end
+
+--- The sentence on a policy that has a score and the best baseline, if there is one.
+---@param results run.Result[]
+---@param comparisons table[] of that policy
+---@param metric run.Metric.options
+---@param subject string
+---@return string?
+function verdict.against_best(results, comparisons, metric, subject)
+  local ranked = verdict.ranking(results, metric)
+  local best = having(ranked, { role = "baseline" })[1]
+  if not (best and best.value) then return nil end
+  local rival = best.policy
+  local ours, theirs = common_ground(results, metric, rival, subject)
   ---@cast ours run.Result
   local gap = having(comparisons, { reference = rival, metric = ours.metric, statistic = "difference" })[1] or {}
-  local outcome = not gap.low and "With no interval, learning cannot be told from the best baseline"
-    or gap.low == 0 and gap.high == 0 and "Learning ties with the best baseline"
-    or gap.low <= 0 and gap.high >= 0 and "The interval cannot tell learning from the best baseline"
-    or (gap.value < 0) == (metric.direction == "lower") and "Learning beats the best baseline"
-    or "Learning loses to the best baseline"
-  if learned.excess > 0 and best.excess > 0 then
-    outcome = ("Neither learning nor any baseline keeps %s. Against the nearest baseline"):format(noun)
-  elseif best.excess > 0 then
-    outcome = ("Learning keeps %s, and no baseline does. Against the nearest"):format(noun)
-  elseif learned.excess > 0 then
-    outcome = ("Learning breaks %s, and so loses to the best baseline that does not"):format(noun)
-  elseif limits.of(metric)[1] then
-    outcome = ("%s that keeps %s"):format(outcome, noun)
-  end
+  local outcome = outcome_of(having(ranked, { policy = subject })[1], best, gap, metric)
   local sentence = ("%s, %s: %s %s against %s%s, %s"):format(
     outcome,
     rival,
@@ -109,7 +129,7 @@ local function against_baseline(results, comparisons, metric, learned, best)
   end
   for _, name in ipairs(metric.also or {}) do
     local a, b =
-      having(results, { policy = "learned", metric = name })[1], having(results, { policy = rival, metric = name })[1]
+      having(results, { policy = subject, metric = name })[1], having(results, { policy = rival, metric = name })[1]
     if a and b and a.value and b.value then
       sentence = ("%s; %s %s against %s"):format(sentence, name, text.rounded(a.value), text.rounded(b.value))
     end
@@ -216,7 +236,7 @@ function verdict.sentences(results, comparisons, metric)
   end
 
   local ranked = having(scored, { policy = "learned" })[1]
-  local opening = rival and against_baseline(results, comparisons, metric, ranked, rival)
+  local opening = verdict.against_best(results, comparisons, metric, "learned")
     or ("The learned policy has %s %s, and no baseline has a score."):format(
       learned.metric,
       text.rounded(learned.value, 5)

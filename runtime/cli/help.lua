@@ -16,7 +16,7 @@ local USAGE = {
   { "solve ENV [env.key=value ...]", "the exact optimum of an env, and the exact value of each rule" },
   { "resume [RUN] [key=value ...]", "go on with a run (default: the latest) or a sweep" },
   { "eval RUN [key=value ...]", "score saved weights, on changed env options if given" },
-  { "task RUN NAME [key=value ...]", "any other task that the experiment declares" },
+  { "task RUN NAME [key=value ...]", "explain, which fits a readable tree to the policy, or a task of the experiment" },
   { "sweep EXPERIMENT seed=1..10 lr=1e-3,3e-3", "a run for each combination, jobs=N at a time, and the winner" },
   { "compare FOLDER ... [key=value ...]", "table and plots across runs or sweeps" },
   { "report FOLDER", "draw report.html again, for a run, a sweep or a comparison" },
@@ -154,7 +154,9 @@ local REMARKS = {
   run = ABOUT_EXPERIMENTS,
   baselines = ABOUT_EXPERIMENTS,
   resume = "Of the run's own options, iterations, checkpoint_every and eval.KEY may change. A sweep takes jobs.",
-  eval = "It also takes the options for scoring, such as episodes, greedy and seed, and those of the env.",
+  eval = [[
+It also takes the options for scoring, such as episodes, greedy and seed, limits, and the options of the env.
+With several values, as in load=0.6,0.7 or load=0.5..0.9:0.1, it scores each and writes what_if.csv and a plot.]],
   task = "`sojourn task RUN --help` lists the tasks of that run, and their options.",
   sweep = [[
 An option of the experiment takes several values as a,b,c or [32],[64,64], or a range: 1..10, 0..1:0.25,
@@ -200,7 +202,6 @@ end
 ---@param path string
 function help.tasks(path)
   local tasks = sojourn.run.tasks(require("sojourn.experiment.instance").definition_of(sojourn.run.open(path)))
-  if not next(tasks) then print("This experiment has no tasks.") end
   for _, name in ipairs(tables.sorted_keys(tasks)) do
     print(("sojourn task %s %s\n%s"):format(path, name, tasks[name].description))
     print_options(tasks[name].schema, options.resolve(tasks[name].schema, {}, name))

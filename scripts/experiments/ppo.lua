@@ -194,7 +194,9 @@ function PPO:prepare_episodes(played, final_charges)
   local returns = rl.discounted_sums(rewards:to("float64"), timed and gamma ^ timed or gamma)
   if final_charges then returns = returns - final_charges end
   local twins = { count = options.rollouts_per_input, agents = agents, durations = played.durations }
-  local advantages = rl.temper((returns - rl.twins_mean(returns, twins)) * played.active, twins.count * agents)
+  local advantages = (returns - rl.twins_mean(returns, twins)) * played.active
+  -- Tempering would undo a price, which matters in just those few episodes that come near a limit.
+  if not self.limits then advantages = rl.temper(advantages, twins.count * agents) end
   return {
     observations = policy.normalizer and policy.normalizer(played.observations) or played.observations,
     masks = played.masks,

@@ -5,6 +5,7 @@ local attempt = require "sojourn.core.attempt"
 local checkpoints = require "sojourn.folder.checkpoints"
 local class = require "sojourn.core.class"
 local definitions = require "sojourn.experiment.definition"
+local explain = require "sojourn.experiment.commands.explain"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local find_target = require "sojourn.experiment.target"
@@ -17,6 +18,7 @@ local scripts = require "sojourn.core.scripts"
 local settings = require "sojourn.experiment.settings"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
+local what_if = require "sojourn.experiment.commands.what_if"
 
 ---@class sojourn.run
 local run = {}
@@ -46,14 +48,15 @@ end
 ---@return run.Run source
 ---@return table given the rest of the options
 ---@return table controls
----@return string checkpoint its path
-local function open_source(path, given, command)
+---@return string checkpoint its path; empty for a run of `solve` that is to be solved again
+local function open_source(path, given, command, solves_again)
   local source = folders.open(path)
   given = settings.flatten(given)
   local controls, sources =
     options.take(given, settings.CONTROLS, command), options.take(given, settings.SOURCES, command)
   if sources.config or sources.weights then fail("%s takes no config or weights: it has the run's", command) end
   guards.check_free(controls.out)
+  if solves_again and source.config.command == "solve" then return source, given, controls, "" end
   return source, given, controls, source:checkpoint(sources.checkpoint)
 end
 
@@ -81,6 +84,9 @@ local function stand_in(source)
   end
   for _, option in ipairs(settings.env_schema(config.env.name)) do
     kept["eval." .. option.name] = config.options["eval." .. option.name]
+  end
+  for key, value in pairs(config.options) do
+    if limits.read_key(key) then kept[key] = value end
   end
   return definition, tables.merge(kept, { env = config.env.name })
 end
@@ -114,15 +120,18 @@ local function caveats_of(source, checkpoint)
   return caveats
 end
 
---- Scores saved weights beside the baselines, into a new folder within the run.
----@param path Path
----@param given? table `checkpoint`, and options for scoring, which need no `eval.` before them here
----@return run.Run
-function run.evaluate(path, given)
-  local source, changes, controls, checkpoint = open_source(path, given, "eval")
-  local config, moved_env = source.config, changes.env
-  if moved_env and config.env then
-    config.env.name, config.options.env, changes.env = moved_env, moved_env, nil
+--- An instance that can score a run's saved weights under some changes, and has no folder yet.
+---@param source run.Run
+---@param changes table options for scoring, with or without `eval.` before them
+---@param controls table
+---@param checkpoint string empty if there are no weights
+---@param command string
+---@param use fun(instance: experiment.Instance, policy: rl.Policy|rl.Rule|nil): any
+---@return any # what `use` returns
+local function with_weights(source, changes, controls, checkpoint, command, use)
+  local config, scoring = source.config, {}
+  if changes.env and config.env then
+    config.env.name, config.options.env = changes.env, changes.env
   end
   local definition, stored
   if config.script and not files.kind(config.script) then
@@ -130,13 +139,16 @@ function run.evaluate(path, given)
   else
     definition, stored = Instance.definition_of(source), Instance.options_of(source)
   end
-  local scoring = {}
   for key, value in pairs(changes) do
-    scoring["eval." .. key:gsub("^eval%.", ""):gsub("^env%.", "")] = value
+    if key ~= "env" or not config.env then scoring["eval." .. key:gsub("^eval%.", ""):gsub("^env%.", "")] = value end
   end
   if scoring["eval.checkpoint"] then checkpoint = source:checkpoint(scoring["eval.checkpoint"]) end
 
-  local instance <close> = Instance(definition, tables.merge(stored, scoring), controls, "eval", config.ranks)
+  local instance <close> = Instance(definition, tables.merge(stored, scoring), controls, command, config.ranks)
+  if checkpoint == "" then
+    instance:describe()
+    return use(instance, nil)
+  end
   local policy = checkpoints.policy(checkpoint)
   if policy then
     instance.experiment.env = config.env and source:make_env { copies = 1 }
@@ -155,9 +167,48 @@ function run.evaluate(path, given)
     )
   end
   instance.run.config.weights, instance.caveats = files.absolute(checkpoint), caveats_of(source, checkpoint)
-  instance:begin(source.path, "eval")
-  instance:conclude(instance:policy_to_score(policy))
-  return instance.run
+  return use(instance, instance:policy_to_score(policy))
+end
+
+--- Scores saved weights beside the baselines, into a new folder within the run. An option with several values, as a
+--- sweep takes them, has it score each combination, with the rules tuned again, and write `what_if.csv`.
+---@param path Path
+---@param given? table `checkpoint`, and options for scoring, which need no `eval.` before them here
+---@return run.Run
+function run.evaluate(path, given)
+  local source, changes, controls, checkpoint = open_source(path, given, "eval")
+  local function with(more, use) return with_weights(source, tables.merge(changes, more), controls, checkpoint, "eval", use) end
+  local varied = what_if.varied(source, changes)
+  if next(varied) then return what_if.run(source, varied, with) end
+  return with({}, function(instance, policy)
+    instance:begin(source.path, "eval")
+    instance:conclude(policy)
+    return instance.run
+  end)
+end
+
+--- The task that every run has.
+---@param path Path
+---@param given? table
+---@return run.Run
+local function run_explain(path, given)
+  local source, changes, controls, checkpoint = open_source(path, given, "task", true)
+  local schema = options.declare(explain.options, "explain")
+  local own = options.take(changes, schema, "explain")
+  if changes.greedy == nil and changes["eval.greedy"] == nil and checkpoint ~= "" then
+    changes.greedy = source:scored_greedily()
+  end
+  for key in pairs(changes) do
+    if text.suggest(key, { "leaves" }):find("^did you mean") then options.expect(schema, key, "explain") end
+  end
+  return with_weights(source, changes, controls, checkpoint, "task", function(instance, policy)
+    explain.check(instance, own)
+    if checkpoint ~= "" and not (policy and policy.act) then fail("explain: %s has no policy", source.path) end
+    instance.run.config.task, instance.run.config.task_options = "explain", own
+    instance:begin(source.path, "explain")
+    explain.run(instance, policy, own)
+    return instance.run
+  end)
 end
 
 --- The tasks of an experiment by name, each with `description`, `schema` and `run`.
@@ -165,7 +216,7 @@ end
 ---@return table<string, { description: string, schema: options.Option[], run: function }>
 function run.tasks(experiment)
   local tasks = {}
-  for name, task in pairs(definitions.find(experiment).tasks) do
+  for name, task in pairs(tables.merge({ explain = explain }, definitions.find(experiment).tasks)) do
     task = type(task) == "function" and { run = task } or task
     tasks[name] = {
       description = task.description or "",
@@ -183,6 +234,11 @@ end
 ---@param given? table `checkpoint`, the task's options, and any of the experiment's
 ---@return run.Run
 function run.task(path, name, given)
+  if name == "explain" then
+    local config = folders.open(path).config
+    local is_gone = config.script and not files.kind(config.script)
+    if is_gone or not Instance.definition_of(folders.open(path)).tasks.explain then return run_explain(path, given) end
+  end
   local source, changes, controls, checkpoint = open_source(path, given, "task")
   local definition = Instance.definition_of(source)
   local tasks = run.tasks(definition)

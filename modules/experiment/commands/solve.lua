@@ -7,7 +7,9 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local guards = require "sojourn.folder.guards"
 local inputs = require "sojourn.experiment.inputs"
+local limits = require "sojourn.scoring.limits"
 local options = require "sojourn.core.options"
+local portrait = require "sojourn.explain.portrait"
 local settings = require "sojourn.experiment.settings"
 local sojourn = require "sojourn"
 local store = require "sojourn.store"
@@ -17,10 +19,7 @@ local tables = require "sojourn.core.tables"
 local run = {}
 
 --- The common options that mean something without training.
-local KEPT = { "env", "preset", "work", "seed", "baselines", "validation_episodes", "eval.episodes", "eval.seed" }
-
---- The picture of a policy leaves out the states that have less than this share of its visits.
-local SELDOM, MOST_TICKS = 1e-6, 60
+local KEPT = { "env", "preset", "work", "seed", "baselines", "validation_episodes", "eval.episodes", "eval.seed", "eval.export_episodes" }
 
 local Solve = definitions.define {
   name = "solve",
@@ -49,54 +48,12 @@ function Solve.options_for(env)
   )
 end
 
---- The first action in each of the states that the policy often comes to, if one or two numbers tell those apart.
----@param rows table[] of `policy.csv`
----@param columns string[]
----@return plot.Chart?
-local function picture(rows, columns)
-  local most, axes = 0, {}
-  for _, row in ipairs(rows) do
-    most = math.max(most, row.visits)
-  end
-  rows = tables.filter(
-    rows,
-    function(row) return row.action and row.visits > SELDOM * most and (row.from_step or 1) == 1 end
-  )
-  for _, name in ipairs(columns) do
-    local ticks = name:find("^observation") and tables.distinct(tables.pluck(rows, name)) or {}
-    table.sort(ticks)
-    axes[#axes + 1] = ticks[2] and { name = name, ticks = ticks } or nil
-  end
-  local x, y, title = axes[1], axes[2], "The optimal action, in the states that it comes to"
-  if x and not y then
-    local series = { x = tables.pluck(rows, x.name), y = tables.pluck(rows, "action"), style = "points" }
-    return sojourn.plot.lines { series = { series }, title = title, x_label = x.name, y_label = "action" }
-  end
-  if #axes ~= 2 or math.max(#x.ticks, #y.ticks) > MOST_TICKS then return nil end
-  local cells = sojourn.tensor.full({ #y.ticks, #x.ticks }, 0 / 0)
-  for _, row in ipairs(rows) do
-    cells[tables.find(y.ticks, row[y.name])][tables.find(x.ticks, row[x.name])] = row.action
-  end
-  return sojourn.plot.heatmap {
-    values = cells,
-    title = title,
-    value_label = "action",
-    origin = "bottom",
-    x_label = x.name,
-    x_ticks = x.ticks,
-    y_label = y.name,
-    y_ticks = y.ticks,
-  }
-end
-
---- Writes `policy.csv` and its picture, and the checkpoint unless the policy needs more than the observation.
+--- Writes `policy.csv`, and the checkpoint unless the policy needs more than the observation.
 ---@param instance experiment.Instance
 ---@param solved mdp.SolvedEnv
 local function save_policy(instance, solved)
   local folder, rows, columns = instance.run, solved:rows()
   sojourn.csv.write(folder:file("policy.csv"), rows, { columns = columns })
-  local chart = picture(rows, columns)
-  if chart then folder:plot("policy", chart) end
   if solved.env.definition.state_key then return end
   instance.experiment.policy = solved:policy()
   local tensors, metadata =
@@ -115,7 +72,7 @@ function run.solve(env, given)
   local controls, schema = options.take(given, settings.CONTROLS, "solve"), Solve.options_for(env)
   for _, key in ipairs(tables.sorted_keys(given)) do
     if key == "env" then fail("solve: the env comes first, and is no option") end
-    if key ~= "env.preset" then options.expect(schema, key, "solve") end
+    if key ~= "env.preset" and not limits.read_key(key) then options.expect(schema, key, "solve") end
   end
   guards.check_free(controls.out)
   local instance <close> = Instance(Solve, tables.merge(given, { env = env }), controls, "solve")
@@ -134,6 +91,7 @@ function run.solve(env, given)
   instance:begin("runs", "solve")
   inputs.keep_scripts(instance.run)
   if solved then save_policy(instance, solved) end
+  portrait.draw(assert(scores.trial), instance.run)
   instance.run:record(scores)
   instance.run:report()
   return instance.run

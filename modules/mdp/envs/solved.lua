@@ -43,6 +43,7 @@ local LEAST_CHECK, CHECK_SHARE, FURTHER_WORK = 1.5e4, 0.03, 1e5
 ---@field package listing mdp.Listing
 ---@field package twins mdp.Twins
 ---@field package question table
+---@field package known? { values: Tensor, states: table<string, integer> } for `choice_values`
 ---@field package limit number
 ---@field package spare number the work that is left for listing the states that other policies go to
 local SolvedEnv = class.define "mdp.SolvedEnv"
@@ -205,6 +206,37 @@ function SolvedEnv:observations()
   return self.listing.actions:unpack(keys, self.env.spaces.observation)
 end
 
+--- The value of each choice in some states, with the best choices in the other groups. It looks at the first step.
+---@nodoc
+---@param observations Tensor [rows, numbers]
+---@param masks? Tensor
+---@param is_taken Tensor [rows, choices]; in a state that is not listed, the others lose what a choice usually does
+---@return Tensor
+function SolvedEnv:choice_values(observations, masks, is_taken)
+  local actions = self.listing.actions
+  if not self.known then
+    local joint, parts, before, states = self.solution:action_values(), {}, 1, {}
+    for group, size in ipairs(actions.sizes) do
+      parts[group], before = joint:reshape(#joint, before, size, -1):max(4):max(2), before * size
+    end
+    for state = #joint, 1, -1 do
+      local key = self.listing.keys[state]:sub(1, actions.mask_start + actions.mask_width - 1)
+      states[key] = self.listing:is_listed(state) and state or states[key]
+    end
+    self.known = { values = tensor.cat(parts, 2), states = states }
+  end
+  local numbers, states = observations:to("float32"), {}
+  for row = 1, #numbers do
+    states[row] = self.known.states[numbers[row]:tobytes() .. (masks and masks[row]:tobytes() or "")] or 0
+  end
+  local listed = tensor.new(states, "int64")
+  local values = self.known.values:index_select(1, listed:maximum(1))
+  local is_known = listed:gt(0):unsqueeze(2) & values:isfinite()
+  local losses = tensor.where(is_known, tensor.where(is_known, values, -math.huge):max(2, true) - values, 0)
+  local usual = losses:sum():item() / math.max(1, losses:gt(0):sum():item())
+  return tensor.where(is_known, -losses, (is_taken - 1) * usual)
+end
+
 --- The best policy as lines of `{ state, from_step, action }` by state, with an action for each group.
 ---@nodoc
 ---@return integer[][] lines whose states count from 1 without gaps
@@ -251,10 +283,7 @@ function SolvedEnv:rows()
       if number == 1 then columns[#columns + 1] = name end
     end
     naming.put_observation(named, seen_in[state], put)
-    if mask_in then
-      local mask = mask_in[state]
-      put("legal", table.concat(tables.filter(tables.sorted_keys(mask), function(choice) return mask[choice] end), " "))
-    end
+    if mask_in then put("legal", naming.legal_choices(mask_in[state])) end
     if state_key then put("state_key", text.show { state_key(self.listing.copies[state]) }) end
     if #lines > #states then put("from_step", line[2]) end
     naming.put_action(named, { table.unpack(line, 3) }, put)

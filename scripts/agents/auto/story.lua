@@ -40,7 +40,9 @@ function story.command(auto)
     options[key] = value
   end
   options.seed, options["eval.greedy"] = auto.options.seed, leader.policy.greedy
-  options["eval.episodes"] = auto.look.has_limits and auto.options["eval.episodes"] or nil -- which sets their margin
+  for _, key in ipairs(auto.look.has_limits and { "eval.episodes", "eval.max_episodes" } or {}) do
+    options[key] = auto.options[key] -- which set the margin that is kept from them
+  end
   if leader.state.iteration < options.iterations then
     options.iterations, options.schedule_iterations = leader.state.iteration, options.iterations
   end

@@ -3,39 +3,12 @@ local sojourn = require "sojourn"
 
 --- An option of the env, and the values at which it is held.
 local SWEEPS = {
-  { option = "user_rate", first = 1, last = 9, step = 1, label = "the user's mean tasks a slot" },
-  { option = "move_coef", first = 1, last = 9, step = 1, label = "seconds for each hop of a move" },
-  { option = "density", first = 500, last = 9500, step = 1000, label = "cycles per bit of the user's tasks" },
+  { option = "user_rate", values = "1..9", label = "the user's mean tasks a slot" },
+  { option = "move_coef", values = "1..9", label = "seconds for each hop of a move" },
+  { option = "density", values = "500..9500:1000", label = "cycles per bit of the user's tasks" },
 }
 
 local COLUMNS = { "option", "setting", "policy", "role", "metric", "value", "low", "high", "n", "status" }
-
---- Scores a policy and the baselines at each value of a sweep.
----@param sweep table
----@param score fun(changes: table): table[] gives rows of results
----@param rows table[] to which the results are added
----@return plot.Chart
-local function draw(sweep, score, rows)
-  local series, by_policy = {}, {}
-  for setting = sweep.first, sweep.last, sweep.step do
-    for _, result in ipairs(score { [sweep.option] = setting }) do
-      result.option, result.setting, rows[#rows + 1] = sweep.option, setting, result
-      local line = by_policy[result.policy]
-      if not line then
-        line = { name = result.policy, style = result.role == "bound" and "dashed" or "line", x = {}, y = {} }
-        by_policy[result.policy], series[#series + 1] = line, line
-      end
-      line.x[#line.x + 1], line.y[#line.y + 1] = setting, result.value
-    end
-  end
-  return sojourn.plot.lines {
-    title = "Sensitivity to " .. sweep.option,
-    x_label = sweep.label,
-    y_label = "latency (s)",
-    log_y = true,
-    series = series,
-  }
-end
 
 return {
   description = "scores the policy and the baselines as user_rate, move_coef and density vary, without retraining",
@@ -53,11 +26,17 @@ return {
         validation_episodes = math.min(options.episodes, experiment.options.validation_episodes),
         metrics = { "latency" },
       })
-      return scores:results()
+      return scores
     end
     for _, sweep in ipairs(SWEEPS) do
-      run:say("varying %s", sweep.option)
-      run:plot("sensitivity_" .. sweep.option, draw(sweep, score, rows))
+      local option, what_if = sweep.option, sojourn.run.WhatIf { [sweep.option] = sweep.values }
+      run:say("varying %s", option)
+      what_if:score(score)
+      local chart = what_if:chart(option, { title = "Sensitivity to " .. option, x_label = sweep.label, log_y = true })
+      run:plot("sensitivity_" .. option, chart)
+      for _, row in ipairs((what_if:rows())) do
+        rows[#rows + 1], row.option, row.setting, row[option] = row, option, row[option], nil
+      end
     end
     sojourn.csv.write(run:file("sensitivity.csv"), rows, { columns = COLUMNS })
   end,

@@ -52,7 +52,8 @@ function start.limits(experiment, env)
   local metric, options = experiment:headline_metric(), experiment.options
   if not (metric.at_most or metric.at_least) then return nil end
   local iterations = options.schedule_iterations or options.iterations
-  return rl.Limits { metric = metric, env = env, iterations = iterations, test_episodes = options["eval.episodes"] }
+  local episodes = math.max(options["eval.episodes"], options["eval.max_episodes"] or 0)
+  return rl.Limits { metric = metric, env = env, iterations = iterations, test_episodes = episodes }
 end
 
 --- Under limits the learning rate falls, so that the policy comes to rest; and episodes are played whole if need be.
@@ -62,10 +63,15 @@ local function suit_limits(experiment)
   if not limits then return end
   options.final_lr = options.final_lr or 0
   if not limits.needs_whole_episodes or options.advantage_baseline == "rollout" then return end
-  if options.advantage_baseline == "both" or (experiment.run.config.given or {}).advantage_baseline then
+  local given = experiment.run.config.given or {}
+  if options.advantage_baseline == "both" or given.advantage_baseline then
     error("a limit on a metric that is known only at an episode's end needs advantage_baseline=rollout", 0)
   end
   options.advantage_baseline = "rollout"
+  if not given.copies then -- for as many steps in an iteration as a rollout would have had
+    local sets = options.copies * options.rollout_steps / limits.episode_steps / options.rollouts_per_input
+    options.copies = options.rollouts_per_input * math.max(4, math.floor(sets))
+  end
 end
 
 --- Finds the initial rule, and the discount that `lookahead` stands for.
