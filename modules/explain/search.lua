@@ -1,5 +1,6 @@
 --- Trees of growing size for a policy, each refitted on the states that it reaches itself (as in VIPER: Bastani, Pu and
 --- Solar-Lezama, 2018), and the choice among them on validation inputs.
+local Mistakes = require "sojourn.explain.mistakes"
 local Tree = require "sojourn.explain.tree"
 local fitting = require "sojourn.explain.fitting"
 local leaves = require "sojourn.explain.leaves"
@@ -13,6 +14,9 @@ search.MOST_LEAVES = 64
 
 --- The sizes that are tried. Those beyond the usual largest are tried only while no smaller tree is good enough.
 local SIZES, USUAL_LARGEST = { 1, 2, 3, 4, 6, 8, 12, 16, 24, 32 }, 12
+
+--- The sizes of the trees whose mistakes are measured.
+local MEASURED_SIZES = { 1, 4 }
 
 --- The times that a tree of each size plays, and is refitted.
 local REFITS = 2
@@ -67,8 +71,8 @@ end
 
 --- What the search is told.
 ---@class explain.Aims
----@field teacher? number The policy's figure on the validation inputs.
----@field rule? number The best rule's.
+---@field teacher run.Outcome The policy's, on the validation inputs.
+---@field rule? number The best rule's figure there.
 ---@field leaves? integer The most that the tree may have, if the user has decided that.
 ---@field tell fun(size: integer) Is told of each size as it begins.
 
@@ -81,7 +85,9 @@ end
 function search.run(teacher, trial, aims)
   local metric, own = trial.scores.metric, teacher:lessons()
   local sizes = aims.leaves and tables.join(tables.filter(SIZES, function(size) return size < aims.leaves end), { aims.leaves })
-  local bar = aims.teacher and bar_of(metric, aims.teacher, aims.rule)
+  local bar = aims.teacher.value and bar_of(metric, aims.teacher.value, aims.rule)
+  local tolerance = bar and math.abs(bar.value - aims.teacher.value) or 0
+  local mistakes = Mistakes(teacher, trial, aims.teacher, tolerance)
   local root, lessons, candidates = { orders = leaves.fit(own) }, own, {}
   for _, size in ipairs(sizes or SIZES) do
     if not sizes and size > USUAL_LARGEST and bar and smallest(trial, candidates, bar) then break end
@@ -90,13 +96,17 @@ function search.run(teacher, trial, aims)
     local pupils = own
     for _ = 1, REFITS do
       pupils = teacher:lessons(entrant_of(Tree(root, lessons, teacher)), pupils)
-      lessons = pupils
+      lessons = mistakes:weigh(pupils)
       root = fitting.grow(fitting.refine(root, lessons), lessons, size)
     end
     local tree = Tree(root, lessons, teacher)
     local entrant = entrant_of(tree)
     if not candidates[1] or tree:words() ~= candidates[#candidates].tree:words() then
       candidates[#candidates + 1] = tables.merge(tuning.play(trial, entrant), { tree = tree, entrant = entrant })
+    end
+    if teacher.is_guessing and tolerance > 0 and tables.find(MEASURED_SIZES, size) then
+      mistakes:measure(tree:policy(), own)
+      lessons = mistakes:weigh(pupils)
     end
     if fitting.count_leaves(root) < size and fitting.loss(root, lessons) == 0 then break end
   end

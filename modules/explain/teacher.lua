@@ -21,6 +21,7 @@ local DECISIONS, NUMBERS = 6000, 3e5
 ---@field sizes integer[] The choices in each group.
 ---@field levels? number[][] For each real action, the values that its choices stand for.
 ---@field weighs string How it knows what a choice loses, as a clause.
+---@field is_guessing boolean Whether it does not know that exactly, and its kinds of mistake can be measured.
 ---@field private solved? mdp.SolvedEnv
 ---@field private rounds integer
 ---@overload fun(env: envs.Env, entrant: run.Entrant, solved?: mdp.SolvedEnv): explain.Teacher
@@ -29,6 +30,8 @@ local Teacher = class.define "explain.Teacher"
 function Teacher:init(env, entrant, solved)
   local spaces = env.spaces
   self.env, self.entrant, self.solved, self.rounds = env, entrant, solved, 1
+  local policy = entrant.policy_for(env) --[[@as any]]
+  self.is_guessing = not (solved or spaces.low or policy.is_recurrent and policy:is_recurrent())
   self.levels = spaces.low
     and tables.map(spaces.low, function(low, index)
       local values = tensor.range(0, LEVELS - 1):to("float64") * ((spaces.high[index] - low) / (LEVELS - 1)) + low
@@ -57,7 +60,7 @@ function Teacher:worth(seen, index)
     return seen.outputs[index]:to("float64")
   end
   local is_taken = rl.certainty(actions:to("int64"), self.sizes):to("float64")
-  self.weighs = self.solved and "by its exact loss" or "alike, as the policy does not grade its choices"
+  self.weighs = self.solved and "by its exact loss" or "alike"
   return self.solved and self.solved:choice_values(seen.observations, seen.legal, is_taken) or is_taken
 end
 

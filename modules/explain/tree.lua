@@ -89,7 +89,9 @@ end
 ---@param names string[]
 ---@return string
 local function sum_in(terms, names)
-  local parts = tables.map(terms, function(term, index)
+  local sorted = tables.join(terms)
+  table.sort(sorted, function(a, b) return a * b > 0 and math.abs(a) < math.abs(b) or a > 0 and b < 0 end)
+  local parts = tables.map(sorted, function(term, index)
     return (index == 1 and "" or term > 0 and " + " or " - ") .. names[math.abs(term)]
   end)
   return table.concat(parts)
@@ -162,6 +164,17 @@ local TAKEN = "and break do else elseif end false for function goto if in local 
 
 local FIRST_LEGAL = [[
 -- The first of some choices that is legal, or else the lowest one that is.
+local function first(choices)
+  for _, choice in ipairs(choices) do
+    if legal[choice] then return choice end
+  end
+  for choice, is_legal in ipairs(legal) do
+    if is_legal then return choice end
+  end
+end]]
+
+local FIRST_LEGAL_IN_GROUP = [[
+-- The first of some choices that is legal, or else the lowest one that is, in the group that follows `before` others.
 local function first(choices, before, size)
   for _, choice in ipairs(choices) do
     if legal[before + choice] then return choice end
@@ -181,6 +194,7 @@ function Tree:statement(leaf)
   local parts = tables.map(leaf.choices, function(choices, group)
     if self.levels then return text.exact(self.levels[group][choices[1]]) end
     if not spaces.masked then return tostring(choices[1]) end
+    if not spaces.groups then return ("first { %s }"):format(table.concat(choices, ", ")) end
     before = before + self.sizes[group]
     return ("first({ %s }, %d, %d)"):format(table.concat(choices, ", "), before - self.sizes[group], self.sizes[group])
   end)
@@ -206,8 +220,8 @@ function Tree:source(owner)
   local form = { first = "if %s then", further = "elseif %s then", last = "else", ending = "end" }
   local body = outline(self.root, form, condition, function(leaf) return { self:statement(leaf) } end)
   local function declared(column) return ("local %s = observation[%d]"):format(names[column], column) end
-  local masked = self.env.spaces.masked
-  local lines = tables.join({ masked and FIRST_LEGAL or nil }, tables.map(tables.distinct(used), declared), body)
+  local masked, helper = self.env.spaces.masked, self.env.spaces.groups and FIRST_LEGAL_IN_GROUP or FIRST_LEGAL
+  local lines = tables.join({ masked and helper or nil }, tables.map(tables.distinct(used), declared), body)
   return ("%s.baselines.tree = {\n  decide = function(observation%s)\n    %s\n  end,\n}\n"):format(
     owner,
     masked and ", legal" or "",

@@ -28,8 +28,8 @@ local SCALING = 0.05
 --- It aims inside a limit by so many standard errors, and by between these shares of the limit's room.
 local SAFETY, LEAST_SAFETY, MOST_SAFETY = 2, 0.02, 0.25
 
---- The share of a run's episodes that decide where it ends.
-local LAST_SHARE = 0.125
+--- Where a run ends is decided by its last episodes, many of which are twins. They are worth this share of all.
+local LAST_SHARE = 0.05
 
 --- A miss by this share of a limit's room is of the usual size, however little noise there is.
 local USUAL_MISS = 0.2

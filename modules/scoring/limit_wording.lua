@@ -40,7 +40,10 @@ end
 
 ---@param entry scoring.Ranked
 ---@return string
-local function name_of(entry) return entry.policy == "learned" and "the learned policy" or entry.policy end
+local function name_of(entry)
+  if entry.role ~= "learned" then return entry.policy end
+  return entry.policy == "tree" and "the tree" or ("the %s policy"):format(entry.policy)
+end
 
 --- Whether one policy keeps each limit.
 ---@param results run.Result[]
@@ -48,7 +51,7 @@ local function name_of(entry) return entry.policy == "learned" and "the learned 
 ---@param entry scoring.Ranked
 ---@return string[]
 function wording.keeping(results, metric, entry)
-  local subject = entry.policy == "learned" and "The learned policy" or "The policy " .. entry.policy
+  local subject = entry.role == "learned" and name_of(entry):gsub("^the", "The") or "The rule " .. entry.policy
   return tables.map(limits.of(metric), function(limit)
     local figure, keeping = figure_of(results, entry.policy, limit), limits.keeping_in({ limit }, results, entry.policy)
     if not figure.value then

@@ -47,7 +47,7 @@ function Auto:configure()
     return math.floor(math.max(least, math.min(share * WORK[options.effort] / look.episode_work, most)))
   end
   if not given.validation_episodes then
-    options.validation_episodes = suggested.validation_episodes or episodes(VALIDATION_SHARE, 16, 2000)
+    options.validation_episodes = suggested.validation_episodes or episodes(VALIDATION_SHARE, limits and 64 or 16, 2000)
   end
   if not (given["eval.episodes"] or suggested.episodes) then
     options["eval.episodes"] = episodes(TEST_SHARE, 100, 1000)

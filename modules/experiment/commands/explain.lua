@@ -73,7 +73,7 @@ function explain.run(instance, policy, options)
   local rule = scores:best_rule(env, { episodes = playing.validation_episodes, baselines = playing.baselines, settings = playing.settings })
   local rival = rule
     and { name = rule.name, role = "baseline", policy_for = function(own) return own:baseline(rule.name, rule.parameters) end }
-  local aims = { teacher = tuning.play(trial, entrant).value, rule = rival and tuning.play(trial, rival).value }
+  local aims = { teacher = tuning.play(trial, entrant), rule = rival and tuning.play(trial, rival).value }
   aims.leaves, aims.tell = options.leaves, function(size) run:say("fitting a tree of size %d", size) end
   local chosen, candidates = search.run(teacher, trial, aims)
 
@@ -81,11 +81,12 @@ function explain.run(instance, policy, options)
   files.write(run:file("tree.txt"), tree:words())
   files.write(run:file("tree.lua"), tree:source(account.owner_of(test)))
   run:plot("tree", tree:chart())
-  local levels = { { name = entrant.name, y = aims.teacher }, rival and { name = rival.name, y = aims.rule } }
+  local levels = { { name = entrant.name, y = aims.teacher.value }, rival and { name = rival.name, y = aims.rule } }
   run:plot("tree_sizes", account.sizes_chart(candidates, chosen, scores.metric, levels))
   account.write_decisions(run:file("decisions.csv"), env, { entrant, chosen.entrant, rival })
 
-  scores:note("The tree is fitted on validation inputs, and weighs each wrong choice %s.", teacher.weighs)
+  local measured = teacher.is_guessing and ", and by what mistakes of its kind cost in simulation" or ""
+  scores:note("The tree is fitted on validation inputs, and weighs each wrong choice %s%s.", teacher.weighs, measured)
   if policy and policy.is_recurrent and policy:is_recurrent() then
     scores:warn "The learned policy has a memory, and a tree sees only the present observation."
   end
