@@ -53,8 +53,9 @@ function CallCentre:step(action)
   return event == 3 and -options.abandonment_cost or 0, false, minutes
 end
 
+--- A pair is a ratio that is pooled over all episodes.
 function CallCentre:metrics()
-  return { share_abandoned = self.abandoned / self.calls, mean_wait = self.waited / self.calls }
+  return { share_abandoned = { self.abandoned, self.calls }, mean_wait = { self.waited, self.calls } }
 end
 
 --- Keep some agents free for calls. The number is tuned on validation inputs.

@@ -15,7 +15,7 @@ local FLOORS = {
   { "mdp" },
   { "scoring" },
   { "report" },
-  { "folder" },
+  { "folder", "explain" },
   { "experiment" },
   { "compare" },
   { "sweep" },

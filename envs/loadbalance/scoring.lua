@@ -184,7 +184,8 @@ end
 
 function hooks.estimate(trial, entrant)
   if not trial.inputs then return nil end
-  local export = trial.env.options.purpose ~= "validation" and tables.find(trial.settings.export or {}, entrant.name)
+  local export = trial.env.options.purpose ~= "validation"
+    and tables.find(trial.settings.export or {}, entrant.name)
     and schedules.exporter(trial.run:file("jobs_" .. entrant.name .. ".csv"))
   local times = play(trial, entrant, function(schedule)
     if export then export(schedule) end

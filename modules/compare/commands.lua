@@ -1,7 +1,7 @@
 --- Comparing runs, in groups by the options that differ.
 local Comparison = require "sojourn.compare.comparison"
 local files = require "sojourn.core.files"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local options = require "sojourn.core.options"
 local records = require "sojourn.compare.records"
 local tables = require "sojourn.core.tables"
@@ -36,7 +36,10 @@ function run.compare(paths, given)
   for key, bound in pairs(given or {}) do
     local side, name = limits.read_key(key)
     if side and name then
-      rest[side] = tables.merge(rest[side], { [name] = options.read({ name = key, type = "number", help = "" }, bound, "compare") })
+      rest[side] = tables.merge(
+        rest[side],
+        { [name] = options.read({ name = key, type = "number", help = "" }, bound, "compare") }
+      )
       rest[key] = nil
     end
   end

@@ -1,5 +1,5 @@
 --- The statistics of groups of runs. Runs are the sample, and those of one group that share a seed count as one.
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local records = require "sojourn.compare.records"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"

@@ -9,7 +9,8 @@ local types = require "sojourn.core.types"
 local groups = {}
 
 --- Runs that differ in these alone are samples of one thing.
-local INCIDENTAL = { seed = true, ["eval.seed"] = true, ["eval.export_episodes"] = true, checkpoint_every = true, config = true }
+local INCIDENTAL =
+  { seed = true, ["eval.seed"] = true, ["eval.export_episodes"] = true, checkpoint_every = true, config = true }
 
 --- These bring other options with them.
 local LEADING = { "experiment", "env", "preset", "recipe" }

@@ -1,6 +1,6 @@
 --- A comparison in words, and as the cells of a table.
 local limit_wording = require "sojourn.scoring.limit_wording"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local page = require "sojourn.report.page"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -37,7 +37,13 @@ end
 local function score_of(group, metric, seeds)
   local unit = metric.unit and " " .. metric.unit or ""
   local failed = group.failed > 0 and (", leaving out %s with no score"):format(counted(group.failed, "run")) or ""
-  local score = ("%s %s%s over %s%s"):format(metric.name, cell_of(group.mean), unit, counted(group.seeds, seeds), failed)
+  local score = ("%s %s%s over %s%s"):format(
+    metric.name,
+    cell_of(group.mean),
+    unit,
+    counted(group.seeds, seeds),
+    failed
+  )
   if not group.keeping then return score end
   return ("%s, which %s the limits (%s)%s"):format(
     score,

@@ -127,9 +127,12 @@ end
 local function row_by_row(env, decide, parameters, name)
   local function act(_, observation, info)
     local masks = info.mask and info.mask:totable() or {}
-    return tables.map(observation:reshape(#observation, -1):totable(), function(seen, row)
-      return decide(seen, masks[row], parameters) or fail("%s: baseline %s must return an action", env.name, name)
-    end)
+    return tables.map(
+      observation:reshape(#observation, -1):totable(),
+      function(seen, row)
+        return decide(seen, masks[row], parameters) or fail("%s: baseline %s must return an action", env.name, name)
+      end
+    )
   end
   return rl.Rule { spaces = env.spaces, act = act }
 end

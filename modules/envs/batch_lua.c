@@ -271,7 +271,7 @@ static int set_state(lua_State *L) {
 }
 
 NATIVE_MODULE("sojourn.envs.native", .needs = "sojourn.tensor", .functions = BINDINGS({"batch", new_batch}),
-              .types = {
-                  {&simulator_type},
-                  {&batch_type, "",
-                   BINDINGS(BIND(spaces), BIND(reset), BIND(observe), BIND(step), BIND(measure), BIND(get_state), BIND(set_state))}})
+              .types = {{&simulator_type},
+                        {&batch_type, "",
+                         BINDINGS(BIND(spaces), BIND(reset), BIND(observe), BIND(step), BIND(measure), BIND(get_state),
+                                  BIND(set_state))}})

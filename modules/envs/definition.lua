@@ -1,7 +1,7 @@
 --- Declaring environments, and finding them by name.
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local options = require "sojourn.core.options"
 local remarks = require "sojourn.core.remarks"
 local scripts = require "sojourn.core.scripts"

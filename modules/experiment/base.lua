@@ -2,7 +2,7 @@
 local Scoreboard = require("sojourn.scoring.scoreboard").Scoreboard
 local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local settings = require "sojourn.experiment.settings"
 local sharing = require "sojourn.parallel.shared_training"
 local sojourn = require "sojourn"

@@ -6,7 +6,7 @@ local checkpoints = require "sojourn.folder.checkpoints"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local inputs = require "sojourn.experiment.inputs"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local sharing = require "sojourn.parallel.shared_training"
 local store = require "sojourn.store"
 local system = require "sojourn.system"
@@ -73,7 +73,8 @@ local function validate(instance, progress)
   local record = { value = progress.best, excess = progress.best_excess }
   -- A tie goes to the later policy.
   if not limits.comes_before(metric, record, { value = score, excess = excess }) then
-    progress.best, progress.best_excess, progress.best_iteration = score, excess ~= 0 and excess or nil, progress.iteration
+    progress.best, progress.best_excess, progress.best_iteration =
+      score, excess ~= 0 and excess or nil, progress.iteration
   end
   return value
 end

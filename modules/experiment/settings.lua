@@ -1,6 +1,6 @@
 --- An experiment's options: which there are, and what they come to. Keys are flat: "lr", "env.capacity", "eval.slots".
 local files = require "sojourn.core.files"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local options = require "sojourn.core.options"
 local scripts = require "sojourn.core.scripts"
 local sojourn = require "sojourn"
@@ -194,7 +194,11 @@ local function option_for(key, schema, env, place)
     scoring and env and settings.env_schema(env) or {},
     function(option) return { name = "eval." .. option.name } end
   )
-  return options.expect(tables.join(schema, for_scoring, settings.LIMITS, settings.CONTROLS, settings.SOURCES), key, place)
+  return options.expect(
+    tables.join(schema, for_scoring, settings.LIMITS, settings.CONTROLS, settings.SOURCES),
+    key,
+    place
+  )
 end
 
 --- Whether a value names a user's file. Such a one is stored from the root, to be found again from any folder.

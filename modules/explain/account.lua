@@ -51,7 +51,10 @@ end
 function account.sizes_chart(candidates, chosen, metric, levels)
   local function series_of(name, style, wanted)
     local own = tables.filter(candidates, function(each) return each.value and wanted(each) end)
-    table.sort(own, function(a, b) return a.tree.leaves < b.tree.leaves or a.tree.leaves == b.tree.leaves and a.value < b.value end)
+    table.sort(
+      own,
+      function(a, b) return a.tree.leaves < b.tree.leaves or a.tree.leaves == b.tree.leaves and a.value < b.value end
+    )
     local sizes = tables.map(own, function(each) return each.tree.leaves end)
     return { own[1] and { name = name, style = style, x = sizes, y = tables.pluck(own, "value") } }
   end
@@ -60,7 +63,8 @@ function account.sizes_chart(candidates, chosen, metric, levels)
   local sign = metric.direction == "lower" and 1 or -1
   local low, high = math.min(math.huge, table.unpack(near)), math.max(-math.huge, table.unpack(near))
   local furthest = (sign > 0 and high or low) + sign * math.max(3 * (high - low), 0.2 * math.abs(high))
-  local is_cut = tables.filter(candidates, function(each) return each.value and sign * each.value > sign * furthest end)[1]
+  local is_cut =
+    tables.filter(candidates, function(each) return each.value and sign * each.value > sign * furthest end)[1]
   return plot.lines {
     title = "Trees by size, on validation inputs",
     x_label = "leaves",

@@ -32,7 +32,9 @@ function bins.axis(values, column)
   local gaps = sorted:narrow(1, 2, #sorted - 1) - sorted:narrow(1, 1, #sorted - 1)
   local least = tensor.where(gaps:gt(0), gaps, math.huge):min():item()
   local steps = math.floor((high - low) / least + 0.5)
-  if steps < MOST_VALUES then return { column = column, first = low, width = (high - low) / steps, count = steps + 1 } end
+  if steps < MOST_VALUES then
+    return { column = column, first = low, width = (high - low) / steps, count = steps + 1 }
+  end
   local width = (high - low) / SHARED_BINS
   return { column = column, first = low + width / 2, width = width, count = SHARED_BINS }
 end
@@ -41,7 +43,10 @@ end
 ---@param axis explain.Axis
 ---@param values Tensor
 ---@return Tensor
-function bins.of(axis, values) return ((values - axis.first) / axis.width):round():clamp(0, axis.count - 1):to("int64") end
+function bins.of(axis, values)
+  local places = (values - axis.first) / axis.width
+  return places:round():clamp(0, axis.count - 1):to("int64")
+end
 
 --- The cell of each observation in the grid of some axes, from 0, the first axis counting fastest.
 ---@param axes explain.Axis[]

@@ -25,7 +25,12 @@ function leaves.subset(lessons, wanted)
   local rows = wanted:nonzero():flatten()
   if #rows == 0 then return nil end
   local function picked(name) return lessons[name]:index_select(1, rows) end
-  return { observations = picked "observations", legal = picked "legal", losses = picked "losses", sizes = lessons.sizes }
+  return {
+    observations = picked "observations",
+    legal = picked "legal",
+    losses = picked "losses",
+    sizes = lessons.sizes,
+  }
 end
 
 --- One group's part of some rows.

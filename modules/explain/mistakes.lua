@@ -2,7 +2,7 @@
 --- that does. So the policy is played with one kind of a tree's mistakes in it, beside itself on the same inputs.
 local class = require "sojourn.core.class"
 local leaves = require "sojourn.explain.leaves"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local rl = require "sojourn.rl"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
@@ -59,12 +59,16 @@ local function kinds_in(pupil, lessons)
   for group, size in ipairs(lessons.sizes) do
     local wrong = taken:select(2, group):maximum(1)
     local losses = rl.chosen_values(leaves.part(lessons.losses, lessons.sizes, group), wrong)
-    local sums = tensor.zeros(size * size, "float64"):index_add(1, (right_choices(lessons, group) - 1) * size + wrong, losses)
+    local sums =
+      tensor.zeros(size * size, "float64"):index_add(1, (right_choices(lessons, group) - 1) * size + wrong, losses)
     for _, at in ipairs(sums:gt(0):nonzero():flatten():totable()) do
       kinds[#kinds + 1] = { group = group, right = (at - 1) // size + 1, wrong = (at - 1) % size + 1, loss = sums[at] }
     end
   end
-  return limits.ranked({ name = "loss", direction = "higher" }, tables.map(kinds, function(kind) return tables.merge(kind, { value = kind.loss }) end))
+  return limits.ranked(
+    { name = "loss", direction = "higher" },
+    tables.map(kinds, function(kind) return tables.merge(kind, { value = kind.loss }) end)
+  )
 end
 
 --- The policy, but for one kind of a pupil's mistakes.
@@ -97,7 +101,8 @@ function Mistakes:harm_of(outcome)
   local gap = tuning.interval_of(gaps, 0.5) or { value = 0 }
   local is_lower_better = self.trial.scores.metric.direction == "lower"
   local worse = is_lower_better and (gap.high or gap.value) or -(gap.low or gap.value)
-  return math.max(worse, 0) / self.tolerance + math.max(outcome.strain - own.strain, 0) / math.max(-own.strain, LEAST_ROOM)
+  return math.max(worse, 0) / self.tolerance
+    + math.max(outcome.strain - own.strain, 0) / math.max(-own.strain, LEAST_ROOM)
 end
 
 --- Measures the kinds of mistake that a tree makes most, as far as they are new.
@@ -109,9 +114,10 @@ function Mistakes:measure(pupil, lessons)
     total = total + kind.loss
   end
   for _, kind in ipairs(kinds) do
-    local known = tables.filter(self.measured, function(other)
-      return other.group == kind.group and other.right == kind.right and other.wrong == kind.wrong
-    end)
+    local known = tables.filter(
+      self.measured,
+      function(other) return other.group == kind.group and other.right == kind.right and other.wrong == kind.wrong end
+    )
     if not known[1] and count < MOST_KINDS and kind.loss >= LEAST_SHARE * total then
       kind.harm = self:harm_of(tuning.play(self.trial, erring(self.teacher.entrant, pupil, kind))) / kind.loss
       self.measured[#self.measured + 1], count = kind, count + 1
@@ -123,7 +129,10 @@ end
 ---@param lessons explain.Lessons
 ---@return explain.Lessons
 function Mistakes:weigh(lessons)
-  local harms = tables.filter(tables.pluck(self.measured, "harm"), function(harm) return harm > 0 and harm < math.huge end)
+  local harms = tables.filter(
+    tables.pluck(self.measured, "harm"),
+    function(harm) return harm > 0 and harm < math.huge end
+  )
   if not harms[1] then return lessons end
   local usual = stats.quantile(harms, 0.5)
   local losses = tables.map(lessons.sizes, function(size, group)

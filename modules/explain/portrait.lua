@@ -34,9 +34,12 @@ local CLOSE = 0.05
 local function parts_of(env)
   local spaces, names, before = env.spaces, env:names(), 0
   if spaces.low then
-    return tables.map(spaces.low, function(low, index)
-      return { index = index, title = spaces.low[2] and names.actions[index] or "", range = spaces.high[index] - low }
-    end)
+    return tables.map(
+      spaces.low,
+      function(low, index)
+        return { index = index, title = spaces.low[2] and names.actions[index] or "", range = spaces.high[index] - low }
+      end
+    )
   end
   return tables.map(visits.group_sizes(spaces), function(size, index)
     before = before + size
@@ -189,8 +192,8 @@ local function cast_of(trial)
 end
 
 ---@param trial run.Trial
----@param run run.Run
-local function draw(trial, run)
+---@return table<string, plot.Chart>? charts by name
+local function charts_of(trial)
   local env, subject, rule, optimum = trial.env, cast_of(trial)
   local names = env:names().observations
   local wanted = math.max(1000, math.min(DECISIONS, math.floor(NUMBERS / #names)))
@@ -198,7 +201,11 @@ local function draw(trial, run)
   if not (subject and seen) then return end
   local part = telling_part(env, seen)
   local function panel_of(entrant, states, index)
-    return { name = entrant.name, observations = states.observations, actions = states.actions[index]:select(2, part.index) }
+    return {
+      name = entrant.name,
+      observations = states.observations,
+      actions = states.actions[index]:select(2, part.index),
+    }
   end
   local panels = { panel_of(subject, seen, 1), rule and panel_of(rule, seen, 2) }
   -- An optimum may be a plan for its own path, so it is drawn on the states that it comes to itself.
@@ -211,12 +218,15 @@ local function draw(trial, run)
     trial.scores:note("%s", departure_note(part, seen, who, rule.name))
   end
   local axes = bins.telling(seen.observations, labels_of(part, panels[1].actions) * 2 + departs:to("int64"))
-  if not axes[1] then return trial.scores:note "There is no picture of the policy, as what it observes never changes." end
-  run:plot("actions", actions_chart(axes, names, panels, part))
-  if not (rule and departs:any():item()) then return end
+  if not axes[1] then
+    return trial.scores:note "There is no picture of the policy, as what it observes never changes."
+  end
+  local charts = { actions = actions_chart(axes, names, panels, part) }
+  if not (rule and departs:any():item()) then return charts end
   local map = map_of(axes, names, { means_of(axes, seen.observations, departs) }, { subject.name })
   map.title, map.value_label = ("Where it departs from %s"):format(rule.name), "share of decisions"
-  run:plot("departures", plot.heatmap(tables.merge(map, { low = 0, high = 1 })))
+  charts.departures = plot.heatmap(tables.merge(map, { low = 0, high = 1 }))
+  return charts
 end
 
 --- Adds the pictures to a run, and a note to the scores. A rule may not have been written for the states of another
@@ -224,8 +234,11 @@ end
 ---@param trial run.Trial whose policies have been scored
 ---@param run run.Run
 function portrait.draw(trial, run)
-  local drawn, problem = attempt(draw, trial, run)
-  if not drawn then trial.scores:note("There is no picture of the policy: %s", problem) end
+  local drawn, outcome = attempt(charts_of, trial)
+  if not drawn then return trial.scores:note("There is no picture of the policy: %s", outcome) end
+  for name, chart in pairs(outcome or {}) do
+    run:plot(name, chart)
+  end
 end
 
 return portrait

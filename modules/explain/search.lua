@@ -4,7 +4,7 @@ local Mistakes = require "sojourn.explain.mistakes"
 local Tree = require "sojourn.explain.tree"
 local fitting = require "sojourn.explain.fitting"
 local leaves = require "sojourn.explain.leaves"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local tables = require "sojourn.core.tables"
 local tuning = require "sojourn.scoring.tuning"
 
@@ -84,7 +84,8 @@ end
 ---@return explain.Candidate[] all
 function search.run(teacher, trial, aims)
   local metric, own = trial.scores.metric, teacher:lessons()
-  local sizes = aims.leaves and tables.join(tables.filter(SIZES, function(size) return size < aims.leaves end), { aims.leaves })
+  local sizes = aims.leaves
+    and tables.join(tables.filter(SIZES, function(size) return size < aims.leaves end), { aims.leaves })
   local bar = aims.teacher.value and bar_of(metric, aims.teacher.value, aims.rule)
   local tolerance = bar and math.abs(bar.value - aims.teacher.value) or 0
   local mistakes = Mistakes(teacher, trial, aims.teacher, tolerance)

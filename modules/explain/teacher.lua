@@ -99,7 +99,8 @@ function Teacher:lessons(pupil, earlier)
     local own, allowed = leaves.part(worth, self.sizes, group), leaves.part(legal, self.sizes, group)
     return tensor.where(allowed, tensor.where(allowed, own, -math.huge):max(2, true) - own, 0)
   end)
-  local lessons = { observations = seen.observations, legal = legal, losses = tensor.cat(losses, 2), sizes = self.sizes }
+  local lessons =
+    { observations = seen.observations, legal = legal, losses = tensor.cat(losses, 2), sizes = self.sizes }
   for _, name in ipairs(earlier and { "observations", "legal", "losses" } or {}) do
     lessons[name] = tensor.cat { assert(earlier)[name], lessons[name] }
   end

@@ -8,6 +8,8 @@ local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
+local LONGEST_LINE = 60
+
 --- A node as it is written down: a leaf lists only the choices that it was seen to take. If none of them is legal, it
 --- takes the legal one with the lowest number.
 ---@class explain.Written
@@ -91,9 +93,10 @@ end
 local function sum_in(terms, names)
   local sorted = tables.join(terms)
   table.sort(sorted, function(a, b) return a * b > 0 and math.abs(a) < math.abs(b) or a > 0 and b < 0 end)
-  local parts = tables.map(sorted, function(term, index)
-    return (index == 1 and "" or term > 0 and " + " or " - ") .. names[math.abs(term)]
-  end)
+  local parts = tables.map(
+    sorted,
+    function(term, index) return (index == 1 and "" or term > 0 and " + " or " - ") .. names[math.abs(term)] end
+  )
   return table.concat(parts)
 end
 
@@ -139,7 +142,7 @@ end
 ---@return string
 function Tree:words()
   local names = self.env:names().observations
-  local function condition(cut) return ("%s is at most %s"):format(sum_in(cut.terms, names), text.exact(cut.threshold)) end
+  local function condition(cut) return sum_in(cut.terms, names) .. " is at most " .. text.exact(cut.threshold) end
   local form = { first = "If %s:", further = "Otherwise, if %s:", last = "Otherwise:" }
   local lines = outline(self.root, form, condition, function(leaf) return self:deeds(leaf) end)
   if not self.root.cut then lines = { "Always:", "  " .. table.concat(lines, "\n  ") } end
@@ -147,11 +150,23 @@ function Tree:words()
   return table.concat(lines, "\n") .. "\n"
 end
 
+--- A leaf's line, broken between its choices where it grows long.
+---@param deed string
+---@return string
+local function folded(deed)
+  local lines = { "" }
+  for part in deed:gmatch("[^;]+;?") do
+    if #lines[#lines] > 0 and #lines[#lines] + #part > LONGEST_LINE then lines[#lines + 1] = "" end
+    lines[#lines] = (lines[#lines] .. part):gsub("^ ", "")
+  end
+  return table.concat(lines, "\n")
+end
+
 ---@return plot.Chart
 function Tree:chart()
   local names = self.env:names().observations
   local function drawn(node)
-    if not node.cut then return { label = (table.concat(self:deeds(node), "\n"):gsub("[:;] ", "%0\n")) } end
+    if not node.cut then return { label = table.concat(tables.map(self:deeds(node), folded), "\n") } end
     local label = ("%s ≤ %s?"):format(sum_in(node.cut.terms, names), text.exact(node.cut.threshold))
     return { label = label, yes = drawn(node.low), no = drawn(node.high) }
   end

@@ -68,7 +68,8 @@ local function play(env, entrants, wanted, round)
     local outcome = { env:step(taken) }
     observation, info, steps = outcome[1], outcome[5], steps + 1
     if info.episode_start then
-      episodes, steps = episodes + info.episode_start:to("int64") * env.copies, tensor.where(info.episode_start, 1, steps)
+      episodes, steps =
+        episodes + info.episode_start:to("int64") * env.copies, tensor.where(info.episode_start, 1, steps)
       has_ended = has_ended | info.episode_start
     end
     if step * rows >= wanted and has_ended:all():item() then break end

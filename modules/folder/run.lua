@@ -7,7 +7,7 @@ local csv = require "sojourn.csv"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local guards = require "sojourn.folder.guards"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local metrics_reader = require "sojourn.folder.metrics_reader"
 local numbered = require "sojourn.folder.numbered"
 local options = require "sojourn.core.options"
@@ -154,7 +154,10 @@ end
 function Run:record(scores)
   local notes = tables.join(scores.notes, scores:doubts())
   if notes[1] or self:notes()[1] then files.write(self:file("notes.txt"), table.concat(notes, "\n") .. "\n", true) end
-  local function write(name, rows, columns) files.write(self:file(name), csv.encode(rows, { columns = columns }), true) end
+  local function write(name, rows, columns)
+    local contents = csv.encode(rows, { columns = columns })
+    files.write(self:file(name), contents, true)
+  end
   local of_tree = (scores:find("tree", scores.metric.name) or {}).role == "learned" and scores:comparisons("tree")
   write("comparison.csv", tables.join(scores:comparisons(), of_tree or {}), COMPARISON_COLUMNS)
   if limits.of(scores.metric)[1] then write("limits.csv", limits.rows(scores:results(), scores.metric)) end

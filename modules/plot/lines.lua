@@ -17,6 +17,8 @@ local plot = {}
 
 local WIDTH, HEIGHT = 520, 300 -- of the area inside the axes
 
+local FEW_POINTS = 20 -- which are drawn larger
+
 ---@class plot.Series.options
 ---@field y Tensor|any[] A value that is not finite leaves a gap.
 ---@field x? Tensor|any[] 1, 2, 3 and so on unless given.
@@ -153,6 +155,7 @@ end
 ---@param place plot.Place
 local function draw_series(canvas, series, style, place)
   local dots = { stroke = style.stroke, stroke_width = 5, stroke_linecap = "round" }
+  if series.style == "points" and #series.y <= FEW_POINTS then dots.stroke_width = 9 end
   if series.style == "points" then return canvas:path(strokes.dots(series.x, series.y, place, HEIGHT), dots) end
   local lines = strokes.lines(series.x, series.y, place)
   canvas:path(lines, tables.merge(style, { stroke_linejoin = "round" }))

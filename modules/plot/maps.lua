@@ -241,7 +241,7 @@ function Map:svg()
   local each = columns // #panels
   local box = { left = 0, top = 0, right = columns * width + (#panels - 1) * PANEL_GAP, bottom = rows * height }
   local canvas = Canvas(box)
-  local function middle_of(row) return options.origin == "top" and (row - 0.5) * height or (rows - row + 0.5) * height end
+  local function middle_of(row) return (options.origin == "top" and row - 0.5 or rows - row + 0.5) * height end
   for number, heading in ipairs(panels) do
     local left, before = (number - 1) * (each * width + PANEL_GAP), (number - 1) * each
     local function centre(row, column) return { left + (column - 0.5) * width, middle_of(row) } end

@@ -78,9 +78,12 @@ end
 
 ---@package
 function Tree:sketch()
-  local lines = tables.map(self.nodes, function(node)
-    return ("  "):rep(node.depth) .. (node.answer and node.answer .. ": " or "") .. sketch.plain(node.label)
-  end)
+  local lines = tables.map(
+    self.nodes,
+    function(node)
+      return ("  "):rep(node.depth) .. (node.answer and node.answer .. ": " or "") .. sketch.plain(node.label)
+    end
+  )
   return tables.join(sketch.captions(self.options.title), lines)
 end
 

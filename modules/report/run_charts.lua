@@ -1,5 +1,5 @@
 --- The charts that every scored run has.
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local page = require "sojourn.report.page"
 local plot = require "sojourn.plot"
 local stats = require "sojourn.stats"
@@ -85,8 +85,8 @@ local function points_of(ranked, row_of)
   for _, entry in ipairs(ranked) do
     local row = entry.value and row_of(entry)
     points[#points + 1] = row
-      and row.value - row.value == 0
-      and { name = label_of(entry), group = entry.role, value = row.value, low = row.low, high = row.high }
+        and row.value - row.value == 0
+        and { name = label_of(entry), group = entry.role, value = row.value, low = row.low, high = row.high }
       or nil
   end
   return points
@@ -124,7 +124,8 @@ function charts.differences(results, comparisons, metric)
     end)[1]
     return gap and { value = -gap.value, low = -gap.high, high = -gap.low }
   end)
-  return points[2] and charts.scores(points, metric, { title = "Differences from the learned policy, on the same inputs" })
+  return points[2]
+    and charts.scores(points, metric, { title = "Differences from the learned policy, on the same inputs" })
 end
 
 --- A limited metric against the headline, with a point for each policy.
@@ -137,7 +138,8 @@ function charts.trade_off(results, metric, limit)
   local low, high = stretch_of(points_of(ranked, function(entry) return entry end))
   local series = {}
   for _, entry in ipairs(ranked) do
-    local row = tables.filter(results, function(own) return own.policy == entry.policy and own.metric == limit.metric end)[1]
+    local row =
+      tables.filter(results, function(own) return own.policy == entry.policy and own.metric == limit.metric end)[1]
     local is_near = entry.value and (entry.value >= low and entry.value <= high or #ranked <= 4)
     if is_near and row and row.value then
       local interval = { low = row.low and { row.low }, high = row.high and { row.high } }
@@ -187,7 +189,9 @@ function charts.learning(columns, results, metric)
   local series, levels = {}, {}
   local training = charts.series(columns, "iteration", metric.name)
   local validation = charts.series(columns, "iteration", "validation_" .. metric.name)
-  if training and not (validation and #validation.y >= ENOUGH_VALIDATIONS) then series[1] = smoothed(training, "training") end
+  if training and not (validation and #validation.y >= ENOUGH_VALIDATIONS) then
+    series[1] = smoothed(training, "training")
+  end
   series[#series + 1] = validation and smoothed(validation, "validation")
   if not series[1] then return nil end
   local values = tables.join(table.unpack(tables.pluck(series, "y")))

@@ -1,7 +1,7 @@
 --- A run's `report.html`, drawn from the files of its folder, even while it trains.
 local charts = require "sojourn.report.run_charts"
 local files = require "sojourn.core.files"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local page = require "sojourn.report.page"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
@@ -86,7 +86,8 @@ local function draw_standard_plots(run, columns)
     learning = charts.learning(columns, results, metric),
   }
   for _, limit in ipairs(limits.of(metric)) do
-    drawn[("limit_%s_%s"):format(limit.side, limit.metric:gsub("[^%w_]", "_"))] = charts.trade_off(results, metric, limit)
+    drawn[("limit_%s_%s"):format(limit.side, limit.metric:gsub("[^%w_]", "_"))] =
+      charts.trade_off(results, metric, limit)
   end
   for name, chart in pairs(drawn) do
     run:plot(name, chart)

@@ -2,7 +2,7 @@
 --- rises while the limit is broken and falls while it is slack, under proportional and integral control (Stooke, Achiam
 --- and Abbeel, 2020). It moves by factors, so that no unit of reward or of a metric needs a setting of its own.
 local class = require "sojourn.core.class"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local parallel = require "sojourn.parallel"
 local running = require "sojourn.rl.running"
 local stats = require "sojourn.stats"
@@ -52,7 +52,8 @@ local USUAL_MISS = 0.2
 ---@field metric table With the limits: see `run.Metric.options`.
 ---@field env envs.Env The one that is trained on.
 ---@field iterations Natural Those of the run, over which the prices settle.
----@field test_episodes? Count It aims so far inside each limit that a test of this size will find it kept. Default: 1000.
+---@field test_episodes? Count It aims so far inside each limit that a test of this size will find it kept.
+--- Default: 1000.
 
 --- `rl.Limits(options)` prices the limits for a learner. In each iteration, call `watch` before collecting, pass what
 --- it returns to the collector, `charge` the rollout, and call `update`.
@@ -105,7 +106,10 @@ function Limits:init(given)
   self.accounts, self.unseen, self.needs_whole_episodes = {}, {}, false
   for _, limit in ipairs(list) do
     local growth = survey.growth[limit.metric]
-    local counts = tables.map(survey.episodes, function(each) return ((each.ratios or {})[limit.metric] or { 0, 1 })[2] end)
+    local counts = tables.map(
+      survey.episodes,
+      function(each) return ((each.ratios or {})[limit.metric] or { 0, 1 })[2] end
+    )
     local count = counts[1] and stats.mean(counts) or 0
     local account = { limit = limit, growth = growth, count = count > 0 and count or 1, moments = { 0, 0, 0 } }
     account.integral, account.recent, account.squares, account.price = 0, 0, { 0, 0 }, 0

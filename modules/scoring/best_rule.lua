@@ -1,6 +1,6 @@
 --- Finding the best of an env's rules, for a learner to start from.
 local Trial = require("sojourn.scoring.trial").Trial
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local tables = require "sojourn.core.tables"
 local tuning = require "sojourn.scoring.tuning"
 

@@ -1,5 +1,5 @@
 --- What a verdict says of limits: who keeps them, what they cost, and what the test leaves open.
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 

@@ -4,7 +4,7 @@ local class = require "sojourn.core.class"
 local doubts = require "sojourn.scoring.doubts"
 local evaluator = require "sojourn.scoring.evaluator"
 local fail = require "sojourn.core.fail"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -380,10 +380,8 @@ function Scoreboard:comparisons(policy)
     for _, name in ipairs { "difference", "ratio", "median_ratio" } do
       local found = statistics[name]
       if found and found.value - found.value == 0 then
-        rows[#rows + 1] = tables.merge(
-          found,
-          { policy = policy, reference = theirs.policy, metric = theirs.metric, statistic = name }
-        )
+        rows[#rows + 1] =
+          tables.merge(found, { policy = policy, reference = theirs.policy, metric = theirs.metric, statistic = name })
       end
     end
   end

@@ -1,7 +1,7 @@
 --- Adding test episodes until the verdict is clear. Each look at the results is one more chance of a false verdict, so
 --- the looks share the 5% that a single one would have: a little for each early one, and the rest for the last.
 local doubts = require "sojourn.scoring.doubts"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"

@@ -1,5 +1,5 @@
 --- Choices that are made on validation inputs: a rule's parameters, and whether a policy draws its actions.
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -74,10 +74,8 @@ function tuning.play(trial, entrant) return tuning.outcome(trial.scores.metric, 
 function tuning.best_of(trial, contenders)
   local metric, episodes = trial.scores.metric, trial.episodes
   while true do
-    local safest = limits.ranked(
-      metric,
-      tables.filter(contenders, function(each) return each.is_sure and each.excess == 0 end)
-    )[1]
+    local safest =
+      limits.ranked(metric, tables.filter(contenders, function(each) return each.is_sure and each.excess == 0 end))[1]
     local open, least_strain = {}, math.huge
     local by_value = tables.map(contenders, function(each) return { value = each.value, contender = each } end)
     for _, entry in ipairs(limits.ranked(metric, by_value)) do

@@ -1,6 +1,6 @@
 --- Results in words and as a table. Both come from the rows of `results.csv` and `comparison.csv`, and the caveats.
 local limit_wording = require "sojourn.scoring.limit_wording"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
@@ -39,7 +39,8 @@ function verdict.ranking(results, metric)
   local entries, seen, list = {}, {}, limits.of(metric)
   for _, row in ipairs(results) do
     if not seen[row.policy] then
-      local entry = { policy = row.policy, role = row.role, value = (headline(results, metric, row.policy) or {}).value }
+      local entry =
+        { policy = row.policy, role = row.role, value = (headline(results, metric, row.policy) or {}).value }
       entries[#entries + 1], seen[row.policy] = tables.merge(entry, limits.keeping_in(list, results, row.policy)), true
     end
   end

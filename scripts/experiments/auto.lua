@@ -1,9 +1,9 @@
 --- An answer with no tuning. It looks at the env, races a few learners that suit it on validation inputs, drops the
 --- losers early, and trains the best one on as its learning rate falls.
 local candidates_for = require "sojourn.agents.auto.candidates"
+local finals = require "sojourn.agents.auto.finals"
 local race = require "sojourn.agents.auto.race"
 local sojourn = require "sojourn"
-local start = require "sojourn.agents.ppo.start"
 local story = require "sojourn.agents.auto.story"
 local survey = require "sojourn.agents.auto.survey"
 
@@ -41,7 +41,9 @@ local NEAR_ENOUGH = 1e-3
 function Auto:configure()
   local options, given, env = self.options, self.run.config.given, self:make_env { copies = 1 }
   local look, suggested = survey(env), env.definition.declaration.scoring
-  local limits = start.limits(self, env)
+  local metric = self:headline_metric()
+  local limits = (metric.at_most or metric.at_least)
+    and sojourn.rl.Limits { metric = metric, env = env, iterations = 1 }
   look.has_limits, look.needs_whole_episodes = limits ~= nil, limits and limits.needs_whole_episodes
   local function episodes(share, least, most)
     return math.floor(math.max(least, math.min(share * WORK[options.effort] / look.episode_work, most)))
@@ -81,8 +83,8 @@ function Auto:standings() return race.standings(self.candidates, self.scores.met
 function Auto:plan_validation(round, kept)
   local racing = #self:standings()
   if self.look.has_estimator and racing > 1 and racing <= kept then return "none" end
-  local is_due = round == self.rounds or round >= self.rounds // 5 and not (self.has_tried_drawing or self.look.has_limits)
-  if not is_due or self.options["eval.greedy"] ~= nil then return "one_way" end
+  local is_due = round == self.rounds or round >= self.rounds // 5 and not self.has_tried_drawing
+  if not is_due or self.look.has_limits or self.options["eval.greedy"] ~= nil then return "one_way" end
   self.has_tried_drawing = true
   return "both_ways"
 end
@@ -98,10 +100,16 @@ function Auto:iterate(round)
     race.drop(standings[place])
   end
   self.round, self.leader = round, standings[1]
-  -- The best policy so far stands in if the last is clearly worse.
-  self.peak = race.higher_peak(self.leader, self.peak, self.scores.metric)
   local is_last = round == self.rounds or self.options.finish_early and self:is_at_rest()
-  if is_last and race.stands_in(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
+  if self.look.has_limits then
+    self.finalists = self.finalists or {}
+    finals.enter(self.finalists, race.frozen(self.leader))
+    if is_last then self.leader = finals.winner(self, self.finalists) end
+  else
+    -- The best policy so far stands in if the last is clearly worse.
+    self.peak = race.higher_peak(self.leader, self.peak, self.scores.metric)
+    if is_last and race.is_ahead(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
+  end
   self.policy = self.leader.policy
 
   local row = { leader = self.leader.name, candidates = #standings, total_steps = 0 }
@@ -133,7 +141,7 @@ local solves = setmetatable({}, { __mode = "k" })
 ---@return boolean
 function Auto:is_near_optimal()
   if self.options.exact == false or not self.policy.greedy or self.policy.adviser then return false end
-  if not race.surely_keeps(self.leader.outcome) then return false end
+  if self.look.has_limits then return false end -- the optimum knows of none
   if solves[self] == nil then
     solves[self] = sojourn.mdp.solve(self:make_env { purpose = "test" }, { work = 8e5 }) or false
   end

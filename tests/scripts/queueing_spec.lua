@@ -33,7 +33,7 @@ describe("the queueing experiment", function()
     local log = run:metrics()
     assert.is_true(log[60].pure_optimal_share > log[1].pure_optimal_share + 0.2)
     assert.is_true(log[60].optimal_share > log[60].pure_optimal_share)
-    assert.matches("Validation cost over training.*Switching curve", files.read(run:file("report.html")))
+    assert.matches("The usual action.*Switching curve.*Learning curve", files.read(run:file("report.html")))
 
     local table_rows = sojourn.csv.read(run:file("policy.csv"))
     local row =

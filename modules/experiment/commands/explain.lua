@@ -2,14 +2,17 @@
 local Teacher = require "sojourn.explain.teacher"
 local Trial = require("sojourn.scoring.trial").Trial
 local account = require "sojourn.explain.account"
+local declarations = require "sojourn.core.options"
 local evaluator = require "sojourn.scoring.evaluator"
 local exact = require "sojourn.scoring.exact"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local portrait = require "sojourn.explain.portrait"
+local saved = require "sojourn.experiment.saved"
 local search = require "sojourn.explain.search"
 local tables = require "sojourn.core.tables"
+local text = require "sojourn.core.text"
 local tuning = require "sojourn.scoring.tuning"
 
 local explain = {}
@@ -42,7 +45,7 @@ end
 --- Fails unless the task can be done with these options.
 ---@param instance experiment.Instance
 ---@param options { leaves: integer? }
-function explain.check(instance, options)
+local function check(instance, options)
   if (options.leaves or 1) > search.MOST_LEAVES then
     fail("explain: leaves must be at most %d, got %d", search.MOST_LEAVES, options.leaves)
   end
@@ -52,7 +55,7 @@ end
 ---@param instance experiment.Instance whose folder exists
 ---@param policy? rl.Policy|rl.Rule none for a run of `solve`
 ---@param options { leaves: integer? }
-function explain.run(instance, policy, options)
+local function explain_policy(instance, policy, options)
   local experiment, run = instance.experiment, instance.run
   local test, scores = experiment:make_env { purpose = "test" }, instance:scoreboard()
   local playing = tables.merge(scores.defaults, { run = false })
@@ -70,9 +73,16 @@ function explain.run(instance, policy, options)
   local episodes = math.max(playing.validation_episodes, math.min(playing.episodes, VALIDATION_EPISODES))
   local env = test:remake { purpose = "validation", copies = math.min(episodes, test.copies) }
   local trial, teacher = Trial(scores, env, episodes, playing), Teacher(env, entrant, solved)
-  local rule = scores:best_rule(env, { episodes = playing.validation_episodes, baselines = playing.baselines, settings = playing.settings })
+  local rule = scores:best_rule(
+    env,
+    { episodes = playing.validation_episodes, baselines = playing.baselines, settings = playing.settings }
+  )
   local rival = rule
-    and { name = rule.name, role = "baseline", policy_for = function(own) return own:baseline(rule.name, rule.parameters) end }
+    and {
+      name = rule.name,
+      role = "baseline",
+      policy_for = function(own) return own:baseline(rule.name, rule.parameters) end,
+    }
   local aims = { teacher = tuning.play(trial, entrant), rule = rival and tuning.play(trial, rival).value }
   aims.leaves, aims.tell = options.leaves, function(size) run:say("fitting a tree of size %d", size) end
   local chosen, candidates = search.run(teacher, trial, aims)
@@ -94,6 +104,29 @@ function explain.run(instance, policy, options)
   scores.opening = account.sentences(scores, tree, entrant.name)
   instance:record(scores)
   run:report()
+end
+
+---@param path Path
+---@param given? table
+---@return run.Run
+function explain.task(path, given)
+  local source, changes, controls, checkpoint = saved.open(path, given, "task", true)
+  local schema = declarations.declare(explain.options, "explain")
+  local own = declarations.take(changes, schema, "explain")
+  if changes.greedy == nil and changes["eval.greedy"] == nil and checkpoint ~= "" then
+    changes.greedy = source:scored_greedily()
+  end
+  for key in pairs(changes) do
+    if text.suggest(key, { "leaves" }):find("^did you mean") then declarations.expect(schema, key, "explain") end
+  end
+  return saved.with_weights(source, changes, controls, checkpoint, "task", function(instance, policy)
+    check(instance, own)
+    if checkpoint ~= "" and not (policy and policy.act) then fail("explain: %s has no policy", source.path) end
+    instance.run.config.task, instance.run.config.task_options = "explain", own
+    instance:begin(source.path, "explain")
+    explain_policy(instance, policy, own)
+    return instance.run
+  end)
 end
 
 return explain

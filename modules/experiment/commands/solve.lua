@@ -7,7 +7,7 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local guards = require "sojourn.folder.guards"
 local inputs = require "sojourn.experiment.inputs"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
 local options = require "sojourn.core.options"
 local portrait = require "sojourn.explain.portrait"
 local settings = require "sojourn.experiment.settings"
@@ -19,7 +19,17 @@ local tables = require "sojourn.core.tables"
 local run = {}
 
 --- The common options that mean something without training.
-local KEPT = { "env", "preset", "work", "seed", "baselines", "validation_episodes", "eval.episodes", "eval.seed", "eval.export_episodes" }
+local KEPT = {
+  "env",
+  "preset",
+  "work",
+  "seed",
+  "baselines",
+  "validation_episodes",
+  "eval.episodes",
+  "eval.seed",
+  "eval.export_episodes",
+}
 
 local Solve = definitions.define {
   name = "solve",

@@ -34,18 +34,6 @@ function race.surely_keeps(outcome) return not outcome or outcome.excess == 0 an
 ---@type table<auto.Candidate, run.Trainee>
 local trainees = setmetatable({}, { __mode = "k" })
 
---- Whether a policy is to take its likeliest actions: unless drawing is surely better, or safer for the limits.
----@param scores run.Scoreboard
----@param likeliest run.Outcome
----@param drawn run.Outcome
----@return boolean
-local function prefers_likeliest(scores, likeliest, drawn)
-  if not likeliest.value then return false end
-  if not race.surely_keeps(likeliest) and likeliest.strain > drawn.strain then return false end
-  if not drawn.may_keep and likeliest.strain < drawn.strain then return true end
-  return not scores:is_surely_better(drawn.samples, likeliest.samples)
-end
-
 --- How a policy does on validation inputs.
 ---@param experiment run.Experiment
 ---@param policy rl.Policy
@@ -62,7 +50,7 @@ local function validate(experiment, policy, validation)
   end
   if validation == "one_way" then return play(policy.greedy) end
   local likeliest, drawn = play(true), play(false)
-  policy.greedy = prefers_likeliest(scores, likeliest, drawn)
+  policy.greedy = likeliest.value ~= nil and not scores:is_surely_better(drawn.samples, likeliest.samples)
   return policy.greedy and likeliest or drawn
 end
 
@@ -224,36 +212,27 @@ function race.standings(candidates, metric)
   return standings
 end
 
---- Whether an earlier peak is to stand in for the last policy: if that is clearly worse, or clearly breaks a limit.
----@param peak auto.Candidate
----@param last auto.Candidate
----@param metric run.Metric.options
----@return boolean
-function race.stands_in(peak, last, metric)
-  if last.outcome and peak.outcome and not last.outcome.may_keep then
-    return peak.outcome.excess < last.outcome.excess
+--- A candidate as it now stands.
+---@param candidate auto.Candidate
+---@return auto.Candidate # one that has its policy, but cannot train on
+function race.frozen(candidate)
+  local now = {}
+  for key, value in pairs(candidate) do
+    now[key] = value
   end
-  return race.surely_keeps(peak.outcome) and race.is_ahead(peak, last, metric)
+  now.values, now.state = { table.unpack(candidate.values) }, { iteration = candidate.state.iteration }
+  now.policy = candidate.policy:clone()
+  return now
 end
 
 --- The leader as it now stands, unless it ranks behind an earlier peak.
 ---@param leader auto.Candidate
 ---@param peak? auto.Candidate
 ---@param metric run.Metric.options
----@return auto.Candidate # one that has its policy, but cannot train on
+---@return auto.Candidate
 function race.higher_peak(leader, peak, metric)
-  if peak and peak.outcome then
-    if sojourn.run.Scoreboard(metric):ranks_before(peak.outcome, leader.outcome) then return peak end
-  elseif peak and race.standings({ leader, peak }, metric)[1] == peak then
-    return peak
-  end
-  local now = {}
-  for key, value in pairs(leader) do
-    now[key] = value
-  end
-  now.values, now.state = { table.unpack(leader.values) }, { iteration = leader.state.iteration }
-  now.policy = leader.policy:clone()
-  return now
+  if peak and race.standings({ leader, peak }, metric)[1] == peak then return peak end
+  return race.frozen(leader)
 end
 
 return race

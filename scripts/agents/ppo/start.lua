@@ -71,6 +71,7 @@ local function suit_limits(experiment)
   if not given.copies then -- for as many steps in an iteration as a rollout would have had
     local sets = options.copies * options.rollout_steps / limits.episode_steps / options.rollouts_per_input
     options.copies = options.rollouts_per_input * math.max(4, math.floor(sets))
+    options.rollout_steps = math.ceil(limits.episode_steps)
   end
 end
 

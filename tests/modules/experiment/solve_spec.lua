@@ -41,7 +41,7 @@ describe("solve", function()
     support.near(BELOW_ONE, exact_of(solved, "below"))
     assert.matches("below is tuned on exact values: level = 1", notes_of(solved))
     assert.matches("^observation_1,from_step,action,visits\n0,1,2,11.77", files.read(solved:file("policy.csv")))
-    assert.matches("The optimal action", files.read(solved:file("report.html")))
+    assert.matches("The usual action", files.read(solved:file("report.html")))
   end)
 
   it("leaves a policy to open, and to score under other options", function()

@@ -15,7 +15,10 @@ describe("a run's report", function()
     local page = page_of(run)
     assert.matches('</h1>\n<div class="verdict"><p>[^<]*the best baseline.*<table>.*Test scores.*Learning curve', page)
     assert.is_nil(page:gsub('xmlns="[^"]*"', ""):find("http") or page:find("src=") or page:find("href"))
-    assert.same({ "learning.csv", "learning.svg", "results.csv", "results.svg" }, files.list(run:file("plots")))
+    for _, name in ipairs { "actions", "learning", "results" } do
+      assert.equal("file", files.kind(run:file("plots/" .. name .. ".svg")))
+      assert.equal("file", files.kind(run:file("plots/" .. name .. ".csv")))
+    end
   end)
 
   it("is drawn while the run trains, even with a line half written", function()

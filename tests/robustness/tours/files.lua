@@ -29,6 +29,9 @@ local function visit_charts(folder)
     plot.lines { rows = { { step = 1, cost = 2 }, { step = 2, cost = 3 } }, x = "step", y = "cost", log_y = true },
     plot.bars { bars = { { name = "a", value = 1, low = 0, high = 2 }, { name = "b", value = 2, group = "c" } } },
     plot.heatmap { values = tensor.new(grid), x_ticks = { 1, 2 } },
+    plot.heatmap { values = grid, panels = { "ours", "theirs" } },
+    plot.bars { bars = { { name = "a", value = 1, low = 0, high = 2 } }, style = "points", x_min = 0.5 },
+    plot.tree { root = { label = "busy?", yes = { label = "wait" }, no = { label = "start" } } },
     plot.arrows { values = grid, directions = tensor.ones { 2, 2, 2 } },
   } do
     chart:save(folder .. "/chart.svg")
@@ -45,6 +48,11 @@ local function visit_scores(own)
   scores:note("%d notes", 1)
   scores:warn("%d caveats", 1)
   scores:is_better(scores:find("rule", "cost").value, 2)
+  scores:ranks_before(scores:judge { cost = { 1, 2 } }, { value = 2, excess = 1 })
+  local what_if = run.WhatIf { load = "1,2" }
+  what_if:score(function() return scores end)
+  what_if:rows()
+  what_if:chart("load", { metric = "cost" })
   own:log { cost = 1 }
   own:record(scores)
   own:plot("cost", plot.lines { y = { 1, 2 } })

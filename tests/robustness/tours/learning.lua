@@ -137,6 +137,15 @@ local function misuse(worker, wrong)
   return pcall(worker.locked, worker, worker.barrier, worker)
 end
 
+local function visit_limits()
+  local env = sojourn.envs.make("spectrum", { copies = 2, slots = 4 })
+  local metric = { name = "throughput", direction = "higher", at_least = { jain = 0.9 } }
+  local limits = rl.Limits { metric = metric, env = env, iterations = 2 }
+  limits:charge(rl.Collector(env, env:baseline "random"):collect(5, limits:watch(false)))
+  limits:update {}
+  limits:prices()
+end
+
 local function visit_workers()
   local workers, counter = parallel.Workers(2), parallel.lock_free(tensor.zeros(1, "int64"))
   workers:run(misuse, spoil.pick { 1, "x", {}, counter, error })
@@ -164,6 +173,7 @@ return {
     visit_rollouts(root .. "/tests/fixtures/envs/relay.lua", "lstm")
     visit_advantage_baselines()
     visit_twins()
+    visit_limits()
     visit_workers()
     optim.linear { from = 1, to = 0, steps = 9 }
     optim.geometric { from = 1, to = 0.1, steps = 9 }

@@ -1,5 +1,5 @@
 -- Each admitted job pays 1, and the mean number of jobs is limited. The metric is a plain mean.
-return require("tests.support.limited").env {
+return require("problem").env {
   name = "limited_admission",
   average = true,
   metric = "jobs",

@@ -4,7 +4,7 @@ local TASKS, DAYS, CHANCES, COSTS = 6, 10, { 0.5, 0.9 }, { 1, 3 }
 
 local function parts(state) return (state - 1) % TASKS + 1, (state - 1) // TASKS + 1 end
 
-return require("tests.support.limited").env {
+return require("problem").env {
   name = "limited_deadline",
   metric = "missed",
   side = "at_most",

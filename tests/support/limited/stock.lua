@@ -1,7 +1,7 @@
 -- Orders and stock cost money, and a share of the demand must be met. The metric is a pooled ratio.
 local DEMAND = { 0.2, 0.3, 0.3, 0.15, 0.05 }
 
-return require("tests.support.limited").env {
+return require("problem").env {
   name = "limited_stock",
   average = true,
   metric = "fill_rate",

@@ -74,7 +74,10 @@ end
 ---@return number
 local function strain_of(limit, value)
   if not value or value ~= value then return UNKNOWN_EXCESS end
-  return math.min(limit.sign * (value - limit.bound) / (limit.bound ~= 0 and math.abs(limit.bound) or 1), UNKNOWN_EXCESS)
+  return math.min(
+    limit.sign * (value - limit.bound) / (limit.bound ~= 0 and math.abs(limit.bound) or 1),
+    UNKNOWN_EXCESS
+  )
 end
 
 --- The same, but 0 if it is within.

@@ -1,24 +1,26 @@
---- `sojourn eval` with several values for some options.
+--- `sojourn eval`: scoring saved weights, under one set of options or under several values of some.
 local Instance = require "sojourn.experiment.instance"
-local WhatIf = require("sojourn.run.what_if").WhatIf
+local WhatIf = require("sojourn.sweep.what_if").WhatIf
 local attempt = require "sojourn.core.attempt"
 local axes = require "sojourn.sweep.axes"
 local csv = require "sojourn.csv"
 local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local groups = require "sojourn.compare.groups"
-local limits = require "sojourn.scoring.limits"
+local limits = require "sojourn.stats.limits"
+local saved = require "sojourn.experiment.saved"
 local settings = require "sojourn.experiment.settings"
 local tables = require "sojourn.core.tables"
 local verdict = require "sojourn.scoring.verdict"
 
-local what_if = {}
+---@class sojourn.run
+local run = {}
 
 --- The options that have been given several values.
 ---@param source run.Run
 ---@param changes table
 ---@return table<string, any[]>
-function what_if.varied(source, changes)
+local function varied_in(source, changes)
   local varied, stored = {}, source.config.options
   for key, given in pairs(changes) do
     local name = key:gsub("^eval%.", ""):gsub("^env%.", "")
@@ -53,11 +55,13 @@ end
 ---@param varied table<string, any[]>
 ---@param with fun(changes: table, use: fun(instance: experiment.Instance, policy: any): any): any
 ---@return run.Run
-function what_if.run(source, varied, with)
+local function evaluate_each(source, varied, with)
   local points = WhatIf(varied)
   for _, point in ipairs(points.points) do -- so that a bad value is refused before any work
     with(point, function(instance)
-      if instance.experiment.options["eval.export_episodes"] then fail("eval: export_episodes needs one value of each option") end
+      if instance.experiment.options["eval.export_episodes"] then
+        fail("eval: export_episodes needs one value of each option")
+      end
     end)
   end
   return with(points.points[1], function(first)
@@ -78,10 +82,15 @@ function what_if.run(source, varied, with)
 
     local rows, columns = points:rows()
     csv.write(folder:file("what_if.csv"), rows, { columns = columns })
-    files.write(folder:file("notes.txt"), table.concat(points:lines(function(scores) return scores.notes end), "\n") .. "\n")
+    files.write(
+      folder:file("notes.txt"),
+      table.concat(points:lines(function(scores) return scores.notes end), "\n") .. "\n"
+    )
     local metric = folder.config.metric
     for _, key in ipairs(points.keys) do
-      for index, name in ipairs(tables.join({ metric.name }, tables.distinct(tables.pluck(limits.of(metric), "metric")))) do
+      for index, name in
+        ipairs(tables.join({ metric.name }, tables.distinct(tables.pluck(limits.of(metric), "metric"))))
+      do
         local stem = ("what_if_%s%s"):format(key, index > 1 and "_" .. name or ""):gsub("[^%w_]", "_")
         folder:plot(stem, points:chart(key, { metric = name }))
       end
@@ -94,4 +103,23 @@ function what_if.run(source, varied, with)
   end)
 end
 
-return what_if
+--- Scores saved weights beside the baselines, into a new folder within the run. An option with several values, as a
+--- sweep takes them, has it score each combination, with the rules tuned again, and write `what_if.csv`.
+---@param path Path
+---@param given? table `checkpoint`, and options for scoring, which need no `eval.` before them here
+---@return run.Run
+function run.evaluate(path, given)
+  local source, changes, controls, checkpoint = saved.open(path, given, "eval")
+  local function with(more, use)
+    return saved.with_weights(source, tables.merge(changes, more), controls, checkpoint, "eval", use)
+  end
+  local varied = varied_in(source, changes)
+  if next(varied) then return evaluate_each(source, varied, with) end
+  return with({}, function(instance, policy)
+    instance:begin(source.path, "eval")
+    instance:conclude(policy)
+    return instance.run
+  end)
+end
+
+return run

@@ -26,7 +26,8 @@ function limited.env(problem)
   end
   function Env.spaces()
     local steps = problem.average and 450 or nil
-    return { observation = #problem.observe(1), actions = problem.actions, max_steps = steps, warmup = steps and warmup }
+    local width = #problem.observe(1)
+    return { observation = width, actions = problem.actions, max_steps = steps, warmup = steps and warmup }
   end
   function Env:reset()
     self.state, self.steps, self.total, self.count, self.ended = problem.start, 0, 0, 0, false

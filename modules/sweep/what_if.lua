@@ -169,10 +169,16 @@ function WhatIf:chart(key, given)
       end
       local line = by_name[name]
       line.style = row.role == "bound" and "dashed" or line.style
-      for field, value in pairs { x = tonumber(point[key]) or false, y = row.value or false, low = row.low or false, high = row.high or false } do
+      for field, value in pairs {
+        x = tonumber(point[key]) or false,
+        y = row.value or false,
+        low = row.low or false,
+        high = row.high or false,
+      } do
         table.insert(line[field], value or (0 / 0))
       end
-      local bar = { name = ("%s: %s"):format(page.spelled(point[key]), name), group = policy, low = row.low, high = row.high }
+      local bar =
+        { name = ("%s: %s"):format(page.spelled(point[key]), name), group = policy, low = row.low, high = row.high }
       bars[#bars + 1] = row.value and tables.merge(bar, { value = row.value })
     end
   end
@@ -185,7 +191,14 @@ function WhatIf:chart(key, given)
     levels[#levels + 1] = bound and { name = "the limit", y = bound } or nil
   end
   local x_label = options.x_label or key
-  return plot.lines { series = series, levels = levels, title = title, x_label = x_label, y_label = label, log_y = options.log_y }
+  return plot.lines {
+    series = series,
+    levels = levels,
+    title = title,
+    x_label = x_label,
+    y_label = label,
+    log_y = options.log_y,
+  }
 end
 
 return run
