@@ -6,6 +6,7 @@
 ---@field optim sojourn.optim Optimizers and schedules.
 ---@field linalg sojourn.linalg Eigenvalues, singular values and linear systems.
 ---@field envs sojourn.envs Environments.
+---@field events sojourn.events Calendars, varying rates and tallies for event simulations.
 ---@field rl sojourn.rl Policies, rollouts, returns, losses and evaluation.
 ---@field mdp sojourn.mdp Exact optima, and exact values of policies.
 ---@field stats sojourn.stats Confidence intervals.

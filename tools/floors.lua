@@ -7,7 +7,7 @@ local FLOORS = {
   { "core" },
   { "system", "tensor" },
   { "random", "linalg", "csv" },
-  { "store", "stats", "plot" },
+  { "store", "stats", "plot", "events" },
   { "nn", "parallel" },
   { "optim" },
   { "rl" },
@@ -21,6 +21,7 @@ local FLOORS = {
   { "sweep" },
   { "run" },
   { "problem" },
+  { "envs/service" }, -- which takes every network of envs/queueing
   { "scripts", "runtime" },
 }
 
@@ -40,7 +41,7 @@ end
 
 ---@param part string
 ---@return integer?
-local function height_of(part) return HEIGHTS[part:find("^envs/") and "problem" or part] end
+local function height_of(part) return HEIGHTS[part] or part:find("^envs/") and HEIGHTS.problem or nil end
 
 --- The part that holds each module and each header, by the name that others know it by.
 ---@param sources table<string, string>

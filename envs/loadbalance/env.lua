@@ -9,19 +9,18 @@ local shape = require "sojourn.csv.shape"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
+local trace_parts = require "sojourn.envs.trace_parts"
 
 local EXAMPLE = { size_distribution = "uniform", mean_gap = 100, observation = "queued", ties = "arrival_first" }
 
 local LoadBalance = compiled.define("loadbalance", {
   metric = { name = "time_in_system", direction = "lower", also = { "time_in_system_p99" } },
   scoring = require("sojourn.envs.loadbalance").hooks,
-  options = {
-    { "trace", nil, "Path", "a CSV file of jobs, with the columns size and either arrival or gap" },
-    { "trace_part", nil, { "training", "validation", "test", "whole" }, "the jobs to play, if not the purpose's" },
-    { "validation_share", 0.1, "Fraction", "of a trace, just before the test's part" },
-    { "test_share", 0.2, "Fraction", "of a trace, at its end" },
-    shape.options(),
-  },
+  options = tables.join(
+    { { "trace", nil, "Path", "a CSV file of jobs, with the columns size and either arrival or gap" } },
+    { trace_parts.options() },
+    { shape.options() }
+  ),
   preset = "park",
   presets = {
     park = {},

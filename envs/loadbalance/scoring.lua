@@ -9,6 +9,7 @@ local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
+local trace_parts = require "sojourn.envs.trace_parts"
 
 ---@class sojourn.envs.loadbalance
 local loadbalance = {}
@@ -142,12 +143,7 @@ local function doubts_of(options, means, jobs)
 end
 
 ---@type envs.Scoring.options
-local hooks = {}
-
---- With nothing learned from a trace, none of it needs to be held out.
-function hooks.without_learning(options)
-  return { trace_part = options.trace and not options.trace_part and "whole" or nil }
-end
+local hooks = { without_learning = trace_parts.without_learning }
 
 function hooks.prepare(trial)
   local env, inputs = trial.env, {}

@@ -6,6 +6,7 @@ local sheet = require "sojourn.csv.sheet"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 local times = require "sojourn.csv.times"
+local trace_parts = require "sojourn.envs.trace_parts"
 
 --- Consecutive jobs of a trace.
 ---@class loadbalance.Part
@@ -100,21 +101,13 @@ end
 ---@return loadbalance.Trace
 function Trace.load(path, options) return cached(read, path, shape.of(options)) end
 
---- The jobs for training come first, then those for validation, and the latest are for the test.
 ---@param name "training"|"validation"|"test"|"whole"
 ---@param shares { validation_share: number, test_share: number }
 ---@return loadbalance.Part
 function Trace:part(name, shares)
-  local total, arrival = self.jobs:size(2), self.jobs:select(1, 1)
-  local test, validation = math.floor(total * shares.test_share), math.floor(total * shares.validation_share)
-  local training = total - test - validation
-  local first = name == "validation" and training + 1 or name == "test" and total - test + 1 or 1
-  local count = ({ training = training, validation = validation, test = test, whole = total })[name]
-  if count < 1 then
-    fail("%s has %d jobs, which leaves none for %s; see validation_share and test_share", self.path, total, name)
-  end
+  local part = trace_parts.of(self.path, self.jobs:size(2), name, shares)
   -- A trace of dates would otherwise keep its first job waiting for decades.
-  return { first = first, count = count, origin = arrival[math.max(1, first - 1)] }
+  return { first = part.first, count = part.count, origin = self.jobs:get(1, math.max(1, part.first - 1)) }
 end
 
 --- Views, not copies.

@@ -1,14 +1,11 @@
---- Reads a user's network, from a list of rows or a file of them, and finds its loads.
-local cached = require "sojourn.csv.cache"
+--- Reads a user's network, from a list of rows or a file of them.
 local fail = require "sojourn.core.fail"
 local names = require "sojourn.csv.names"
+local network_rows = require "sojourn.envs.queueing.rows"
 local remarks = require "sojourn.core.remarks"
-local scripts = require "sojourn.core.scripts"
 local shape = require "sojourn.csv.shape"
-local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
-local types = require "sojourn.core.types"
 
 --- A station serving a class, which it can while the class has at least `minimum` jobs.
 ---@alias queueing.Activity { station: integer, class: integer, rate: number, minimum: integer }
@@ -26,106 +23,32 @@ local types = require "sojourn.core.types"
 local description = {}
 
 local MAX_CLASSES, ROUNDING = 256, 1e-9
-local COLUMNS = {
-  { name = "class", type = "string" },
-  { name = "station", type = "string" },
-  { name = "arrival_rate", type = "NonNegative", optional = true, default = 0 },
-  { name = "service_rate", type = "Positive" },
-  { name = "holding_cost", type = "NonNegative", optional = true, default = 1 },
+
+---@type queueing.Form
+local FORM = {
+  columns = {
+    { name = "class", type = "string" },
+    { name = "station", type = "string" },
+    { name = "arrival_rate", type = "NonNegative", optional = true, default = 0 },
+    { name = "service_rate", type = "Positive" },
+    { name = "holding_cost", type = "NonNegative", optional = true, default = 1 },
+  },
+  most_rows = MAX_CLASSES,
+  too_many = ("a network can have at most %d classes"):format(MAX_CLASSES),
+  empty_route = 0,
+  -- stylua: ignore
+  foreign = {
+    "servers", "service_time", "service_cv", "arrival_cv", "patience_cv", "service_distribution", "arrival_distribution",
+    "patience_distribution", "patience", "room", "waiting_cost", "abandonment_cost", "target_wait",
+  },
+  passed_over = "In any case, each station has one server and no limit on its queue, and only to_CLASS columns route jobs.",
 }
-
---- Runs a user's Lua file. Options come from run folders too, and code that is stored in one is never run.
----@param path string
----@return any
-function description.load_script(path)
-  scripts.refuse_stored(path)
-  return (scripts.load(path))
-end
-
---- How a class is spelled in the name of a `to_` column.
----@param name string
----@return string
-local function column_of(name) return names.plain("to_" .. name) end
-
---- Rows with a function that says where a row, or one of its cells, came from.
----@alias queueing.Place fun(row: integer, column?: string): string
-
---- Other columns are passed over, so a misspelled one that is optional would take its default.
----@param opened csv.Sheet
----@param rows table[]
-local function check_other_columns(opened, rows)
-  local found = tables.join(tables.pluck(opened.columns, "name"), tables.sorted_keys(opened.shape.column_map or {}))
-  local absent = tables.filter(tables.pluck(COLUMNS, "name"), function(name) return not tables.find(found, name) end)
-  local routes = {}
-  for _, row in ipairs(rows) do
-    local route = column_of(row.class)
-    routes[route:gsub("_", "")] = route
-    if not tables.find(found, route) then routes[route:sub(3):gsub("_", "")] = route end
-  end
-  for _, position in ipairs(opened:unread()) do
-    local name = names.plain(opened.header[position])
-    local route = routes[name:gsub("[%p]", "")]
-    local meant = route and ("did you mean %s?"):format(route) or text.suggest(name, absent):match("^did you mean.*")
-    if meant then
-      local advice = "Say which column that is, or none, with column_map"
-      fail("%s, column %d: unknown column %s; %s %s", opened.records.path, position, name, meant, advice)
-    end
-  end
-  opened:remark()
-  if opened:unread()[1] then
-    remarks.add(
-      "In any case, each station has one server and no limit on its queue, and only to_CLASS columns route jobs."
-    )
-  end
-end
-
----@param path string
----@param settings csv.Shape
----@return { rows: table[], place: queueing.Place }
-local function rows_of_csv(path, settings)
-  local routing = { pattern = "^to_", type = "Fraction", optional = true, default = 0 }
-  local opened <close> = sheet.open_input(path, settings, tables.join(COLUMNS, { routing }))
-  local rows, lines = {}, {}
-  for row, line in opened.rows do
-    if #rows == MAX_CLASSES then opened.records:refuse("a network can have at most %d classes", MAX_CLASSES) end
-    rows[#rows + 1], lines[#lines + 1] = row, line
-  end
-  check_other_columns(opened, rows)
-  return { rows = rows, place = function(row, column) return opened:place(lines[row], column) end }
-end
-
----@param list any
----@param name string
----@return table[] rows
----@return queueing.Place
-local function rows_of_list(list, name)
-  local function place(row, column) return ("%s, row %d%s"):format(name, row, column and ", " .. column or "") end
-  local function checked(given, index)
-    local row, known = {}, tables.pluck(COLUMNS, "name")
-    for _, key in ipairs(tables.sorted_keys(given)) do
-      if tostring(key):find("^to_") then
-        row[key] = types.check(given[key], "Fraction", place(index, key))
-      elseif not tables.find(known, key) then
-        fail("%s: unknown field %s; %s", place(index), text.show(key), text.suggest(key, known))
-      end
-    end
-    for _, column in ipairs(COLUMNS) do
-      local value, is_name = given[column.name], column.type == "string"
-      if value ~= nil or not column.optional then
-        value = types.check(value, is_name and "string|integer" or column.type, place(index, column.name))
-        row[column.name] = is_name and names.normal(tostring(value)) or value
-      end
-    end
-    return row
-  end
-  return tables.map(types.check(list, "table[]", name), checked), place
-end
 
 ---@param row table
 ---@param numbers table<string, integer> of the classes, by their columns
 ---@param place fun(column?: string): string
 ---@return table<integer, number>
-local function routing_of(row, numbers, place)
+function description.routing_of(row, numbers, place)
   local routing, total = {}, 0
   for _, column in ipairs(tables.sorted_keys(row)) do
     if column:find("^to_") and row[column] > 0 then
@@ -169,19 +92,42 @@ local function unreached(classes, is_first, is_step)
   return others
 end
 
---- The number of a station, which is added if it is new. A slip in its name would silently add a server.
----@param stations string[]
+--- The number of a station or a class, which is added if it is new. A slip in its name would silently add one.
+---@param known string[]
 ---@param name string
 ---@param place string
+---@param kind string
 ---@return integer
-local function number_station(stations, name, place)
+function description.number_of(known, name, place, kind)
   local function loosely(spelling) return (names.plain(spelling):gsub("_$", "")) end
-  local number = tables.find(tables.map(stations, loosely), loosely(name)) or #stations + 1
-  stations[number] = stations[number] or name
-  if stations[number] ~= name then
-    fail("%s: %s is nearly %s; spell one station alike, and two apart", place, name, stations[number])
+  local number = tables.find(tables.map(known, loosely), loosely(name)) or #known + 1
+  known[number] = known[number] or name
+  if known[number] ~= name then
+    fail("%s: %s is nearly %s; spell one %s alike, and two apart", place, name, known[number], kind)
   end
   return number
+end
+
+--- Fails if some jobs can never leave, and remarks on classes that no job ever reaches.
+---@param classes queueing.Class[]
+---@param name string of the network
+---@param place fun(class: integer): string
+function description.check_routes(classes, name, place)
+  local function has_exit(class) return description.exit_chance(class) > 0 end
+  local function has_arrivals(class) return class.arrival_rate > 0 end
+  local function leads(from, to) return classes[from].routing[to] end
+  if not tables.filter(classes, has_arrivals)[1] then
+    fail("%s: no job ever arrives; give some class an arrival_rate above 0", name)
+  end
+  local trap = unreached(classes, has_exit, function(to, from) return leads(from, to) end)[1]
+  if trap then
+    fail("%s: jobs of class %s can never leave; some route must add up to less than 1", place(trap), classes[trap].name)
+  end
+  local idle = tables.map(unreached(classes, has_arrivals, leads), function(number) return classes[number].name end)
+  if idle[1] then
+    local cause = "for lack of an arrival_rate or a to_ column that leads there"
+    remarks.add("In %s no job ever reaches class %s, %s.", name, table.concat(idle, ", "), cause)
+  end
 end
 
 --- The network in a CSV file, in a Lua file or in a list, with a row for each class.
@@ -189,47 +135,33 @@ end
 ---@param options table with those of a shape
 ---@return queueing.Description? # nil with no source
 function description.read(source, options)
-  local name = type(source) == "string" and source or "the network"
-  local rows, place
-  if type(source) == "string" and not scripts.is_path(source) then
-    local file = cached(rows_of_csv, source, shape.of(options))
-    rows, place = file.rows, file.place
-  else
-    shape.refuse_unused(options, "network")
-    if not source then return nil end
-    rows, place = rows_of_list(type(source) == "string" and description.load_script(source) or source, name)
-  end
+  if not network_rows.is_sheet(source) then shape.refuse_unused(options, "network") end
+  if not source then return nil end
+  local rows, place, name = network_rows.read(source, options, FORM)
   if #rows == 0 or #rows > MAX_CLASSES then fail("%s: expected 1 to %d classes, got %d", name, MAX_CLASSES, #rows) end
 
-  local network, numbers, arrivals = { classes = {}, stations = {}, activities = {} }, {}, 0
+  local network, numbers = { classes = {}, stations = {}, activities = {} }, {}
   for index, row in ipairs(rows) do
-    if numbers[column_of(row.class)] then fail("%s: the class %s comes twice", place(index, "class"), row.class) end
-    numbers[column_of(row.class)], arrivals = index, arrivals + (row.arrival_rate or 0)
+    if numbers[network_rows.route_to(row.class)] then
+      fail(
+        "%s: the class %s comes twice; only service lets several stations share one",
+        place(index, "class"),
+        row.class
+      )
+    end
+    numbers[network_rows.route_to(row.class)] = index
   end
-  if arrivals == 0 then fail("%s: no job ever arrives; give some class an arrival_rate above 0", name) end
   for index, row in ipairs(rows) do
-    local station = number_station(network.stations, row.station, place(index, "station"))
+    local station = description.number_of(network.stations, row.station, place(index, "station"), "station")
     network.activities[index] = { station = station, class = index, rate = row.service_rate, minimum = 1 }
     network.classes[index] = {
       name = row.class,
       arrival_rate = row.arrival_rate or 0,
       holding_cost = row.holding_cost or 1,
-      routing = routing_of(row, numbers, function(column) return place(index, column) end),
+      routing = description.routing_of(row, numbers, function(column) return place(index, column) end),
     }
   end
-  local classes = network.classes
-  local function has_exit(class) return description.exit_chance(class) > 0 end
-  local function has_arrivals(class) return class.arrival_rate > 0 end
-  local function leads(from, to) return classes[from].routing[to] end
-  local trap = unreached(classes, has_exit, function(to, from) return leads(from, to) end)[1]
-  if trap then
-    fail("%s: jobs of class %s can never leave; some route must add up to less than 1", place(trap), rows[trap].class)
-  end
-  local idle = tables.map(unreached(classes, has_arrivals, leads), function(number) return classes[number].name end)
-  if idle[1] then
-    local cause = "for lack of an arrival_rate or a to_ column that leads there"
-    remarks.add("In %s no job ever reaches class %s, %s.", name, table.concat(idle, ", "), cause)
-  end
+  description.check_routes(network.classes, name, place)
   return network
 end
 

@@ -4,6 +4,7 @@ local descriptions = require "sojourn.envs.queueing.description"
 local fail = require "sojourn.core.fail"
 local linalg = require "sojourn.linalg"
 local native = require "sojourn.envs.queueing.native"
+local network_rows = require "sojourn.envs.queueing.rows"
 local presets = require "sojourn.envs.queueing.presets"
 local scripts = require "sojourn.core.scripts"
 local shallow = require "sojourn.envs.queueing.shallow"
@@ -127,7 +128,7 @@ local function cost_function_of(cost, holding_costs)
   end
   if type(cost) == "function" then return cost end
   if not scripts.is_path(cost) then fail("cost must be linear, quadratic or a Lua file, got %s", text.show(cost)) end
-  return types.check(descriptions.load_script(cost), "function", ("what %s returns"):format(cost))
+  return types.check(network_rows.load_script(cost), "function", ("what %s returns"):format(cost))
 end
 
 ---@package

@@ -53,7 +53,7 @@ local function chain_of_stations(length, reentrant)
   return line(stations, { 9 / 140, 0, reentrant and 0 or 9 / 140 }, service_rates, successors)
 end
 
-for length = 2, 7 do
+for length = 2, 10 do
   presets["sixclass_" .. length] = function() return chain_of_stations(length, false) end
   presets["reentrant_" .. length] = function() return chain_of_stations(length, true) end
 end

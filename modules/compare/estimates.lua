@@ -37,7 +37,7 @@ end
 ---@return scoring.Keeping
 local function keeping_of(scored, metric, policy)
   return limits.keeping(limits.of(records.limited(scored[1], metric)), function(name)
-    local function row_of(record) return records.scores(record, { name = name })[policy] or {} end
+    local function row_of(record) return records.scores(record, { name = name, direction = "lower" })[policy] or {} end
     local values = estimates.by_seed(scored, function(record) return row_of(record).value end).values
     return values[2] and stats.student(values) or row_of(scored[1])
   end)

@@ -259,6 +259,10 @@ bool batch_transition(Batch *batch, Tensor *actions, int64_t number, SojournOutc
     return *chance < 0 || account(batch, copy, outcome);
 }
 
+double *batch_room_for_metrics(const Batch *batch) {
+    return scope_allocate_zeros(larger(SOJOURN_MAX_METRICS, batch->simulator->setup.metric_count), sizeof(double));
+}
+
 static bool restart_ended(Batch *batch, Transition *transition) {
     Simulator *simulator = batch->simulator;
     Sight *next = &transition->next;
@@ -272,8 +276,7 @@ static bool restart_ended(Batch *batch, Transition *transition) {
         if (!((const bool *)transition->episode_start->data)[i * simulator->setup.agents])
             continue;
         SojournCopy *copy = batch_copy(batch, i);
-        *episode =
-            (Episode){scope_allocate(1, sizeof *copy), scope_allocate_zeros(SOJOURN_MAX_METRICS, sizeof(double))};
+        *episode = (Episode){scope_allocate(1, sizeof *copy), batch_room_for_metrics(batch)};
         if (!episode->copy || !episode->metrics)
             return false;
         *episode->copy = *copy;

@@ -56,6 +56,9 @@ bool batch_reset(Batch *batch, Tensor *inputs);
 bool batch_observe(Batch *batch, Sight *sight);
 bool batch_step(Batch *batch, Tensor *actions, Transition *transition);
 
+/* Zeros for the env's `measure` to fill, which belong to the scope. */
+double *batch_room_for_metrics(const Batch *batch);
+
 /* Puts the first copy through one outcome of the env's hook `transition`: of a step, or of a reset if `actions` is
  * NULL. */
 bool batch_transition(Batch *batch, Tensor *actions, int64_t number, SojournOutcome *outcome, double *chance);

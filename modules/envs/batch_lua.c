@@ -183,34 +183,39 @@ static int reset(lua_State *L) {
     return 2;
 }
 
-/* A table by name, in which a pooled ratio is a pair. */
-static void push_metrics(lua_State *L, const SojournEnv *env, const double *metrics) {
-    const int count = COUNT_NAMED(env->metrics);
-    lua_createtable(L, 0, count);
-    for (int i = 0; i < count; i++) {
-        if (i + 1 < count && strcmp(env->metrics[i + 1], SOJOURN_OVER) == 0) {
-            set_list_field(L, env->metrics[i], FLOAT64, &metrics[i], 2);
-            i++;
-        } else {
-            set_element_field(L, env->metrics[i], FLOAT64, &metrics[i]);
-        }
+/* Sets a metric in the table on top of the stack, a pooled ratio as a pair. Returns the places that it takes. */
+static int set_metric(lua_State *L, const SojournSetup *setup, const double *metrics, int place) {
+    if (place + 1 == setup->metric_count || strcmp(setup->metrics[place + 1], SOJOURN_OVER) != 0) {
+        set_element_field(L, setup->metrics[place], FLOAT64, &metrics[place]);
+        return 1;
     }
+    set_list_field(L, setup->metrics[place], FLOAT64, &metrics[place], 2);
+    return 2;
 }
 
-/* (copy) -> its metrics so far */
+/* (copy, names) -> those of its metrics, so far */
 static int measure(lua_State *L) {
     const Batch *batch = check_self(L);
-    const SojournEnv *env = &batch->simulator->env;
+    const Simulator *simulator = batch->simulator;
     const SojournCopy *copy = batch_copy(batch, check_integer(L, 2, "the copy", 1, batch->settings.copies) - 1);
-    double metrics[SOJOURN_MAX_METRICS] = {0};
-    if (!batch->started || !env->running_metrics || !env->measure)
+    const int64_t wanted = check_list(L, 3, "the names");
+    if (!batch->started || !simulator->env.running_metrics || !simulator->env.measure)
         raise_error(L, "%s has no metrics to give now", batch->name);
-    env->measure(copy, metrics);
-    push_metrics(L, env, metrics);
+    double *metrics = check_result(L, batch_room_for_metrics(batch));
+    simulator->env.measure(copy, metrics);
+    lua_newtable(L);
+    for (int64_t i = 1; i <= wanted; i++) {
+        lua_rawgeti(L, 3, i);
+        const char *name = check_string(L, -1, "a name"); /* which the list keeps alive */
+        lua_pop(L, 1);
+        for (int place = 0; place < simulator->setup.metric_count; place++)
+            if (strcmp(simulator->setup.metrics[place], name) == 0)
+                set_metric(L, &simulator->setup, metrics, place);
+    }
     return 1;
 }
 
-static void push_episode(lua_State *L, const SojournEnv *env, const Episode *episode) {
+static void push_episode(lua_State *L, const SojournSetup *setup, const Episode *episode) {
     const SojournCopy *copy = episode->copy;
     lua_createtable(L, 0, 8);
     set_element_field(L, "copy", INT64, &(int64_t){copy->index + 1});
@@ -219,9 +224,11 @@ static void push_episode(lua_State *L, const SojournEnv *env, const Episode *epi
     set_element_field(L, "time", FLOAT64, &copy->time);
     set_element_field(L, "total_reward", FLOAT64, &copy->total_reward);
     set_element_field(L, "reward_rate", FLOAT64, &(double){copy->scored_reward / copy->scored_time});
-    if (!env->metrics[0])
+    if (setup->metric_count == 0)
         return;
-    push_metrics(L, env, episode->metrics);
+    lua_newtable(L);
+    for (int place = 0; place < setup->metric_count;)
+        place += set_metric(L, setup, episode->metrics, place);
     lua_setfield(L, -2, "metrics");
 }
 
@@ -241,7 +248,7 @@ static int step(lua_State *L) {
         set_if_present(L, "final_mask", transition.final.mask);
         lua_createtable(L, (int)transition.episode_count, 0);
         for (int64_t i = 0; i < transition.episode_count; i++) {
-            push_episode(L, &batch->simulator->env, &transition.episodes[i]);
+            push_episode(L, &batch->simulator->setup, &transition.episodes[i]);
             lua_rawseti(L, -2, i + 1);
         }
         lua_setfield(L, -2, "episodes");

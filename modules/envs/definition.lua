@@ -43,10 +43,22 @@ local envs = {}
 ---@field rules? fun(trial: run.Trial): string[] The baselines to play, if not those that the env lists.
 ---@field estimate? fun(trial: run.Trial, entrant: run.Entrant): run.Estimate? Plays a policy. Nil leaves that to
 --- `trial:simulate`.
+---@field review? fun(trial: run.Trial, entrant: run.Entrant, estimate: run.Estimate, changes: table?): run.Estimate Amends
+--- what `trial:simulate` has found under those changes to the env's options.
 ---@field optimum? fun(trial: run.Trial): number?, any The best value and its policy; or nil, and why not.
 ---@field exact? fun(trial: run.Trial, entrant: run.Entrant): number?, string? The exact value; or nil, and why not
 --- if that is worth saying. An exact figure is shown only if the simulation agrees with it.
 ---@field report? fun(trial: run.Trial) Adds notes to `trial.scores`, and pictures to `trial.run` if there is one.
+
+--- A simpler problem that another experiment learns quickly, and how its policy acts in this env.
+---@public
+---@class envs.Approximation
+---@field about string What it is, as a phrase.
+---@field experiment string
+---@field options table That experiment's, with the `iterations` of a normal effort.
+---@field observations Tensor [its numbers, this env's]: its observation as a linear function of this one.
+---@field choices? integer[] For each of this env's choices, the one of its own that stands for it, or 0 for one that is
+--- never to be taken. By default they are the same.
 
 --- The class of one copy. Give it these methods; `observe`, `step` and `spaces` are required:
 ---
@@ -61,6 +73,7 @@ local envs = {}
 --- - `active()` returns, for each agent, whether it is present.
 --- - `state_key()` returns what `sojourn solve` needs, beside the observation and the mask, to tell states apart.
 --- - `within_bounds()` returns whether `sojourn solve` is to consider the present state.
+--- - `approximation()` may return an `envs.Approximation`, whose policy `auto` then tries too.
 --- - `render(state)` returns a picture as text, from one copy's part of `env:get_state()`.
 ---
 --- With several agents, actions, observations, masks and rewards are lists with an entry for each. A copy's state is

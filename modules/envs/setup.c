@@ -103,6 +103,12 @@ static bool set_up(Simulator *simulator, const void *data) {
         return fail("%s: %s", env->name, problem);
     if (!check_spaces(env, setup) || !check_state(env, setup))
         return false;
+    if (!setup->metrics) {
+        setup->metrics = env->metrics;
+        setup->metric_count = COUNT_NAMED(env->metrics);
+    }
+    if (!check_range(env, "metric_count", setup->metric_count, 0, env->measure ? MAX_SIZE : 0))
+        return false;
     if (setup->actions) {
         setup->groups = 1;
         setup->group_sizes[0] = setup->actions;

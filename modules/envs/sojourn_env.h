@@ -136,6 +136,10 @@ typedef struct {
     /* Optional names with commas between them, as "busy,waiting": one for each number of the observation, or each
      * column of a matrix; for each choice or real number; and for each group. They must last as long as the model. */
     const char *observation_names, *action_names, *group_names;
+
+    /* In place of the env's list, for metrics that depend on the options. They too must last as long as the model. */
+    const char *const *metrics;
+    int metric_count;
 } SojournSetup;
 
 /* Appends to the state an array of integers or reals whose length depends on the options. Returns its offset. */

@@ -39,7 +39,7 @@ local function round_between(low, high)
   if low % 1 == 0 and high % 1 == 0 then return (low + high - 1) // 2 end
   local margin = (high - low) / 8 -- so that an observation is on the same side before it is rounded to float32
   for digits = 1, 15 do
-    local rounded = tonumber(("%." .. digits .. "g"):format((low + high) / 2))
+    local rounded = tonumber(("%." .. digits .. "g"):format((low + high) / 2)) or low
     if rounded >= low + margin and rounded < high - margin then return rounded end
   end
   return low

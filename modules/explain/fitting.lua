@@ -12,8 +12,8 @@ local fitting = {}
 ---@class explain.Node
 ---@field orders? explain.Orders
 ---@field cut? explain.Cut
----@field low? explain.Node
----@field high? explain.Node
+---@field low? any The two are nodes.
+---@field high? any
 
 ---@param node explain.Node
 ---@return integer
@@ -86,8 +86,8 @@ function fitting.refine(node, lessons)
   if not (low and high) then return fitting.refine(low and node.low or node.high, lessons) end
   local refined = { cut = node.cut, low = fitting.refine(node.low, low), high = fitting.refine(node.high, high) }
   local loss = fitting.loss(refined, lessons)
-  for _, side in ipairs { "low", "high" } do
-    if fitting.loss(refined[side], lessons) <= loss then return refined[side] end -- the cut gains nothing
+  for _, side in ipairs { refined.low, refined.high } do
+    if fitting.loss(side, lessons) <= loss then return side end -- the cut gains nothing
   end
   return refined
 end

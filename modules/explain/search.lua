@@ -42,7 +42,7 @@ end
 ---@param metric run.Metric.options
 ---@param best number what there is to keep
 ---@param rule? number
----@return { value: number }
+---@return { value: number?, excess: number? }
 local function bar_of(metric, best, rule)
   local sign = metric.direction == "lower" and 1 or -1
   local gain = rule and sign * (rule - best) or 0
@@ -52,7 +52,7 @@ end
 --- The smallest tree that reaches a figure and surely keeps the limits.
 ---@param trial run.Trial
 ---@param candidates explain.Candidate[]
----@param bar { value: number }
+---@param bar { value: number?, excess: number? }
 ---@return explain.Candidate?
 local function smallest(trial, candidates, bar)
   local best

@@ -27,6 +27,9 @@ local resolve = options.checker(...)
 ---@class sojourn.run
 local run = {}
 
+--- A table with more than so many columns is cut to a few.
+local MOST_COLUMNS_PRINTED, FEW_COLUMNS = 14, 8
+
 local RESULT_COLUMNS = { "policy", "role", "metric", "value", "low", "high", "n", "status" }
 local COMPARISON_COLUMNS = { "policy", "reference", "metric", "statistic", "value", "low", "high", "n" }
 
@@ -274,10 +277,19 @@ end
 ---@return string?
 function Run:text_of(name) return files.kind(self:file(name)) == "file" and files.read(self:file(name)) or nil end
 
+--- A table of scores, without the columns that a terminal has no room for.
+---@param cells string[][]
+---@return string
+local function as_text(cells)
+  if cells[1][1] ~= "policy" or #cells[1] <= MOST_COLUMNS_PRINTED then return text.columns(cells) end
+  local shown = tables.map(cells, function(row) return table.move(row, 1, FEW_COLUMNS, 1, {}) end)
+  return ("%s\n... and %d more metrics in results.csv"):format(text.columns(shown), #cells[1] - FEW_COLUMNS)
+end
+
 ---@package
 function Run:__tostring()
   local cells = self:cells()
-  local parts, tree = { cells and text.columns(cells) }, cells and self:text_of("tree.txt")
+  local parts, tree = { cells and as_text(cells) }, cells and self:text_of("tree.txt")
   for _, lines in ipairs(cells and { self:notes(), { tree and (tree:gsub("\n$", "")) }, self:sentences() } or {}) do
     parts[#parts + 1] = lines[1] and table.concat(lines, "\n")
   end

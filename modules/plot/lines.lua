@@ -25,6 +25,7 @@ local FEW_POINTS = 20 -- which are drawn larger
 ---@field low? Tensor|any[] With `high`, a band around the line, or an interval at each point.
 ---@field high? Tensor|any[]
 ---@field name? string
+---@field color? Count The position of its color, for series that share one. By default it is its own.
 ---@field style? "line"|"dashed"|"points" Default: "line".
 
 ---@class plot.Level.options
@@ -180,9 +181,9 @@ end
 ---@param number integer
 ---@return table
 local function style_of(entry, number)
-  local dashed, again = entry.style == "dashed" or not entry.style, number > #Canvas.COLOURS
+  local dashed, again = entry.style == "dashed" or not entry.style, (entry.color or number) > #Canvas.COLOURS
   return {
-    stroke = Canvas.color(number),
+    stroke = Canvas.color(entry.color or number),
     stroke_width = entry.style and 1.8 or 1.4,
     stroke_dasharray = again and (dashed and "8 3 2 3" or "2 2") or dashed and "6 3" or nil,
   }
@@ -216,7 +217,7 @@ function Lines:svg()
 
   canvas:clipped(function()
     for number, series in ipairs(options.series) do
-      if series.low and series.high then draw_intervals(canvas, series, Canvas.color(number), place) end
+      if series.low and series.high then draw_intervals(canvas, series, style_of(series, number).stroke, place) end
     end
     for number, entry in ipairs(tables.join(options.series, options.levels)) do
       local style, name = style_of(entry, number), entry.name

@@ -55,6 +55,40 @@ function Stream:normal(mean, std, ...) end
 ---@return any
 function Stream:exponential(rate, ...) end
 
+--- The exponential of a normal draw. For a mean m and a coefficient of variation c, take `std` as √ln(1 + c²) and
+--- `mean` as ln m − std² / 2.
+---@param mean? number|integer[] of the logarithm; 0 unless given
+---@param std? number|DType of the logarithm; 1 unless given
+---@param ... any
+---@return any
+function Stream:lognormal(mean, std, ...) end
+
+--- Its mean is `shape` × `scale`.
+---@param shape number
+---@param scale? number|integer[] 1 unless given
+---@param ... any
+---@return any
+function Stream:gamma(shape, scale, ...) end
+
+---@param shape number
+---@param scale? number|integer[] 1 unless given
+---@param ... any
+---@return any
+function Stream:weibull(shape, scale, ...) end
+
+---@param low number
+---@param mode number
+---@param high number
+---@param ... any
+---@return any
+function Stream:triangular(low, mode, high, ...) end
+
+--- One of some values, such as recorded service times, each as likely as the others.
+---@param values any[]|Tensor
+---@param ... any
+---@return any
+function Stream:empirical(values, ...) end
+
 ---@param ... any
 ---@return any
 function Stream:gumbel(...) end

@@ -88,14 +88,15 @@ static int set_state(lua_State *L) {
 typedef struct {
     Stream *stream;
     Tensor *draws;
-    double first, second;
+    double first, second, third;
+    const double *values;
     int64_t low, trials;
     uint64_t span;
 } Request;
 
-static Request check_request(lua_State *L, DType dtype) {
+static Request check_request_from(lua_State *L, int first, DType dtype) {
     Request request = {.stream = check_self(L)};
-    for (int i = 2; i <= lua_gettop(L); i++) {
+    for (int i = first; i <= lua_gettop(L); i++) {
         if (lua_istable(L, i)) {
             request.draws = check_result(L, tensor_empty(optional_dtype(L, i + 1, dtype), check_shape(L, i)));
             lua_settop(L, i - 1);
@@ -103,6 +104,8 @@ static Request check_request(lua_State *L, DType dtype) {
     }
     return request;
 }
+
+static Request check_request(lua_State *L, DType dtype) { return check_request_from(L, 2, dtype); }
 
 /* A `fallback` of NaN makes the parameter required. */
 static double check_parameter(lua_State *L, int index, const char *name, double fallback, double low, double high) {
@@ -135,6 +138,10 @@ static int push_draws(lua_State *L, const Request *request, double (*draw)(const
 static double draw_uniform(const Request *r) { return r->first + (r->second - r->first) * stream_uniform(r->stream); }
 static double draw_normal(const Request *r) { return r->first + r->second * stream_normal(r->stream); }
 static double draw_exponential(const Request *r) { return stream_exponential(r->stream) / r->first; }
+static double draw_lognormal(const Request *r) { return stream_lognormal(r->stream, r->first, r->second); }
+static double draw_gamma(const Request *r) { return r->second * stream_gamma(r->stream, r->first); }
+static double draw_weibull(const Request *r) { return r->second * pow(stream_exponential(r->stream), 1 / r->first); }
+static double draw_empirical(const Request *r) { return r->values[stream_below(r->stream, r->span)]; }
 static double draw_gumbel(const Request *r) { return -log(stream_exponential(r->stream)); }
 static double draw_pareto(const Request *r) { return r->second * pow(stream_uniform(r->stream), -1 / r->first); }
 static double draw_bernoulli(const Request *r) { return stream_uniform(r->stream) < r->first; }
@@ -142,6 +149,45 @@ static double draw_poisson(const Request *r) { return (double)stream_poisson(r->
 static double draw_binomial(const Request *r) { return (double)stream_binomial(r->stream, r->trials, r->first); }
 static double draw_geometric(const Request *r) { return 1 + floor(log(stream_uniform(r->stream)) / log1p(-r->first)); }
 static double draw_integer(const Request *r) { return (double)(r->low + (int64_t)stream_below(r->stream, r->span)); }
+
+static double draw_triangular(const Request *r) {
+    const double width = r->third - r->first, reach = stream_uniform(r->stream) * width, rise = r->second - r->first;
+    return reach < rise ? r->first + sqrt(reach * rise) : r->third - sqrt((width - reach) * (width - rise));
+}
+
+static int triangular(lua_State *L) {
+    Request request = check_request(L, FLOAT32);
+    request.first = check_parameter(L, 2, "the lower bound", NAN, -DBL_MAX, DBL_MAX);
+    request.second = check_parameter(L, 3, "the mode", NAN, -DBL_MAX, DBL_MAX);
+    request.third = check_parameter(L, 4, "the upper bound", NAN, -DBL_MAX, DBL_MAX);
+    if (request.first > request.second || request.second > request.third)
+        raise_error(L, "the mode must lie between the bounds, got %g, %g and %g", request.first, request.second,
+                    request.third);
+    return push_draws(L, &request, draw_triangular, FLOAT64);
+}
+
+/* One draw does not convert the values, which may be a whole log. */
+static int empirical(lua_State *L) {
+    Request request = check_request_from(L, 3, FLOAT32);
+    const Tensor *given = test_tensor(L, 2);
+    if (given && given->shape.rank != 1)
+        raise_error(L, "the values must be a list, got shape %s", SHAPE_TEXT(given->shape));
+    request.span = (uint64_t)(given ? given->shape.size[0] : check_list(L, 2, "the values"));
+    if (request.span == 0)
+        raise_error(L, "there are no values to draw from");
+    if (request.draws) {
+        const Tensor *values = check_result(L, tensor_packed(to_tensor(L, 2, "the values", FLOAT64), FLOAT64));
+        check_status(L, tensor_check_shape(values, "the values", SHAPE((int64_t)request.span)));
+        request.values = values->data;
+        return push_draws(L, &request, draw_empirical, FLOAT64);
+    }
+    const int64_t position = (int64_t)stream_below(request.stream, request.span);
+    if (given)
+        push_element(L, offset_by(given->data, given->dtype, position * given->stride[0]), given->dtype);
+    else
+        lua_rawgeti(L, 2, position + 1);
+    return 1;
+}
 
 static int uniform(lua_State *L) {
     Request request = check_request(L, FLOAT32);
@@ -173,10 +219,16 @@ static int sample(lua_State *L, const Distribution *d) {
 }
 
 #define DISTRIBUTION(name, ...) \
-    static int name(lua_State *L) { return sample(L, &(Distribution){draw_##name, __VA_ARGS__}); }
+    static int sample_##name(lua_State *L) { return sample(L, &(Distribution){draw_##name, __VA_ARGS__}); }
+#define SAMPLE(name) \
+    { #name, sample_##name }
 
 DISTRIBUTION(normal, FLOAT32, {"the mean", 0, -DBL_MAX, DBL_MAX}, {"the standard deviation", 1, 0, DBL_MAX})
 DISTRIBUTION(exponential, FLOAT32, {"the rate", 1, DBL_MIN, DBL_MAX})
+DISTRIBUTION(lognormal, FLOAT32, {"the logarithm's mean", 0, -DBL_MAX, DBL_MAX},
+             {"the logarithm's standard deviation", 1, 0, DBL_MAX})
+DISTRIBUTION(gamma, FLOAT32, {"the shape", NAN, DBL_MIN, DBL_MAX}, {"the scale", 1, DBL_MIN, DBL_MAX})
+DISTRIBUTION(weibull, FLOAT32, {"the shape", NAN, DBL_MIN, DBL_MAX}, {"the scale", 1, DBL_MIN, DBL_MAX})
 DISTRIBUTION(gumbel, FLOAT32)
 DISTRIBUTION(pareto, FLOAT32, {"the tail index", NAN, DBL_MIN, DBL_MAX}, {"the scale", 1, DBL_MIN, DBL_MAX})
 DISTRIBUTION(bernoulli, BOOL, {"the probability", NAN, 0, 1})
@@ -235,7 +287,8 @@ NATIVE_MODULE("sojourn.random", .needs = "sojourn.tensor", .prefix = "random.",
               .functions = BINDINGS({"new", new_stream}, BIND(is_stream)),
               .types = {
                   {&stream_type, "",
-                   BINDINGS(BIND(split), BIND(clone), BIND(get_state), BIND(set_state), BIND(uniform), BIND(normal),
-                            BIND(exponential), BIND(gumbel), BIND(pareto), BIND(bernoulli), BIND(poisson),
-                            BIND(geometric), BIND(binomial), BIND(integer), BIND(choice), BIND(permutation)),
+                   BINDINGS(BIND(split), BIND(clone), BIND(get_state), BIND(set_state), BIND(uniform), SAMPLE(normal),
+                            SAMPLE(exponential), SAMPLE(lognormal), SAMPLE(gamma), SAMPLE(weibull), BIND(triangular),
+                            BIND(empirical), SAMPLE(gumbel), SAMPLE(pareto), SAMPLE(bernoulli), SAMPLE(poisson),
+                            SAMPLE(geometric), BIND(binomial), BIND(integer), BIND(choice), BIND(permutation)),
                    BINDINGS({"__tostring", describe})}})

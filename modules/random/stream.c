@@ -91,6 +91,17 @@ static double draw_gamma(Stream *stream, double shape) {
     }
 }
 
+double stream_gamma(Stream *stream, double shape) {
+    if (shape >= 1)
+        return draw_gamma(stream, shape);
+    const double boosted = draw_gamma(stream, shape + 1);
+    return boosted * pow(stream_uniform(stream), 1 / shape);
+}
+
+double stream_lognormal(Stream *stream, double mean, double deviation) {
+    return exp(mean + deviation * stream_normal(stream));
+}
+
 /* The middle one of many uniform numbers has a beta distribution, and settles half of the trials at once (Devroye,
  * 1986, X.4). Up to FEW_TRIALS take one uniform number whatever the parameters are, so policies meet the same luck. */
 int64_t stream_binomial(Stream *stream, int64_t trials, double probability) {

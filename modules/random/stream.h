@@ -48,6 +48,8 @@ static inline double stream_uniform(Stream *stream) {
 uint64_t stream_below(Stream *stream, uint64_t bound);
 double stream_normal(Stream *stream);
 double stream_exponential(Stream *stream);
+double stream_gamma(Stream *stream, double shape);                      /* with scale 1 */
+double stream_lognormal(Stream *stream, double mean, double deviation); /* both of its logarithm */
 int64_t stream_poisson(Stream *stream, double mean);
 int64_t stream_binomial(Stream *stream, int64_t trials, double probability);
 void stream_shuffle(Stream *stream, int64_t *items, int64_t count);

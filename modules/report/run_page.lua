@@ -15,6 +15,7 @@ local SECTIONS = {
   { "scores", "^results$", "^differences$", "^limit_", "^what_if_" },
   { "tree", "^tree$", "^tree_sizes$" },
   { "policy", "^actions$", "^departures$", "^policy" },
+  { "day", "^day_" },
   { "training", "^learning$" },
   { "others", "" },
 }
@@ -126,6 +127,7 @@ function report.write(run, columns)
         words and rule and page.folded("The same in Lua, to paste into the env", page.verbatim(rule)) or ""
       ),
       section("What the policy does", run:text_of("plots/actions.svg") and page.caption(legend) or "", pictures.policy),
+      section("The day", pictures.day),
       section("Training", pictures.training),
       section("The system", pictures.others),
       section("Notes", page.list(run:notes())),

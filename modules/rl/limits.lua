@@ -140,6 +140,7 @@ end
 function Limits:watch(from_start)
   local env, accounts, warmup = self.env, self.accounts, self.env.spaces.warmup or 0
   local copies, width, none = env.copies, 2 * #self.accounts, {}
+  local names = tables.pluck(tables.pluck(accounts, "limit"), "metric")
   local is_running = tables.filter(accounts, function(account) return account.growth ~= "end" end)[1]
   local clocks = (from_start and tensor.zeros(copies) or env.batch:get_state().time):totable()
   local levels, changes, steps = tensor.zeros(copies * width):totable(), {}, 0
@@ -156,7 +157,7 @@ function Limits:watch(from_start)
     end
   end
   local function look(copy, first)
-    move(copy, running.metrics(env, copy), nil, math.max(clocks[copy] - warmup, 0) / self.time, first)
+    move(copy, running.metrics(env, copy, names), nil, math.max(clocks[copy] - warmup, 0) / self.time, first)
   end
   for copy = 1, is_running and not from_start and copies or 0 do
     if clocks[copy] > 0 then look(copy, 0) end -- the first step writes over these changes

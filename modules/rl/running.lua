@@ -19,10 +19,11 @@ local INSTRUCTIONS_A_STEP, INSTRUCTIONS_A_SORT = 300, 20000
 --- The metrics of one copy so far, as the env gives them.
 ---@param env envs.Env
 ---@param copy integer
+---@param names string[] those that are wanted; it may give more
 ---@return table<string, number|boolean|number[]>
-function running.metrics(env, copy)
+function running.metrics(env, copy, names)
   if env.script then return env.script[copy]:metrics() end
-  return env.batch:measure(copy)
+  return env.batch:measure(copy, names)
 end
 
 --- A metric's value as a number. One that is not known yet is NaN.
@@ -42,7 +43,7 @@ local function instructions_of_metrics(env)
     local sorts = event ~= "count" and debug.getinfo(2, "f").func == table.sort
     count = count + (sorts and INSTRUCTIONS_A_SORT or 1)
   end, "c", 1)
-  assert(coroutine.resume(call, env, 1))
+  assert(coroutine.resume(call, env, 1, {}))
   return count
 end
 
@@ -116,7 +117,7 @@ function running.survey(env, names)
     if step > 1 and step % math.ceil(steps / LOOKS) ~= 0 then return end
     instructions = math.max(instructions, instructions_of_metrics(watched))
     for copy = 1, COPIES do
-      local metrics = tables.merge(running.metrics(watched, copy))
+      local metrics = tables.merge(running.metrics(watched, copy, names))
       looks[#looks + 1] = not finished[copy] and { metrics = metrics, step = step, episode = episodes[copy] } or nil
     end
   end

@@ -58,6 +58,7 @@ end
 ---@param limit integer
 ---@param changes? table the options of the env under which the entrants were last simulated
 function sequential.extend(trial, limit, changes)
+  if trial.is_whole then return end
   local first, looks = trial.episodes, 0
   while trial.episodes < limit and not is_clear(trial) do
     trial.episodes, looks = math.min(GROWTH * trial.episodes, limit), looks + 1

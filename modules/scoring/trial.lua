@@ -37,6 +37,7 @@ local SECONDS_UNSEEN = 2
 ---@class run.Trial
 ---@field env envs.Env Of the purpose `test`, or `validation` for tuning and for choosing a checkpoint.
 ---@field episodes integer
+---@field is_whole? boolean Set by `prepare`, with `episodes`, if those are all the inputs that there are.
 ---@field settings table What the experiment has to tell the hooks.
 ---@field scores run.Scoreboard
 ---@field run? run.Run Where pictures and files go.
@@ -106,11 +107,12 @@ end
 function Trial:simulate(entrant, changes)
   local env = changes and self.env:remake(changes) or self.env
   local is_steady = env.objective == "average" and env.definition.declaration.scoring.steady
-  return simulation.estimate(env, entrant.policy_for(env), {
+  local estimate = simulation.estimate(env, entrant.policy_for(env), {
     episodes = self.episodes,
     checks_settling = is_steady and env.options.purpose == "test",
     on_progress = function(share) self:progress(share) end,
   })
+  return self.hooks.review and self.hooks.review(self, entrant, estimate, changes) or estimate
 end
 
 --- Plays a policy by the env's estimator, or else by `simulate`.

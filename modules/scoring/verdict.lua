@@ -131,7 +131,7 @@ function verdict.against_best(results, comparisons, metric, subject)
   for _, name in ipairs(metric.also or {}) do
     local a, b =
       having(results, { policy = subject, metric = name })[1], having(results, { policy = rival, metric = name })[1]
-    if a and b and a.value and b.value then
+    if a and b and a.value and b.value and (a.value ~= 0 or b.value ~= 0) then
       sentence = ("%s; %s %s against %s"):format(sentence, name, text.rounded(a.value), text.rounded(b.value))
     end
   end
@@ -187,12 +187,13 @@ function verdict.caveats(scores)
   local contenders = tables.join({ "learned", rival and rival.policy }, level)
   local decisive = tables.join({ metric.name }, tables.pluck(limits.of(metric), "metric"))
   local function decides(row)
+    if not tables.find(decisive, row.metric) then return false end
     local rests_on_simulation = row.metric ~= metric.name
       or headline(results, metric, row.policy).status ~= "exact"
       or learned and learned.status ~= "exact"
     return tables.find(contenders, row.policy) and rests_on_simulation
   end
-  for _, doubt in ipairs(scores:doubts(function(row) return tables.find(decisive, row.metric) and decides(row) end)) do
+  for _, doubt in ipairs(scores:doubts(function(row) return decides(row) end)) do
     caveats[#caveats + 1] = "Warning: this verdict is not safe. " .. doubt
   end
   return tables.join(caveats, scores.caveats)

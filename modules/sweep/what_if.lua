@@ -10,6 +10,8 @@ local tables = require "sojourn.core.tables"
 local types = require "sojourn.core.types"
 local verdict = require "sojourn.scoring.verdict"
 
+local resolve = require("sojourn.core.options").checker(...)
+
 ---@class sojourn.run
 local run = {}
 
@@ -128,7 +130,6 @@ end
 ---@field x_label? string
 ---@field y_label? string
 ---@field log_y? boolean
-local resolve = require("sojourn.core.options").checker(...)
 
 --- The policies that are worth a line.
 ---@param boards run.Scoreboard[]

@@ -66,7 +66,8 @@ function Auto:setup()
   local options = self.options
   self.env, self.rule = self:make_env { copies = 1 }, self:best_rule()
   self.scores = sojourn.run.Scoreboard(self:headline_metric())
-  self.candidates = candidates_for(self.look, self.rule, WORK[options.effort] * (options.iterations / 10) ^ 2, options)
+  self.candidates =
+    candidates_for(self, WORK[options.effort] / WORK.normal * (options.iterations / 10) ^ 2, WORK.normal)
   self.rounds, self.leader = options.iterations, self.candidates[1]
   self.policy = sojourn.run.Trainee(self.leader.experiment, self.leader.options):policy()
 end
@@ -97,7 +98,7 @@ function Auto:iterate(round)
   race.round(self:standings(), (round / self.rounds) ^ 2, self:plan_validation(round, kept))
   local standings = self:standings()
   for place = kept + 1, #standings do
-    race.drop(standings[place])
+    if not standings[place].adapter then race.drop(standings[place]) end
   end
   self.round, self.leader = round, standings[1]
   local is_last = round == self.rounds or self.options.finish_early and self:is_at_rest()

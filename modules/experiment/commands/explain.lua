@@ -53,7 +53,7 @@ local function check(instance, options)
 end
 
 ---@param instance experiment.Instance whose folder exists
----@param policy? rl.Policy|rl.Rule none for a run of `solve`
+---@param policy any none for a run of `solve`
 ---@param options { leaves: integer? }
 local function explain_policy(instance, policy, options)
   local experiment, run = instance.experiment, instance.run

@@ -127,6 +127,14 @@ function VARIABLES.pareto(tail, scale)
   return { kind = "pareto", low = scale or 1, high = math.huge, mean = mean }, 0, 1
 end
 
+function VARIABLES.lognormal(mean, std)
+  return { kind = "lognormal", low = 0, high = math.huge, mean = math.exp((mean or 0) + (std or 1) ^ 2 / 2) }, 0, 1
+end
+
+function VARIABLES.gamma(shape, scale)
+  return { kind = "gamma", low = 0, high = math.huge, mean = shape * (scale or 1) }, 0, 1
+end
+
 --- Draws for a tensor, one at a time. The arguments are the parameters, the shape and perhaps a dtype.
 ---@return Tensor
 local function draw_tensor(stream, name, ...)
@@ -195,6 +203,15 @@ return function()
       end
       return scale == 0 and offset or unknowns.new(luck, variable, offset, scale)
     end
+  end
+
+  function stream.empirical(_, values, shape)
+    if shape then fail("empirical draws can be listed only one at a time") end
+    return values[stream:integer(#values)]
+  end
+
+  for _, name in ipairs { "weibull", "triangular" } do
+    stream[name] = function() fail("a continuous draw (%s) cannot be listed", name) end
   end
 
   function stream.permutation(_, count)

@@ -1,4 +1,5 @@
 --- The learners that are worth trying on an env, each with as many iterations as the same work allows.
+local env_options = require "sojourn.agents.auto.env_options"
 
 --- The samples of an iteration and of an update.
 local BATCH, MINIBATCH = 8192, 512
@@ -148,22 +149,48 @@ local function cost_of(look, recipe)
   return steps, acting + spaces.agents * (0.4 + (settings.epochs or 4) * learning)
 end
 
----@param look auto.Survey
----@param rule? run.Tuned
----@param work number for training one of them to the end
----@param options table those of `auto`
+--- The candidate that learns on the env's approximation. It starts slowly, so it stays in the race to the end.
+---@param auto run.Experiment
+---@param effort number as a share of the normal one
+---@return auto.Candidate?
+local function approximating(auto, effort)
+  local model = auto.env.model
+  local simpler = model.approximation and not auto.look.has_limits and model:approximation()
+  if not simpler then return nil end
+  local settings = merged(simpler.options, { iterations = math.ceil(effort * simpler.options.iterations) })
+  local validation = auto:make_env { purpose = "validation" }
+  return {
+    name = "approximation",
+    about = simpler.about,
+    experiment = simpler.experiment,
+    settings = settings,
+    options = merged(settings, { seed = auto.options.seed }),
+    adapter = { observations = simpler.observations, choices = simpler.choices, spaces = validation.spaces },
+    venue = { env = env_options.name(auto), options = validation.given, episodes = auto.options.validation_episodes },
+    metric = auto:headline_metric(),
+    values = {},
+    steps = 0,
+  }
+end
+
+---@param auto run.Experiment with its `look`, its best `rule` and its `env`
+---@param effort number as a share of the normal one
+---@param work number of the normal effort, for training one of them to the end
 ---@return auto.Candidate[]
-return function(look, rule, work, options)
-  local shared = {}
+return function(auto, effort, work)
+  local options, look = auto.options, auto.look
+  local shared = env_options.of(auto, options)
+  shared.env, shared.seed, shared.validation_episodes =
+    env_options.name(auto), options.seed, options.validation_episodes
   for key, value in pairs(options) do
-    local is_shared = key == "seed" or key == "preset" or key == "validation_episodes" or key == "env"
-    if is_shared or key:find("^env%.") or key:find("^eval%.") or key:find("^at_%l+%.") then shared[key] = value end
+    if key:find("^eval%.") then shared[key] = value end
   end
-  local candidates = recipes_for(look, rule)
+  local candidates = recipes_for(look, auto.rule)
   for _, candidate in ipairs(candidates) do
     local steps, step_work = cost_of(look, candidate)
-    candidate.settings.iterations = math.ceil((options.total_steps or work / step_work) / steps)
+    candidate.settings.iterations = math.ceil((options.total_steps or effort * work / step_work) / steps)
     candidate.options, candidate.values, candidate.steps = merged(shared, candidate.settings), {}, 0
   end
+  candidates[#candidates + 1] = approximating(auto, options.total_steps and options.total_steps / work or effort)
   return candidates
 end

@@ -6,6 +6,9 @@ local race = {}
 --- A policy that calls a rule must be better than a network alone by this share of its value.
 local LEANING_MARGIN = 0.01
 
+--- The logit of a choice that is never to be taken.
+local NEVER = -1e4
+
 --- One learner with its settings.
 ---@class auto.Candidate
 ---@field name string
@@ -13,6 +16,9 @@ local LEANING_MARGIN = 0.01
 ---@field experiment string
 ---@field settings table What sets it apart.
 ---@field options table Those, and all that the candidates share.
+---@field adapter? table If it learns on an `envs.Approximation`: its `observations` and `choices`, and the env's `spaces`.
+---@field venue? { env: any, options: table, episodes: integer } Where such a one is validated.
+---@field metric? run.Metric.options And on what.
 ---@field state? table As `run.Trainee` saves it.
 ---@field policy? rl.Policy
 ---@field values number[] On validation inputs, after each of its rounds; NaN where it had none.
@@ -34,19 +40,44 @@ function race.surely_keeps(outcome) return not outcome or outcome.excess == 0 an
 ---@type table<auto.Candidate, run.Trainee>
 local trainees = setmetatable({}, { __mode = "k" })
 
+--- A trainee's policy, as one for the env of the race.
+---@param candidate auto.Candidate
+---@param trainee run.Trainee
+---@return rl.Policy
+function race.policy_of(candidate, trainee)
+  local policy, adapter, nn = trainee:policy(), candidate.adapter, sojourn.nn
+  if not adapter then return policy end
+  local function fixed(weight, bias)
+    local layer = nn.Linear { inputs = weight:size(2), outputs = #weight, rng = 1 }
+    layer.weight:detach():copy_(weight)
+    layer.bias:detach():copy_(bias)
+    return layer
+  end
+  local layers = { fixed(adapter.observations, 0) }
+  layers[#layers + 1] = policy.normalizer
+  layers[#layers + 1] = policy.network
+  if adapter.choices then
+    local choices = sojourn.tensor.new(adapter.choices, "int64")
+    local picks = choices:unsqueeze(2):eq(sojourn.tensor.range(1, choices:max():item()))
+    layers[#layers + 1] = fixed(picks:to("float32"), choices:eq(0):to("float32") * NEVER)
+  end
+  return sojourn.rl.Policy { network = nn.Sequential(layers), spaces = adapter.spaces, rng = policy.rng }
+end
+
 --- How a policy does on validation inputs.
+---@param candidate auto.Candidate
 ---@param experiment run.Experiment
 ---@param policy rl.Policy
 ---@param validation auto.Validation
 ---@return run.Outcome|{}
-local function validate(experiment, policy, validation)
+local function validate(candidate, experiment, policy, validation)
   if validation == "none" then return {} end
-  local scores = sojourn.run.Scoreboard(experiment.run.config.metric)
+  local scores, venue = sojourn.run.Scoreboard(candidate.metric or experiment.run.config.metric), candidate.venue
   local function play(greedy)
     local copy = policy:clone() --[[@as rl.Policy]]
-    local env = experiment:make_env { purpose = "validation" }
+    local env = venue and sojourn.envs.make(venue.env, venue.options) or experiment:make_env { purpose = "validation" }
     copy.greedy = greedy
-    return scores:outcome(env, copy, { episodes = experiment.options.validation_episodes })
+    return scores:outcome(env, copy, { episodes = venue and venue.episodes or experiment.options.validation_episodes })
   end
   if validation == "one_way" then return play(policy.greedy) end
   local likeliest, drawn = play(true), play(false)
@@ -66,11 +97,11 @@ local function advance(candidate, last, validation, trainee)
     trainee = sojourn.run.Trainee(candidate.experiment, candidate.options)
     if candidate.state then trainee:restore(candidate.state) end
   end
-  local rows, policy = trainee:train(last), trainee:policy()
+  local rows, policy = trainee:train(last), race.policy_of(candidate, trainee)
   local experiment, outcome = trainee.experiment, { state = trainee:save(), policy = policy }
   -- The prices of limits hold the drawn actions to them, and not the likeliest ones.
   policy.greedy = not experiment.limits and (not candidate.policy or candidate.policy.greedy)
-  outcome.validation = validate(experiment, policy, validation)
+  outcome.validation = validate(candidate, experiment, policy, validation)
   outcome.prices = experiment.limits and experiment.limits:prices()
   outcome.steps = math.max(candidate.steps, rows[1] and rows[#rows].total_steps or experiment.env.total_steps)
   return outcome, trainee

@@ -1,4 +1,5 @@
 --- What `auto` tried and what won, for the reader of its results.
+local env_options = require "sojourn.agents.auto.env_options"
 local sojourn = require "sojourn"
 
 local story = {}
@@ -32,10 +33,7 @@ end
 ---@param auto run.Experiment
 ---@return string
 function story.command(auto)
-  local leader, options, words = auto.leader, {}, {}
-  for key, value in pairs(auto.run.config.given) do
-    if key == "preset" or key:find("^env%.") or key:find("^at_%l+%.") then options[key] = value end
-  end
+  local leader, options, words = auto.leader, env_options.of(auto, auto.run.config.given), {}
   for key, value in pairs(leader.settings) do
     options[key] = value
   end
@@ -50,7 +48,7 @@ function story.command(auto)
     words[#words + 1] = word(key, value)
   end
   table.sort(words)
-  local env = type(auto.options.env) == "string" and auto.options.env or auto.env.name
+  local env = type(env_options.name(auto)) == "string" and env_options.name(auto) or auto.env.name
   return ("sojourn run %s %s %s"):format(leader.experiment, word("env", env), table.concat(words, " "))
 end
 
@@ -70,11 +68,11 @@ function story.tell(auto, scores)
   sojourn.csv.write(auto.run:file("candidates.csv"), rows, { columns = { "candidate", "iteration", metric } })
   scores:note("auto tried these, with their last %s on validation inputs: %s.", metric, table.concat(tried, ", "))
   scores:note(
-    "The winner is %s: %s%s. This trains it again: %s",
+    "The winner is %s: %s%s.%s",
     auto.leader.name,
     auto.leader.about,
     #auto.leader.values < auto.round and (", as it stood after round %d"):format(#auto.leader.values) or "",
-    story.command(auto)
+    auto.leader.adapter and "" or " This trains it again: " .. story.command(auto)
   )
 end
 

@@ -80,7 +80,11 @@ return function(env)
   for _, episode in ipairs(rollout.episodes) do
     length, longest = length + episode.steps / #rollout.episodes, math.max(longest, episode.steps)
   end
-  if not rollout.episodes[1] then length = env.spaces.max_steps or (2 * STEPS) end
+  if not rollout.episodes[1] then
+    local duration = rollout.durations and rollout.durations:mean():item() or 1
+    local by_time = env.spaces.max_time and duration > 0 and env.spaces.max_time / duration
+    length = env.spaces.max_steps or math.max(by_time or 0, 2 * STEPS)
+  end
   local terminates = rollout.terminated:sum():item() > rollout.truncated:sum():item()
   local survives = terminates and rule.is_uniform and env.spaces.max_steps
   longest = math.max(longest, survives and math.min(env.spaces.max_steps, MOST_GROWTH * length) or length)
