@@ -239,9 +239,12 @@ static void schedule_bin(const System *system) {
     schedule(system, BIN_EVENT, model->bins > 1 ? time : INFINITY);
 }
 
-static void schedule_phase(const System *system) {
-    const State *state = system->state;
+/* Goes on to the phase of the present time, and schedules its end. */
+static void begin_phase(const System *system) {
+    State *state = system->state;
     const double ends[] = {state->scored_from, state->half_way, state->scored_to, INFINITY};
+    while (state->phase < OVER && ends[state->phase] <= state->now)
+        state->phase++;
     schedule(system, PHASE_EVENT, ends[state->phase]);
 }
 
@@ -294,8 +297,7 @@ static void handle(const System *system, int64_t event) {
         state->bin++;
         schedule_bin(system);
     } else {
-        state->phase++;
-        schedule_phase(system);
+        begin_phase(system);
     }
 }
 
@@ -494,8 +496,7 @@ void system_start(const System *system, uint64_t key, int64_t input) {
         place_in_trace(system, key, input);
     state->accounted = state->now;
     state->half_way = fmin(fmax(state->now + model->half_way, state->scored_from), state->scored_to);
-    state->phase = state->scored_from > state->now ? WARMING : FIRST_HALF;
-    schedule_phase(system);
+    begin_phase(system);
     if (model->period > 0) {
         const double periods = floor(state->now / model->period), time_of_day = state->now - periods * model->period;
         state->shift =

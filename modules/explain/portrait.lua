@@ -11,7 +11,7 @@ local visits = require "sojourn.explain.visits"
 local portrait = {}
 
 --- The decisions that are drawn: fewer for a wide observation, so as to look at no more than so many numbers.
-local DECISIONS, NUMBERS = 12000, 3e5
+local DECISIONS, FEWEST_DECISIONS, NUMBERS = 12000, 500, 3e5
 
 --- With more actions than there are colors, an action is drawn as its number.
 local MOST_COLORS = 12
@@ -196,7 +196,8 @@ end
 local function charts_of(trial)
   local env, subject, rule, optimum = trial.env, cast_of(trial)
   local names = env:names().observations
-  local wanted = math.max(1000, math.min(DECISIONS, math.floor(NUMBERS / #names)))
+  local tested = subject and subject.estimate.steps or DECISIONS -- a small test gets a small picture
+  local wanted = math.max(FEWEST_DECISIONS, math.min(DECISIONS, math.floor(NUMBERS / #names), tested))
   local seen = subject and visits.collect(env, { subject, rule }, wanted)
   if not (subject and seen) then return end
   local part = telling_part(env, seen)

@@ -89,7 +89,7 @@ describe("a copy from `sojourn new experiment`", function()
       local own = sojourn.run.export(original.path, { out = folder .. "/original.c" })
       assert.equal(code_of(own), code_of(folder .. "/copy.c"))
       command { "resume", copied.path, "iterations=3" }
-      assert.equal(name == "auto" and 2 or 3, #copied:metrics()) -- a race that is over stays so
+      assert.equal((name == "auto" or name == "service") and 2 or 3, #copied:metrics()) -- a race that is over stays so
       command { "eval", copied.path }
     end)
   end

@@ -9,6 +9,7 @@ return {
     copies = 4, rollout_steps = 100, critic_samples = 256, policy_samples = 256, critic_only_share = 0, lr = 0.03,
     baselines = { "lbfs" }, max_time = 200, warmup = 10, preset = "crisscross_IL", cap = 16,
   },
+  service = { preset = "call_centre", total_steps = 1, finish_early = false, max_time = 30, baselines = { "cmu" } },
   loadbalance = { episode_jobs = 40, workers = 4, rollouts_per_input = 2, critic_hidden = { 8 } },
   spectrum = { updates = 3, copies = 4, slots = 20, hidden = { 16 }, head_hidden = { 8 }, ["eval.slots"] = 10 },
   migration = { cols = 3, rows = 2, slots = 20, copies = 8, minibatches = 2, hidden = { 16, 16 } },

@@ -9,6 +9,9 @@ local LEANING_MARGIN = 0.01
 --- The logit of a choice that is never to be taken.
 local NEVER = -1e4
 
+--- Added to what an approximation observes, as it may take logarithms and no layer after it could take an infinite one.
+local ABOVE_ZERO = 1e-9
+
 --- One learner with its settings.
 ---@class auto.Candidate
 ---@field name string
@@ -53,7 +56,7 @@ function race.policy_of(candidate, trainee)
     layer.bias:detach():copy_(bias)
     return layer
   end
-  local layers = { fixed(adapter.observations, 0) }
+  local layers = { fixed(adapter.observations, ABOVE_ZERO) }
   layers[#layers + 1] = policy.normalizer
   layers[#layers + 1] = policy.network
   if adapter.choices then

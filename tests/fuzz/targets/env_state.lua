@@ -9,6 +9,7 @@ local SMALL = {
   cartpole = {},
   pendulum = {},
   queueing = {},
+  service = { max_jobs = 12, max_time = 200 },
   spectrum = {},
   loadbalance = { preset = "example2", episode_jobs = 6 },
   migration = { cols = 2, rows = 2, slots = 3 },

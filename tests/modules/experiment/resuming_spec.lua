@@ -191,6 +191,8 @@ describe("a changed file", function()
       lines("id,time,x,y", 1000, function(row) return ("%d,%d,%d,500"):format(row % 10, row // 10 * 60, row * 2) end),
       { slots = 4, stride = 1, min_path = 0 },
     },
+    { "service", "arrivals", "hours.csv", "time,outage\n0,0.2\n60,0.1\n" },
+    { "service", "staffing", "staff.csv", "time,front\n0,2\n720,3\n" },
     { "queueing", "cost", "cost.lua", "return function(states) return states:sum(2) end" },
     { "ppo", "env", "mine.lua", files.read(support.fixture("envs/counter.lua")) },
   }

@@ -12,6 +12,7 @@ local SMALL = {
   loadbalance = { episode_jobs = 8, service_rates = { 1, 2 } },
   migration = { cols = 3, rows = 2, slots = 4 },
   queueing = { preset = "crisscross_IL", cap = 4, max_steps = 100, baselines = { "lbfs", "uniform" } },
+  service = { max_time = 20, max_jobs = 30 },
   spectrum = { users = 2, channels = 2, slots = 4 },
   gridworld = { map = "two_rooms" },
 }
@@ -35,6 +36,7 @@ local VARIANTS = {
   },
   migration = { { observation = "full", background_load = 3 }, { wireless_rates = { 5 }, task_bits = { 1, 2 } } },
   queueing = { { preset = "reentrant_2", baselines = { "cmu" } }, {} },
+  service = { { idling = false }, { preemptive = true, day_parts = 2 }, { preset = "sixclass_2", times = "hyper" } },
   spectrum = { { mode = "ack", reward = "competitive" }, { min_users = 1, max_users = 3, reward = "fair" } },
 }
 

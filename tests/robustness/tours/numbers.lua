@@ -47,6 +47,11 @@ local function visit_streams()
     uniform = { 0, 2 },
     normal = { 0, 2 },
     exponential = { 2 },
+    lognormal = { 0, 2 },
+    gamma = { 0.5, 2 },
+    weibull = { 2, 1 },
+    triangular = { 0, 1, 3 },
+    empirical = { { 1, 2, 3 } },
     gumbel = {},
     pareto = { 2, 1 },
     bernoulli = { 0.5 },
@@ -62,6 +67,20 @@ local function visit_streams()
   return rng:choice { 1, 2 }, rng:permutation(4)
 end
 
+local function visit_events()
+  local calendar, rng, owner = sojourn.events.Calendar(), sojourn.random.new(1), { happen = function() end }
+  local rates = sojourn.events.Rates { times = { 0, 1 }, rates = { 2, 0 }, period = 3, scale = 2 }
+  local tally = calendar:tally(1)
+  calendar:cancel(calendar:at(2, "happen", 1))
+  calendar:after(rates:next_arrival(rates:at(0), rng), "happen")
+  calendar:run(owner, function() return not calendar:peek() end)
+  calendar:cancel(calendar:arrivals(rates, rng, "happen"))
+  calendar:step(owner)
+  tally:set(tally:total())
+  tally:add(tally:mean())
+  tally:clear()
+end
+
 local function visit_statistics(a, b)
   for _, name in ipairs { "welch", "paired", "ratio", "regenerative", "probability_of_improvement" } do
     stats[name](a, b, 0.9)
@@ -75,13 +94,14 @@ local function visit_statistics(a, b)
 end
 
 return {
-  modules = { "tensor", "random", "linalg", "stats" },
+  modules = { "tensor", "random", "linalg", "stats", "events" },
   attacks = { 60 },
   visit = function()
     for _, dtype in ipairs { "float32", "float64", "int64" } do
       visit_tensors(dtype)
     end
     visit_streams()
+    visit_events()
     visit_statistics({ 12, 9, 15, 11, 10, 8 }, tensor.new { 10, 9, 13, 11, 8, 7 })
     local matrix = tensor.new { { 2, 1 }, { 1, 2 } }
     return sojourn.linalg.eigh(matrix), sojourn.linalg.svd(matrix), sojourn.linalg.solve(matrix, tensor.ones(2))
