@@ -20,11 +20,9 @@ clock.UNITS = { seconds = 1, minutes = 60, hours = 3600, days = 86400 }
 function clock.divisor(opened, name, line, record, unit)
   local column = tables.filter(opened.columns, function(each) return each.name == name end)[1]
   local cell = columns.cell(column, record)
-  local is_in_seconds = opened.shape.time_unit
-    or cell:find("[:/]")
-    or cell:find("%d[-.]%w+[-.]%d")
-    or cell:find("%a%a%a")
-  if not is_in_seconds then return 1, false end
+  local is_on_the_clock = cell:find("[:/]") or cell:find("%d[-.]%w+[-.]%d") or cell:find("%a%a%a")
+  local has_exponent = cell:find("^[%d.,]+[eE][-+]?%d+$")
+  if not opened.shape.time_unit and (has_exponent or not is_on_the_clock) then return 1, false end
   if not unit then
     local format = "%s: %s is a time on the clock, so say what the network's times are in, as with unit=minutes"
     fail(format, opened:place(line, name), cell)

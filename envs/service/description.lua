@@ -32,7 +32,7 @@ local text = require "sojourn.core.text"
 ---@class service.Description
 ---@field name string
 ---@field classes service.Class[]
----@field stations { name: string, servers: integer }[]
+---@field stations { name: string, servers: integer, lacks_servers: boolean }[]
 ---@field activities service.Activity[] In the order of their stations.
 ---@field place fun(class: integer): string
 
@@ -240,7 +240,8 @@ function description.read(source, shape)
     network.classes[number].routing = routes.routing_of(facts.values, numbers, place_of)
   end
   for number, own in ipairs(stations.names) do
-    network.stations[number] = { name = own, servers = math.tointeger(stations.facts[number].values.servers or 1) }
+    local servers = stations.facts[number].values.servers
+    network.stations[number] = { name = own, servers = math.tointeger(servers or 1), lacks_servers = not servers }
     local of_station = tables.filter(activities, function(activity) return activity.station == number end)
     table.move(of_station, 1, #of_station, #network.activities + 1, network.activities)
   end

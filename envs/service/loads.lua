@@ -42,7 +42,10 @@ local function maximise_first(rows, bounds)
     tableau[leaving]:copy_(pivot)
     gains, basis[leaving] = gains - pivot * gains[entering], entering
   end
-  return tensor.zeros(width + count, "float64"):scatter(1, basis, tableau:select(2, width + count + 1)):narrow(1, 1, width)
+  return tensor
+    .zeros(width + count, "float64")
+    :scatter(1, basis, tableau:select(2, width + count + 1))
+    :narrow(1, 1, width)
 end
 
 --- The share of each class's jobs that each of its activities takes, when the busiest station is as little used as it

@@ -28,7 +28,11 @@ function hooks.prepare(trial)
   local trace = model.system.trace
   if model.system.period and not trace then
     local peak, time = systems.peak(model.system, trial.env.options.load)
-    scores:note("At its highest, from time %s on, a station's load is %s.", text.rounded(time, 8), text.rounded(peak, 3))
+    scores:note(
+      "At its highest, from time %s on, a station's load is %s.",
+      text.rounded(time, 8),
+      text.rounded(peak, 3)
+    )
   end
   if not trace then return end
   local format =

@@ -104,7 +104,8 @@ local function summary_of(system, unit)
       table.concat(each, ", ")
     ),
     #network.activities > #network.classes and ", if shared jobs are divided at best" or "",
-    system.period and (", on average over a period of %s %s"):format(text.rounded(system.period, 8), unit or "units of time")
+    system.period
+        and (", on average over a period of %s %s"):format(text.rounded(system.period, 8), unit or "units of time")
       or "",
     ".",
     system.is_overloaded and " Warning: at a load of 1 or more the jobs pile up under every policy." or "",
@@ -168,6 +169,19 @@ local function note_overridden(schedule, owners, field, default)
   if overridden[1] then remarks.add("%s takes the place of the network's %s.", assert(schedule).path, field) end
 end
 
+--- Remarks on each station whose number of servers is left out, where that of another is given.
+---@param network service.Description
+---@param staffing? service.Schedule
+local function note_unstaffed(network, staffing)
+  local lacking = {}
+  for number, station in ipairs(network.stations) do
+    if station.lacks_servers and not (staffing and staffing.values[number]) then table.insert(lacking, station.name) end
+  end
+  for _, name in ipairs(#lacking < #network.stations and lacking or {}) do
+    remarks.add("%s gives no servers for station %s, so it has 1.", network.name, name)
+  end
+end
+
 ---@param options table the env's
 ---@return service.System
 function systems.read(options)
@@ -185,6 +199,7 @@ function systems.read(options)
     and schedules.read(options.staffing, network.stations, "station", shapes.schedules, unit)
   note_overridden(arrivals, classes, "arrival_rate", 0)
   note_overridden(staffing, network.stations, "servers", 1)
+  note_unstaffed(network, staffing)
 
   local given = tables.join({ arrivals }, { staffing })
   local system = { network = network, period = schedules.period_of(given, options.period) }

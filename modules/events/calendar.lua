@@ -88,7 +88,9 @@ function Calendar:arrivals(rates, rng, name, ...)
     rates = Rates { times = { 0 }, rates = { types.check(rates, "NonNegative", "arrivals: the rate") } }
   end
   ---@cast rates events.Rates
-  local time = rates:next_arrival(self.now, types.check(rng, "Stream", "arrivals: the stream"))
+  local is_stand_in = type(rng) == "table" and rng.exponential -- the solver's, which says itself what it cannot list
+  if not is_stand_in then types.check(rng, "Stream", "arrivals: the stream") end
+  local time = rates:next_arrival(self.now, rng)
   return enter(self, { time = time, name = name, rates = rates, rng = rng, n = select("#", ...), ... })
 end
 

@@ -31,6 +31,9 @@ local WORK = { quick = 6e6, normal = 30e6, thorough = 150e6 }
 --- The shares of that work for one validation, for a policy's first test episodes, and for the most that it may get.
 local VALIDATION_SHARE, TEST_SHARE, MOST_TEST_SHARE = 0.008, 0.03, 0.15
 
+--- Validations are dear if 16 episodes take this share of the normal work. They then get fewer, and are held less often.
+local DEAR_SHARE = 0.05
+
 --- The candidates that go on after each tenth of the rounds.
 local KEPT = { 8, 5, 4, 3, 2, 1, 1, 1, 1, 1 }
 
@@ -48,8 +51,11 @@ function Auto:configure()
   local function episodes(share, least, most)
     return math.floor(math.max(least, math.min(share * WORK[options.effort] / look.episode_work, most)))
   end
+  look.is_dear = 16 * look.episode_work > DEAR_SHARE * WORK.normal and not limits
   if not given.validation_episodes then
-    options.validation_episodes = suggested.validation_episodes or episodes(VALIDATION_SHARE, limits and 64 or 16, 2000)
+    local least = look.is_dear and 8 or 16
+    if limits then least = 64 end
+    options.validation_episodes = suggested.validation_episodes or episodes(VALIDATION_SHARE, least, 2000)
   end
   if not (given["eval.episodes"] or suggested.episodes) then
     options["eval.episodes"] = episodes(TEST_SHARE, 100, 1000)
@@ -76,14 +82,16 @@ end
 ---@return auto.Candidate[]
 function Auto:standings() return race.standings(self.candidates, self.scores.metric) end
 
---- How the candidates are validated after a round. An env's own estimator may be dear, above all for an untrained
---- policy, so it waits until some are to go. Drawn actions are tried before the first go, and at the end.
+--- How the candidates are validated after a round. Long episodes are dear, and so may an env's own estimator be, above
+--- all for an untrained policy. Those wait until some are to go. Drawn actions are tried before the first go, and at
+--- the end.
 ---@param round integer
 ---@param kept integer
 ---@return auto.Validation
 function Auto:plan_validation(round, kept)
   local racing = #self:standings()
-  if self.look.has_estimator and racing > 1 and racing <= kept then return "none" end
+  local is_dear = self.look.is_dear or self.look.has_estimator
+  if is_dear and racing > 1 and racing <= kept then return "none" end
   local is_due = round == self.rounds or round >= self.rounds // 5 and not self.has_tried_drawing
   if not is_due or self.look.has_limits or self.options["eval.greedy"] ~= nil then return "one_way" end
   self.has_tried_drawing = true

@@ -1,4 +1,5 @@
 local files = require "sojourn.core.files"
+local remarks = require "sojourn.core.remarks"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -203,6 +204,28 @@ describe("a file as people save it", function()
     }
     clean.period = 1440
     assert.same(episodes_of(clean)[1].ratios, episodes_of(saved)[1].ratios)
+  end)
+
+  it("may write plain times with an exponent", function()
+    for _, first in ipairs { "2.5E-01", "2.5e+00", "25E-2" } do
+      local arrivals = support.file("hours.csv", ("time,a\n%s,0.5\n10,0.1\n"):format(first))
+      local system = make({ network = network(TWO_CLASSES), arrivals = arrivals, unit = "hours" }).model.system
+      assert.equal(tonumber(first), system.origin)
+    end
+  end)
+
+  it("is remarked on if one station's servers are left out", function()
+    local function remarks_on(servers)
+      local heard <close> = remarks.listen()
+      make {
+        network = network(
+          ("class,station,arrival_rate,service_time,servers\na,s,1,0.5,%s\nb,t,1,0.5,\n"):format(servers)
+        ),
+      }
+      return table.concat(heard)
+    end
+    assert.matches("no servers for station t, so it has 1", remarks_on(2))
+    assert.equal("", remarks_on "")
   end)
 end)
 

@@ -1,3 +1,4 @@
+local files = require "sojourn.core.files"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -64,6 +65,18 @@ describe("a calendar", function()
     local options = { env = support.root .. "/examples/skills_centre.lua", advantage_baseline = "both", iterations = 2 }
     options = tables.merge(options, { copies = 4, rollout_steps = 100, validation_episodes = 2, ["eval.episodes"] = 2 })
     support.repeats_and_resumes("ppo", options)
+  end)
+
+  it("works as the manual shows it, and the solver says why it has no answer", function()
+    local garage = support.file("garage.lua", files.read("docs/events.md"):match("```lua\n(.-)```"))
+    local env = sojourn.envs.make(garage, { copies = 20 })
+    local takes_all =
+      sojourn.rl.Rule { act = function() return sojourn.tensor.full({ 20 }, 2, "int64") end, spaces = env.spaces }
+    local found =
+      stats.student(sojourn.rl.figures(sojourn.rl.evaluate(env, takes_all, { episodes = 40 })).reward_rate, 0.999)
+    local expected = 5 * 0.8 - (0.8 + 0.8 ^ 2 * 1.5 / (2 * 0.2)) -- the fees, less Pollaczek and Khinchine's mean
+    assert(found.low < expected and expected < found.high, tostring(found))
+    assert.matches("continuous draw %(exponential%)", select(2, sojourn.mdp.solve(env)))
   end)
 end)
 
