@@ -38,10 +38,12 @@ local FORM = {
   empty_route = 0,
   -- stylua: ignore
   foreign = {
-    "servers", "service_time", "service_cv", "arrival_cv", "patience_cv", "service_distribution", "arrival_distribution",
-    "patience_distribution", "patience", "room", "waiting_cost", "abandonment_cost", "target_wait",
+    "servers", "service_time", "service_cv", "arrival_cv", "patience_cv", "service_distribution",
+    "arrival_distribution", "patience_distribution", "patience", "room", "waiting_cost", "abandonment_cost",
+    "target_wait",
   },
-  passed_over = "In any case, each station has one server and no limit on its queue, and only to_CLASS columns route jobs.",
+  passed_over = "In any case, each station has one server and no limit on its queue, "
+    .. "and only to_CLASS columns route jobs.",
 }
 
 ---@param row table

@@ -232,8 +232,8 @@ function Service.baselines.reserve.applies(env)
   return env.options.idling and not env.options.preemptive and env.model.system.network.classes[2] ~= nil
 end
 
---- The servers to keep free: each number up to 4, and then half as many again each time, short of all that can serve the
---- most urgent class.
+--- The servers to keep free: each number up to 4, and then half as many again each time, short of all that can serve
+--- the most urgent class.
 function Service.baselines.reserve.grid(env)
   local system, servers, levels = env.model.system, 0, { 0 }
   for _, activity in ipairs(system.network.activities) do

@@ -22,8 +22,8 @@ function loads.flows(classes, rates, is_left_out)
   return linalg.solve(balance, tensor.new(rates, "float64"):unsqueeze(2)):flatten():maximum(0):totable()
 end
 
---- Maximises the first variable, subject to `rows` × variables ≤ `bounds` and all being at least 0, by the simplex method
---- with Bland's rule, which cannot cycle.
+--- Maximises the first variable, subject to `rows` × variables ≤ `bounds` and all being at least 0, by the simplex
+--- method with Bland's rule, which cannot cycle.
 ---@param rows Tensor
 ---@param bounds Tensor none below 0
 ---@return Tensor variables

@@ -22,7 +22,8 @@ local ROOM_TO_SCORE, ROOM_TO_TRAIN, MOST_JOBS = 12, 5, 1 << 20
 ---@return { time: number, variance: number, is_bounded: boolean, forgetting: number }
 local function worst_at(system, station)
   local worst, servers = { time = 0, variance = 0.5, is_bounded = true, forgetting = 0 }, system.staffing.means[station]
-  for _, activity in ipairs(tables.filter(system.network.activities, function(each) return each.station == station end)) do
+  local activities = tables.filter(system.network.activities, function(each) return each.station == station end)
+  for _, activity in ipairs(activities) do
     local class, time = system.network.classes[activity.class], activity.mean_time
     worst.time, worst.variance =
       math.max(worst.time, time), math.max(worst.variance, (class.gaps.cv ^ 2 + class.work.cv ^ 2) / 2)

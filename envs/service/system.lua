@@ -91,7 +91,7 @@ local function summary_of(system, unit)
   local network = system.network
   local each = tables.map(
     network.stations,
-    function(station, number) return ("%s at station %s"):format(text.rounded(system.loads[number], 3), station.name) end
+    function(station, number) return text.rounded(system.loads[number], 3) .. " at station " .. station.name end
   )
   if #each > MOST_LOADS_LISTED then
     local least, most = math.min(table.unpack(system.loads)), math.max(table.unpack(system.loads))

@@ -43,8 +43,8 @@ local envs = {}
 ---@field rules? fun(trial: run.Trial): string[] The baselines to play, if not those that the env lists.
 ---@field estimate? fun(trial: run.Trial, entrant: run.Entrant): run.Estimate? Plays a policy. Nil leaves that to
 --- `trial:simulate`.
----@field review? fun(trial: run.Trial, entrant: run.Entrant, estimate: run.Estimate, changes: table?): run.Estimate Amends
---- what `trial:simulate` has found under those changes to the env's options.
+---@field review? fun(trial: run.Trial, entrant: run.Entrant, estimate: run.Estimate, changes: table?): run.Estimate
+--- Amends what `trial:simulate` has found under those changes to the env's options.
 ---@field optimum? fun(trial: run.Trial): number?, any The best value and its policy; or nil, and why not.
 ---@field exact? fun(trial: run.Trial, entrant: run.Entrant): number?, string? The exact value; or nil, and why not
 --- if that is worth saying. An exact figure is shown only if the simulation agrees with it.

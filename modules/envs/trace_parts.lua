@@ -1,4 +1,4 @@
---- How a log of jobs is divided: those for training come first, then those for validation, and the latest are the test's.
+--- How a log of jobs is divided: training's come first, then validation's, and the latest are the test's.
 local fail = require "sojourn.core.fail"
 
 local parts = {}
@@ -11,12 +11,10 @@ local parts = {}
 --- The options as an env declares them.
 ---@return table ...
 function parts.options()
-  return { "trace_part", nil, { "training", "validation", "test", "whole" }, "the jobs to play, if not the purpose's" }, {
-    "validation_share",
-    0.1,
-    "Fraction",
-    "of a trace, just before the test's part",
-  }, { "test_share", 0.2, "Fraction", "of a trace, at its end" }
+  local names = { "training", "validation", "test", "whole" }
+  local part = { "trace_part", nil, names, "the jobs to play, if not the purpose's" }
+  local validation = { "validation_share", 0.1, "Fraction", "of a trace, just before the test's part" }
+  return part, validation, { "test_share", 0.2, "Fraction", "of a trace, at its end" }
 end
 
 --- An env's hook `without_learning`: with nothing learned from a trace, none of it needs to be held out.

@@ -31,7 +31,7 @@ local WORK = { quick = 6e6, normal = 30e6, thorough = 150e6 }
 --- The shares of that work for one validation, for a policy's first test episodes, and for the most that it may get.
 local VALIDATION_SHARE, TEST_SHARE, MOST_TEST_SHARE = 0.008, 0.03, 0.15
 
---- Validations are dear if 16 episodes take this share of the normal work. They then get fewer, and are held less often.
+--- Validations are dear if 16 episodes take this share of the normal work. They are then smaller and rarer.
 local DEAR_SHARE = 0.05
 
 --- The candidates that go on after each tenth of the rounds.

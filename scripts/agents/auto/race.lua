@@ -19,7 +19,7 @@ local ABOVE_ZERO = 1e-9
 ---@field experiment string
 ---@field settings table What sets it apart.
 ---@field options table Those, and all that the candidates share.
----@field adapter? table If it learns on an `envs.Approximation`: its `observations` and `choices`, and the env's `spaces`.
+---@field adapter? table For an `envs.Approximation`: its `observations` and `choices`, and the env's `spaces`.
 ---@field venue? { env: any, options: table, episodes: integer } Where such a one is validated.
 ---@field metric? run.Metric.options And on what.
 ---@field state? table As `run.Trainee` saves it.

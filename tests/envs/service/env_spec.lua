@@ -159,7 +159,7 @@ describe("a wrong file gets its line, column and cause:", function()
     ["a,s,2,1,,,"] = "line 2: expected a service_time or a service_rate",
     ["a,s,2,1,1,2,exponential"] = "line 2, column 6 (service_cv): exponential times have a cv of 1",
     ["a,s,2,1,1,2,hyperexponential"] = "line 2, column 6 (service_cv): two phases",
-    ["a,s,2,1,1,,lognormol"] = 'line 2, column 7 (service_distribution): there is no distribution "lognormol"; did you mean',
+    ["a,s,2,1,1,,lognormol"] = 'line 2, column 7 (service_distribution): there is no distribution "lognormol"; did',
     ["a,s,0,1,1,,"] = "station s never has a server",
     ["a,s,2,,1,,"] = "no job ever arrives",
   } do
@@ -198,7 +198,8 @@ describe("a file as people save it", function()
       arrivals = support.file("hours.csv", "time,a,b\n480,0.5,0\n540,0.25,0.1\n600,0,0\n"),
     }
     local saved = {
-      network = network "\xEF\xBB\xBFOur shop\r\n\r\nClass;Station;Arrival rate;Service rate;Target wait\r\na;s;0,3;1;1,5\r\nb;s;0,2;0,5;\r\n",
+      network = network "\xEF\xBB\xBFOur shop\r\n\r\nClass;Station;Arrival rate;Service rate;Target wait\r\n\z
+        a;s;0,3;1;1,5\r\nb;s;0,2;0,5;\r\n",
       arrivals = support.file("hours.csv", "Time\tB\tA\n8:00 AM\t0\t0.5\n9:00 AM\t0.1\t0.25\n10:00 AM\t0\t0\n"),
       unit = "minutes",
     }

@@ -72,8 +72,8 @@ describe("a calendar", function()
     local env = sojourn.envs.make(garage, { copies = 20 })
     local takes_all =
       sojourn.rl.Rule { act = function() return sojourn.tensor.full({ 20 }, 2, "int64") end, spaces = env.spaces }
-    local found =
-      stats.student(sojourn.rl.figures(sojourn.rl.evaluate(env, takes_all, { episodes = 40 })).reward_rate, 0.999)
+    local episodes = sojourn.rl.evaluate(env, takes_all, { episodes = 40 })
+    local found = stats.student(tables.pluck(episodes, "reward_rate"), 0.999)
     local expected = 5 * 0.8 - (0.8 + 0.8 ^ 2 * 1.5 / (2 * 0.2)) -- the fees, less Pollaczek and Khinchine's mean
     assert(found.low < expected and expected < found.high, tostring(found))
     assert.matches("continuous draw %(exponential%)", select(2, sojourn.mdp.solve(env)))
