@@ -131,7 +131,7 @@ local function rows_of_list(list, name, form)
     for _, column in ipairs(form.columns) do
       local value, is_name = given[column.name], column.type == "string"
       if value ~= nil or not column.optional then
-        value = types.check(value, is_name and "string|integer" or column.type, place(index, column.name))
+        value = types.check(value, is_name and "string|integer" or assert(column.type), place(index, column.name))
         row[column.name] = is_name and names.normal(tostring(value)) or value
       end
     end

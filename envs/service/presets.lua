@@ -46,6 +46,7 @@ function presets.system(name, times)
   local varied = times ~= "hyper" and {} or name:find("^crisscross") and { "arrival" } or { "arrival", "service" }
   local rows = tables.map(network.activities, function(activity)
     local class = network.classes[activity.class]
+    ---@type table<string, any>
     local row = { class = class.name, station = network.stations[activity.station], service_rate = activity.rate }
     row.arrival_rate, row.holding_cost = class.arrival_rate, class.holding_cost
     for target, chance in pairs(class.routing) do

@@ -40,7 +40,7 @@ local NO_SERVER = 1e-6
 ---@param class service.Class
 ---@return boolean
 function systems.is_bounded(class)
-  return class.mean_patience < math.huge or class.room < math.huge or class.is_impatient
+  return class.mean_patience < math.huge or class.room < math.huge or class.is_impatient == true
 end
 
 --- How each file is laid out. Marks hold for all. What concerns lines and columns is about the trace if there is one,

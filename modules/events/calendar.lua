@@ -118,6 +118,7 @@ function Calendar:step(owner)
   if not event then return false end
   local method = type(owner) == "table" and owner[event.name]
   if type(method) ~= "function" then fail("there is no method %s for an event to call", text.show(event.name)) end
+  ---@cast method function
   self:cancel(event)
   self.now = event.time
   if event.rates then

@@ -56,7 +56,7 @@ function race.policy_of(candidate, trainee)
     layer.bias:detach():copy_(bias)
     return layer
   end
-  local layers = { fixed(adapter.observations, ABOVE_ZERO) }
+  local layers = { fixed(adapter.observations, ABOVE_ZERO) } ---@type nn.Module[]
   layers[#layers + 1] = policy.normalizer
   layers[#layers + 1] = policy.network
   if adapter.choices then

@@ -76,7 +76,7 @@ describe("a calendar", function()
     local found = stats.student(tables.pluck(episodes, "reward_rate"), 0.999)
     local expected = 5 * 0.8 - (0.8 + 0.8 ^ 2 * 1.5 / (2 * 0.2)) -- the fees, less Pollaczek and Khinchine's mean
     assert(found.low < expected and expected < found.high, tostring(found))
-    assert.matches("continuous draw %(exponential%)", select(2, sojourn.mdp.solve(env)))
+    assert.matches("a continuous draw", select(2, sojourn.mdp.solve(env)))
   end)
 end)
 
