@@ -7,7 +7,7 @@ local tensor = require "sojourn.tensor"
 local MOST_CLASSES = 40
 
 --- Its iterations: so many for each class, between these bounds.
-local ITERATIONS_OF_A_CLASS, LEAST_ITERATIONS, MOST_ITERATIONS = 150, 500, 2000
+local ITERATIONS_OF_A_CLASS, LEAST_ITERATIONS, MOST_ITERATIONS = 150, 500, 1400
 
 --- What the counts are multiplied by before that policy sees them. Times that vary more make longer queues, and the
 --- stocks that keep the stations busy must grow with them.
@@ -19,6 +19,19 @@ local function scale_of(classes)
     variance = variance + class.work.cv ^ 2 / #classes
   end
   return math.max(0.5, math.min(variance, 4)) ^ -0.6
+end
+
+--- A network with more classes is learned at this load at most, where its costs are far less noisy.
+local MOST_CLASSES_AT_FULL_LOAD, EASY_LOAD, LEAST_SHRINKING = 8, 0.81, 0.4
+
+--- What a large network's arrival rates are multiplied by, and how much shorter its queues are for that.
+---@param system service.System
+---@return number easing
+---@return number shrinking
+local function easing_of(system)
+  local load = math.max(table.unpack(system.loads))
+  if #system.network.classes <= MOST_CLASSES_AT_FULL_LOAD or load <= EASY_LOAD then return 1, 1 end
+  return EASY_LOAD / load, math.max(LEAST_SHRINKING, EASY_LOAD / (1 - EASY_LOAD) * (1 - load) / load)
 end
 
 --- Each pool becomes one fast server, and each time exponential. Skills, patience, limited room and busy hours have no
@@ -33,13 +46,14 @@ return function(model)
   if #classes == #network.stations or #classes > MOST_CLASSES then return nil end
 
   local rows, choices = {}, {}
+  local easing, shrinking = easing_of(system)
   local observations = tensor.zeros { #classes, #model:spaces().observation_names }
   for number, activity in ipairs(network.activities) do
     local class, station = classes[activity.class], activity.station
     rows[number] = {
       class = "c" .. activity.class,
       station = station,
-      arrival_rate = class.arrival_rate,
+      arrival_rate = easing * class.arrival_rate,
       service_rate = system.staffing.means[station] / activity.mean_time,
       holding_cost = class.holding_cost + class.waiting_cost,
     }
@@ -57,7 +71,7 @@ return function(model)
     about = "the learner of queueing, on the Markov network that is nearest to the system",
     experiment = "queueing",
     options = { network = rows, iterations = iterations },
-    observations = observations * scale_of(classes),
+    observations = observations * (shrinking * scale_of(classes)),
     choices = model.can_hold and choices or nil,
   }
 end

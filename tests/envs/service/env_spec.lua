@@ -260,6 +260,14 @@ describe("sojourn run service", function()
     end
   end)
 
+  it("eases a large network for that learner, and shrinks the counts as the queues shrink", function()
+    for preset, expected in pairs { sixclass_2 = { 0.9, 1 }, sixclass_4 = { 0.81, (0.81 / 0.19) / (0.9 / 0.1) } } do
+      local simpler = make({ preset = preset }).model:approximation()
+      local loads = make({ network = simpler.options.network }).model.system.loads
+      support.near(expected, { loads[1], simpler.observations:max():item() }, 1e-6)
+    end
+  end)
+
   it("resumes exactly with that candidate in the race", function()
     local run =
       support.repeats_and_resumes("service", tables.merge(BRIEF, { preset = "crisscross_IL", max_time = 200 }))
