@@ -116,16 +116,16 @@ function Calendar:peek() return self.waiting[native.first(self.words) or 0] or n
 function Calendar:step(owner)
   local event = self:peek()
   if not event then return false end
-  local method = type(owner) == "table" and owner[event.name]
-  if type(method) ~= "function" then fail("there is no method %s for an event to call", text.show(event.name)) end
-  ---@cast method function
+  if type(owner) ~= "table" or type(owner[event.name]) ~= "function" then
+    fail("there is no method %s for an event to call", text.show(event.name))
+  end
   self:cancel(event)
   self.now = event.time
   if event.rates then
     event.time = event.rates:next_arrival(self.now, event.rng)
     enter(self, event)
   end
-  method(owner, table.unpack(event, 1, event.n))
+  owner[event.name](owner, table.unpack(event, 1, event.n))
   return true
 end
 
