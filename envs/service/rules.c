@@ -83,7 +83,7 @@ static int list_claims(const System *system, int rule, Claim *claims) {
     int count = 0;
     for (int number = 0; number < model->activity_count; number++) {
         claims[count].activity = &model->activities[number];
-        count += system_can_claim(system, number);
+        count += system_can_claim(system, number) ? 1 : 0;
     }
     for (int at = 0; at < count; at++)
         claims[at].score = score_of(system, rule, claims[at].activity);

@@ -287,7 +287,7 @@ static void handle(const System *system, int64_t event) {
         enter(system, (int)(event - FIRST_ARRIVAL_EVENT), NAN, NAN);
         schedule_arrival(system, (int)(event - FIRST_ARRIVAL_EVENT));
         state->events++;
-    } else if (event == TRACE_EVENT) {
+    } else if (event == TRACE_EVENT && model->trace) {
         take_from_trace(system);
         state->events++;
     } else if (event == SHIFT_EVENT) {
