@@ -42,7 +42,7 @@ local SMALL_ENVS = {
   loadbalance = { episode_jobs = 12 },
   migration = { cols = 3, rows = 2, slots = 12 },
   queueing = { max_time = 50, warmup = 5 },
-  service = { max_time = 20, preset = "nmodel_0.9" },
+  service = { max_time = 20, preset = "crisscross_IL" },
   spectrum = { slots = 12 },
 }
 
