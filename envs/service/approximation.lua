@@ -41,7 +41,7 @@ end
 return function(model)
   local system = model.system --[[@as service.System]]
   local network, classes = system.network, system.network.classes
-  local is_plain = #network.activities == #classes and not tables.filter(classes, systems.is_bounded)[1]
+  local is_plain = not network.is_shared and not tables.filter(classes, systems.is_bounded)[1]
   if not is_plain or system.period or system.trace or system.is_overloaded then return nil end
   if #classes == #network.stations or #classes > MOST_CLASSES then return nil end
 

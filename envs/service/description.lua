@@ -34,6 +34,7 @@ local text = require "sojourn.core.text"
 ---@field classes service.Class[]
 ---@field stations { name: string, servers: integer, lacks_servers: boolean }[]
 ---@field activities service.Activity[] In the order of their stations.
+---@field is_shared boolean Whether some class has several stations.
 ---@field place fun(class: integer): string
 
 local description = {}
@@ -235,6 +236,7 @@ function description.read(source, shape)
     numbers[network_rows.route_to(own)] = number
     return class_of(own, classes.facts[number], place, has_waiting_costs)
   end)
+  network.is_shared = #activities > #classes.names
   for number, facts in ipairs(classes.facts) do
     local function place_of(column) return place(facts.rows[column] or facts.first, column) end
     network.classes[number].routing = routes.routing_of(facts.values, numbers, place_of)

@@ -113,9 +113,9 @@ function Service:setup()
   self.scales = scales.of(system, options.purpose == "training")
   self.ranks, self.max_jobs =
     ranks_of(network.classes, options.priority or {}), options.max_jobs or self.scales.max_jobs
-  local is_shared = #network.activities > #network.classes
   local has_pools = system.staffing.times[2] or math.max(table.unpack(system.staffing.means)) > 1
-  self.can_hold, self.counts_only = options.idling or is_shared, options.preemptive and not (is_shared or has_pools)
+  self.can_hold = options.idling or network.is_shared
+  self.counts_only = options.preemptive and not (network.is_shared or has_pools)
   plan_episodes(self)
 end
 

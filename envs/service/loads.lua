@@ -79,8 +79,8 @@ function loads.of(network, work, servers)
   local activities, result = network.activities, tensor.zeros(#servers):totable()
   local needs = tables.map(activities, function(activity) return work[activity.class] * activity.mean_time end)
   local most = math.max(table.unpack(needs))
-  local is_shared = #activities > #network.classes and most > 0
-  local shares = is_shared
+  local shares = network.is_shared
+    and most > 0
     and best_shares(activities, tables.map(needs, function(need) return need / most end), servers, #network.classes)
   for index, activity in ipairs(activities) do
     local load = needs[index] * (shares and shares[index] or 1) / servers[activity.station]

@@ -103,7 +103,7 @@ local function summary_of(system, unit)
       network.classes[2] and "es" or "",
       table.concat(each, ", ")
     ),
-    #network.activities > #network.classes and ", if shared jobs are divided at best" or "",
+    network.is_shared and ", if shared jobs are divided at best" or "",
     system.period
         and (", on average over a period of %s %s"):format(text.rounded(system.period, 8), unit or "units of time")
       or "",

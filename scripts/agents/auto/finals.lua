@@ -1,6 +1,7 @@
 --- The last choice under limits. A policy swings about a limit to the end of its training, and a round's validation is
 --- too small to tell on which side it is. So the leaders of the last rounds meet again, on as many episodes as
 --- the test.
+local race = require "sojourn.agents.auto.race"
 local sojourn = require "sojourn"
 
 local finals = {}
@@ -52,7 +53,7 @@ function finals.winner(auto, finalists)
       least_strain = outcome.strain
       play(entry, episodes)
     end
-    local keeps_surely = entry.outcome.is_sure and entry.outcome.excess == 0
+    local keeps_surely = race.surely_keeps(entry.outcome)
     local is_measured = entry.outcome.is_sure or entry.outcome ~= outcome
     if keeps_surely or is_measured and scores:ranks_before(entry.outcome, best.outcome) then best = entry end
     if keeps_surely then break end
