@@ -24,6 +24,8 @@ local baselines = {}
 ---@field grid? table<string, any[]>|function Values for each parameter, or a function from the env to those. The best
 --- combination is found on validation inputs.
 ---@field exhaustive? boolean Whether the grid has every value that makes sense, so that its edge needs no warning.
+---@field smooth? boolean Whether neighbouring values in the grid do about alike. It is then searched from coarse to
+--- fine, so it may be large.
 ---@field informed? boolean Whether it is told things that the observation hides, so that no learner leans on it.
 ---@field role? "baseline"|"bound" A bound is an optimum or an oracle, not a rival. Default: "baseline".
 ---@field applies? function From the env to whether the rule makes sense with its options.
@@ -79,6 +81,7 @@ end
 ---@field name string
 ---@field role "baseline"|"bound"
 ---@field candidates table[] The parameters that it may be tuned over.
+---@field sizes? integer[] For a smooth grid, the number of values of each parameter, in the order of their names.
 ---@field exhaustive? boolean
 ---@field informed? boolean
 
@@ -93,6 +96,8 @@ function baselines.list(env, names)
     if not entry.applies or entry.applies(env) then
       local candidates = combinations(entry.grid or {}, ("%s: baseline %s"):format(env.name, name))
       local rule = { name = name, role = entry.role, candidates = candidates }
+      rule.sizes = entry.smooth
+        and tables.map(tables.sorted_keys(entry.grid or {}), function(parameter) return #entry.grid[parameter] end)
       listed[#listed + 1] = tables.merge(rule, { exhaustive = entry.exhaustive, informed = entry.informed })
     elseif names then
       fail("baselines: %s does not apply to %s with these options", name, env.name)

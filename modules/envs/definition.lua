@@ -3,6 +3,7 @@ local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local limits = require "sojourn.stats.limits"
 local options = require "sojourn.core.options"
+local recorded = require "sojourn.envs.recorded"
 local remarks = require "sojourn.core.remarks"
 local scripts = require "sojourn.core.scripts"
 local tables = require "sojourn.core.tables"
@@ -22,6 +23,8 @@ local envs = {}
 ---@field preset? string The one that holds unless another is asked for.
 ---@field objective? "return"|"average" What counts: an episode's total reward, or reward per unit of time.
 --- Default: "return".
+---@field reports_cost? boolean Whether rewards are costs with a minus sign. The headline is then `cost`, which is the
+--- objective without that sign, and `exact_cost` where it can be solved.
 ---@field metric? table The headline figure, if it is one of the env's own metrics: see `run.Metric.options`.
 ---@field at_most? table<string, number> Limits on its metrics that every run keeps, as `{ late = 0.05 }`.
 ---@field at_least? table<string, number> Limits from below.
@@ -29,6 +32,8 @@ local envs = {}
 --- lets a learner keep limits sooner. That is tried first, and not done if it fails or changes the episode.
 --- Default: true.
 ---@field needs_memory? boolean Whether the observation hides so much that agents should default to a recurrent policy.
+---@field recorded? table If its episodes are recorded inputs, such as files of measurements: see
+--- `envs.Recorded.options`.
 ---@field scoring? table Hooks for a better way to score policies than playing episodes: see `envs.Scoring.options`.
 
 --- What an env may know about scoring. All of it is optional, and every agent gets it.
@@ -66,13 +71,17 @@ local envs = {}
 --- - `spaces()` returns `envs.Spaces.options`.
 --- - `reset()` starts an episode.
 --- - `observe()` returns a list of numbers, a list of rows or a tensor.
---- - `mask()` returns a boolean for each action, the groups one after another.
+--- - `mask()` returns a boolean for each action, the groups one after another. Where one agent makes one choice, it may
+---   return how many of the first actions are legal instead.
 --- - `step(action)` returns the reward, whether the episode has terminated, and the duration if it is not 1.
 --- - `metrics()` returns named figures of the episode. A pair such as `{ late_calls, calls }` is a ratio that is pooled
 ---   over episodes.
 --- - `active()` returns, for each agent, whether it is present.
 --- - `state_key()` returns what `sojourn solve` needs, beside the observation and the mask, to tell states apart.
 --- - `within_bounds()` returns whether `sojourn solve` is to consider the present state.
+--- - `may_be_optimal(action)` returns whether it is to consider an action there. Other policies may still take it.
+--- - `transition(action, outcome)` does what `step` does under the luck of one outcome, counted from 1. It returns that
+---   outcome's chance and then what `step` returns, or nil after the last. `sojourn solve` then uses it for `step`.
 --- - `approximation()` may return an `envs.Approximation`, whose policy `auto` then tries too.
 --- - `render(state)` returns a picture as text, from one copy's part of `env:get_state()`.
 ---
@@ -96,6 +105,13 @@ function Definition:stream(name)
   local streams = self.random_streams
   streams[name] = streams[name] or self.rng:split(name)
   return streams[name]
+end
+
+--- The recorded input of the present episode, or nil if the env has none. It is shared, so leave it as it is.
+---@return any
+function Definition:input()
+  local inputs = recorded.by_options[self.options]
+  return inputs and inputs.data[self.input_number]
 end
 
 --- Tells the user of those of some options that have been changed from their defaults, although they have no effect:
@@ -130,6 +146,7 @@ function envs.define(declared)
   local place = "envs.define: " .. declaration.name
   declaration.schema = options.declare(declaration.options, place)
   declaration.scoring = resolve("envs.Scoring", declaration.scoring, place .. ": scoring")
+  if declaration.recorded then recorded.declare(declaration, place) end
   for _, name in ipairs(RESERVED) do
     if options.find(declaration.schema, name) then
       fail("%s: every env has the option %s; pick another name", place, name)
@@ -139,6 +156,7 @@ function envs.define(declared)
     options.resolve(declaration.schema, declaration.presets[name], ("%s: preset %s"):format(place, name))
   end
   declaration.metric = declaration.metric
+    or declaration.reports_cost and { name = "cost", direction = "lower" }
     or { name = declaration.objective == "average" and "reward_rate" or "return", direction = "higher" }
   declaration.metric = limits.added(declaration.metric, declaration)
 

@@ -7,6 +7,8 @@ local naming = require "sojourn.envs.names"
 local native = require "sojourn.envs.native"
 local options = require "sojourn.core.options"
 local random = require "sojourn.random"
+local recorded = require "sojourn.envs.recorded"
+local recordings = require "sojourn.envs.recordings"
 local scripted = require "sojourn.envs.scripted"
 local scripts = require "sojourn.core.scripts"
 local stalls = require "sojourn.envs.stalls"
@@ -84,6 +86,7 @@ local envs = {}
 ---@field definition envs.Definition
 ---@field model envs.Definition The first copy's instance, with what its `setup` made.
 ---@field given table The options as they were given.
+---@field inputs? envs.Inputs The recorded ones of its purpose. Episode 1 plays the first, and after the last they go round.
 ---@field script? envs.Script The instances, if the env is written in Lua.
 ---@field package inputs_before? integer Its episodes are numbered from after this.
 ---@field package shown? envs.Shown
@@ -112,6 +115,20 @@ function envs.options(name)
 end
 
 ---@package
+function Env:take_inputs()
+  local declaration, settings = self.definition.declaration, self.options
+  if self.definition.simulator then fail("%s: recorded inputs are for an env in Lua", self.name) end
+  for _, name in ipairs { declaration.recorded.option, recorded.test_option(declaration.recorded) } do
+    if type(settings[name]) == "table" then
+      self.given[name] = recordings.kept_out(self.given[name] or settings[name])
+      settings[name] = self.given[name]
+    end
+  end
+  self.inputs = recorded.inputs_for(declaration, settings)
+  recorded.by_options[settings] = self.inputs
+end
+
+---@package
 function Env:init(definition, given)
   local declaration, schema = definition.declaration, envs.options(definition)
   local preset = options.resolve(schema, given, declaration.name).preset
@@ -120,6 +137,7 @@ function Env:init(definition, given)
   self.needs_memory = declaration.needs_memory
   self.given, self.options, self.copies, self.total_steps = tables.merge(given), settings, settings.copies, 0
   if self.copies > 1 << 20 then fail("%s: copies must be at most %d, got %d", self.name, 1 << 20, self.copies) end
+  if declaration.recorded then self:take_inputs() end
 
   local instances, stream = {}, random.new(settings.seed, "env", settings.purpose)
   for index = 1, definition.simulator and 1 or self.copies do
@@ -231,6 +249,10 @@ local function finish(env, episodes)
   for _, episode in ipairs(episodes) do
     if finished then
       episode.metrics, finished[episode.copy] = finished[episode.copy], nil
+    end
+    if env.definition.declaration.reports_cost then
+      local objective = env.objective == "average" and episode.reward_rate or episode.total_reward
+      episode.metrics = tables.merge(episode.metrics, { cost = 0 - objective })
     end
     for name, value in pairs(episode.metrics or {}) do
       if type(value) == "table" then

@@ -2,6 +2,7 @@
 local copy = require "sojourn.store.copy"
 local fail = require "sojourn.core.fail"
 local native = require "sojourn.envs.scripted.native"
+local recorded = require "sojourn.envs.recorded"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
@@ -16,8 +17,11 @@ local scripted = {}
 
 ---@param instance envs.Definition
 ---@param rng Stream
-local function start(instance, rng)
+---@param episode integer its number
+local function start(instance, rng, episode)
+  local inputs = recorded.by_options[instance.options]
   instance.rng, instance.random_streams = rng, {}
+  if inputs then instance.input_number = (episode - 1) % #inputs.data + 1 end
   if instance.reset then instance:reset() end
 end
 

@@ -2,6 +2,7 @@
  *
  * An error in a method jumps through the batch, which holds nothing outside the scope. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/modules_lua.h"
 #include "envs/batch_lua.h"
@@ -69,8 +70,13 @@ static void read_values(const Call *call, int index, DType dtype, void *out, int
         ++*count;
     } else if (type == LUA_TTABLE && depth < MAX_RANK) {
         for (lua_Integer i = 1, length = (lua_Integer)lua_rawlen(L, index); i <= length; i++) {
-            lua_rawgeti(L, index, i);
-            read_values(call, lua_gettop(L), dtype, out, room, count, depth + 1);
+            const int entry = lua_rawgeti(L, index, i);
+            if (entry == LUA_TBOOLEAN && dtype == BOOL && *count < room) /* the usual entries, without a call */
+                ((bool *)out)[(*count)++] = lua_toboolean(L, -1);
+            else if (entry == LUA_TNUMBER && dtype == FLOAT32 && *count < room)
+                ((float *)out)[(*count)++] = (float)lua_tonumber(L, -1);
+            else
+                read_values(call, lua_gettop(L), dtype, out, room, count, depth + 1);
             lua_pop(L, 1);
         }
     } else if (test_tensor(L, index)) {
@@ -90,20 +96,41 @@ static _Noreturn void refuse_count(const Call *call, DType dtype, int64_t expect
     refuse(call, wanted, lua_pushfstring(call->L, "%I", (lua_Integer)count));
 }
 
-static void ask(Call *call, const char *method, DType dtype, void *out, int64_t expected) {
+static void read_answer(const Call *call, DType dtype, void *out, int64_t expected) {
     int64_t count = 0;
-    push_method(call, call->instance, method);
-    invoke(call, 0, 1);
     read_values(call, lua_gettop(call->L), dtype, out, expected, &count, 0);
     if (count != expected)
         refuse_count(call, dtype, expected, count);
+}
+
+static void ask(Call *call, const char *method, DType dtype, void *out, int64_t expected) {
+    push_method(call, call->instance, method);
+    invoke(call, 0, 1);
+    read_answer(call, dtype, out, expected);
+}
+
+/* With one choice to make, a whole number says how many of the first are legal. */
+static void ask_mask(Call *call, const SojournSetup *spaces, bool *mask, int64_t actions) {
+    push_method(call, call->instance, "mask");
+    invoke(call, 0, 1);
+    if (lua_type(call->L, -1) != LUA_TNUMBER || !spaces->actions || spaces->agents > 1) {
+        read_answer(call, BOOL, mask, spaces->agents * actions);
+        return;
+    }
+    const lua_Integer legal = lua_tointeger(call->L, -1);
+    if (legal < 0 || legal > actions || (lua_Number)legal != lua_tonumber(call->L, -1)) {
+        const char *got = luaL_tolstring(call->L, -1, NULL);
+        refuse(call, lua_pushfstring(call->L, "booleans, or a whole number up to %I", (lua_Integer)actions), got);
+    }
+    memset(mask + legal, false, (size_t)(actions - legal));
 }
 
 static void reset(const SojournCopy *copy) {
     Call call = begin(copy);
     push_method(&call, call.script, "start");
     push_stream(call.L, stream_from_key(copy->key));
-    invoke(&call, 1, 0);
+    lua_pushinteger(call.L, copy->input);
+    invoke(&call, 2, 0);
     finish(&call);
 }
 
@@ -163,7 +190,7 @@ static void observe(const SojournCopy *copy, const SojournView *view) {
     Call call = begin(copy);
     ask(&call, "observe", FLOAT32, view->observation, spaces->agents * width);
     if (spaces->masked)
-        ask(&call, "mask", BOOL, view->mask, spaces->agents * actions);
+        ask_mask(&call, spaces, view->mask, actions);
     if (spaces->partial)
         ask(&call, "active", BOOL, view->active, spaces->agents);
     finish(&call);

@@ -1,7 +1,9 @@
 --- An experiment's options: which there are, and what they come to. Keys are flat: "lr", "env.capacity", "eval.slots".
+local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local limits = require "sojourn.stats.limits"
 local options = require "sojourn.core.options"
+local recorded = require "sojourn.envs.recorded"
 local scripts = require "sojourn.core.scripts"
 local sojourn = require "sojourn"
 local tables = require "sojourn.core.tables"
@@ -94,10 +96,15 @@ function settings.env_of(declaration, values)
   for _, option in ipairs(name and settings.env_schema(name) or {}) do
     given[option.name] = values[settings.env_key(declaration, option.name)]
   end
+  local declared = name and sojourn.envs.find(name).declaration.recorded
+  if declared then -- where the test has inputs of its own, training holds none back
+    local apart = recorded.test_option(declared)
+    given[apart] = values["eval." .. declared.option] or given[apart]
+  end
   return name, given
 end
 
---- The options of an env that `eval.` keys change.
+--- The options of an env that `eval.` keys change. Recorded inputs that are given so are the test's alone.
 ---@param env envs.Definition
 ---@param values table
 ---@return table
@@ -106,6 +113,15 @@ function settings.scoring_changes(env, values)
   for _, option in ipairs(settings.env_schema(env)) do
     changes[option.name] = values["eval." .. option.name]
   end
+  local declared = env.declaration.recorded
+  if not declared then return changes end
+  for _, name in ipairs(recorded.DIVIDING) do
+    if changes[name] ~= nil then
+      fail("%s cannot be changed for scoring, which might then test on training inputs", name)
+    end
+  end
+  local apart = recorded.test_option(declared)
+  changes[apart], changes[declared.option] = changes[declared.option] or changes[apart], nil
   return changes
 end
 

@@ -46,6 +46,62 @@ function Ordered:forward(input) return tensor.as_tensor(input):matmul(self.basis
 ---@package
 function Ordered:emit_c(program, input) return program:linear(input, self.basis:transpose()) end
 
+---@class nn.Peaked.options
+---@field groups Count[] The number of actions, or that of each group.
+---@field centres number[] For each group, the action at which an input of 0 puts the peak.
+---@field scales Positive[] And the actions by which an input of 1 moves it.
+
+--- Logits that fall away on both sides of one best amount, as those of a rounded Gaussian do. Its input has one number
+--- for each group, the place of the peak. So it learns as quickly among a hundred amounts as among five, but cannot
+--- favour two that are far apart.
+---@class nn.Peaked: nn.Module
+---@field inputs integer
+---@field deviation Tensor The Gaussian's, as a share of each group's scale. It starts at 1, and is set, not learned.
+---@field package slopes Tensor [groups, actions]
+---@field package bends Tensor [actions]
+---@overload fun(options: nn.Peaked.options): nn.Peaked
+local Peaked = define "nn.Peaked"
+nn.Peaked, Peaked.draws_nothing = Peaked, true
+
+---@package
+function Peaked:init(given)
+  self.options = resolve("nn.Peaked", given)
+  local groups, centres, scales, first = self.options.groups, self.options.centres, self.options.scales, 1
+  if #centres ~= #groups or #scales ~= #groups then
+    fail("nn.Peaked: each of the %d groups needs a centre and a scale, got %d and %d", #groups, #centres, #scales)
+  end
+  local slopes = tensor.zeros { #groups, math.floor(tensor.new(groups, "int64"):sum():item()) }
+  for group, size in ipairs(groups) do
+    slopes[group]:narrow(1, first, size):copy_((tensor.range(1, size):to("float32") - centres[group]) / scales[group])
+    first = first + size
+  end
+  self.deviation = tensor.ones(1)
+  rawset(self, "inputs", #groups)
+  rawset(self, "slopes", slopes)
+  rawset(self, "bends", slopes:square():sum(1) / -2)
+end
+
+--- Of -(action - peak)² / 2 deviation², the square of the peak is the same for every action. The rest is linear in it.
+---@param peaked nn.Peaked
+---@return Tensor weight [groups, actions]
+---@return Tensor bias
+local function linear_form(peaked)
+  local variance = peaked.deviation:square()
+  return peaked.slopes / variance, peaked.bends / variance
+end
+
+---@package
+function Peaked:forward(input)
+  local weight, bias = linear_form(self)
+  return tensor.as_tensor(input):matmul(weight) + bias
+end
+
+---@package
+function Peaked:emit_c(program, input)
+  local weight, bias = linear_form(self)
+  return program:linear(input, weight:transpose(), bias)
+end
+
 ---@class nn.SharedScorer.options
 ---@field inputs Count Of one row.
 ---@field outputs Count Of one row.

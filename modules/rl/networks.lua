@@ -19,6 +19,7 @@ local rl = {}
 ---@field output_gain? number Default: 1.
 ---@field dueling? boolean Whether it ends in `nn.Dueling`. Default: false.
 ---@field ordered? Count[] Makes it end in `nn.Ordered`, with these groups.
+---@field head? nn.Module A last layer in place of that, such as `nn.Peaked`. It has the field `inputs`.
 ---@field shared? boolean Whether it is a `nn.SharedScorer`. Each row of the observation then has as many outputs as
 --- there are for all, and any that are left over come last. Default: false.
 
@@ -30,7 +31,7 @@ local function shared_scorer(options)
     local format =
       "a shared network needs a matrix observation with an action for each row, got shape %s and %d actions"
     fail(format, text.show(options.observation), options.outputs)
-  elseif options.memory ~= "none" or options.dueling or options.ordered then
+  elseif options.memory ~= "none" or options.dueling or options.ordered or options.head then
     fail("a shared network can have no memory, dueling head or ordered actions")
   end
   return nn.SharedScorer {
@@ -74,10 +75,10 @@ function rl.network(given)
     parts[#parts + 1] = (options.memory == "lstm" and nn.LSTM or nn.GRU) { inputs = inputs, hidden = size, rng = rng }
     hidden, inputs = {}, size
   end
-  local ordered = options.ordered and nn.Ordered { groups = options.ordered }
-  add_layers(hidden, (ordered and ordered.inputs or options.outputs) + (options.dueling and 1 or 0), true)
+  local head = options.head or options.ordered and nn.Ordered { groups = options.ordered }
+  add_layers(hidden, (head and head.inputs or options.outputs) + (options.dueling and 1 or 0), true)
   if options.dueling then parts[#parts + 1] = nn.Dueling() end
-  parts[#parts + 1] = ordered
+  parts[#parts + 1] = head
   return #parts == 1 and parts[1] or nn.Sequential(parts)
 end
 

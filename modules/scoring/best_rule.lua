@@ -26,14 +26,14 @@ return function(scores, env, given)
   local rules = tables.filter(env:baselines(given.baselines), function(rule) return rule.role == "baseline" end)
   if rules[2] then rules = tables.filter(rules, function(rule) return rule.name ~= "random" end) end
   local finalists = tables.map(rules, function(rule)
-    local settings = tables.map(rule.candidates, function(parameters, setting)
+    local settings = tuning.contenders(trial, rule, function(parameters)
       local function policy_for(played) return played:baseline(rule.name, parameters) end
-      local entrant = { name = rule.name, role = "baseline", policy_for = policy_for }
-      local outcome = tuning.play(trial, entrant)
-      local tuned = { name = rule.name, parameters = parameters, setting = setting, informed = rule.informed }
-      tuned.value = outcome.value
-      return tables.merge(outcome, { entrant = entrant, tuned = tuned })
+      return { name = rule.name, role = "baseline", policy_for = policy_for }
     end)
+    for _, each in ipairs(settings) do
+      each.tuned = { name = rule.name, parameters = each.parameters, setting = each.setting, value = each.value }
+      each.tuned.informed = rule.informed
+    end
     return tuning.best_of(trial, settings)
   end)
 

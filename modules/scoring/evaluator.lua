@@ -61,7 +61,7 @@ local function tuned(trial, validation, rule)
   if not validation or #rule.candidates == 1 then return { entrant_with(rule.candidates[1]) } end
   local function exact_value(entrant) return exact.value_for_tuning(trial, entrant) end
   local metric = trial.scores.metric
-  local is_exact = trial.solved and trial.solved.metric == metric.name and not limits.of(metric)[1]
+  local is_exact = trial.solved and optimum.metric(trial).name == metric.name and not limits.of(metric)[1]
   local best, unlimited = tuning.choose_parameters(validation, rule, entrant_with, is_exact and exact_value or nil)
   return { entrant_with(best), unlimited and entrant_with(unlimited, rule.name .. "_unlimited") }
 end
@@ -81,6 +81,7 @@ end
 ---@return table? changes the options of the env that make them longer
 local function settle(trial, optimal)
   local env, steps, stretched = trial.env, 0, nil
+  if env.inputs then return end
   for _, limit in ipairs { "max_steps", "max_time", "warmup" } do
     if env.options[limit] or options.find(env.definition.declaration.schema, limit) then return end
   end
@@ -182,12 +183,18 @@ function evaluator.play(scores, env, policy, given)
   then
     scores:note("warmup changes nothing here, as %s counts the whole of each episode.", env.name)
   end
+  if trial.is_whole and env.inputs then
+    scores.inputs = env.inputs.names
+    scores:note("%s The intervals are over those, whatever eval.episodes is.", env.inputs.description)
+    if env.inputs.warning then scores:warn("%s", env.inputs.warning) end
+  end
   if policy and policy.caveat then scores:warn("%s", policy:caveat()) end
   local rules = rules_of(trial)
   local may_be_greedy = policy and given.may_be_greedy and policy.greedy == false
   local trials = may_be_greedy and 2 or 0
   for _, rule in ipairs(rules) do
-    trials = trials + (#rule.candidates > 1 and #rule.candidates or 0)
+    local settings = rule.sizes and math.min(#rule.candidates, 3 ^ (#rule.sizes + 1)) or #rule.candidates -- roughly
+    trials = trials + (#rule.candidates > 1 and settings or 0)
   end
   local validation
   if trials > 0 then

@@ -52,6 +52,21 @@ local function take_waiting(env)
   return fits and solved or nil
 end
 
+--- The figure that a solve gives.
+---@param solved mdp.SolvedEnv
+---@return run.Metric.options
+function exact.metric(solved)
+  local is_cost = solved.env.definition.declaration.reports_cost
+  local name = is_cost and "cost" or solved.metric
+  return { name = name, exact = "exact_" .. name, direction = is_cost and "lower" or "higher" }
+end
+
+--- One of the solver's values as that figure.
+---@param solved mdp.SolvedEnv
+---@param value number
+---@return number
+function exact.figure(solved, value) return exact.metric(solved).direction == "lower" and 0 - value or value end
+
 ---@param solved mdp.SolvedEnv
 ---@return string
 local function account_of(solved)
@@ -59,8 +74,8 @@ local function account_of(solved)
   local states = ("%d state%s"):format(solved.states, solved.states == 1 and "" or "s")
   local clauses = {
     ("The best %s is %.8g, within %s, over %s"):format(
-      solved.metric:gsub("_", " "),
-      solved.value,
+      exact.metric(solved).name:gsub("_", " "),
+      exact.figure(solved, solved.value),
       text.rounded(math.max(solved.high - solved.value, solved.value - solved.low), 1),
       solved.complete and "all of the env's states, " .. solved.states .. " in number"
         or ("the %s %s"):format(states, definition.within_bounds and "that matter within its bounds" or "that matter")
@@ -70,6 +85,7 @@ local function account_of(solved)
     clauses[1] = clauses[1]:gsub("^The best (.-) is", "The %1 of the best policy found is")
     clauses[2] = "there are too many to prove that none is better"
   end
+  if definition.may_be_optimal then clauses[#clauses + 1] = "it has tried the actions that may_be_optimal() allows" end
   if definition.state_key then clauses[#clauses + 1] = "that takes a policy which also sees state_key()" end
   return table.concat(clauses, "; ") .. "."
 end
@@ -87,7 +103,7 @@ function exact.solve(trial, wanted)
   end
   if solved then
     trial.exact_values, trial.tuning_work =
-      { solved.value }, solved.work + (wanted == "auto" and AUTOMATIC_WORK or math.huge)
+      { exact.figure(solved, solved.value) }, solved.work + (wanted == "auto" and AUTOMATIC_WORK or math.huge)
     trial.account = account_of(solved)
   elseif is_too_large and wanted == "auto" then
     trial.scores:note "There is no exact solve: it would take more than a few seconds; exact=true allows more."
@@ -106,6 +122,7 @@ function exact.value(trial, entrant)
   local solved = trial.solved --[[@as mdp.SolvedEnv]]
   local value, reason = solved:evaluate(entrant.policy_for(solved.env))
   if not value then return nil, reason end
+  value = exact.figure(solved, value)
   for _, other in ipairs(trial.exact_values) do
     if math.abs(value - other) <= 1e-9 * math.abs(other) + solved.high - solved.low then return other end
   end

@@ -18,10 +18,7 @@ local LONG_STRETCH, LONG_EPISODES = 64, 16
 --- The metric that is computed exactly. The general solver knows only the rewards, whatever the headline is.
 ---@param trial run.Trial
 ---@return run.Metric.options
-function optimum.metric(trial)
-  local name = trial.solved and trial.solved.metric
-  return name and { name = name, exact = "exact_" .. name, direction = "higher" } or trial.scores.metric
-end
+function optimum.metric(trial) return trial.solved and exact.metric(trial.solved) or trial.scores.metric end
 
 --- Whether a few very long episodes bear out a long-run figure that the env's own are too short to show.
 ---@param trial run.Trial
@@ -35,8 +32,9 @@ local function agrees_in_long_run(trial, entrant, value)
       trial.env:remake(tables.merge(simulation.lengthened(trial.env, LONG_STRETCH), { copies = LONG_EPISODES }))
     return Trial(trial.scores, env, LONG_EPISODES, {}):simulate(entrant)
   end)
-  if not (played and doubts.agrees(estimate.figures.reward_rate, value, doubts.EXACT_SLACK)) then return false end
-  trial.scores:note "exact_reward_rate is that of the long run, which the test episodes are too short to reach."
+  local metric = optimum.metric(trial)
+  if not (played and doubts.agrees(estimate.figures[metric.name], value, doubts.EXACT_SLACK)) then return false end
+  trial.scores:note("%s is that of the long run, which the test episodes are too short to reach.", metric.exact)
   return true
 end
 
@@ -103,9 +101,10 @@ function optimum.solve_generally(trial, wanted)
   trial:announce("solving")
   local solved = exact.solve(trial, wanted)
   trial.solved = solved
-  local optimal = solved and checked_optimum(trial, solved.value, function(env) return solved:policy(env) end)
+  local optimal = solved
+    and checked_optimum(trial, exact.figure(solved, solved.value), function(env) return solved:policy(env) end)
   trial.solved = optimal and solved
-  if trial.solved and trial.solved.metric == trial.scores.metric.name then
+  if trial.solved and optimum.metric(trial).name == trial.scores.metric.name then
     trial.scores.metric.exact = optimum.metric(trial).exact
   end
   return optimal

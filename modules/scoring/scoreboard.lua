@@ -51,6 +51,7 @@ local MAX_NAMED = 4
 ---@field greedy? boolean Whether the learned policy was scored on its likeliest actions.
 ---@field defaults? run.play.options What `play` takes unless it is told otherwise.
 ---@field confidence? number That of the comparisons, where it takes more than 0.95 to keep the verdict at 95%.
+---@field inputs? string[] The names of the test's inputs, if they are recorded ones.
 ---@field played? boolean Whether `play` has been called.
 ---@field trial? run.Trial What the last `play` returned.
 ---@field package rows run.Result[]
@@ -114,6 +115,9 @@ function Scoreboard:add(policy, role, figures, given)
       row.low, row.high = math.min(row.low, row.value - least), math.max(row.high, row.value + least)
     end
     row.doubt = row.value and (options.doubts[metric] or doubts.of_samples(known, options.averages))
+    if row.doubt and self.inputs then
+      row.doubt = row.doubt:gsub("raise eval%.episodes", "give the test more inputs")
+    end
     row.status = row.doubt and "unsettled" or "estimated"
     insert(self, row)
     if metric == self.metric.name and #known < #samples then
@@ -330,16 +334,19 @@ function Scoreboard:episode_rows()
   for _, played in ipairs(self.episodes) do
     local own = {}
     for metric, samples in pairs(played.figures) do
-      local column = (metric == "policy" or metric == "episode") and "metric_" .. metric or metric
+      local column = (metric == "policy" or metric == "episode" or metric == "input" and self.inputs)
+          and "metric_" .. metric
+        or metric
       names[#names + 1] = column
       for episode, value in ipairs(tensor.new(samples, "float64"):flatten():totable()) do
-        own[episode] = own[episode] or { policy = played.policy, episode = episode }
+        own[episode] = own[episode]
+          or { policy = played.policy, episode = episode, input = self.inputs and self.inputs[episode] }
         own[episode][column] = is_number(value) and value or nil
       end
     end
     table.move(own, 1, #own, #rows + 1, rows)
   end
-  return rows, tables.join({ "policy", "episode" }, tables.distinct(names))
+  return rows, tables.join({ "policy", "episode", self.inputs and "input" }, tables.distinct(names))
 end
 
 --- The statistics of one score against another, by name.

@@ -37,7 +37,7 @@ local SECONDS_UNSEEN = 2
 ---@class run.Trial
 ---@field env envs.Env Of the purpose `test`, or `validation` for tuning and for choosing a checkpoint.
 ---@field episodes integer
----@field is_whole? boolean Set by `prepare`, with `episodes`, if those are all the inputs that there are.
+---@field is_whole? boolean Whether `episodes` are all the inputs that there are. `prepare` may set both.
 ---@field settings table What the experiment has to tell the hooks.
 ---@field scores run.Scoreboard
 ---@field run? run.Run Where pictures and files go.
@@ -58,15 +58,20 @@ function Trial:init(scores, env, episodes, options)
   self.settings, self.run, self.baselines = options.settings or {}, options.run, options.baselines
   -- The hooks know how to measure the env's own headline, and no other.
   self.hooks = scores.metric.name == declaration.metric.name and declaration.scoring or {}
+  if env.inputs and env.options.purpose == "test" then
+    self.episodes, self.is_whole = #env.inputs.data, true
+    if env.copies > self.episodes then self.env = env:remake { copies = self.episodes } end
+  end
   if self.hooks.prepare then self.hooks.prepare(self) end
 end
 
 --- A trial like this one, on another number of episodes.
 ---@nodoc
 ---@param episodes integer
+---@param env? envs.Env in place of its own
 ---@return run.Trial
-function Trial:with_episodes(episodes)
-  return Trial(self.scores, self.env, episodes, { settings = self.settings, baselines = self.baselines })
+function Trial:with_episodes(episodes, env)
+  return Trial(self.scores, env or self.env, episodes, { settings = self.settings, baselines = self.baselines })
 end
 
 --- Shows, on stderr, how far the work on the present policy has come. A long estimate calls it now and then.

@@ -1,5 +1,6 @@
 --- Choices that are made on validation inputs: a rule's parameters, and whether a policy draws its actions.
 local limits = require "sojourn.stats.limits"
+local search = require "sojourn.scoring.search"
 local stats = require "sojourn.stats"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -9,6 +10,9 @@ local tuning = {}
 
 --- Contenders that may or may not keep a limit play again on so many times the episodes, up to so many.
 local RETRIAL_FACTOR, MOST_RETRIAL_EPISODES = 4, 1024
+
+--- The rough search of a smooth grid plays so many times fewer episodes, but no fewer than so many.
+local ROUGH_FACTOR, LEAST_ROUGH_EPISODES = 16, 8
 
 ---@param samples? stats.Samples
 ---@return number[]
@@ -144,6 +148,42 @@ local function is_at_edge(tried, best, name)
   return below ~= above and math.abs(chosen) < math.huge
 end
 
+--- The settings of a rule that are worth comparing, each with how it does: all of them, unless its grid is smooth.
+--- Limits make a cliff in any grid, so under them all are tried.
+---@param trial run.Trial
+---@param rule envs.Listed
+---@param entrant_with fun(parameters: table): run.Entrant
+---@param exact_value? fun(entrant: run.Entrant): number? A setting for which it gives none is played.
+---@return scoring.Contender[] # with their `setting` and `parameters`
+function tuning.contenders(trial, rule, entrant_with, exact_value)
+  local metric = trial.scores.metric
+  local function measuring(on, value_of)
+    local known = {}
+    return function(setting)
+      if known[setting] then return known[setting] end
+      on:announce("tuning " .. rule.name)
+      local parameters = rule.candidates[setting]
+      local entrant = entrant_with(parameters)
+      local exact = value_of and value_of(entrant)
+      local outcome = exact and { value = exact, excess = 0, is_sure = true } or tuning.play(on, entrant)
+      local more = { entrant = entrant, setting = setting, parameters = parameters, is_exact = exact ~= nil }
+      known[setting] = tables.merge(outcome, more, { first_value = outcome.value })
+      return known[setting]
+    end
+  end
+  local function ranking(measure)
+    return function(settings)
+      local measured = tables.filter(tables.map(settings, measure), function(each) return each.value end)
+      return tables.pluck(limits.ranked(metric, measured), "setting")
+    end
+  end
+  local measure = measuring(trial, exact_value)
+  if not rule.sizes or limits.of(metric)[1] then return tables.map(tables.sorted_keys(rule.candidates), measure) end
+  local episodes = math.min(trial.episodes, math.max(LEAST_ROUGH_EPISODES, trial.episodes // ROUGH_FACTOR))
+  local rough = trial:with_episodes(episodes, trial.env:remake { copies = math.min(episodes, trial.env.copies) })
+  return tables.map(search.settings(rule.sizes, ranking(measuring(rough)), ranking(measure)), measure)
+end
+
 --- The best of a rule's candidates. It says which that is, and warns if a wider grid may hold a better one.
 ---@param trial run.Trial
 ---@param rule envs.Listed
@@ -152,15 +192,7 @@ end
 ---@return table parameters
 ---@return table? unlimited those that would be the best without the limits, if they are others
 function tuning.choose_parameters(trial, rule, entrant_with, exact_value)
-  local scores = trial.scores
-  local tried = tables.map(rule.candidates, function(parameters)
-    trial:announce("tuning " .. rule.name)
-    local entrant = entrant_with(parameters)
-    local exact = exact_value and exact_value(entrant)
-    local outcome = exact and { value = exact, excess = 0, is_sure = true } or tuning.play(trial, entrant)
-    local more = { entrant = entrant, parameters = parameters, is_exact = exact ~= nil, first_value = outcome.value }
-    return tables.merge(outcome, more)
-  end)
+  local scores, tried = trial.scores, tuning.contenders(trial, rule, entrant_with, exact_value)
   local unlimited = limits.ranked(
     scores.metric,
     tables.map(tried, function(each) return { value = each.value, parameters = each.parameters } end)

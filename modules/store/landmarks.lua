@@ -43,10 +43,23 @@ local function steps_from(object)
   return steps
 end
 
+--- Constants that have a name of their own, such as recorded inputs, both ways round.
+local names, named = setmetatable({}, { __mode = "k" }), setmetatable({}, { __mode = "v" })
+
+local BY_NAME = "by name"
+
+--- Makes a constant a landmark. Another process must give the same name to its own before it can follow the route.
+---@param constant table
+---@param name string
+function landmarks.name(constant, name)
+  names[constant], named[name] = name, constant
+end
+
 --- The shortest route to a function or a class, or nil if there is none, as for a closure that was made in a step.
 ---@param wanted any
 ---@return (string|integer)[]?
 function landmarks.route_to(wanted)
+  if names[wanted] then return { names[wanted], BY_NAME } end
   if not signature_of(wanted) then return nil end
   local reached, came_by = { class.known }, { [class.known] = {} }
   for _, object in ipairs(reached) do
@@ -70,6 +83,7 @@ end
 ---@param route any[]
 ---@return any
 function landmarks.follow(route)
+  if route[2] == BY_NAME then return named[route[1]] end
   local object = class.known
   for index = 1, #route - 1 do
     object = steps_from(object)[route[index]]

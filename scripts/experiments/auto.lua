@@ -1,5 +1,6 @@
 --- An answer with no tuning. It looks at the env, races a few learners that suit it on validation inputs, drops the
 --- losers early, and trains the best one on as its learning rate falls.
+local are_amounts = require "sojourn.agents.auto.amounts"
 local candidates_for = require "sojourn.agents.auto.candidates"
 local finals = require "sojourn.agents.auto.finals"
 local race = require "sojourn.agents.auto.race"
@@ -72,6 +73,7 @@ function Auto:setup()
   local options = self.options
   self.env, self.rule = self:make_env { copies = 1 }, self:best_rule()
   self.scores = sojourn.run.Scoreboard(self:headline_metric())
+  self.look.has_amounts = are_amounts(self)
   self.candidates =
     candidates_for(self, WORK[options.effort] / WORK.normal * (options.iterations / 10) ^ 2, WORK.normal)
   self.rounds, self.leader = options.iterations, self.candidates[1]
@@ -106,7 +108,7 @@ function Auto:iterate(round)
   race.round(self:standings(), (round / self.rounds) ^ 2, self:plan_validation(round, kept))
   local standings = self:standings()
   for place = kept + 1, #standings do
-    if not standings[place].adapter then race.drop(standings[place]) end
+    if not standings[place].starts_slowly then race.drop(standings[place]) end
   end
   self.round, self.leader = round, standings[1]
   local is_last = round == self.rounds or self.options.finish_early and self:is_at_rest()
@@ -117,7 +119,8 @@ function Auto:iterate(round)
   else
     -- The best policy so far stands in if the last is clearly worse.
     self.peak = race.higher_peak(self.leader, self.peak, self.scores.metric)
-    if is_last and race.is_ahead(self.peak, self.leader, self.scores.metric) then self.leader = self.peak end
+    local is_behind = is_last and race.is_ahead(self.peak, self.leader, self.scores.metric)
+    if is_behind and finals.wins_runoff(self, self.peak, self.leader) then self.leader = self.peak end
   end
   self.policy = self.leader.policy
 

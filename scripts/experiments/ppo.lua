@@ -19,6 +19,8 @@ local PPO = sojourn.run.define {
     { "memory", nil, { "none", "lstm", "gru" }, "makes the last hidden layer recurrent; lstm if the env needs it" },
     { "shared_scorer", false, "boolean", "scores each row of a matrix observation with the same weights" },
     { "ordered_actions", false, "boolean", "tells the actor that neighbouring actions are alike, as amounts are" },
+    { "peaked_actions", false, "boolean", "has the actor name one best amount, and try those near it" },
+    { "peak_deviation", 0.4, "Positive", "how near, as a share of the spread of the rule's amounts; it falls to half" },
     {
       "initial_policy",
       "random",
@@ -46,6 +48,7 @@ local PPO = sojourn.run.define {
       "state is a critic; rollout plays whole episodes, and compares copies that meet the same luck",
     },
     { "rollouts_per_input", 4, "Count", "the copies that meet the same luck, under rollout and both" },
+    { "luck_weight", 1, "Fraction", "under both, the share of what twins have in common that the critic is to learn" },
     { "gae_lambda", 0.95, "Fraction", "how far advantages trust the rewards over the critic" },
     { "clip", 0.2, "Positive", "how far from 1 a ratio of probabilities may go and still gain" },
     { "value_weight", 0.5, "NonNegative", "of the critic's squared error in the loss" },
@@ -82,6 +85,7 @@ function PPO:network(name, outputs)
     memory = options.memory,
     shared = is_actor and options.shared_scorer,
     ordered = is_actor and options.ordered_actions and (spaces.groups or { outputs }) or nil,
+    head = is_actor and self.peaks or nil,
     outputs = outputs,
     output_gain = is_actor and 0.01 or 1,
     rng = self.rng:split(name),
@@ -110,6 +114,7 @@ function PPO:setup()
   local options = self.options
   self.env = self:make_env { copies = self:share(options.copies, "copies") }
   local spaces, normalizer = self.env.spaces, self:make_normalizer()
+  self.peaks = options.peaked_actions and start.peaks(self) or nil
   self.policy = start.policy(self, {
     network = self:network("actor", spaces.actions),
     normalizer = normalizer,
@@ -130,6 +135,8 @@ function PPO:setup()
     optim.linear { from = options.entropy_weight, to = options.final_entropy_weight, steps = steps }
   self.lookahead_schedule = options.final_lookahead
     and optim.linear { from = options.lookahead, to = options.final_lookahead, steps = steps }
+  self.deviation_schedule = self.peaks
+    and optim.linear { from = options.peak_deviation, to = options.peak_deviation / 2, steps = steps }
   self.shuffling = self:own_stream("minibatches")
   -- Under MPI each rank plays episodes of its own, from a number that no other will reach.
   self.first_input = 1 + ((sojourn.parallel.rank() - 1) << 36)
@@ -166,7 +173,9 @@ function PPO:prepare(rollout)
   }
   if options.advantage_baseline == "both" then
     local twins = { count = options.rollouts_per_input, agents = self.env.spaces.agents, durations = steps.durations }
+    local with_luck = advantages
     advantages, self.luck = rl.remove_luck(advantages, twins, steps.active)
+    if options.luck_weight < 1 then returns = returns - (with_luck - advantages) * (1 - options.luck_weight) end
   end
   return {
     observations = steps.observations,
@@ -256,6 +265,7 @@ end
 ---@return table row
 function PPO:iterate(iteration)
   local options = self.options
+  if self.peaks then self.peaks.deviation:copy_(self.deviation_schedule(iteration - 1)) end
   if iteration == 1 and options.initial_policy == "cloned" then start.clone(self) end
   if self.lookahead_schedule then
     self.rising_gamma = options.gamma ^ (options.lookahead / self.lookahead_schedule(iteration - 1))

@@ -192,8 +192,9 @@ static bool add_value(lua_State *L, luaL_Buffer *key, Part part, int slot, int l
     const int type = lua_type(L, slot);
     if (type == LUA_TNUMBER || type == LUA_TBOOLEAN)
         return add_number(key, part, type == LUA_TNUMBER ? lua_tonumber(L, slot) : lua_toboolean(L, slot));
-    if (type == LUA_TSTRING && part == EXTRA) {
-        add_number(key, part, (double)lua_rawlen(L, slot));
+    if (type == LUA_TSTRING && part != OBSERVATION) {
+        if (part == EXTRA)
+            add_number(key, part, (double)lua_rawlen(L, slot));
         luaL_addlstring(key, lua_tostring(L, slot), lua_rawlen(L, slot));
         return true;
     }

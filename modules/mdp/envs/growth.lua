@@ -24,7 +24,7 @@ local UNLIKELY = 1e-15
 --- The share of a value by which the edge may move it: while work is cheap, after that, and for the env's own bounds.
 local FINE, COARSE, BOUNDED, CHEAP_WORK = 1e-10, 2e-6, 1e-3, 3e5
 
-local LEAST_ROUND = 2000
+local LEAST_ROUND, LISTING_ALL_SHARE = 2000, 0.8
 
 --- A problem is vast if listing the states of random episodes would take more work than this.
 growth.VAST_WORK = 2.5e7
@@ -48,6 +48,9 @@ end
 function growth.search(listing, question, check)
   local horizon, most_steps = question.horizon, question.average and AVERAGE_STEPS or NEAR_STEPS
   local last, luck, state, is_checked = listing.spent + math.min(NEAR_WORK, listing.limit / 4), {}, 1, false
+  -- An env that narrows its actions has made its states few, and listing all is quicker than ruling some out.
+  local lists_all = listing.source.env.definition.may_be_optimal ~= nil
+  if lists_all then last = LISTING_ALL_SHARE * listing.limit end
   local early = listing.spent + NEAR_WORK / 40
   local function note_luck(row)
     local likeliest = 0
@@ -61,8 +64,8 @@ function growth.search(listing, question, check)
   end
   while listing.keys[state] do
     local depth = listing.depths[state]
-    if depth > 0 and (listing.spent > last or listing.is_vast or depth >= most_steps) then break end
-    if state <= SURE_STATES or (luck[state] or 1) > UNLIKELY then
+    if depth > 0 and (listing.spent > last or listing.is_vast and not lists_all or depth >= most_steps) then break end
+    if lists_all or state <= SURE_STATES or (luck[state] or 1) > UNLIKELY then
       listing:list(state, depth + 1 == horizon, horizon == 0 and note_luck or nil)
     end
     state = state + 1

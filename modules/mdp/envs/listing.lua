@@ -189,6 +189,23 @@ function Listing:add(state, actions, watch)
   if select(2, self.arcs:size()) > MOST_ARCS then self:refuse_size() end
 end
 
+--- The actions among which the optimum is sought in a state.
+---@param key string
+---@param copy table
+---@return integer[]
+function Listing:candidates(key, copy)
+  local legal, may_be_optimal = self.actions:legal(key), self.source.env.definition.may_be_optimal
+  if not legal[1] then fail("%sthe mask leaves no legal action in a state", self.source:position "mask") end
+  if not may_be_optimal then return legal end
+  local candidates = tables.filter(legal, function(action) return may_be_optimal(copy, legal.given[action]) end)
+  if candidates[1] then return candidates end
+  return fail("%smay_be_optimal() leaves no legal action in a state", self.source:position "may_be_optimal")
+end
+
+---@param state integer
+---@return integer[]
+function Listing:candidates_in(state) return self:candidates(self.keys[state], self.copies[state]) end
+
 --- Lists a state's transitions, unless that has been done or it is out of bounds.
 ---@param state integer
 ---@param is_last? boolean whether the episode is sure to be cut off after this step
@@ -197,25 +214,33 @@ end
 function Listing:list(state, is_last, watch)
   if self.status[state] and self.status[state] ~= "partial" then return false end
   self.status[state], self.listed = is_last and "last" or "listed", self.listed + 1
-  local legal = self.actions:legal(self.keys[state])
-  if not legal[1] then fail("%sthe mask leaves no legal action in a state", self.source:position "mask") end
-  self:add(state, legal, watch)
+  self.partial[state] = nil
+  self:add(state, self:candidates_in(state), watch)
   if self.on_progress and self.listed % 1024 == 0 then self.on_progress(self.listed) end
   return true
 end
 
---- The same for some actions alone, which is enough to value a rule.
+--- Lists some more of a state's actions, which is enough to value a rule.
 ---@param state integer
 ---@param actions table<integer, any>
----@return boolean
+---@return boolean # whether any of them is new
 function Listing:list_some(state, actions)
-  if self.status[state] and self.status[state] ~= "partial" then return false end
-  local earlier = self.partial[state] or {}
-  local all = tables.merge(earlier, actions)
-  local ordered = tables.sorted_keys(all)
-  if #ordered == #tables.sorted_keys(earlier) then return false end
-  self.status[state], self.partial[state] = "partial", all
-  self:add(state, ordered)
+  local is_listed, all, is_new = self:is_listed(state), self.partial[state], false
+  if self.status[state] == "outside" or is_listed and not self.source.env.definition.may_be_optimal then
+    return false
+  end
+  if not all then
+    all = {}
+    for _, action in ipairs(is_listed and self:candidates_in(state) or {}) do
+      all[action] = true
+    end
+  end
+  for action in pairs(actions) do
+    is_new, all[action] = is_new or not all[action], true
+  end
+  if not is_new then return false end
+  self.status[state], self.partial[state] = self.status[state] or "partial", all
+  self:add(state, tables.sorted_keys(all))
   return true
 end
 

@@ -28,6 +28,7 @@ local MANY_ENTRIES = 40
 ---@field weight number The work of one step.
 ---@field fixed table<any, true> What all copies share.
 ---@field private state_key? function
+---@field private mask? function
 ---@field private luck mdp.Luck
 ---@field private shared table<table, table> Large data from `setup`, with a copy of it as it was.
 ---@field private settle function
@@ -37,6 +38,20 @@ local Scripted = class.define "mdp.Scripted"
 ---@param value any
 ---@return any
 local function unchanged(value) return value end
+
+--- An env's method `mask`, with bytes in place of a number of legal actions.
+---@param mask function
+---@param actions integer
+---@return function
+local function spelled_out(mask, actions)
+  local known = {}
+  return function(instance)
+    local legal = mask(instance)
+    if type(legal) ~= "number" then return legal end
+    known[legal] = known[legal] or (("\1"):rep(math.min(legal // 1, actions)) .. ("\0"):rep(actions)):sub(1, actions)
+    return known[legal]
+  end
+end
 
 function Scripted:init(env, shares, state_key)
   local luck, instance = Luck(), env.script[1]
@@ -58,6 +73,7 @@ function Scripted:init(env, shares, state_key)
     end
     return unknowns.sample(value, luck.sampler)
   end
+  self.mask = env.definition.mask and spelled_out(env.definition.mask, env.spaces.actions)
   self.blank = self:present()
 end
 
@@ -152,14 +168,51 @@ local function mean_of(source, value, name)
   return unknowns.mean(value) or fail("%sthe %s is not linear in this continuous draw", position, name)
 end
 
+--- The key of a copy's state.
+---@private
+---@param copy_now table
+---@return string
+function Scripted:key_of(copy_now)
+  local observe, mask, state_key = self.env.definition.observe, self.mask, self.state_key
+  return key_of(observe(copy_now), mask and mask(copy_now), state_key and { state_key(copy_now) })
+    or refuse_view(self, copy_now)
+end
+
+--- The outcomes of a step as the env's own method `transition` gives them.
+---@private
+---@param before table
+---@param action integer|integer[]
+---@param visit mdp.Visit
+function Scripted:transitions(before, action, visit)
+  local transition, fixed, total = self.env.definition.transition, self.fixed, 0
+  self.luck.start()
+  for outcome = 1, math.maxinteger do
+    local after, entries = copy(before, fixed, unchanged)
+    local given = type(action) == "table" and tables.join(action) or action
+    local chance, reward, terminated, duration = transition(after, given, outcome)
+    if not chance then break end
+    if not (math.type(chance) and chance >= 0 and math.type(reward) and math.type(duration or 1)) then
+      local format = "%stransition() must return a chance and then a reward, got %s and %s"
+      fail(format, self:position "transition", text.show(chance), text.show(reward))
+    end
+    total = total + chance
+    local key = not terminated and self:key_of(after) or nil
+    visit(1 + entries * ENTRY_WORK, chance, after, chance > 0 and key or nil, reward, duration or 1)
+  end
+  if select(2, self.luck.finish()) > 0 then fail("%stransition() must not draw", self:position "transition") end
+  if math.abs(total - 1) > 1e-9 then
+    fail("%sthe chances that transition() gives add up to %.9g, not 1", self:position "transition", total)
+  end
+end
+
 --- Calls `visit` for each outcome of a step, or of a reset if there is no action.
 ---@param before table
 ---@param action? integer|integer[]
 ---@param visit mdp.Visit
 function Scripted:outcomes(before, action, visit)
   local definition, luck, fixed, weight = self.env.definition, self.luck, self.fixed, self.weight
-  local play, observe, mask = action and definition.step or definition.reset, definition.observe, definition.mask
-  local state_key, finish = self.state_key, luck.finish
+  if action and definition.transition then return self:transitions(before, action, visit) end
+  local play, finish = action and definition.step or definition.reset, luck.finish
   luck.start()
   luck.may_split = not action
   repeat
@@ -170,9 +223,7 @@ function Scripted:outcomes(before, action, visit)
     elseif play then
       play(after)
     end
-    if not terminated then
-      key = key_of(observe(after), mask and mask(after), state_key and { state_key(after) }) or refuse_view(self, after)
-    end
+    if not terminated then key = self:key_of(after) end
     if type(reward) ~= "number" then reward = mean_of(self, reward, "reward") end
     if duration and type(duration) ~= "number" then duration = mean_of(self, duration, "duration") end
     local chance, draws, goes_on = finish()

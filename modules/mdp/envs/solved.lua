@@ -55,6 +55,7 @@ local function question_of(env)
   local spaces, definition = env.spaces, env.definition
   if spaces.low then fail("its actions are real numbers") end
   if spaces.agents > 1 or spaces.partial then fail("it has several agents") end
+  if env.inputs then fail("it plays recorded inputs") end
   if not (env.script or definition.transition) then fail("it is written in C, and has no hook transition") end
   if env.objective == "average" then
     if not definition.declaration.scoring.steady then fail("its average is not that of the long run") end
@@ -82,7 +83,7 @@ local function find_optimum(solved)
   listing.limit = math.max(listing.limit, listing.spent) * 1.25
   check(function(twin)
     local action = solved.solution.actions[twin.state]
-    return action > 0 and action or listing.actions:legal(listing.keys[twin.state])[1]
+    return action > 0 and action or listing:candidates_in(twin.state)[1]
   end)
 end
 

@@ -10,14 +10,16 @@ local EPISODE_STEPS = 60
 
 ---@param listing mdp.Listing
 ---@param rng Stream
+---@param takes_any? boolean whether it also takes the actions that the solver leaves out
 ---@return string[] keys of the states that it came to
-local function play(listing, rng)
+local function play(listing, rng, takes_any)
   local source, keys = listing.source, {}
   local observation, info = source.env:reset()
   while #keys < EPISODE_STEPS and not info.episodes do
     keys[#keys + 1] = source:present_key(observation, info)
     local legal = listing.actions:legal(keys[#keys])
-    local outcome = { source.env:step { legal.given[legal[rng:integer(#legal)]] } }
+    local actions = takes_any and legal or listing:candidates(keys[#keys], (source.env.script or {})[1])
+    local outcome = { source.env:step { legal.given[actions[rng:integer(#actions)]] } }
     observation, info = outcome[1], outcome[5]
   end
   return keys
@@ -30,7 +32,7 @@ function survey.weigh(listing)
   local rng, steps, hundreds = random.new(1, "survey"), 0, 0
   local counting = coroutine.create(function()
     while steps < COUNTED_STEPS do
-      steps = steps + #play(listing, rng)
+      steps = steps + #play(listing, rng, true)
     end
   end)
   debug.sethook(counting, function() hundreds = hundreds + 1 end, "", 100)

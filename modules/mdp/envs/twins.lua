@@ -213,7 +213,7 @@ function Twins:search(work)
         queue[queue.next], queue.next, is_done = false, queue.next + 1, false
         if not twin.is_tried and listing:is_listed(twin.state) then
           twin.is_tried = true
-          self:try(twin, listing.actions:legal(listing.keys[twin.state]))
+          self:try(twin, listing:candidates_in(twin.state))
         end
       end
     end
@@ -277,7 +277,7 @@ function Twins:walk(work, prefer)
   for episode = 1, MOST_EPISODES do
     local strays = prefer and (episode - 1) % 4 / 4 or 1
     local is_faithful = self:play(function(twin)
-      local legal = listing.actions:legal(listing.keys[twin.state])
+      local legal = listing:candidates_in(twin.state)
       local action = self.rng:bernoulli(strays) and legal[self.rng:integer(#legal)] or assert(prefer)(twin)
       local is_thorough = episode == 1 and listing.spent - began < 20 * work
       self:try(twin, is_thorough and legal or { action })

@@ -12,7 +12,7 @@ local text = require "sojourn.core.text"
 --- The share of a value by which the edge may move it, if listing more states would take too long.
 local LOOSEST = 1e-4
 
-local LEAST_WORK, CHECKED_STEPS = 1e5, 1000
+local LEAST_WORK, CHECKED_STEPS, MOST_LEFT_OUT = 1e5, 1000, 20000
 
 local REMEMBERS = "it depends on more than the present observation"
 
@@ -39,19 +39,23 @@ end
 ---@param listing mdp.Listing
 ---@param twins mdp.Twins
 ---@param rule rl.Rule
+---@param eager_until number the work up to which it lists every state that the rule can come to, however unlikely
 ---@return fun(): Tensor probabilities
 ---@return fun() check
 ---@return fun(state: integer): boolean list
-local function of_rule(listing, twins, rule)
+local function of_rule(listing, twins, rule, eager_until)
   local decided, width = {}, listing.actions.count
   local function decision(state)
-    decided[state] = decided[state]
-      or listing.status[state] ~= "outside" and decide(listing, rule, state, listing.copies[state])
+    if not decided[state] and listing.status[state] ~= "outside" then
+      decided[state] = decide(listing, rule, state, listing.copies[state])
+      if listing.status[state] then listing:list_some(state, decided[state]) end
+    end
     return decided[state] or {}
   end
   local function probabilities()
     local queue, is_queued, places, amounts = tables.join(listing.first), tables.merge(listing.starts), {}, {}
     for _, state in ipairs(queue) do
+      if not listing.status[state] and listing.spent < eager_until then listing:list_some(state, decision(state)) end
       for action, chance in pairs(listing.status[state] and decision(state) or {}) do
         places[#places + 1], amounts[#amounts + 1] = (state - 1) * width + action, chance
         for _, successor in ipairs(listing.arcs:successors(state, action)) do
@@ -83,6 +87,26 @@ local function of_rule(listing, twins, rule)
   return probabilities, check, function(state) return listing:list_some(state, decision(state)) end
 end
 
+--- Lists the actions that a policy takes although `may_be_optimal` has left them out.
+---@param listing mdp.Listing
+---@param probabilities Tensor [states, actions]
+---@return boolean # whether there were any
+local function list_taken(listing, probabilities)
+  local is_there = listing.arcs:action_values(tensor.zeros(#probabilities, "float64"), 0, 1, 0):isfinite()
+  local is_missing = probabilities:gt(0) & ~is_there & is_there:any(2, true)
+  if is_missing:sum():item() > MOST_LEFT_OUT then fail("it often takes actions that may_be_optimal() leaves out") end
+  local wanted = {}
+  for _, place in ipairs((is_missing:flatten():nonzero():flatten() - 1):totable()) do
+    local state = place // listing.actions.count + 1
+    wanted[state] = tables.merge(wanted[state], { [place % listing.actions.count + 1] = true })
+  end
+  local has_listed = false
+  for _, state in ipairs(tables.sorted_keys(wanted)) do
+    has_listed = listing:list_some(state, wanted[state]) or has_listed
+  end
+  return has_listed
+end
+
 --- Any other policy, which is shown the observations. Unless it is a plain network, real episodes must bear them out.
 ---@param listing mdp.Listing
 ---@param policy rl.Policy|rl.Rule
@@ -104,6 +128,7 @@ local function of_policy(listing, policy)
     if given:dim() ~= 2 or #given ~= #observations then fail("it reads the env, and not only its observations") end
     known = listing.actions:combine(given)
     listing.spent = listing.spent + #observations
+    if env.definition.may_be_optimal and list_taken(listing, known) then return probabilities() end
     return known
   end
   local function check()
@@ -136,7 +161,8 @@ end
 return function(listing, twins, question, policy, allowance)
   local probabilities, check, list
   if rawget(policy, "declared") then
-    probabilities, check, list = of_rule(listing, twins, policy --[[@as rl.Rule]])
+    local eager_until = listing.source.env.definition.may_be_optimal and listing.spent + 4 * allowance or 0
+    probabilities, check, list = of_rule(listing, twins, policy --[[@as rl.Rule]], eager_until)
   else
     probabilities, check = of_policy(listing, policy)
   end

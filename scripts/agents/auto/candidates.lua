@@ -10,6 +10,19 @@ local SHORT_EPISODE, ONE_ROLLOUT, LONGEST_WHOLE_EPISODE = 20, 256, 2000
 --- `dcl` plays every action, so there must be few, and it keeps up with `ppo` only where it plays them to the end.
 local MOST_ACTIONS_TO_TRY, LONGEST_TRIAL, DCL_STATES = 32, 64, 512
 
+--- A peak explores by its width, and so needs no entropy bonus. What it has to learn are small differences, which the
+--- critic sees best between twins.
+local PEAKED = {
+  peaked_actions = true,
+  ordered_actions = false,
+  shared_scorer = false,
+  hidden = { 32, 32 },
+  lr = 2.5e-3,
+  entropy_weight = 0,
+  luck_weight = 0.1,
+  gae_lambda = 0.85,
+}
+
 ---@param ... table
 ---@return table
 local function merged(...)
@@ -103,6 +116,11 @@ local function recipes_for(look, rule)
     local named = { categorical = look.whole_numbers }
     add("categories", "PPO that tells whole numbers apart one by one" .. origin, improving, named)
   end
+  if look.has_amounts then
+    add("amounts", "PPO that names one best amount" .. origin, improving, PEAKED)
+    local added = recipes[#recipes].name == "amounts" and recipes[#recipes] or {}
+    added.is_favoured, added.starts_slowly = true, true
+  end
   -- An env's own estimator cannot follow a call of a rule, so it would not measure this one as it does the others.
   if has_rule and not (assert(rule).informed or look.has_estimator) then
     add(
@@ -135,7 +153,8 @@ end
 local function cost_of(look, recipe)
   local settings, spaces = recipe.settings, look.spaces
   local width, inputs = (settings.hidden or { 64 })[1], 2 * spaces.observation[1] * (spaces.observation[2] or 1)
-  local weights = width * (inputs + 20 * #(settings.categorical or {}) + width + spaces.actions)
+  local outputs = settings.peaked_actions and #(spaces.groups or { 1 }) or spaces.actions
+  local weights = width * (inputs + 20 * #(settings.categorical or {}) + width + outputs)
   if settings.shared_scorer then weights = weights + spaces.observation[1] * width * (width + inputs / 2) end
   if look.needs_memory then weights = weights + 8 * width * width end
   local acting = look.step_work + spaces.agents * (0.3 + weights / 40000 + spaces.actions / 100)
@@ -149,7 +168,7 @@ local function cost_of(look, recipe)
   return steps, acting + spaces.agents * (0.4 + (settings.epochs or 4) * learning)
 end
 
---- The candidate that learns on the env's approximation. It starts slowly, so it stays in the race to the end.
+--- The candidate that learns on the env's approximation.
 ---@param auto run.Experiment
 ---@param effort number as a share of the normal one
 ---@return auto.Candidate?
@@ -162,6 +181,7 @@ local function approximating(auto, effort)
   return {
     name = "approximation",
     about = simpler.about,
+    starts_slowly = true,
     experiment = simpler.experiment,
     settings = settings,
     options = merged(settings, { seed = auto.options.seed }),

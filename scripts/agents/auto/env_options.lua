@@ -19,6 +19,8 @@ function env_options.of(auto, options)
   for _, option in ipairs(auto.declaration.env and sojourn.envs.options(auto.declaration.env) or {}) do
     if option.name ~= "preset" and option.name ~= "seed" then own["env." .. option.name] = options[option.name] end
   end
+  local recorded = sojourn.envs.find(env_options.name(auto)).declaration.recorded
+  if recorded then own["eval." .. recorded.option] = options["eval." .. recorded.option] end -- it frees some for training
   return own
 end
 

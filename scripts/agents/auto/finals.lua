@@ -1,4 +1,4 @@
---- The last choice under limits. A policy swings about a limit to the end of its training, and a round's validation is
+--- The last choice among policies of several rounds. Under limits, a policy swings about a limit to the end of its training, and a round's validation is
 --- too small to tell on which side it is. So the leaders of the last rounds meet again, on as many episodes as
 --- the test.
 local race = require "sojourn.agents.auto.race"
@@ -10,6 +10,25 @@ local FINALISTS = 4
 
 --- A first look takes this share of the episodes, to put the finalists in order.
 local FIRST_SHARE = 0.125
+
+--- The best of many rounds has had many chances to be lucky, so it meets the last on so many times the episodes.
+local RUNOFF_FACTOR = 8
+
+--- Whether an earlier round's policy is still ahead of the last one's on more episodes, where those can be afforded.
+---@param auto run.Experiment
+---@param earlier auto.Candidate
+---@param last auto.Candidate
+---@return boolean
+function finals.wins_runoff(auto, earlier, last)
+  if auto.look.is_dear or auto.look.has_estimator then return true end
+  local function value_of(candidate)
+    local env, episodes = auto:make_env { purpose = "validation" }, RUNOFF_FACTOR * auto.options.validation_episodes
+    return (
+      auto.scores:value(env, candidate.policy:clone() --[[@as rl.Policy]], { episodes = episodes })
+    )
+  end
+  return auto.scores:ranks_before({ value = value_of(earlier) }, { value = value_of(last) })
+end
 
 --- Adds a round's leader to the finalists.
 ---@param finalists auto.Candidate[]

@@ -29,6 +29,8 @@ local ABOVE_ZERO = 1e-9
 ---@field outcome? run.Outcome The last of those in full, if there are limits.
 ---@field prices? table<string, number> What it has lately charged for each limited metric.
 ---@field is_outsider? boolean Whether it seldom ends as the best, so that a lead within the noise does not count.
+---@field is_favoured? boolean Whether it mostly does, so that a lag within the noise does not count.
+---@field starts_slowly? boolean Whether it stays in the race to the end.
 ---@field steps integer
 ---@field dropped? boolean
 
@@ -233,11 +235,15 @@ function race.standings(candidates, metric)
       if candidate.settings.initial_policy == "leaning" then cost = cost + LEANING_MARGIN * math.abs(cost) end
       standings[#standings + 1], orders[candidate] = candidate, order
       costs[candidate] = cost == cost and cost or math.huge
-      if not candidate.is_outsider and costs[candidate] < (costs[favourite] or math.huge) then favourite = candidate end
+      local is_usual = not (candidate.is_outsider or candidate.is_favoured)
+      if is_usual and costs[candidate] < (costs[favourite] or math.huge) then favourite = candidate end
     end
   end
   for _, candidate in ipairs(favourite and standings or {}) do
-    if candidate.is_outsider then costs[candidate] = costs[candidate] + noise_between(candidate, assert(favourite)) end
+    if candidate.is_outsider or candidate.is_favoured then
+      local noise = noise_between(candidate, assert(favourite))
+      costs[candidate] = costs[candidate] + (candidate.is_favoured and -noise or noise)
+    end
   end
   table.sort(standings, function(first, second)
     if costs[first] == costs[second] then return orders[first] < orders[second] end

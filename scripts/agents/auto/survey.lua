@@ -23,6 +23,7 @@ local FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 128
 ---@field terminates boolean Whether episodes mostly end by themselves, and not at a limit.
 ---@field whole_numbers integer[] The observations that could name things.
 ---@field has_limits? boolean
+---@field has_amounts? boolean Whether its actions are amounts.
 ---@field is_dear? boolean Whether its episodes are so long that validations must be few.
 ---@field needs_whole_episodes? boolean Whether a limited metric is known only at an episode's end.
 ---@field step_work number What a step of the env costs. A core does about a million such units a second.

@@ -7,6 +7,9 @@ local start = {}
 --- A random policy may let queues run away, so less of it is watched than of a rule.
 local WATCHED_COPIES, WATCHED_STEPS, WATCHED_RANDOM_STEPS = 32, 1024, 128
 
+--- The spread of a rule's amounts counts as so many actions at least, or a peak would never try its neighbours.
+local LEAST_SPREAD = 2.5
+
 --- The parameters of the initial rule.
 ---@param experiment run.Experiment
 ---@param env envs.Env
@@ -34,6 +37,18 @@ end
 ---@param experiment run.Experiment
 ---@return Tensor
 function start.observations(experiment) return rl.observed(start.watch(experiment)) end
+
+--- The actor's last layer under `peaked_actions`, with its peaks where the initial rule's actions are.
+---@param experiment run.Experiment
+---@return nn.Peaked
+function start.peaks(experiment)
+  local spaces = experiment.env.spaces
+  if spaces.low then error("peaked_actions is for choices, and this env takes real numbers", 0) end
+  local groups = spaces.groups or { spaces.actions }
+  local actions = start.watch(experiment).actions:reshape(-1, #groups):to("float64")
+  local centres, scales = actions:mean(1):totable(), actions:std(1):maximum(LEAST_SPREAD):totable()
+  return sojourn.nn.Peaked { groups = groups, centres = centres, scales = scales }
+end
 
 --- Settles the initial rule and its setting, as far as they are not given.
 ---@param experiment run.Experiment
