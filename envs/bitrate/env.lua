@@ -10,7 +10,7 @@ local CHUNK, ROUND_TRIP, FULL_BUFFER, PAUSE = 4, 0.08, 60, 0.5
 local PAYLOAD, STALL_COST = 0.95, 4.3
 
 --- The chunks whose throughput the player remembers, and those that the rules average or plan over.
-local HISTORY, WINDOW = 10, 5
+local HISTORY, WINDOW = 8, 5
 
 --- A trace that carries fewer Mbit would have to be played over and over for one chunk.
 local LEAST_CARRIED = 0.01
@@ -98,13 +98,12 @@ function Bitrate:setup()
 end
 
 function Bitrate:spaces()
-  local video, seen, levels =
-    videos[self.options], { "buffer", "bitrate", "chunks_left", "delay", "mean_throughput" }, {}
+  local seen, levels = { "buffer", "bitrate", "chunks_left", "delay", "forecast", "forecast_error" }, {}
   for age = 1, HISTORY do
     seen[#seen + 1] = "throughput_" .. age
   end
-  for level, bitrate in ipairs(video.bitrates) do
-    seen[#seen + 1], levels[level] = "next_size_" .. level, ("%g kbit/s"):format(1000 * bitrate)
+  for level, bitrate in ipairs(videos[self.options].bitrates) do
+    seen[#seen + 1], levels[level] = "next_delay_" .. level, ("%g kbit/s"):format(1000 * bitrate)
   end
   return { observation = #seen, observation_names = seen, actions = #levels, action_names = levels }
 end
@@ -124,6 +123,18 @@ function Bitrate:next_stretch()
   end
   self.row = self.row + 1
   self.bandwidth, self.time_left = trace.bandwidth[self.row], times[self.row] - began
+end
+
+--- Takes in a chunk's throughput. The forecast for the next is the harmonic mean of the last few.
+---@param throughput number
+function Bitrate:remember(throughput)
+  table.move(self.errors, 1, WINDOW - 1, 2)[1] = math.abs((self.forecast or throughput) / throughput - 1)
+  table.move(self.throughputs, 1, HISTORY - 1, 2)[1] = throughput
+  local count, sum = math.min(WINDOW, self.fetched), 0
+  for age = 1, count do
+    sum = sum + 1 / self.throughputs[age]
+  end
+  self.forecast, self.worst_error = count / sum, math.max(table.unpack(self.errors))
 end
 
 --- Fetches the next chunk.
@@ -148,8 +159,8 @@ function Bitrate:fetch(level)
   end
   self.time_left = self.time_left - wait
 
-  table.move(self.throughputs, 1, HISTORY - 1, 2)[1] = size / delay
   self.fetched, self.level, self.delay = self.fetched + 1, level, delay
+  self:remember(size / delay)
   return stall
 end
 
@@ -161,31 +172,23 @@ function Bitrate:reset()
   else
     self.usual_bandwidth, self.drift = 0.6 * 7 ^ self.rng:uniform(), 0.5 * self.rng:normal()
   end
-  self.buffer, self.fetched, self.throughputs = 0, 0, {} -- the latest first, and 0 where there is none yet
-  for age = 1, HISTORY do
-    self.throughputs[age] = 0
-  end
+  self.buffer, self.fetched, self.forecast = 0, 0, nil
+  -- The latest come first, and 0 stands where there is none yet.
+  self.throughputs, self.errors = tensor.zeros(HISTORY):totable(), tensor.zeros(WINDOW):totable()
   self.total_bitrate, self.total_stall, self.total_change = 0, 0, 0
   self:next_stretch()
   self:fetch(2)
 end
 
---- The harmonic mean of the last throughputs, as it was some chunks ago.
----@param ago integer
----@return number
-function Bitrate:mean_throughput(ago)
-  local count, sum, throughputs = math.min(WINDOW, self.fetched - ago), 0, self.throughputs
-  for age = ago + 1, ago + count do
-    sum = sum + 1 / throughputs[age]
-  end
-  return count / sum
-end
-
+--- The next chunk's sizes are shown as the delays that they would have at the forecast, which mean the same on a fast
+--- link as on a slow one.
 function Bitrate:observe()
-  local video = videos[self.options]
-  local chunks_left = #video.sizes - self.fetched
-  local now = { self.buffer, video.bitrates[self.level], chunks_left, self.delay, self:mean_throughput(0) }
-  return { now, self.throughputs, video.sizes[self.fetched + 1] or video.sizes[self.fetched] }
+  local video, delays = videos[self.options], {}
+  for level, size in ipairs(video.sizes[self.fetched + 1] or video.sizes[self.fetched]) do
+    delays[level] = size / self.forecast
+  end
+  local bitrate, chunks_left = video.bitrates[self.level], #video.sizes - self.fetched
+  return { { self.buffer, bitrate, chunks_left, self.delay, self.forecast, self.worst_error }, self.throughputs, delays }
 end
 
 function Bitrate:step(level)
@@ -205,17 +208,32 @@ function Bitrate:metrics()
   return { qoe = bitrate - STALL_COST * stall - change, bitrate = bitrate, stall = stall, change = change }
 end
 
+---@param state table
+---@return string
+function Bitrate:render(state)
+  local video, bar = videos[self.options], ("#"):rep(math.floor(state.buffer))
+  local format = "chunk %d of %d came at %g kbit/s; the link has %.2f Mbit/s\nbuffer %.1f s %s"
+  return format:format(
+    state.fetched,
+    #video.sizes,
+    1000 * video.bitrates[state.level],
+    state.bandwidth,
+    state.buffer,
+    bar
+  )
+end
+
 --- Goes by the buffer alone (Huang and others, 2014): the lowest bitrate up to 7 s, and the highest from 15 s.
 function Bitrate.baselines:buffer()
   local levels = #videos[self.options].bitrates
   return math.max(1, math.min(levels, 1 + math.floor((levels - 1) * (self.buffer - 5) / 10)))
 end
 
---- The highest bitrate below the recent throughput.
+--- The highest bitrate below the forecast.
 function Bitrate.baselines:rate()
-  local bitrates, throughput = videos[self.options].bitrates, self:mean_throughput(0)
+  local bitrates = videos[self.options].bitrates
   for level = #bitrates, 2, -1 do
-    if bitrates[level] < throughput then return level end
+    if bitrates[level] < self.forecast then return level end
   end
   return 1
 end
@@ -223,16 +241,13 @@ end
 --- The most plans that `robust_mpc` tries. A ladder of more than ten bitrates shortens them.
 local MOST_PLANS = 100000
 
---- Tries every plan for the next chunks, at a throughput that is lowered by the worst of its recent errors (Yin, Jindal,
+--- Tries every plan for the next chunks, at a forecast that is lowered by the worst of its recent errors (Yin, Jindal,
 --- Sekar and Sinopoli, 2015). It reads the sizes of more chunks than the observation has.
 Bitrate.baselines.robust_mpc = {
   informed = true,
   act = function(self)
-    local video, worst = videos[self.options], 0
-    for age = 1, math.min(WINDOW, self.fetched - 1) do
-      worst = math.max(worst, math.abs(self:mean_throughput(age) / self.throughputs[age] - 1))
-    end
-    local throughput, bitrates = self:mean_throughput(0) / (1 + worst), tensor.new(video.bitrates)
+    local video = videos[self.options]
+    local throughput, bitrates = self.forecast / (1 + self.worst_error), tensor.new(video.bitrates)
     local levels = #bitrates
     local gains = bitrates:unsqueeze(2) - (bitrates:unsqueeze(2) - bitrates):abs() -- [new level, last level]
 

@@ -132,6 +132,15 @@ function Inventory:step(action)
   return self:trade(action - 1, demand), false
 end
 
+---@param state table
+---@return string
+function Inventory.render(_, state)
+  return ("%d on the shelf; on their way: %s"):format(
+    state.stock[1],
+    state.stock[2] and table.concat(state.stock, ", ", 2) or "none"
+  )
+end
+
 -- `sojourn solve` could do without the next two, but they spare it nine tenths of its work.
 
 --- Every demand that empties the shelf leads to the same state, so their mean stands for them all.

@@ -70,7 +70,7 @@ return function(model)
   return {
     about = "the learner of queueing, on the Markov network that is nearest to the system",
     experiment = "queueing",
-    options = { network = rows, iterations = iterations },
+    options = { network = rows, recipe = "heavy", iterations = iterations },
     observations = observations * (shrinking * scale_of(classes)),
     choices = model.can_hold and choices or nil,
   }

@@ -1,6 +1,6 @@
---- The classical rules of access. All know the number of users, which a learned policy is never told.
----
---- Each works on [copies, users] at once, and takes what a user remembers from the env's state, so it keeps none.
+--- The classical rules of access. All but `framed_blind` know the number of users, which a learned policy is never
+--- told. Each works on [copies, users] at once.
+local framed = require "sojourn.envs.spectrum.frames"
 local rl = require "sojourn.rl"
 local tensor = require "sojourn.tensor"
 
@@ -59,6 +59,33 @@ baselines.backoff = {
   policy = contention(
     function(state) return state.delivered:gt(0), (state.channels / state.users):minimum(1) * 0.5 ^ state.collisions end
   ),
+}
+
+--- Framed ALOHA with a place for every user, and some spare slots that let the last ones find theirs sooner.
+baselines.framed = {
+  grid = { spare = { 0, 1, 2, 4 } },
+  exhaustive = true,
+  policy = function(env, parameters)
+    local channels = env.model.channels
+    return framed(env, function(users) return (users + channels - 1) // channels + parameters.spare end)
+  end,
+}
+
+--- The same with one length of frame, however many users there turn out to be.
+baselines.framed_blind = {
+  grid = function(env)
+    local model, frames = env.model, {}
+    local frame, longest =
+      math.max(1, model.min_users // model.channels), 2 * math.ceil(model.max_users / model.channels)
+    while frame <= longest do
+      frames[#frames + 1], frame = frame, frame + 1 + frame // 12
+    end
+    return { frame = frames }
+  end,
+  exhaustive = true,
+  policy = function(env, parameters)
+    return framed(env, function(users) return tensor.full(users.shape, parameters.frame, "int64") end)
+  end,
 }
 
 --- A central schedule hands the channels round. No rule has a higher throughput.

@@ -2,6 +2,7 @@
 local plot = require "sojourn.plot"
 local rl = require "sojourn.rl"
 local tensor = require "sojourn.tensor"
+local types = require "sojourn.core.types"
 
 ---@class sojourn.envs.spectrum
 local spectrum = {}
@@ -41,14 +42,42 @@ end
 ---@param env envs.Env
 ---@param policy? rl.Policy|rl.Rule
 ---@param episodes Count
+---@param entrants? run.Entrant[] of a trial, whose tuned rules are drawn in place of all the env's untuned ones
 ---@return plot.Chart
-function spectrum.throughput_chart(env, policy, episodes)
+function spectrum.throughput_chart(env, policy, episodes, entrants)
   local series = { policy and { name = "learned", y = spectrum.throughput_by_slot(env, policy, episodes) } }
-  for _, baseline in ipairs(env:baselines()) do
-    local curve = spectrum.throughput_by_slot(env, env:baseline(baseline.name), episodes)
-    series[#series + 1] = { name = baseline.name, y = curve, style = baseline.role == "bound" and "dashed" or "line" }
+  for _, rule in
+    ipairs(entrants or env:baselines() --[[@as table[] ]])
+  do
+    if rule.role ~= "learned" then
+      local played = entrants and rule.policy_for(env) or env:baseline(rule.name)
+      local curve = spectrum.throughput_by_slot(env, played, episodes)
+      series[#series + 1] = { name = rule.name, y = curve, style = rule.role == "bound" and "dashed" or "line" }
+    end
   end
   return plot.lines { title = "Throughput by slot", x_label = "slot", y_label = "throughput", series = series }
+end
+
+--- Each policy's throughput against its fairness. The best are at the top right.
+---@param results run.Result[] as `run:results()` gives them
+---@param limit? number the least `jain` that counts, which is drawn as a line
+---@return plot.Chart
+function spectrum.fairness_chart(results, limit)
+  local series, jains = {}, {}
+  for _, row in ipairs(types.check(results, "table[]", "fairness_chart: the results")) do
+    if row.metric == "jain" then jains[row.policy] = row.value end
+  end
+  for _, row in ipairs(results) do
+    if row.metric == "throughput" and row.value and jains[row.policy] then
+      local point = { name = row.policy, style = "points", x = { jains[row.policy] }, y = { row.value } }
+      point.low, point.high = row.low and { row.low }, row.high and { row.high }
+      series[#series + 1] = point
+    end
+  end
+  if limit and limit > 0 then
+    series[#series + 1] = { name = "limit", style = "dashed", x = { limit, limit }, y = { 0, 1 } }
+  end
+  return plot.lines { title = "Throughput against fairness", x_label = "jain", y_label = "throughput", series = series }
 end
 
 --- What each user does in each slot of the first episode. Taking turns shows as diagonals, and capture as one row.

@@ -79,6 +79,8 @@ function layout.judge(options)
     end
     if widest < least_width then return 1, widest / least_width - 3 end -- the nearest miss reports it
     local position, named = layout.find_names(rows, has_header and wanted or {})
+    local is_as_wanted = not has_header and usual > 1 and usual == #(options.columns or {})
+    if delimiter == " " and is_as_wanted and layout.count_numbers(rows[1]) == usual then return 1, 0.25 end
     if delimiter == " " then return position or 1, named < 2 and -1 or named end -- any words have spaces between them
     position = position or find_widest(rows, usual)
     local header = rows[position]

@@ -8,7 +8,7 @@ local tables = require "sojourn.core.tables"
 ---@class sojourn.nn
 local nn = tables.gather(
   "sojourn.nn",
-  { "module", "layers", "recurrent", "containers", "heads", "losses", "distributions", "program" }
+  { "module", "layers", "recurrent", "window", "containers", "heads", "losses", "distributions", "program" }
 )
 
 return nn

@@ -17,6 +17,7 @@ local rl = tables.gather("sojourn.rl", {
   "imitation",
   "leaning",
   "limits",
+  "price",
   "updates",
   "replay",
   "returns",

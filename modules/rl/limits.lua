@@ -1,6 +1,5 @@
---- Learning within limits on metrics. Each limit has a price, which is charged on the steps that use it up. The price
---- rises while the limit is broken and falls while it is slack, under proportional and integral control (Stooke, Achiam
---- and Abbeel, 2020). It moves by factors, so that no unit of reward or of a metric needs a setting of its own.
+--- Learning within limits on metrics. Each limit has a price, which is charged on the steps that use it up.
+local Price = require("sojourn.rl.price").Price
 local class = require "sojourn.core.class"
 local limits = require "sojourn.stats.limits"
 local parallel = require "sojourn.parallel"
@@ -14,16 +13,6 @@ local resolve = require("sojourn.core.options").checker(...)
 
 ---@class sojourn.rl
 local rl = {}
-
---- At the usual size of error, the logarithm of a price moves this far in a run, and at most so far in an iteration, as
---- the policy follows it with a lag. It stays within some reach of its start.
-local TRAVEL, MOST_PACE, REACH = 30, 0.1, 9
-
---- What the recent error adds to that logarithm, and the weight of a new error in it.
-local PROPORTION, RECENCY = 1, 0.5
-
---- The weight of an iteration in the estimate of the errors' noise.
-local SCALING = 0.05
 
 --- It aims inside a limit by so many standard errors, and by between these shares of the limit's room.
 local SAFETY, LEAST_SAFETY, MOST_SAFETY = 2, 0.02, 0.25
@@ -42,10 +31,7 @@ local USUAL_MISS = 0.2
 ---@field moments number[] Of the episodes' figures: their fading number, sum and sum of squares.
 ---@field episodes number What it has watched, in episodes.
 ---@field first_price? number
----@field integral number
----@field recent number
----@field squares number[] The fading sum of the squared changes of the error, halved, and of their weights.
----@field miss? number The last error.
+---@field control rl.Price
 ---@field price number
 
 ---@class rl.Limits.options
@@ -112,7 +98,7 @@ function Limits:init(given)
     )
     local count = counts[1] and stats.mean(counts) or 0
     local account = { limit = limit, growth = growth, count = count > 0 and count or 1, moments = { 0, 0, 0 } }
-    account.integral, account.recent, account.squares, account.price = 0, 0, { 0, 0 }, 0
+    account.control, account.price = Price(options.iterations), 0
     table.insert(growth and self.accounts or self.unseen, growth and account or limit.metric)
     account.episodes = 0
     self.needs_whole_episodes = self.needs_whole_episodes or growth == "end"
@@ -261,15 +247,10 @@ function Limits:prices()
   local prices = {}
   for _, account in ipairs(self.accounts) do
     local name = account.limit.metric
-    prices[name] = math.max(prices[name] or 0, (account.first_price or 0) * math.exp(account.integral))
+    prices[name] = math.max(prices[name] or 0, (account.first_price or 0) * account.control.steady)
   end
   return prices
 end
-
----@param value number
----@param reach number
----@return number
-local function clamped(value, reach) return math.max(-reach, math.min(value, reach)) end
 
 --- Moves the prices, by what the steps since `watch` have shown.
 ---@param row? table of the log, which gets `price_METRIC` for each limit
@@ -279,21 +260,12 @@ function Limits:update(row)
   if not (record and record.sums) then error("update: call charge() first", 2) end
   self.record, self.iteration = nil, self.iteration + 1
   note_episodes(self, record.episodes)
-  local remaining = math.max(1 - self.iteration / self.iterations, 0.1)
   for index, account in ipairs(self.accounts) do
     local total, weight = table.unpack(parallel.all_reduce(record.sums[index]):totable())
     account.episodes = account.episodes + weight
     local miss = account.limit.sign * (total - weight * target_of(self, account))
-    local squares = account.squares
-    local change = miss - (account.miss or 0)
-    squares[1], squares[2] = (1 - SCALING) * squares[1] + change ^ 2 / 2, (1 - SCALING) * squares[2] + 1
-    account.miss = miss
-    local least = USUAL_MISS * room_of(account.limit) * account.episodes / self.iteration
-    miss = squares[1] > 0 and miss / math.sqrt(squares[1] / squares[2] + least ^ 2) or 0
-    local pace = math.min(TRAVEL / self.iterations, MOST_PACE) * remaining
-    account.recent = account.recent + RECENCY * (clamped(miss, 3) - account.recent)
-    account.integral = clamped(account.integral + pace * clamped(miss, 2), REACH)
-    account.price = (account.first_price or 0) * math.exp(account.integral + PROPORTION * account.recent)
+    account.control:update(miss, USUAL_MISS * room_of(account.limit) * math.abs(account.episodes) / self.iteration)
+    account.price = (account.first_price or 0) * account.control.factor
     local name = "price_" .. account.limit.metric
     row[name] = (row[name] or 0) + account.price
   end

@@ -25,6 +25,7 @@ local MAX_NAMED = 4
 ---@field unit? string
 ---@field exact? string A metric that holds the same figure computed exactly. Where it exists, it decides.
 ---@field also? string[] Metrics that the verdict gives beside it. Default: {}.
+---@field seeds? Count Set it on a scoreboard's metric if each sample is a training seed of its own.
 ---@field at_most? table<string, number> Limits on the means of metrics. Policies that keep them rank before the others.
 ---@field at_least? table<string, number> Limits from below.
 
@@ -39,7 +40,7 @@ local MAX_NAMED = 4
 ---@field n? integer
 ---@field status "exact"|"estimated"|"unsettled"|"unstable" The interval of one that is unsettled is not safe.
 ---@field package samples? number[]
----@field package doubt? string
+---@field doubt? string Why it is unsettled. Only a scoreboard has this.
 
 --- `run.Scoreboard(metric)` gathers scores. The trained policy's name is `learned`. Samples at the same position must
 --- come from the same input, as the comparisons are paired.
@@ -94,6 +95,7 @@ local function is_number(value) return value == value end
 ---@field rounding? NonNegative The share of a figure by which its interval is wide at least. Default: 0.
 ---@field doubts? table<string, string> For some metrics, why the interval is unsafe, as a clause. Default: {}.
 ---@field by_episode? table<string, number[]> Each episode's own figures, where those are not the samples.
+---@field remedy? string How a user gets more samples, if not by `eval.episodes`.
 
 --- Estimates from independent samples, a list for each metric. A NaN is left out, and lowers `n`. Samples that are too
 --- few or too skewed for their interval make the row `unsettled`.
@@ -115,9 +117,8 @@ function Scoreboard:add(policy, role, figures, given)
       row.low, row.high = math.min(row.low, row.value - least), math.max(row.high, row.value + least)
     end
     row.doubt = row.value and (options.doubts[metric] or doubts.of_samples(known, options.averages))
-    if row.doubt and self.inputs then
-      row.doubt = row.doubt:gsub("raise eval%.episodes", "give the test more inputs")
-    end
+    local remedy = options.remedy or self.inputs and "give the test more inputs"
+    if row.doubt and remedy then row.doubt = row.doubt:gsub("raise eval%.episodes", function() return remedy end) end
     row.status = row.doubt and "unsettled" or "estimated"
     insert(self, row)
     if metric == self.metric.name and #known < #samples then

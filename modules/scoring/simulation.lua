@@ -55,6 +55,24 @@ local function is_drifting(episodes, marks, warmup)
   return doubts.is_drifting(rates_of(early, rate), rates_of(late, rate))
 end
 
+--- Episodes on one recorded input are no independent samples, so their mean is one.
+---@param samples number[] of episodes that go round the inputs
+---@param count integer of the inputs
+---@return number[]
+local function means_by_input(samples, count)
+  local means = {}
+  for input = 1, count do
+    local sum, known = 0, 0
+    for episode = input, #samples, count do
+      if samples[episode] == samples[episode] then
+        sum, known = sum + samples[episode], known + 1
+      end
+    end
+    means[input] = sum / known
+  end
+  return means
+end
+
 ---@class scoring.simulation.options
 ---@field episodes integer
 ---@field checks_settling boolean
@@ -74,8 +92,12 @@ function simulation.estimate(env, policy, options)
     options.on_progress(finished / options.episodes)
   end
   local episodes = rl.evaluate(env, policy, { episodes = options.episodes, watch = watch })
+  local figures = rl.figures(episodes, env.objective)
+  if env.inputs and #episodes > #env.inputs.data then
+    figures = tables.map_values(figures, function(samples) return means_by_input(samples, #env.inputs.data) end)
+  end
   return {
-    figures = rl.figures(episodes, env.objective),
+    figures = figures,
     by_episode = rl.episode_figures(episodes, env.objective),
     drifting = options.checks_settling and is_drifting(episodes, marks, env.spaces.warmup or 0),
     averages = env.objective == "average",

@@ -1,4 +1,5 @@
 --- Results in words and as a table. Both come from the rows of `results.csv` and `comparison.csv`, and the caveats.
+local doubts = require "sojourn.scoring.doubts"
 local limit_wording = require "sojourn.scoring.limit_wording"
 local limits = require "sojourn.stats.limits"
 local tables = require "sojourn.core.tables"
@@ -173,6 +174,21 @@ function verdict.standing(results, comparisons, metric)
   }
 end
 
+--- A figure that is so many widths of its interval from a limit is on that side of it, though the interval be unsafe.
+local FAR_FROM_A_LIMIT = 20
+
+--- Whether a doubt about a figure is a doubt about whether a limit is kept. One that still drifts may go anywhere.
+---@param row run.Result
+---@param metric run.Metric.options
+---@return boolean
+local function is_near_a_limit(row, metric)
+  return tables.filter(limits.of(metric), function(limit)
+    if limit.metric ~= row.metric then return false end
+    if not row.low or row.doubt == doubts.DRIFTING or row.doubt == doubts.FEW then return true end
+    return math.abs(row.value - limit.bound) < FAR_FROM_A_LIMIT * (row.high - row.low)
+  end)[1] ~= nil
+end
+
 --- What must be said beside the answer, of all that scoring found. It is stored with the run.
 ---@param scores run.Scoreboard
 ---@return string[]
@@ -185,9 +201,8 @@ function verdict.caveats(scores)
     caveats[1] = ("The test cannot tell %s from %s."):format(rival.policy, table.concat(level, ", "))
   end
   local contenders = tables.join({ "learned", rival and rival.policy }, level)
-  local decisive = tables.join({ metric.name }, tables.pluck(limits.of(metric), "metric"))
   local function decides(row)
-    if not tables.find(decisive, row.metric) then return false end
+    if row.metric ~= metric.name and not is_near_a_limit(row, metric) then return false end
     local rests_on_simulation = row.metric ~= metric.name
       or headline(results, metric, row.policy).status ~= "exact"
       or learned and learned.status ~= "exact"
@@ -255,7 +270,8 @@ function verdict.sentences(results, comparisons, metric)
       relative(ours.value, theirs.value)
     )
   end
-  sentences[#sentences + 1] = "This covers one training seed."
+  sentences[#sentences + 1] = metric.seeds and ("This covers %d training seeds."):format(metric.seeds)
+    or "This covers one training seed."
   return sentences
 end
 

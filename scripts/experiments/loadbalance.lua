@@ -4,6 +4,7 @@ local RewardRate = require "sojourn.agents.loadbalance.reward_rate"
 local Workers = require "sojourn.agents.loadbalance.workers"
 local loadbalance = require "sojourn.envs.loadbalance"
 local sojourn = require "sojourn"
+local tails = require "sojourn.agents.loadbalance.tails"
 local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
 
 local LoadBalance = sojourn.run.define {
@@ -78,6 +79,9 @@ local LoadBalance = sojourn.run.define {
 
 local REWARD_RATE_STEPS = 100000
 
+--- Those that the fine for a limit on a percentile needs.
+local ITERATIONS_TO_SETTLE = 1500
+
 function LoadBalance:configure()
   local options, derived = self.options, self:make_env().options
   -- Fixed here, so that scoring on another trace or cluster keeps the units that the policy learned in.
@@ -88,6 +92,11 @@ function LoadBalance:configure()
     error("actor=shared needs observation=per_server, got " .. options.observation, 0)
   end
   loadbalance.check_policy_names(options["eval.export_jobs"])
+  if not tails.of(self) then return end
+  if options.reward ~= "job" then error("a limit on a percentile needs reward=job, which gives each job's time", 0) end
+  local given = self.run.config.given
+  options.rollout_steps = given.rollout_steps -- tails grow with an episode, so it trains on whole ones
+  options.iterations = given.iterations or math.max(options.iterations, ITERATIONS_TO_SETTLE)
 end
 
 --- From an observation to a logit for each server.
@@ -154,6 +163,7 @@ function LoadBalance:setup()
   self.advantage_baseline =
     self:make_baseline(options.advantage_baseline, env, options.workers, options.rollouts_per_input)
   self.reward_rate = options.differential and RewardRate.new(REWARD_RATE_STEPS) or nil
+  self.tails = tails.of(self)
 
   local first, final = options.entropy_weight, options.final_entropy_weight
   local falling = options.entropy_decay and math.abs(first - final) / options.entropy_decay or options.iterations
@@ -220,6 +230,8 @@ function LoadBalance:iterate(iteration)
 
   -- Under MPI every rank forms the same advantages from all the episodes, and keeps those of its own workers.
   local batch = Workers.gather_episodes(own, inputs, baseline:parameter_count() > 0)
+  local row = rl.summarize(own.episodes)
+  if self.tails then tails.charge(self.tails, batch, row) end
   local returns, rate = self:returns(batch)
   local advantages = baseline:advantages(batch, returns)
   local own_advantages = self:normalize(advantages, batch):narrow(2, first, count)
@@ -229,7 +241,7 @@ function LoadBalance:iterate(iteration)
   self.policy:set_flat_gradients(Workers.gather_gradient(gradients))
   self.optimizer:step()
 
-  local row, steps = rl.summarize(own.episodes), own.active:sum():item()
+  local steps = own.active:sum():item()
   row.total_steps, row.lr, row.entropy_weight = workers.env.total_steps, self.optimizer.lr, entropy_weight
   row.policy_loss = total.policy_loss / steps
   row.entropy = -total.entropy_loss / steps * math.log(self.env.spaces.actions)

@@ -42,13 +42,15 @@ local Migration = sojourn.run.define {
     { "reward_std", 1, "Positive", "likewise" },
     { "log_baselines", true, "boolean", "logs random, always and never on the episodes of training and validation" },
     { "log_optimal", true, "boolean", "logs the optimum too" },
-    recipe = "small",
+    { "log_every", nil, "Count", "iterations between those logs in training; 1, or 20 in a long run of recipe=medium" },
+    recipe = "medium",
     validate_every = 10,
     validation_episodes = 120,
     ["eval.greedy"] = true,
   },
   recipes = {
     small = { iterations = 150, final_lr = 0, final_entropy_weight = 0.03 },
+    medium = { iterations = 500, copies = 128, final_lr = 0, final_entropy_weight = 0.03 },
     long = {
       iterations = 3000,
       copies = 128,
@@ -88,6 +90,8 @@ local Migration = sojourn.run.define {
 function Migration:configure()
   local options = self.options
   if #options.hidden == 0 then error("migration: hidden must have at least one width", 0) end
+  -- Playing the baselines takes longer than the learner does.
+  options.log_every = options.log_every or options.recipe == "medium" and options.iterations > 200 and 20 or 1
   for _, limit in ipairs { "max_steps", "max_time" } do
     if options[limit] or options["eval." .. limit] then
       error(("migration: DRACM plays whole episodes, so set slots in place of %s"):format(limit), 0)
@@ -184,7 +188,7 @@ function Migration:iterate(iteration)
 
   local batch = self:prepare(rollout)
   finish("process", { explained_variance = rl.explained_variance(batch.values, batch.returns) })
-  finish("baselines", log.baselines(self, rollout.episodes))
+  finish("baselines", log.baselines(self, rollout.episodes, iteration))
 
   for _, optimizer in ipairs(agent.optimizers) do
     optimizer.lr = lr

@@ -30,7 +30,8 @@ local ROOT_SCHEDULE_STEPS = 1e7
 
 function Options:configure()
   local options = self.options
-  settings.complete(options)
+  local given = self.run.config.given
+  settings.complete(options, (given.seed or given.iterations or given.episodes_per_goal or given.total_steps) ~= nil)
   local scheduled = #self:make_env().model.world.goals * options.episodes_per_goal
   options.iterations = options.iterations or math.ceil(scheduled / options.summary_interval)
 end
@@ -54,12 +55,14 @@ end
 
 ---@param options table
 ---@param env envs.Env
+---@param rng? Stream in place of the run's
 ---@return options.Agent
-function Options:new_agent(options, env)
+function Options:new_agent(options, env, rng)
   local world = env.model.world
+  rng = rng or self.rng
   local layout = heads.new(options.agent, options.option_count, options.include_primitive_options, env.spaces.actions)
-  local network = networks.new(options, layout, world, self.rng:split("weights"))
-  local agent = { settings = options, world = world, rng = self.rng, layout = layout, network = network, episodes = 0 }
+  local network = networks.new(options, layout, world, rng:split("weights"))
+  local agent = { settings = options, world = world, rng = rng, layout = layout, network = network, episodes = 0 }
   agent.max_length, agent.scheduled = env.spaces.max_steps, #world.goals * options.episodes_per_goal
   agent.steps = tensor.zeros(1, "int64")
   agent.optimizer = options.trunk ~= "table" and networks.optimizer(options, network) or nil
@@ -342,21 +345,35 @@ end
 --- The goal moves, so no checkpoint is the best.
 function Options:validate() end
 
+--- An agent for each seed of the verdict, trained on the same goals.
+---@param options table theirs
+---@param env envs.Env
+---@param played integer episodes of each worker
+---@param first? options.Agent that of the run's own seed, if it has been trained
+---@return options.Agent[]
+function Options:train_for_seeds(options, env, played, first)
+  local agents, workers <close> = { first }, parallel.Workers(options.workers)
+  for index = #agents + 1, scores.seeds_of(self) do
+    agents[index] = self:new_agent(options, env, sojourn.random.new(options.seed + index - 1))
+    self:train(agents[index], workers, played)
+  end
+  return agents
+end
+
 --- Trains the flat agent on the same goals and streams, unless it is the one that has just been trained.
 ---@param board run.Scoreboard
 ---@param env envs.Env
 ---@param played integer episodes of each worker
-function Options:score_flat(board, env, played)
+---@param learned? options.Agent[]
+function Options:score_flat(board, env, played, learned)
   if not self.options["eval.a3c"] then return board:warn("The flat agent a3c is left out, and may be better.") end
-  local flat, own = settings.flat(self.options), self.agent
-  if own and not self.run.config.weights and settings.same(flat, self.options) then
+  local flat = settings.flat(self.options)
+  if learned and not self.run.config.weights and settings.same(flat, self.options) then
     board:note("The learned agent is a3c itself.")
-    return scores.add_agent(board, "a3c", own)
+    return scores.add_agents(board, "a3c", learned)
   end
   self.run:say("training the flat agent on the same goals")
-  local agent, workers <close> = self:new_agent(flat, env), parallel.Workers(flat.workers)
-  self:train(agent, workers, played)
-  scores.add_agent(board, "a3c", agent)
+  scores.add_agents(board, "a3c", self:train_for_seeds(flat, env, played))
 end
 
 ---@param board run.Scoreboard
@@ -370,8 +387,12 @@ function Options:score(board, policy)
   if not agent then scores.add_map(board, world.map, options) end
   local played = agent and agent.episodes or self:episodes_after(options.iterations, world)
   if played == 0 then return board:note("No episode was played.") end
-  if agent then scores.add_agent(board, "learned", agent) end
-  if settings.is_control(options) then self:score_flat(board, env, played) end
+  local seeds = scores.seeds_of(self)
+  if agent and seeds > 1 then self.run:say("training %d more seeds for the verdict", seeds - 1) end
+  local learned = agent and self:train_for_seeds(options, env, played, agent)
+  if learned then scores.add_agents(board, "learned", learned) end
+  if settings.is_control(options) then self:score_flat(board, env, played, learned) end
+  board.metric.seeds = seeds > 1 and seeds or nil
   scores.add_rules(board, self, env, played)
 end
 

@@ -3,15 +3,20 @@
 local dqsa = require "sojourn.agents.spectrum.dqsa"
 local sojourn = require "sojourn"
 local spectrum = require "sojourn.envs.spectrum"
+local turns = require "sojourn.agents.spectrum.turns"
 local nn, optim, rl, tensor = sojourn.nn, sojourn.optim, sojourn.rl, sojourn.tensor
 
 local SCHEDULE = '"constant"|"linear"|"geometric"|"step"|NonNegative[][]'
+
+--- Unless the user says otherwise, the verdict is among the policies whose Jain index is this or more.
+local FAIR_ENOUGH = 0.9
 
 local Spectrum = sojourn.run.define {
   name = "spectrum",
   description = "radios learn to share channels without messages, by recurrent Q-learning (DQSA)",
   env = "spectrum",
   options = {
+    { "learner", "dqsa", { "dqsa", "turns" }, "turns is PPO from framed ALOHA, and aims at the limit on jain" },
     { "slots", 20, "Count", "in a training episode" },
     { "copies", 32, "Count", "episodes that are played for each update" },
     { "updates", 25, "Count", "updates in an iteration" },
@@ -33,6 +38,8 @@ local Spectrum = sojourn.run.define {
     { "final_epsilon", 0, "Fraction", "and in the end" },
     { "epsilon_schedule", "linear", SCHEDULE, "as for lr" },
     { "epsilon_span", 0.5, "Fraction", "as for lr" },
+    { "window", nil, "Count", "turns: the slots that a user remembers; by default three of the rule's frames" },
+    { "entropy_weight", 0.02, "NonNegative", "turns: of the entropy bonus, which falls to 0" },
     { "pin_best", 1, "Fraction", "above this best score, users and target take the best weights; 1 for never" },
     { "curve_every", 5, "Natural", "iterations between logs of the throughput in each slot; 0 for none" },
     { "print_every", 0, "Natural", "iterations between lines of figures on stderr; 0 for none" },
@@ -46,6 +53,22 @@ local Spectrum = sojourn.run.define {
   recipes = {
     small = {},
     long = { iterations = 120 },
+    fair = {
+      learner = "turns",
+      slots = 75,
+      copies = 64,
+      hidden = { 64, 32 },
+      gamma = 0.95,
+      lr = 5e-3,
+      final_lr = 0,
+      lr_schedule = "linear",
+      lr_span = 1,
+      updates = 4,
+      iterations = 400,
+      validate_every = 0,
+      validation_episodes = 512,
+      ["eval.checkpoint"] = "latest",
+    },
     -- The settings of the reimplementation niulanqi/DQSAKeras.
     original = {
       slots = 75,
@@ -75,11 +98,17 @@ local Spectrum = sojourn.run.define {
 ---@return string
 function Spectrum.choose_recipe(_, options)
   local channels = options.channels or options.capacities and #options.capacities or 1
+  local needs_fairness = (options["at_least.jain"] or 0) > 0
+  if needs_fairness and (options.min_users or channels > 1) then return "fair" end
   return (options.mode == "ack" or channels > 1) and "long" or "small"
 end
 
 function Spectrum:configure()
   local options = self.options
+  if options["at_least.jain"] == nil then
+    options["at_least.jain"], self.limit_only_judges = FAIR_ENOUGH, true
+    self.run.config.derived = { "at_least.jain", table.unpack(self.run.config.derived or {}) }
+  end
   if #options.hidden == 0 then error("spectrum: hidden must have at least one width", 0) end
   if options.pin_best < 1 and options.validate_every == 0 then
     error("spectrum: pin_best needs a best checkpoint, so validate_every must be above 0, or pin_best 1", 0)
@@ -111,6 +140,10 @@ end
 
 function Spectrum:setup()
   local options = self.options
+  for _, name in ipairs(options.learner == "turns" and turns.UNUSED_OPTIONS or turns.OWN_OPTIONS) do
+    local is_given = self.run.config.command == "run" and self.run.config.given[name] ~= nil
+    if is_given then self.run:say("learner=%s makes no use of %s.", options.learner, name) end
+  end
   self.env = self:make_env()
   local spaces, channels = self.env.spaces, self.env.model.channels
   if self:make_env({ purpose = "test", copies = 1 }).model.channels ~= channels then
@@ -124,6 +157,7 @@ function Spectrum:setup()
   factors:narrow(1, channels + 2, channels):div_(unit)
   self.normalizer = unit ~= 1 and dqsa.scaling(factors) or nil
   self.reward_unit = options.reward == "fair" and 1 or unit
+  if options.learner == "turns" then return turns.setup(self, self.normalizer) end
 
   local shape =
     { inputs = #factors, actions = spaces.actions, hidden = options.hidden, head_hidden = options.head_hidden }
@@ -199,6 +233,7 @@ end
 ---@param iteration integer
 ---@return table row
 function Spectrum:iterate(iteration)
+  if self.options.learner == "turns" then return turns.iterate(self, iteration) end
   local options, episodes, total_loss = self.options, {}, 0
   local last = iteration * options.updates - 1
   self:tempered(self.policy) -- `weights=RUN` brings that run's temperature
@@ -242,12 +277,14 @@ end
 ---@param policy rl.Policy
 ---@return rl.Policy
 function Spectrum:tempered(policy)
+  if self.options.learner == "turns" then return policy end
   local final = self:schedule("inverse_temperature")(math.huge)
   dqsa.set_inverse_temperature(policy, self.options["eval.inverse_temperature"] or final)
   return policy
 end
 
 --- The score that chooses the best checkpoint is the throughput, or under the fair reward that times the fairness.
+--- The default limit has no say in it, as DQSA would often keep that only before it has learned anything.
 ---@param policy rl.Policy
 ---@return number throughput
 ---@return number score
@@ -261,13 +298,24 @@ function Spectrum:validate(policy)
     self.record = score
     self.best:copy_from(self.central)
   end
-  return means.throughput, score, sojourn.run.Scoreboard(self:headline_metric()):judge(rl.figures(episodes)).excess
+  local judge = sojourn.run.Scoreboard(self:headline_metric())
+  if self.limit_only_judges then judge.metric.at_least.jain = nil end
+  return means.throughput, score, judge:judge(rl.figures(episodes)).excess
 end
+
+--- The policies that each run has scored, with the rules as they were tuned. They are no part of a checkpoint.
+---@type table<run.Experiment, run.Entrant[]>
+local rules_as_scored = setmetatable({}, { __mode = "k" })
 
 ---@param scores run.Scoreboard
 ---@param policy? rl.Policy
 function Spectrum:score(scores, policy)
   local trial = scores:play(self:make_env { purpose = "test" }, policy and self:tempered(policy))
+  rules_as_scored[self] = trial.entrants
+  local fairness = policy and scores:find("learned", "jain")
+  if fairness and self.options.learner == "dqsa" and fairness.value < self.options["at_least.jain"] then
+    scores:warn("DQSA does not aim at the limit on jain. recipe=fair has a learner that does.")
+  end
 
   -- Learning can collapse after its peak, so a run that has both checkpoints shows both.
   local saved = self.run:checkpoints()
@@ -285,7 +333,9 @@ end
 function Spectrum:report(policy)
   local env = self:make_env { purpose = "test" }
   policy = policy and self:tempered(policy)
-  self.run:plot("throughput_by_slot", spectrum.throughput_chart(env, policy, self.options["eval.episodes"]))
+  self.run:plot("fairness", spectrum.fairness_chart(self.run:results(), self.options["at_least.jain"]))
+  local episodes = self.options["eval.episodes"]
+  self.run:plot("throughput_by_slot", spectrum.throughput_chart(env, policy, episodes, rules_as_scored[self]))
   if policy then self.run:plot("episode", spectrum.episode_chart(env, policy)) end
 end
 

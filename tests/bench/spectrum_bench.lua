@@ -16,7 +16,15 @@ local function spread(values, format)
   return ("%s (%s to %s)"):format(format, format, format):format(measure.median(values), low, high)
 end
 
-measure.header("options", "throughput", "jain", "throughput of `latest`", "ALOHA", "best rule (jain)", "CPU-seconds")
+measure.header(
+  "options",
+  "throughput",
+  "jain",
+  "throughput of `latest`",
+  "ALOHA",
+  "best fair rule (jain)",
+  "CPU-seconds"
+)
 for _, words in ipairs(PROBLEMS) do
   local outcomes = {}
   for seed = 1, 5 do
@@ -25,7 +33,7 @@ for _, words in ipairs(PROBLEMS) do
   local function scores(policy, metric)
     return tables.map(outcomes, function(outcome) return support.result(outcome.run, policy, metric).value end)
   end
-  local rule = outcomes[1].run:verdict():match("best baseline, ([%w_]+)")
+  local rule = outcomes[1].run:verdict():match("best baseline that keeps the limit, ([%w_]+)") or "framed"
   measure.row(
     words[1] and "`" .. table.concat(words, " ") .. "`" or "none",
     spread(scores("learned", "throughput"), "%.3f"),

@@ -37,7 +37,7 @@ describe("completion", function()
     assert.same({ "gae_lambda=", "gamma=" }, offers("sojourn run ppo lr=0.1 ga"))
     assert.same({ "--gamma=" }, offers("sojourn run ppo --gam"))
     assert.same({ "reentrant_small" }, offers("sojourn run queueing preset=reentrant_s"))
-    assert.same({ "light" }, offers("sojourn sweep queueing recipe=l"))
+    assert.same({ "light" }, offers("sojourn sweep queueing recipe=li"))
     assert.same({ "env", "experiment" }, offers("sojourn new e"))
   end)
 

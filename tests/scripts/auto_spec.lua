@@ -50,6 +50,28 @@ describe("auto", function()
   end)
 end)
 
+describe("the candidate for amounts", function()
+  --- The best action is the observation. An error costs by its size, or else all cost the same.
+  local function tried_on(name, cost_of)
+    local Guess = sojourn.envs.define { name = name }
+    function Guess.spaces() return { observation = 1, actions = 40, max_steps = 25 } end
+    function Guess:reset() self.wanted = self.rng:integer(5, 35) end
+    function Guess:observe() return { self.wanted } end
+    function Guess:step(action)
+      local cost = cost_of(math.abs(action - self.wanted))
+      self:reset()
+      return -cost, false
+    end
+    function Guess.baselines:copy() return self.wanted end
+    return table.concat(support.train("auto", tables.merge(BRIEF, { env = Guess, threads = 1 })):notes())
+  end
+
+  it("is tried just where neighbouring actions do about alike", function()
+    assert.matches("amounts %(", tried_on("guess_an_amount", function(error) return error end))
+    assert.not_matches("amounts %(", tried_on("guess_a_name", function(error) return math.min(error, 1) end))
+  end)
+end)
+
 describe("the best rule", function()
   it("is not one whose many settings had the luck", function()
     local Lottery = sojourn.envs.define { name = "lottery_of_rules" }
@@ -89,10 +111,15 @@ end)
 
 describe("the peak of a race", function()
   local race = require "sojourn.agents.auto.race"
-  local round = race.round
-  after_each(function() race.round = round end)
+  local finals = require "sojourn.agents.auto.finals"
+  local round, wins_runoff = race.round, finals.wins_runoff
+  after_each(function()
+    race.round, finals.wins_runoff = round, wins_runoff
+  end)
 
-  local function after_each_round(change)
+  --- The runoff is left out unless it is asked for, as it would see through figures that are made up.
+  local function after_each_round(change, has_runoff)
+    if not has_runoff then finals.wins_runoff = function() return true end end
     function race.round(candidates, share, validation)
       round(candidates, share, validation)
       change(candidates, share)
@@ -108,6 +135,19 @@ describe("the peak of a race", function()
     local run = support.train(INVENTORY, tables.merge(BRIEF, { iterations = 5, threads = 1 }))
     assert.equal(4, #run:metrics())
     assert.matches("as it stood after round 1", table.concat(run:notes()))
+  end)
+
+  it("gives way if it was only lucky", function()
+    after_each_round(function(candidates, share)
+      for _, candidate in ipairs(share < 0.1 and candidates or {}) do
+        candidate.values[1] = 1e9
+      end
+    end, true)
+    local run = support.train(
+      "auto",
+      { env = "cartpole", total_steps = 80000, iterations = 5, ["eval.episodes"] = 8, validation_episodes = 8 }
+    )
+    assert.not_matches("as it stood after round 1", table.concat(run:notes()))
   end)
 
   it("stands in for a leader that has got worse", function()

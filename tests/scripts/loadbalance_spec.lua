@@ -227,3 +227,26 @@ describe("an episode whose first job comes after the horizon", function()
     assert.same({ 0, true, 400, true }, { reward:item(), truncated:item(), info.duration:item(), score ~= score })
   end)
 end)
+
+describe("a limit on a percentile", function()
+  local tails = require "sojourn.agents.loadbalance.tails"
+
+  it("fines the jobs beyond it, by more while they are too many", function()
+    local function fines(late_jobs)
+      local limited, row, times = { { metric = "time_in_system_p95", bound = 10, price = rl.Price(50) } }, {}, nil
+      for _ = 1, 5 do
+        times = tensor.cat { tensor.full(late_jobs, 11, "float64"), tensor.full(100 - late_jobs, 10, "float64") }
+        local batch = { rewards = -times, active = tensor.ones(100, "bool") }
+        tails.charge(limited, batch, row)
+        support.near(times:sum() + late_jobs * row.price_time_in_system_p95, -batch.rewards:sum())
+      end
+      return row.price_time_in_system_p95
+    end
+    assert.is_true(fines(8) > 10 and fines(2) < 10)
+  end)
+
+  it(
+    "is refused with rewards that do not tell a job's time",
+    function() support.fails("needs reward=job", train, { reward = "time", ["at_most.time_in_system_p99"] = 900 }) end
+  )
+end)

@@ -212,3 +212,17 @@ describe("the experiment options", function()
     end
   end)
 end)
+
+describe("a verdict over several seeds", function()
+  it("has the means of the runs of those seeds", function()
+    local together = train { seed = 4, ["eval.seeds"] = 3 }
+    local apart = tables.map({ 4, 5, 6 }, function(seed) return train { seed = seed } end)
+    for _, policy in ipairs { "learned", "a3c" } do
+      local each = tables.map(apart, function(run) return support.result(run, policy, "recovery").value end)
+      local result, expected = support.result(together, policy, "recovery"), sojourn.stats.student(each)
+      support.near({ expected.value, expected.high, 3 }, { result.value, result.high, result.n })
+    end
+    assert.matches("This covers 3 training seeds", together:verdict())
+    assert.matches("This covers one training seed", apart[1]:verdict())
+  end)
+end)

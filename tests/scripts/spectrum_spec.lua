@@ -39,7 +39,7 @@ describe("the spectrum experiment", function()
     support.repeats_and_resumes("spectrum", tables.merge(TINY, parts))
   end)
 
-  it("scores both checkpoints and the five baselines, and draws its pictures", function()
+  it("scores both checkpoints and the baselines, and draws its pictures", function()
     local run = train {}
     for _, policy in ipairs { "learned", "latest", "aloha", "backoff", "random", "tdma", "win_stay" } do
       local shares = score(run, policy, "throughput") + score(run, policy, "collision") + score(run, policy, "idle")
@@ -51,7 +51,11 @@ describe("the spectrum experiment", function()
       assert.equal(score(run, name, "log_utility"), score(again, "learned", "log_utility"))
     end
     assert.equal(3 * 10, #sojourn.csv.read(run:file("plots/episode.csv")))
-    assert.equal(6 * 10, #sojourn.csv.read(run:file("plots/throughput_by_slot.csv")))
+    assert.equal(8 * 10, #sojourn.csv.read(run:file("plots/throughput_by_slot.csv")))
+    local points = sojourn.csv.read(run:file("plots/fairness.csv"))
+    local aloha = tables.filter(points, function(point) return point.series == "aloha" end)[1]
+    support.near(score(run, "aloha", "jain"), aloha.x)
+    support.near(score(run, "aloha", "throughput"), aloha.y)
   end)
 
   it("scores at another number of slots or users", function()
@@ -144,7 +148,26 @@ describe("the spectrum experiment", function()
 
   it("scores the baselines alone", function()
     local run = sojourn.run.baselines("spectrum", { out = support.folder(), quiet = true, ["eval.episodes"] = 20 })
-    assert.matches("best baseline is win_stay", run:verdict())
+    assert.matches("best baseline that keeps the limit is framed", run:verdict())
+    local lifted = { out = support.folder(), quiet = true, ["eval.episodes"] = 20, ["at_least.jain"] = -math.huge }
+    assert.matches("best baseline is win_stay", sojourn.run.baselines("spectrum", lifted):verdict())
+  end)
+
+  it("lets the default limit judge, and leaves training as it is without", function()
+    local judged, free =
+      train { users = 4, channels = 2 }, train { users = 4, channels = 2, ["at_least.jain"] = -math.huge }
+    assert.equal(score(free, "learned", "throughput"), score(judged, "learned", "throughput"))
+    assert.same({ jain = 0.9 }, judged.config.metric.at_least)
+  end)
+
+  it("learns to take turns under a limit on fairness", function()
+    local problem = { mode = "ack", min_users = 2, max_users = 6, ["at_least.jain"] = 0.8 }
+    local brief =
+      { slots = 40, ["eval.slots"] = 40, iterations = 40, validation_episodes = 64, ["eval.episodes"] = 200 }
+    local run = support.train("spectrum", tables.merge(problem, brief))
+    assert.equal("turns", run.config.options.learner)
+    assert.is_true(score(run, "learned", "jain") > 0.78)
+    assert.is_true(score(run, "learned", "throughput") > score(run, "aloha", "throughput") + 0.15)
   end)
 end)
 

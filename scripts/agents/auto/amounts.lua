@@ -4,7 +4,7 @@ local sojourn = require "sojourn"
 local tensor = sojourn.tensor
 
 --- Among fewer actions, a network with an output for each learns quickly enough.
-local FEWEST_ACTIONS = 8
+local FEWEST_ACTIONS = 16
 
 --- The chance of a slip, and the most that slips to a neighbour may lose, as a share of what slips to anywhere do.
 local SLIP, MOST_LOSS = 0.25, 0.25

@@ -23,6 +23,10 @@ local PEAKED = {
   gae_lambda = 0.85,
 }
 
+--- Recorded inputs are few, and differ far more than policies do. A critic would learn their levels by heart, and a
+--- policy their details, unless the one looks at twins and the other stays near its rule.
+local GENTLE = { luck_weight = 0.1, lr = 1e-3, entropy_weight = 0.02, gae_lambda = 0.9 }
+
 ---@param ... table
 ---@return table
 local function merged(...)
@@ -94,9 +98,11 @@ local function recipes_for(look, rule)
     if recipe.settings.advantage_baseline == "rollout" or not look.needs_whole_episodes then
       recipes[#recipes + 1] = recipe
     end
+    return recipe
   end
 
-  if has_rule then add("cloned", "PPO with a critic" .. origin, improving) end
+  if look.is_recorded and ppo.advantage_baseline then improving = merged(improving, GENTLE) end
+  if has_rule then add("cloned", "PPO with a critic" .. origin, improving).is_favoured = look.is_recorded end
   -- A random policy lets queues run away, and a short look ahead brings it back from there sooner. It must then grow,
   -- or the policy stays short-sighted.
   local growing = ppo.lookahead < math.huge and { lookahead = 100, final_lookahead = 1000 } or {}
@@ -117,8 +123,7 @@ local function recipes_for(look, rule)
     add("categories", "PPO that tells whole numbers apart one by one" .. origin, improving, named)
   end
   if look.has_amounts then
-    add("amounts", "PPO that names one best amount" .. origin, improving, PEAKED)
-    local added = recipes[#recipes].name == "amounts" and recipes[#recipes] or {}
+    local added = add("amounts", "PPO that names one best amount" .. origin, improving, PEAKED)
     added.is_favoured, added.starts_slowly = true, true
   end
   -- An env's own estimator cannot follow a call of a rule, so it would not measure this one as it does the others.

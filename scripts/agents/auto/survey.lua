@@ -20,6 +20,7 @@ local FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 128
 ---@field length number The mean steps of an episode.
 ---@field longest number The steps of the longest, or of what a better policy might make of it.
 ---@field has_estimator boolean Whether the env scores policies in a way of its own.
+---@field is_recorded boolean Whether its episodes are recorded inputs.
 ---@field terminates boolean Whether episodes mostly end by themselves, and not at a limit.
 ---@field whole_numbers integer[] The observations that could name things.
 ---@field has_limits? boolean
@@ -98,6 +99,7 @@ return function(env)
     length = length,
     longest = longest,
     terminates = terminates,
+    is_recorded = env.inputs ~= nil,
     has_estimator = env.definition.declaration.scoring.estimate ~= nil,
     whole_numbers = whole_numbers(rl.observed(rollout)),
     step_work = step_work,

@@ -28,8 +28,10 @@ end
 --- The baselines' mean latencies on the very episodes that the policy has just played.
 ---@param experiment run.Experiment
 ---@param episodes envs.Episode[]
+---@param iteration? integer if given, they are left out unless they are due
 ---@return table<string, number>
-function log.baselines(experiment, episodes)
+function log.baselines(experiment, episodes, iteration)
+  if iteration and iteration > 1 and iteration % experiment.options.log_every ~= 0 then return {} end
   local twin, inputs, latencies = experiment.twin, {}, {}
   for copy, episode in ipairs(episodes) do
     inputs[copy] = episode.input

@@ -31,6 +31,17 @@ local function backpropagate(agent, loss, outputs, rollout, losses)
   end
 end
 
+--- A number for each position of a row.
+---@param layout options.Heads
+---@param numbers { value: number, policy: number, termination: number }
+---@return Tensor
+local function by_head(layout, numbers)
+  local each = tensor.full(layout.width, numbers.value, "float64")
+  each:narrow(1, layout.choices + 1, layout.moves * layout.options):fill_(numbers.policy)
+  if layout.terminations then each:narrow(1, layout.terminations + 1, layout.options):fill_(numbers.termination) end
+  return each
+end
+
 --- A table's step by autograd. A state takes the mean of its gradients: at a table's rates their sum would overshoot.
 ---@param agent options.Agent
 ---@param loss options.Loss
@@ -38,11 +49,9 @@ end
 ---@param rates { value: number, policy: number, termination: number }
 ---@param losses table<string, number>
 local function descend_table(agent, loss, rollout, rates, losses)
-  local layout, outputs = agent.layout, tensor.new(rollout.rows, "float64"):requires_grad_()
+  local outputs, states = tensor.new(rollout.rows, "float64"):requires_grad_(), tensor.new(rollout.states, "int64")
   backpropagate(agent, loss, outputs, rollout, losses)
-  local each, states = tensor.full(layout.width, rates.value, "float64"), tensor.new(rollout.states, "int64")
-  each:narrow(1, layout.choices + 1, layout.moves * layout.options):fill_(rates.policy)
-  if layout.terminations then each:narrow(1, layout.terminations + 1, layout.options):fill_(rates.termination) end
+  local each = by_head(agent.layout, rates)
   local visits = states:unsqueeze(2):eq(states):sum(2, true)
   for j, changes in ipairs((outputs.grad * each / visits):totable()) do
     for position, change in ipairs(changes) do
@@ -78,6 +87,12 @@ local function table_model(agent, worker, loss)
   }
 end
 
+--- The same outputs, whose gradients are multiplied by a weight for each head.
+---@param outputs Tensor
+---@param weights Tensor
+---@return Tensor
+local function weighted(outputs, weights) return outputs:detach() + (outputs - outputs:detach()) * weights end
+
 ---@param agent options.Agent
 ---@param worker parallel.Worker
 ---@param loss? options.Loss
@@ -87,6 +102,9 @@ local function network_model(agent, worker, loss)
   local network, is_recurrent, codes =
     replica.network, settings.trunk == "lstm", networks.move_codes(agent.layout.moves)
   local model = { potentials = networks.potentials(network) }
+  local weights = { value = 1, policy = settings.policy_weight or 1, termination = settings.termination_weight or 1 }
+  local head_weights = (weights.policy ~= 1 or weights.termination ~= 1)
+    and by_head(agent.layout, weights):to("float32")
   local goal, observations, inputs, rows, memory, memory_before, memory_at_start
 
   function model.look(state, action)
@@ -117,7 +135,8 @@ local function network_model(agent, worker, loss)
   end
 
   function model.learn(rollout, scale, losses)
-    backpropagate(agent, loss, network:forward(tensor.stack(inputs), memory_at_start), rollout, losses)
+    local outputs = network:forward(tensor.stack(inputs), memory_at_start)
+    backpropagate(agent, loss, head_weights and weighted(outputs, head_weights) or outputs, rollout, losses)
     replica:push(scale * settings.lr, settings.clip_each_tensor and settings.max_grad_norm or nil)
   end
   return model

@@ -14,7 +14,7 @@ local EXACT_NAMES = { shortest_path = "shortest_path", random = "random_walk" }
 
 --- With fewer goals than this, an interval over them is unsafe.
 local ENOUGH_GOALS = 28
-local FEW_GOALS = "each goal is one sample, and they are few; compare agents over several seeds"
+local FEW_GOALS = "each goal is one sample, and they are few; raise eval.seeds"
 
 --- The goals that count: those after the first that `episodes` reach, or else the first.
 ---@param world gridworld.World
@@ -50,21 +50,48 @@ function scores.by_goal(agent)
   return figures
 end
 
+--- The seeds that a verdict covers. Weights from another run are those of one.
+---@param experiment run.Experiment
+---@return integer
+function scores.seeds_of(experiment) return experiment.run.config.weights and 1 or experiment.options["eval.seeds"] end
+
+--- With one seed each goal is a sample, and with more each seed's mean is.
 ---@param board run.Scoreboard
 ---@param name string
 ---@param role "learned"|"baseline"|"bound"
----@param figures { recovery: number[], overall: number[] } a sample for each goal
-local function add_by_goal(board, name, role, figures)
-  local are_few = #figures.recovery > 1 and #figures.recovery < ENOUGH_GOALS
-  board:add(name, role, figures, { doubts = are_few and { recovery = FEW_GOALS, overall = FEW_GOALS } or {} })
+---@param by_seed { recovery: number[], overall: number[] }[] each with a figure for each goal
+local function add_by_seed(board, name, role, by_seed)
+  if not by_seed[2] then
+    local are_few = #by_seed[1].recovery > 1 and #by_seed[1].recovery < ENOUGH_GOALS
+    return board:add(
+      name,
+      role,
+      by_seed[1],
+      { doubts = are_few and { recovery = FEW_GOALS, overall = FEW_GOALS } or {} }
+    )
+  end
+  local figures = { recovery = {}, overall = {} }
+  for seed, by_goal in ipairs(by_seed) do
+    figures.recovery[seed], figures.overall[seed] = stats.mean(by_goal.recovery), stats.mean(by_goal.overall)
+  end
+  board:add(name, role, figures, { averages = true, remedy = "raise eval.seeds" })
 end
 
---- Scores an agent by its training.
+--- Scores agents of one kind by their training.
 ---@param board run.Scoreboard
 ---@param name string
----@param agent options.Agent
-function scores.add_agent(board, name, agent)
-  add_by_goal(board, name, name == "learned" and "learned" or "baseline", scores.by_goal(agent))
+---@param agents options.Agent[] one for each seed
+function scores.add_agents(board, name, agents)
+  local agent, by_seed = agents[1], {}
+  for seed, each in ipairs(agents) do
+    by_seed[seed] = scores.by_goal(each)
+  end
+  add_by_seed(board, name, name == "learned" and "learned" or "baseline", by_seed)
+  if agents[2] then
+    local format =
+      "Each of the seeds %d to %d is one sample. The pictures, checkpoints and counts of steps are the first's."
+    board:note(format, agent.settings.seed, agent.settings.seed + #agents - 1)
+  end
   local warmup = agent.warmup_steps and (", and %d more to learn its directions"):format(agent.warmup_steps) or ""
   board:note("%s took %d steps%s.", name, agent.steps[1], warmup)
   local missing = agent.episodes * agent.settings.workers - (agent.history and #agent.history or 0)
@@ -102,21 +129,27 @@ function scores.add_rules(board, experiment, env, episodes)
   local first, last = scored_goals(world, episodes)
   if last == 1 then board:note("The goal never moved, so the figures are those of learning the first one.") end
   for _, rule in ipairs(rules) do
-    local exact_name, lengths = EXACT_NAMES[rule.name], {}
-    for index, goal in ipairs { table.unpack(world.goals, first, last) } do
-      if exact_name then
-        lengths[index] = world:expected_length(goal, exact_name, env.spaces.max_steps)
-      else
-        local held = env:remake { purpose = "test", copies = test.copies, goal_locations = world.map.cells[goal] }
-        local played = rl.evaluate(held, rule.policy_for(held), { episodes = experiment.options["eval.episodes"] })
-        lengths[index] = rl.summarize(played).length
+    local exact_name, by_seed = EXACT_NAMES[rule.name], {}
+    for index = 1, exact_name and 1 or scores.seeds_of(experiment) do
+      local lengths = {}
+      for place, goal in ipairs { table.unpack(world.goals, first, last) } do
+        if exact_name then
+          lengths[place] = world:expected_length(goal, exact_name, env.spaces.max_steps)
+        else
+          local changes = { purpose = "test", copies = test.copies, goal_locations = world.map.cells[goal] }
+          changes.seed = env.options.seed + index - 1
+          local held = env:remake(changes)
+          local played = rl.evaluate(held, rule.policy_for(held), { episodes = experiment.options["eval.episodes"] })
+          lengths[place] = rl.summarize(played).length
+        end
       end
+      by_seed[index] = { recovery = lengths, overall = lengths }
     end
     if exact_name then
-      board:add_exact(exact_name, rule.role, "recovery", stats.mean(lengths))
-      board:add_exact(exact_name, rule.role, "overall", stats.mean(lengths))
+      board:add_exact(exact_name, rule.role, "recovery", stats.mean(by_seed[1].recovery))
+      board:add_exact(exact_name, rule.role, "overall", stats.mean(by_seed[1].overall))
     else
-      add_by_goal(board, rule.name, rule.role, { recovery = lengths, overall = lengths })
+      add_by_seed(board, rule.name, rule.role, by_seed)
     end
   end
 end

@@ -16,6 +16,8 @@ settings.options = {
   { "lr", nil, "Positive", "the optimizer's rate, or that of a table's values" },
   { "policy_lr", nil, "NonNegative", "of a table's action logits" },
   { "termination_lr", nil, "NonNegative", "of a table's termination logits" },
+  { "policy_weight", nil, "NonNegative", "multiplies the gradient of a network's action logits" },
+  { "termination_weight", nil, "NonNegative", "multiplies the gradient of a network's termination logits" },
   { "optimizer", nil, { "sgd", "momentum", "rmsprop", "adam" }, "of a network" },
   { "entropy_weight", nil, "NonNegative", "of the entropy bonus" },
   { "step_cost", nil, "NonNegative", "what the learner counts against each step short of the goal" },
@@ -45,6 +47,12 @@ settings.options = {
   { "replay_capacity", 100000, "Count", "the latest transitions of a worker, which they are drawn from" },
   { "max_memory", 2, "Limit", "gigabytes; a run whose matrices over the states would take more is refused" },
   { "eval.a3c", nil, "boolean", "also trains the flat agent to compare with; true unless baselines leaves a3c out" },
+  {
+    "eval.seeds",
+    nil,
+    "Count",
+    "agents trained for the verdict, from seed on; 12 for a table with no seed or length given",
+  },
   ["eval.episodes"] = 100,
   validate_every = 0,
 }
@@ -76,12 +84,12 @@ recipe("eigenoc_dyn", "eigenoc", { sr_matrix = "dynamic" })
 recipe("embedding", "eoc", { head = "embedding" })
 recipe("lstm", "embedding", { trunk = "lstm", total_steps = 500000 }) -- it may stay lost after a switch
 
---- Each agent was tuned apart, for each trunk and protocol.
+--- Each agent was tuned apart, for each trunk and protocol. An MLP on images takes those of the embedding head.
 -- stylua: ignore
 local TUNED = {
   table = {
     a3c = { rollout_steps = 10, lr = 0.4, policy_lr = 3, entropy_weight = 0.02 },
-    oc = { lr = 0.8, policy_lr = 3, entropy_weight = 0.003, epsilon = 0.03, deliberation_cost = 0.02 },
+    oc = { lr = 0.8, policy_lr = 3, entropy_weight = 0.003, epsilon = 0.03, deliberation_cost = 0.02, step_cost = 0.002 },
     eoc = { lr = 0.8, policy_lr = 100, termination_lr = 0.1, entropy_weight = 0.0003, epsilon = 0.01 },
   },
   doorway = {
@@ -95,6 +103,12 @@ local TUNED = {
   mlp = {
     a3c = { optimizer = "rmsprop", lr = 0.03, entropy_weight = 0.03, step_cost = 0.01 },
     oc = { entropy_weight = 0.01 },
+    eoc = {
+      optimizer = "rmsprop", lr = 0.015, policy_weight = 30, termination_weight = 0.03, rollout_steps = 5,
+      entropy_weight = 0.001, epsilon = 0.01, step_cost = 0.002,
+    },
+  },
+  embedding = {
     eoc = { entropy_weight = 0.001, option_count = 8, intrinsic_weight = 0.9 },
   },
   lstm = {
@@ -110,6 +124,8 @@ local OTHERWISE = {
   lr = 1e-3,
   policy_lr = 3,
   termination_lr = 1,
+  policy_weight = 1,
+  termination_weight = 1,
   step_cost = 0,
   option_count = 4,
   include_primitive_options = false,
@@ -117,6 +133,9 @@ local OTHERWISE = {
   deliberation_cost = 0,
   intrinsic_weight = 0.75,
 }
+
+--- Recovery varies by a third from seed to seed, so it takes about this many to tell two agents apart.
+local SEEDS_FOR_A_VERDICT = 12
 
 --- A walk with no reward is logged as if this many steps were an episode.
 local WALK_EPISODE = 1000
@@ -155,10 +174,10 @@ local function complete_control(options)
   expect(options.trunk ~= "table" or not needs_network, "an embedding head and images need trunk=mlp or trunk=lstm")
   expect(options.head ~= "embedding" or options.agent == "eoc", "head=embedding takes directions, which only eoc has")
   expect(options.hidden[1], "hidden must have at least one width")
-  fill(
-    options,
-    TUNED[options.trunk == "table" and options.preset == "doorway" and "doorway" or options.trunk][options.agent]
-  )
+  local kind = options.trunk
+  if kind == "table" and options.preset == "doorway" then kind = "doorway" end
+  if kind == "mlp" and options.agent == "eoc" and needs_network then kind = "embedding" end
+  fill(options, TUNED[kind][options.agent])
   fill(options, OTHERWISE)
   fill(options, { lr_schedule = options.final_lr and "linear" or "constant" })
   if options.agent == "eoc" then
@@ -197,7 +216,8 @@ end
 
 --- Fills in every option that was left open, and refuses those that do not go together.
 ---@param options table
-function settings.complete(options)
+---@param is_single? boolean whether the user has asked for one particular run
+function settings.complete(options, is_single)
   expect(options.gamma < 1, "gamma must be below 1")
   complete_baselines(options)
   if settings.is_control(options) then
@@ -205,6 +225,9 @@ function settings.complete(options)
   else
     complete_walk(options)
   end
+  local is_quick = settings.is_control(options) and options.trunk == "table" and options.workers == 1
+  fill(options, { ["eval.seeds"] = is_quick and not is_single and SEEDS_FOR_A_VERDICT or 1 })
+  expect(options["eval.seeds"] == 1 or settings.is_control(options), "eval.seeds is for a3c, oc and eoc")
   fill(options, { final_lr = options.lr_schedule == "root" and 7e-5 or 0 })
   expect(options.sr_matrix == "static" or options.representation == "dsf", "sr_matrix=dynamic is for deep features")
 end

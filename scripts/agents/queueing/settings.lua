@@ -56,6 +56,17 @@ settings.recipes = {
   light = { iterations = 300 },
   medium = { iterations = 500 },
   heavy = { iterations = 1000, validate_every = 100 },
+  -- The costs of a large network are so noisy that the usual rates hold the policy back, however long it trains.
+  large = {
+    iterations = 2600,
+    validate_every = 650,
+    gae_lambda = 0.985,
+    lr = 3e-4,
+    final_lr = 6e-6,
+    critic_lr = 1e-3,
+    final_critic_lr = 2e-5,
+    ["eval.greedy"] = "auto",
+  },
   original = {
     iterations = 200,
     validate_every = 10,
@@ -95,6 +106,7 @@ local DISCOUNTED =
 ---@return string
 function settings.recipe_for(network)
   local steps = network.relaxation_steps
+  if #network.classes > 16 and steps > 100 then return "large" end
   return (#network.classes > 4 or steps > 1000) and "heavy" or steps > 100 and "medium" or "light"
 end
 

@@ -62,7 +62,30 @@ describe("the spectrum baselines", function()
 
   it("leave win_stay out where users cannot sense", function()
     local function names(mode) return tables.pluck(envs.make("spectrum", { mode = mode }):baselines(), "name") end
-    assert.same({ "aloha", "backoff", "random", "tdma", "win_stay" }, names("sense"))
-    assert.same({ "aloha", "backoff", "random", "tdma" }, names("ack"))
+    assert.same({ "aloha", "backoff", "framed", "framed_blind", "random", "tdma", "win_stay" }, names("sense"))
+    assert.same({ "aloha", "backoff", "framed", "framed_blind", "random", "tdma" }, names("ack"))
+  end)
+
+  it("settle in frames as the closed forms say", function()
+    -- Two users pick the same of two places with the chance 1/2, so frame k carries 1 - 2^-k of what it could.
+    for _, options in ipairs { { users = 2, slots = 8, mode = "ack" }, { users = 2, channels = 2, slots = 4 } } do
+      assert_mean(1 - (1 / 2 + 1 / 4 + 1 / 8 + 1 / 16) / 4, figures_of("framed", options, 3000).throughput)
+    end
+    -- Of three users, all get through in the first frame with the chance 6/27, and one with 18/27. In the second, the
+    -- other two then pick among the two free places if they can sense, and else among all three.
+    local first = (6 * 3 + 18) / 27
+    local function over_two_frames(after_one) return (first + (6 * 3 + 18 * after_one + 3 * first) / 27) / 6 end
+    assert_mean(over_two_frames(2), figures_of("framed", { slots = 6 }, 6000).throughput)
+    assert_mean(over_two_frames(first), figures_of("framed", { slots = 6, mode = "ack" }, 6000).throughput)
+  end)
+
+  it("fit the frame to the users unless they are blind", function()
+    local env = envs.make("spectrum", { min_users = 1, max_users = 4, slots = 400, copies = 32 })
+    local function throughput(name, parameters)
+      return rl.figures(rl.evaluate(env, env:baseline(name, parameters), { episodes = 32 })).throughput
+    end
+    assert.is_true(math.min(table.unpack(throughput("framed", { spare = 0 }))) > 0.9)
+    local blind = throughput("framed_blind", { frame = 4 })
+    assert.equal(0.25, math.min(table.unpack(blind)))
   end)
 end)

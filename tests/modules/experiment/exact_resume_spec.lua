@@ -39,6 +39,7 @@ local SMALL_ENVS = {
   cartpole = { max_steps = 12 },
   pendulum = { max_steps = 12 },
   gridworld = { map = "two_rooms", max_steps = 12 },
+  inventory = { lead_time = 1, mean_demand = 1, max_steps = 12, warmup = 2 },
   loadbalance = { episode_jobs = 12 },
   migration = { cols = 3, rows = 2, slots = 12 },
   queueing = { max_time = 50, warmup = 5 },
@@ -88,6 +89,16 @@ describe("resuming from each checkpoint is exact", function()
         )
       end
     end
+  end
+
+  for _, case in ipairs {
+    { "spectrum", { learner = "turns" } },
+    { "loadbalance", { ["at_most.time_in_system_p99"] = 500 } },
+  } do
+    it(
+      ("for %s with prices"):format(case[1]),
+      function() resumes_exactly(case[1], tables.merge(TINY[case[1]], case[2])) end
+    )
   end
 
   for _, env in ipairs { "mask", "cartpole", support.fixture("envs/fickle.lua"), support.fixture("envs/relay.lua") } do

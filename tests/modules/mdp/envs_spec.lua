@@ -331,3 +331,44 @@ describe("a policy's exact value", function()
     assert.matches("memory", select(2, solved:evaluate(sojourn.rl.Policy { network = network, rng = 1 })))
   end)
 end)
+
+describe("the hooks for solving", function()
+  local function lottery(chances)
+    return make {
+      step = function(self, action) return (action - 1) * self.rng:weibull(1, 1), false end, -- its mean is 1
+      transition = function(_, action, outcome) return chances[outcome], (action - 1) * 2 * (outcome - 1) end,
+    }
+  end
+
+  it("take transition for a step whose draws cannot be listed", function()
+    support.near(10, assert(mdp.solve(lottery { 0.5, 0.5 })).value)
+    assert_refused({ "envs_spec.lua:%d+", "add up to 0.9" }, lottery { 0.5, 0.4 })
+  end)
+
+  it("seek the optimum among the actions that may be, and value policies that take others", function()
+    local env = make({
+      step = function(self, action)
+        self.x = action
+        return action, false
+      end,
+      mask = function() return 3 end,
+      may_be_optimal = function(_, action) return action < 3 end,
+    }, { actions = 4 })
+    function env.definition.baselines.third() return 3 end
+    local solved = assert(mdp.solve(env))
+    support.near({ 20, 30, 20 }, { solved.value, solved:evaluate "third", solved:evaluate "random" })
+  end)
+end)
+
+describe("a mask that is a number", function()
+  it("allows so many of the first actions", function()
+    local function mask_of(legal)
+      local env = make({ step = function() return 0 end, mask = function() return legal end }, { actions = 4 })
+      return select(2, env:reset()).mask:totable()[1]
+    end
+    assert.same({ true, true, true, false }, mask_of(3))
+    support.fails("a whole number up to 4, got 5", mask_of, 5)
+    support.fails("a whole number up to 4, got 1.5", mask_of, 1.5)
+    support.fails("no legal action", mask_of, 0)
+  end)
+end)
