@@ -64,9 +64,12 @@ end
 ---@param path string
 ---@return bitrate.Video
 local function read_video(path)
-  local rows, names =
-    sojourn.csv.read(path, { columns = { { pattern = "^%d[%d.]*%s*[%a/]*$", type = "Positive" } }, note_unread = true })
-  local function kilobits(name) return tonumber(name:match("^[%d.]+")) or 0 end
+  local rows, names, lines = sojourn.csv.read(path)
+  if tostring(names[1]):lower() == "chunk" then table.remove(names, 1) end
+  local function kilobits(name)
+    return tonumber((tostring(name):gsub("[ ,\u{a0}]", ""):gsub("k[%a/]*$", "")))
+      or error(("%s: the column %q must be named by its bitrate in kbit/s"):format(path, name), 0)
+  end
   table.sort(names, function(first, second) return kilobits(first) < kilobits(second) end)
   if #rows < 2 or #names < 2 then
     error(path .. ": a video needs two chunks or more, and a header of two bitrates or more in kbit/s", 0)
@@ -75,8 +78,15 @@ local function read_video(path)
   for level, name in ipairs(names) do
     local total = 0
     for chunk, row in ipairs(rows) do
+      local bytes = tonumber(row[name] or "")
+      if not (bytes and bytes > 0 and bytes < math.huge) then
+        error(
+          ("%s, line %d: expected bytes under %s, got %s"):format(path, lines[chunk], name, row[name] or "nothing"),
+          0
+        )
+      end
       video.sizes[chunk] = video.sizes[chunk] or {}
-      video.sizes[chunk][level], total = row[name] * 8 / 1e6, total + row[name] * 8 / 1e6
+      video.sizes[chunk][level], total = bytes * 8 / 1e6, total + bytes * 8 / 1e6
     end
     video.bitrates[level] = kilobits(name) / 1000
     local excess = total / (#rows * CHUNK * video.bitrates[level])

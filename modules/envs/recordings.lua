@@ -60,7 +60,7 @@ end
 ---@param path string
 ---@param declared envs.Recorded.options
 ---@param names string[]
----@param part { rows: table[], lines: integer[] }
+---@param part { rows: table[], lines: integer[], name: string? } with a name if it is one of several in the file
 ---@return table<string, any[]>
 local function columns_of(path, declared, names, part)
   local data = {}
@@ -71,7 +71,8 @@ local function columns_of(path, declared, names, part)
     end
   end
   local problem, row = (declared.check or function() end)(data)
-  if problem then fail("%s, line %d: %s", path, part.lines[row or 1] or part.lines[1], problem) end
+  local which = part.name and (" (%s %s)"):format(declared.by, text.show(part.name)) or ""
+  if problem then fail("%s, line %d%s: %s", path, part.lines[row or 1] or part.lines[1], which, problem) end
   return data
 end
 
@@ -112,7 +113,7 @@ local function read_table(path, declared, layout_given)
     if is_divided and row[declared.by] == nil then fail("%s, line %d: %s is empty", path, lines[index], declared.by) end
     local name = is_divided and tostring(row[declared.by]) or own_name
     if not by_name[name] then
-      by_name[name] = { name = name, rows = {}, lines = {} }
+      by_name[name] = { name = is_divided and name or nil, rows = {}, lines = {} }
       parts[#parts + 1] = by_name[name]
     end
     table.insert(by_name[name].rows, row)
@@ -121,7 +122,7 @@ local function read_table(path, declared, layout_given)
   names = tables.filter(names, function(name) return name ~= declared.by end)
   return tables.map(parts, function(part)
     local identity = is_divided and digest .. " " .. part.name or digest
-    return { name = part.name, data = columns_of(path, declared, names, part), identity = identity }
+    return { name = part.name or own_name, data = columns_of(path, declared, names, part), identity = identity }
   end)
 end
 
