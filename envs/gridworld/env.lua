@@ -43,7 +43,14 @@ function Gridworld:spaces()
   local map, options = self.world.map, self.options
   local size = options.observation == "image" and map.rows * map.columns or map.states
   local moves = { "up", "right", "down", "left" }
-  return { observation = size, actions = #moves, action_names = moves, max_steps = options.max_length }
+  local picture = options.observation == "image" and { map.rows, map.columns } or nil
+  return {
+    observation = size,
+    picture = picture,
+    actions = #moves,
+    action_names = moves,
+    max_steps = options.max_length,
+  }
 end
 
 function Gridworld:reset()

@@ -3,6 +3,7 @@
 local annotations = require "sojourn.core.annotations"
 local class = require "sojourn.core.class"
 local sources = require "sojourn.core.sources"
+local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
 local user_position = require "sojourn.core.position"
@@ -29,9 +30,9 @@ end
 local function mismatch(parameter, value)
   local is_known, expected = pcall(types.get, parameter.type)
   if not is_known or value == nil and parameter.optional or parameter.type == "any" then return nil end
-  -- A dotted name that is no class may be an alias of a tensor or a function.
+  -- A dotted name that is no class may be an alias of a tensor, a function or some words.
   local is_alias = parameter.type:find("^[%w_]+%.[%w_.]+$") and not class.known[parameter.type]
-  if is_alias and (type(value) == "userdata" or type(value) == "function") then return nil end
+  if is_alias and tables.find({ "userdata", "function", "string" }, type(value)) then return nil end
   return expected.accept(value) == nil and expected.description or nil
 end
 

@@ -28,6 +28,8 @@ local envs = {}
 ---@field observation? Count|Count[] A vector's length, or a matrix's rows and columns.
 ---@field actions? Count|table The number of choices; or a list of them, one for each group; or `{ low =, high = }` for
 --- a vector of real numbers.
+---@field picture? Count[] How the observation's numbers read as a picture, for convolutions: rows and columns, or
+--- channels, rows and columns.
 ---@field agents? Count They share one policy, and each has a row of the batch. Default: 1.
 ---@field max_steps? Count Truncates an episode.
 ---@field max_time? Positive The same, by the sum of the durations.
@@ -40,6 +42,7 @@ local envs = {}
 ---@class envs.Spaces
 ---@field observation integer[] The shape of one row's.
 ---@field actions integer The width of the mask, or of a vector of real numbers.
+---@field picture? integer[] The shape that those numbers have as a picture, if they are one.
 ---@field groups? integer[] The size of each group, if there is a choice in each.
 ---@field low? number[] With `high`, the bounds of real actions. An action beyond them is clipped.
 ---@field high? number[]
@@ -114,6 +117,23 @@ function envs.options(name)
   return tables.join(#presets > 0 and { preset } or {}, declaration.schema, common)
 end
 
+---@param picture integer[]
+---@param env envs.Env
+---@return integer[]
+local function checked_picture(picture, env)
+  local observation = env.spaces.observation
+  local numbers = observation[1] * (observation[2] or 1)
+  if #picture < 2 or #picture > 3 or picture[1] * picture[2] * (picture[3] or 1) ~= numbers then
+    fail(
+      "%s: spaces(): picture must have 2 or 3 sizes whose product is %d, got %s",
+      env.name,
+      numbers,
+      text.show(picture)
+    )
+  end
+  return picture
+end
+
 ---@package
 function Env:take_inputs()
   local declaration, settings = self.definition.declaration, self.options
@@ -165,6 +185,7 @@ function Env:init(definition, given)
   self.batch =
     native.batch(simulator, tables.merge(limits, { name = self.name, copies = self.copies, stream = stream }))
   self.spaces = tables.merge(self.batch:spaces(), limits)
+  self.spaces.picture = spaces.picture and checked_picture(spaces.picture, self)
   self.rows = self.copies * self.spaces.agents
   naming.keep(self, spaces)
   -- A training env may be made in mid-run, too late for the run's own snapshot to know what its `setup` made.

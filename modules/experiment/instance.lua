@@ -227,6 +227,7 @@ function Instance:policy_to_score(policy)
   if class.is_instance(policy, nn.Module) and not policy.act then
     policy = rl.Policy { network = policy, spaces = self.run.config.spaces, rng = 1 }
   end
+  if class.is_instance(policy, nn.Module) then policy:eval() end
   local greedy = experiment.options["eval.greedy"]
   if policy and type(greedy) == "boolean" then policy.greedy = greedy end
   return policy

@@ -31,8 +31,9 @@ local Options = { __constant = true }
 ---@package
 function Trainee:init(experiment, given)
   local definition = definitions.find(experiment)
-  local values = settings.resolve(definition, settings.flatten(given))
-  local folder = folders.Run { experiment = definition.declaration.name }
+  given = settings.flatten(given)
+  local values = settings.resolve(definition, given)
+  local folder = folders.Run { experiment = definition.declaration.name, given = given }
   folder.quiet = true
   experiment = { options = setmetatable(store.copy(values), Options), rng = random.new(values.seed), run = folder }
   self.experiment, self.iteration = setmetatable(experiment, definition), 0

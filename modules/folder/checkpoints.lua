@@ -150,7 +150,8 @@ function checkpoints.load_weights(path, experiment)
   end
 end
 
-local SIZES = { "inputs", "outputs", "hidden", "count", "size", "shape", "states", "lines", "choices" }
+local SIZES =
+  { "inputs", "outputs", "hidden", "count", "size", "shape", "states", "lines", "choices", "kernel", "others" }
 
 --- Makes ready to build a description. Fails if a layer is larger than any saved tensor, before it takes the memory.
 ---@param description any
@@ -163,7 +164,7 @@ local function prepare(description, longest)
       require(module) -- Sojourn's own scripts are safe to run; a user's must have been loaded by the user
     end
   end
-  local is_ours = tostring(description.module):find("^nn%.")
+  local is_ours = tostring(description.module):find("^nn%.") and description.module ~= "nn.Reshape" -- it holds nothing
     or tables.find({ "rl.Normalizer", "mdp.TablePolicy" }, description.module)
   for _, name in ipairs(is_ours and type(description.options) == "table" and SIZES or {}) do
     local sizes = description.options[name]

@@ -246,7 +246,7 @@ end
 function Run:scored_policy(which)
   local policy, greedy = self:policy(which), self:scored_greedily()
   if greedy ~= nil then policy.greedy = greedy end
-  return policy
+  return policy:eval()
 end
 
 --- A new env like the one that the run trained on.

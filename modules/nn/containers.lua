@@ -175,6 +175,32 @@ function Flatten.emit_c(_, program, input)
   return program.array(input.name, shape)
 end
 
+---@class nn.Reshape.options
+---@field inputs Count[] The last dimensions of the input.
+---@field outputs Count[] What they become, with as many elements.
+
+--- Gives the last dimensions another shape, such as that of a picture with its channels, or that of a vector.
+---@class nn.Reshape: nn.Module
+---@overload fun(options: nn.Reshape.options): nn.Reshape
+local Reshape = define "nn.Reshape"
+nn.Reshape, Reshape.draws_nothing = Reshape, true
+
+---@package
+function Reshape:init(given) self.options = resolve("nn.Reshape", given) end
+
+---@package
+function Reshape:forward(input)
+  input = tensor.as_tensor(input)
+  local shape, inputs = input.shape, self.options.inputs
+  if not tables.equal({ table.unpack(shape, #shape - #inputs + 1) }, inputs) then
+    fail("nn.Reshape: expected a shape that ends in %s, got %s", text.show(inputs), text.show(shape))
+  end
+  return input:reshape(tables.join({ table.unpack(shape, 1, #shape - #inputs) }, self.options.outputs))
+end
+
+---@package
+function Reshape:emit_c(program, input) return program.array(input.name, self(tensor.zeros(input.shape)).shape) end
+
 --- Reads a state's value and then each action's advantage, and returns the actions' values (Wang and others, 2016).
 ---@class nn.Dueling: nn.Module
 ---@overload fun(): nn.Dueling

@@ -78,6 +78,15 @@ function Gaussian:sample(rng)
   return self.mean:detach() + noise * self.log_std:detach():exp()
 end
 
+--- A draw that carries the gradients of the mean and the deviation.
+---@param rng Stream
+---@return Tensor actions
+---@return Tensor log_probs what `log_prob` gives for them
+function Gaussian:rsample(rng)
+  local noise = types.check(rng, "Stream", "rsample: the stream"):normal(self.mean.shape, self.mean.dtype)
+  return self.mean + noise * self.log_std:exp(), (noise:square() * -0.5 - LOG_ROOT_TWO_PI - self.log_std):sum(-1)
+end
+
 ---@return Tensor
 function Gaussian:mode() return self.mean:detach() end
 
@@ -94,5 +103,97 @@ end
 
 ---@return Tensor
 function Gaussian:entropy() return (self.log_std + (0.5 + LOG_ROOT_TWO_PI)):sum(-1) end
+
+--- The Kullback-Leibler divergence of this from `other`.
+---@param other nn.Gaussian
+---@return Tensor
+function Gaussian:kl(other)
+  local log_ratio = self.log_std - types.check(other, "nn.Gaussian", "kl: the other distribution").log_std
+  local distance = (self.mean - other.mean) * (-other.log_std):exp()
+  return (((log_ratio * 2):expm1() + distance:square()) / 2 - log_ratio):sum(-1)
+end
+
+--- `nn.SquashedGaussian(mean, log_std, center, reach)`: center + reach × tanh(x) for a Gaussian x, so that every action
+--- is within its bounds (Haarnoja and others, 2018). Without the last two the bounds are ±1.
+---@class nn.SquashedGaussian
+---@field gaussian nn.Gaussian That of x.
+---@field center? Tensor
+---@field reach? Tensor
+---@overload fun(mean: Operand, log_std: Operand, center?: Operand, reach?: Operand): nn.SquashedGaussian
+local Squashed = class.define "nn.SquashedGaussian"
+nn.SquashedGaussian = Squashed
+
+--- An action at a bound is read as being so near it, which float32 can still tell apart.
+local NEARLY_ONE = 1 - 1e-6
+
+--- The entropy has no closed form. It is a sum over these many standard normal values, as far as so many from 0.
+local NODES, FARTHEST_NODE = 81, 5
+
+---@package
+function Squashed:init(mean, log_std, center, reach)
+  self.gaussian = Gaussian(mean, log_std)
+  if center or reach then
+    local dtype = self.gaussian.mean.dtype
+    self.center, self.reach = tensor.as_tensor(center or 0, dtype), tensor.as_tensor(reach or 1, dtype)
+  end
+end
+
+---@param squashed nn.SquashedGaussian
+---@param x Tensor
+---@return Tensor
+local function actions_at(squashed, x) return squashed.reach and x:tanh() * squashed.reach + squashed.center or x:tanh() end
+
+--- The logarithm of the action's slope in x. This form of ln(1 - tanh² x) stays exact where the tanh rounds to 1.
+---@param squashed nn.SquashedGaussian
+---@param x Tensor
+---@return Tensor
+local function log_slopes(squashed, x)
+  local size = x:abs()
+  local slopes = (math.log(2) - size - ((size * -2):exp() + 1):log()) * 2
+  return squashed.reach and slopes + squashed.reach:log() or slopes
+end
+
+--- Carries no gradient.
+---@param rng Stream
+---@return Tensor actions
+function Squashed:sample(rng) return actions_at(self, self.gaussian:sample(rng)) end
+
+--- A draw that carries the gradients of the mean and the deviation.
+---@param rng Stream
+---@return Tensor actions
+---@return Tensor log_probs exact also at the bounds, where `log_prob` cannot be
+function Squashed:rsample(rng)
+  local x, log_probs = self.gaussian:rsample(rng)
+  return actions_at(self, x), log_probs - log_slopes(self, x):sum(-1)
+end
+
+--- The action at the Gaussian's mean.
+---@return Tensor
+function Squashed:mode() return actions_at(self, self.gaussian:mode()) end
+
+---@param actions Operand
+---@return Tensor
+function Squashed:log_prob(actions)
+  actions = tensor.as_tensor(actions, self.gaussian.mean.dtype)
+  local x = (self.reach and (actions - self.center) / self.reach or actions):clamp(-NEARLY_ONE, NEARLY_ONE):atanh()
+  return self.gaussian:log_prob(x) - log_slopes(self, x):sum(-1)
+end
+
+--- By quadrature, to about 10⁻⁴ for a deviation of up to e².
+---@return Tensor
+function Squashed:entropy()
+  local mean = self.gaussian.mean
+  local shape = tables.join({ NODES }, tables.map(mean.shape, function() return 1 end))
+  local nodes = tensor.linspace(-FARTHEST_NODE, FARTHEST_NODE, NODES, mean.dtype):reshape(shape)
+  local slopes = log_slopes(self, mean + nodes * self.gaussian.log_std:exp())
+  return self.gaussian:entropy() + (slopes * (nodes:square() / -2):softmax(1)):sum { 1, -1 }
+end
+
+--- The Kullback-Leibler divergence of this from `other`, which has the same bounds. Squashing does not change it.
+---@param other nn.SquashedGaussian
+---@return Tensor
+function Squashed:kl(other)
+  return self.gaussian:kl(types.check(other, "nn.SquashedGaussian", "kl: the other distribution").gaussian)
+end
 
 return nn

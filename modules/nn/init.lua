@@ -6,9 +6,19 @@ local tables = require "sojourn.core.tables"
 ---     local choice = sojourn.nn.Categorical(network { { 0, 0.1, 0, -0.1 } })
 ---     print(choice:probabilities())
 ---@class sojourn.nn
-local nn = tables.gather(
-  "sojourn.nn",
-  { "module", "layers", "recurrent", "window", "containers", "heads", "losses", "distributions", "program" }
-)
+local nn = tables.gather("sojourn.nn", {
+  "module",
+  "layers",
+  "convolution",
+  "attention",
+  "sets",
+  "recurrent",
+  "window",
+  "containers",
+  "heads",
+  "losses",
+  "distributions",
+  "program",
+})
 
 return nn

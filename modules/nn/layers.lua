@@ -51,7 +51,7 @@ function Linear:emit_c(program, input) return program:linear(input, self.weight,
 
 ---@class nn.MLP.options: nn.Linear.options
 ---@field hidden? Count[] The width of each hidden layer. Default: { 64, 64 }.
----@field activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"none" Default: "tanh".
+---@field activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"gelu"|"silu"|"none" Default: "tanh".
 ---@field output_activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"none" Default: "none".
 ---@field negative_slope? NonNegative Of `leaky_relu`. Default: 0.01.
 ---@field output_gain? number Takes the place of `gain` in the last layer.
@@ -90,6 +90,13 @@ end
 ---@package
 function MLP:forward(input)
   local options = self.options
+  if options.activation == "gelu" or options.activation == "silu" then -- whose outputs do not tell their slopes
+    for index = 1, #self.layers - 1 do
+      input = native.dense(input, { self.layers[index] })
+      input = input[options.activation](input)
+    end
+    return native.dense(input, { self.layers[#self.layers] }, nil, options.output_activation, options.negative_slope)
+  end
   return native.dense(input, self.layers, options.activation, options.output_activation, options.negative_slope)
 end
 
@@ -155,14 +162,7 @@ function LayerNorm:init(given)
 end
 
 ---@package
-function LayerNorm:forward(input)
-  input = tensor.as_tensor(input, self.options.dtype)
-  if input:dim() == 0 or input:size(-1) ~= self.options.size then
-    fail("nn.LayerNorm: expected %d inputs, got shape %s", self.options.size, text.show(input.shape))
-  end
-  local centered = input - input:mean(-1, true)
-  return centered / (centered:square():mean(-1, true) + self.options.eps):sqrt() * self.weight + self.bias
-end
+function LayerNorm:forward(input) return native.layer_norm(input, self.weight, self.bias, self.options.eps) end
 
 ---@package
 function LayerNorm:emit_c(program, input)
@@ -174,7 +174,7 @@ function LayerNorm:emit_c(program, input)
 end
 
 ---@class nn.Activation.options
----@field name "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"softplus"|"exp"|"log"|"log1p"|"none"
+---@field name "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"gelu"|"silu"|"softplus"|"exp"|"log"|"log1p"|"none"
 ---@field negative_slope? NonNegative Of `leaky_relu`. Default: 0.01.
 
 --- A function of each element.
@@ -198,5 +198,40 @@ end
 function Activation:emit_c(program, input)
   return program:activate(input, self.options.name, self.options.negative_slope)
 end
+
+---@class nn.Dropout.options
+---@field rng Seed Draws what is dropped.
+---@field probability? Fraction Default: 0.5.
+
+--- In training it sets each element to 0 with some chance, and scales the others up to keep the mean (Srivastava and
+--- others, 2014). After `eval` it changes nothing, nor does it in a policy that is scored or exported.
+---@class nn.Dropout: nn.Module
+---@field rng Stream
+---@overload fun(options: nn.Dropout.options): nn.Dropout
+local Dropout = define "nn.Dropout"
+nn.Dropout = Dropout
+
+---@package
+function Dropout:init(given)
+  self.options = resolve("nn.Dropout", given)
+  -- A split alone would give two layers that are made from one stream the same draws.
+  local rng = from_seed(self.options.rng)
+  self.rng = rng:split(rng:integer(1 << 52))
+end
+
+--- Whether it drops anything now.
+---@return boolean
+function Dropout:is_active() return self.training and self.options.probability > 0 end
+
+---@package
+function Dropout:forward(input)
+  input = tensor.as_tensor(input)
+  if not self:is_active() then return input end
+  local kept = 1 - self.options.probability
+  return tensor.where(self.rng:bernoulli(kept, input.shape), input * (kept > 0 and 1 / kept or 0), 0)
+end
+
+---@package
+function Dropout.emit_c(_, _, input) return input end
 
 return nn

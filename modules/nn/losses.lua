@@ -61,11 +61,17 @@ end
 
 --- The negative log-probability of each row's class.
 ---@param logits Operand [..., classes]
----@param classes Operand [...]
+---@param classes Operand [...]; or a tensor of the logits' shape, with the chance of each class
 ---@param weights? Operand
 ---@return Tensor
 function nn.cross_entropy(logits, classes, weights)
-  return -nn.weighted_mean(native.log_prob(native.log_softmax(logits), classes), weights)
+  local log_chances = native.log_softmax(logits)
+  local is_spread = tensor.is_tensor(classes) and (classes --[[@as Tensor]]):dim() == log_chances:dim()
+  if not (is_spread and tables.equal(classes.shape, log_chances.shape) and classes.dtype ~= "int64") then
+    return -nn.weighted_mean(native.log_prob(log_chances, classes), weights)
+  end
+  -- A class that is masked has no chance, and its infinity must not make a NaN.
+  return -nn.weighted_mean((log_chances:masked_fill(classes:eq(0), 0) * classes):sum(-1), weights)
 end
 
 return nn

@@ -18,13 +18,15 @@ local MAX_DEPTH = 100
 --- `init` puts on `self` are its members, in that order, and the tensors that require a gradient are its parameters.
 ---@class nn.Module
 ---@field options table What it was made from.
+---@field training boolean Whether layers such as dropout act as in training. It starts true.
+---@field package frozen? table<string, true> The names of its own parameters that do not learn for now.
 ---@field package members string[]
 ---@field package building? boolean
 ---@field forward fun(self, input: Operand, state?: table, episode_start?: Tensor): Tensor, table?
 ---@field emit_c? fun(self, program: nn.Program, input: nn.Array): nn.Array Writes `forward` in C, for `sojourn export`.
 ---@overload fun(input: Operand, state?: table, episode_start?: Tensor): Tensor, table?
 local Module = class.define "nn.Module"
-nn.Module = Module
+nn.Module, Module.training = Module, true
 
 ---@param value any
 ---@return boolean
@@ -96,11 +98,13 @@ function Module:parameters()
   return parameters, kept
 end
 
---- Copies values in by name. If a name or a shape does not fit, nothing changes.
+--- A module's `state_dict`, once it is clear that some others have just its names and shapes.
+---@param module nn.Module
 ---@param given table<string, Tensor>
----@return self
-function Module:load_state_dict(given)
-  local own, names = self:state_dict()
+---@return table<string, Tensor> tensors
+---@return string[] names
+local function checked_tensors(module, given)
+  local own, names = module:state_dict()
   for name in pairs(types.check(given, "table", "load_state_dict: the tensors")) do
     if not own[name] then fail("load_state_dict: unknown tensor %s; %s", name, text.suggest(name, names)) end
   end
@@ -115,6 +119,14 @@ function Module:load_state_dict(given)
       )
     end
   end
+  return own, names
+end
+
+--- Copies values in by name. If a name or a shape does not fit, nothing changes.
+---@param given table<string, Tensor>
+---@return self
+function Module:load_state_dict(given)
+  local own, names = checked_tensors(self, given)
   tensor.no_grad(function()
     for _, name in ipairs(names) do
       own[name]:copy_(given[name])
@@ -129,13 +141,62 @@ end
 ---@return self
 function Module:copy_from(other, tau)
   local values = types.check(other, "nn.Module", "copy_from: the source"):state_dict()
-  if types.check(tau or 1, "Fraction", "copy_from: tau") < 1 then
-    for name, own in pairs(self:state_dict()) do
-      values[name] = values[name] and values[name]:detach() * tau + own:detach() * (1 - tau)
+  if types.check(tau or 1, "Fraction", "copy_from: tau") == 1 then return self:load_state_dict(values) end
+  local own, moved = checked_tensors(self, values), {}
+  for name, each in pairs(own) do
+    local is_real = each.dtype == "float32" or each.dtype == "float64"
+    if not moved[each] and is_real then
+      each:detach():lerp_(values[name]:detach(), tau --[[@as number]])
     end
+    if not is_real then each:copy_(values[name]) end
+    moved[each] = true
   end
-  return self:load_state_dict(values)
+  return self
 end
+
+--- Calls `visit` on a module and on all below it.
+---@param module nn.Module
+---@param visit fun(module: nn.Module)
+local function each_module(module, visit)
+  visit(module)
+  walk(module, nil, function(_, member)
+    if is_module(member) then visit(member) end
+  end)
+end
+
+--- Freezes all its parameters, or lets them learn again. While frozen they get no gradient, so no optimizer moves them,
+--- and `parameters` leaves them out. Gradients still pass through the module to its input.
+---@param flag? boolean true unless given
+---@return self
+function Module:requires_grad_(flag)
+  local learns = types.check(flag == nil or flag, "boolean", "requires_grad_: the flag")
+  each_module(self, function(module)
+    local frozen = module.frozen or {}
+    for _, name in ipairs(module.members) do
+      local member = module[name]
+      if tensor.is_tensor(member) and (member.requires_grad or frozen[name]) then
+        member:requires_grad_(learns)
+        frozen[name] = true
+        if not learns then member.grad = nil end
+      end
+    end
+    rawset(module, "frozen", not learns and next(frozen) and frozen or nil)
+  end)
+  return self
+end
+
+--- Sets `training` here and below.
+---@param flag? boolean true unless given
+---@return self
+function Module:train(flag)
+  local is_training = types.check(flag == nil or flag, "boolean", "train: the flag")
+  each_module(self, function(module) rawset(module, "training", is_training) end)
+  return self
+end
+
+--- `train(false)`.
+---@return self
+function Module:eval() return self:train(false) end
 
 --- An independent copy.
 ---@return self

@@ -1,7 +1,10 @@
 /* sojourn.nn.native: the fused operations under the layers and distributions. */
 #include "core/modules_lua.h"
+#include "nn/attention.h"
 #include "nn/categorical.h"
+#include "nn/convolution.h"
 #include "nn/dense.h"
+#include "nn/layer_norm.h"
 #include "nn/recurrent.h"
 #include "random/random_lua.h"
 #include "tensor/operations.h"
@@ -39,6 +42,32 @@ static int recurrent(lua_State *L) {
                check_tensor(L, 1, "the input"), check_tensor(L, 2, "the weight"), check_tensor(L, 3, "the bias"),
                check_tensor(L, 4, "the hidden state"), optional_tensor(L, 5, "the cell state", FLOAT32),
                optional_tensor(L, 6, "episode_start", BOOL)}));
+}
+
+/* (queries, keys?, values?, heads, bias?) */
+static int attention(lua_State *L) {
+    Tensor *queries = check_tensor(L, 1, "the queries"), *keys = optional_tensor(L, 2, "the keys", queries->dtype);
+    Tensor *values = optional_tensor(L, 3, "the values", queries->dtype);
+    const int64_t heads = check_integer(L, 4, "the heads", 1, MAX_ELEMENTS);
+    return push_tensor(L, attention_forward(queries, keys, values, heads, optional_tensor(L, 5, "the bias", FLOAT32)));
+}
+
+/* (input, weight, bias?, two strides, two paddings) */
+static int convolution(lua_State *L) {
+    Tensor *input = check_tensor(L, 1, "the input"), *weight = check_tensor(L, 2, "the weight");
+    Sliding sliding;
+    for (int side = 0; side < 2; side++) {
+        sliding.stride[side] = check_integer(L, 4 + side, "a stride", 1, MAX_SLIDE);
+        sliding.padding[side] = check_integer(L, 6 + side, "a padding", 0, MAX_SLIDE);
+    }
+    return push_tensor(L, convolution_forward(input, weight, optional_tensor(L, 3, "the bias", FLOAT32), sliding));
+}
+
+/* (input, weight, bias, eps) */
+static int layer_norm(lua_State *L) {
+    Tensor *weight = check_tensor(L, 2, "the weight"), *bias = check_tensor(L, 3, "the bias");
+    const double eps = check_number(L, 4, "eps");
+    return push_tensor(L, layer_norm_forward(to_tensor(L, 1, "the input", weight->dtype), weight, bias, eps));
 }
 
 static Tensor *optional_groups(lua_State *L, int index) { return optional_tensor(L, index, "the groups", INT64); }
@@ -81,7 +110,9 @@ static int open_nn(lua_State *L) {
         {"log_softmax", log_softmax}, {"log_prob", log_prob}, {"entropy", entropy}, {"sample", sample}, {"mode", mode},
         {"choose", choose},           {NULL, NULL},
     };
-    static const luaL_Reg layers[] = {{"dense", dense}, {"recurrent", recurrent}, {NULL, NULL}};
+    static const luaL_Reg layers[] = {{"dense", dense},           {"recurrent", recurrent},
+                                      {"attention", attention},   {"convolution", convolution},
+                                      {"layer_norm", layer_norm}, {NULL, NULL}};
     require_tensor(L);
     bind_module(L, "", functions);
     bind_functions(L, NULL, layers);

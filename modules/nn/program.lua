@@ -42,7 +42,9 @@ local LINE_WIDTH = 116
 function Program:init(policy)
   self.real, self.suffix, self.weights, self.scratch, self.names, self.path = "float", "f", 0, 0, {}, ""
   self.parts = { constants = {}, routines = {}, statements = {}, fields = {} }
-  for _, parameter in ipairs((types.check(policy, "nn.Module", "nn.Program: the policy"):parameters())) do
+  for _, parameter in
+    ipairs((types.check(policy, "nn.Module", "nn.Program: the policy"):clone():requires_grad_():parameters()))
+  do
     if parameter.dtype == "float64" then
       self.real, self.suffix = "double", ""
     end
@@ -130,8 +132,9 @@ end
 --- Writes a module's statements, and returns its output.
 ---@param module nn.Module
 ---@param input nn.Array
+---@param ... any further arguments for its `emit_c`
 ---@return nn.Array
-function Program:emit(module, input)
+function Program:emit(module, input, ...)
   local outer, outer_path = self.module, self.path
   local path = outer and path_of(self, module, "part") or ""
   Program.check_emitter(
@@ -141,7 +144,7 @@ function Program:emit(module, input)
     "forward"
   )
   self.module, self.path = module, path
-  local output = types.check(module:emit_c(self, input), "table", ("the result of %s's emit_c"):format(path))
+  local output = types.check(module:emit_c(self, input, ...), "table", ("the result of %s's emit_c"):format(path))
   self.module, self.path = outer, outer_path
   return output
 end

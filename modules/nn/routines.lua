@@ -99,6 +99,80 @@ static void dueling(real *out, const real *in, int rows, int actions) {
 }]],
 }
 
+routines.convolve = {
+  code = [[
+/* `sizes` has a height and a width for each of: the input, the output, the kernel, the stride and the padding. */
+static void convolve(real *out, const real *in, const real *weight, const real *bias, int inputs, int outputs,
+                     const int *sizes) {
+    const int area = sizes[2] * sizes[3], taps = sizes[4] * sizes[5];
+    for (int i = 0; i < outputs * area; i++) {
+        real sum = 0;
+        for (int j = 0; j < inputs * taps; j++) {
+            int y = i % area / sizes[3] * sizes[6] + j % taps / sizes[5] - sizes[8];
+            int x = i % sizes[3] * sizes[7] + j % sizes[5] - sizes[9];
+            if (y >= 0 && y < sizes[0] && x >= 0 && x < sizes[1])
+                sum += weight[i / area * inputs * taps + j] * in[(j / taps * sizes[0] + y) * sizes[1] + x];
+        }
+        out[i] = bias ? sum + bias[i / area] : sum;
+    }
+}]],
+}
+
+routines.attend = {
+  needs = { "softmax" },
+  code = [[
+/* Each row of `in` has its query, key and value side by side. `padding` may be NULL, and `weights` is room for a row of
+ * them. */
+static void attend(real *out, const real *in, const real *padding, real *weights, int rows, int width, int heads) {
+    const int size = width / heads;
+    for (int row = 0; row < rows; row++)
+        for (int first = 0; first < width; first += size) {
+            for (int key = 0; key < rows; key++) {
+                real score = 0;
+                for (int i = first; i < first + size; i++)
+                    score += in[3 * row * width + i] * in[(3 * key + 1) * width + i];
+                weights[key] = padding && padding[key] != 0 ? -(real)INFINITY : score / sqrt$f((real)size);
+            }
+            softmax(weights, NULL, rows);
+            for (int key = 0; key < rows; key++)
+                for (int i = first; i < first + size; i++)
+                    out[row * width + i] += weights[key] * in[(3 * key + 2) * width + i];
+        }
+}]],
+}
+
+routines.pool = {
+  code = [[
+/* The sum, the largest or the mean of the rows that are no padding, which may be NULL. */
+static void pool(real *out, const real *in, const real *padding, int rows, int width, bool largest, bool mean) {
+    int count = 0;
+    for (int row = 0; row < rows; row++, in += width) {
+        if (padding && padding[row] != 0)
+            continue;
+        for (int i = 0; i < width; i++)
+            out[i] = !largest ? out[i] + in[i] : count == 0 || in[i] > out[i] ? in[i] : out[i];
+        count++;
+    }
+    for (int i = 0; mean && count > 0 && i < width; i++)
+        out[i] /= (real)count;
+}]],
+}
+
+routines.find_padding = {
+  code = [[
+/* A 1 for each row of zeros and a 0 for each other, and then the number of the others. */
+static void find_padding(real *out, const real *in, int rows, int width) {
+    for (int row = 0; row < rows; row++) {
+        out[row] = 1;
+        for (int i = 0; i < width; i++)
+            out[row] = in[row * width + i] != 0 ? 0 : out[row];
+        out[rows] += 1 - out[row];
+    }
+}]],
+}
+
+routines.gelu = { code = "static real gelu(real x) { return x * erfc$f(-x / sqrt$f(2)) / 2; }" }
+routines.silu = { code = "static real silu(real x) { return x / (1 + exp$f(-x)); }" }
 routines.sigmoid = { code = "static real sigmoid(real x) { return 1 / (1 + exp$f(-x)); }" }
 routines.relu = { code = "static real relu(real x) { return x < 0 ? 0 : x; }" }
 routines.squared_relu = { code = "static real squared_relu(real x) { return x < 0 ? 0 : x * x; }" }

@@ -4,6 +4,9 @@ local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
+--- The range of a `log_std` that a network gives, as in SAC's own code.
+local c_actions = { LEAST_LOG_STD = -20, MOST_LOG_STD = 2 }
+
 local CHOICES = [[
 /* Leaves the chance of each choice in `chances`. */
 static bool consider($name_state *state, const float *observation, const bool *mask, real *chances) {
@@ -60,12 +63,12 @@ the first group is at index a - 1.]]
 local REALS = [[
 $act {
     $name_state next = $recall;
-    real means[$NAME_ACTIONS];
+    real means[$width];
 $certain    evaluate(&next, observation, means);
     for (int i = 0; i < $NAME_ACTIONS; i++) {
         real low = action_low[i], high = action_high[i];
-        real scaled = means[i] + (draws ? (real)draws[i] * exp$f(log_std[i]) : 0);
-        real action = (low + high) / 2 + scaled * (high - low) / 2;
+        real scaled = means[i] + (draws ? (real)draws[i] * exp$f($spread) : 0);
+        real action = (low + high) / 2 + $bounded * (high - low) / 2;
         if (isnan(action))
             return false;
         actions[i] = (float)(action < low ? low : action > high ? high : action);
@@ -85,15 +88,26 @@ end
 ---@return table
 local function reals(program, policy, output)
   local low, high = policy.options.spaces.low, policy.options.spaces.high
-  if output.width ~= #low then fail("its network gives %d numbers for %d real actions", output.width, #low) end
+  local expected = policy.log_std and #low or 2 * #low
+  if output.width ~= expected then fail("its network gives %d numbers for %d real actions", output.width, #low) end
   program:constant(tensor.new(low), "action_low")
   program:constant(tensor.new(high), "action_high")
-  program:constant(policy.log_std:detach(), "log_std")
+  local parts = {
+    width = policy.log_std and "$NAME_ACTIONS" or "2 * $NAME_ACTIONS",
+    certain = policy.greedy and "    draws = NULL; /* the policy is greedy */\n" or "",
+    bounded = policy.options.squashed and "tanh$f(scaled)" or "scaled",
+    spread = policy.log_std and program:constant(policy.log_std:detach(), "log_std") .. "[i]"
+      or ("fmin$f(fmax$f(means[$NAME_ACTIONS + i] + %s, %d), %d)"):format(
+        program:literal(policy.options.log_std),
+        c_actions.LEAST_LOG_STD,
+        c_actions.MOST_LOG_STD
+      ),
+  }
   return {
     action = "float",
     count = #low,
     draws = #low,
-    code = REALS:gsub("%$certain", policy.greedy and "    draws = NULL; /* the policy is greedy */\n" or ""),
+    code = REALS:gsub("%$(%l+)", parts),
     about = {
       ("Actions are real numbers in the env's units, clipped as the env clips them: from [%s] to [%s]."):format(
         listed(low),
@@ -101,7 +115,11 @@ local function reals(program, policy, output)
       ),
       policy.greedy and "The policy always takes the mean, so draws may be NULL."
         or "With draws NULL, $name_act gives the mean. To draw an action, pass $NAME_DRAWS standard normal numbers.",
-      "$name_outputs gives the means on a scale on which the bounds are -1 and 1.",
+      ("$name_outputs gives the means%s%s."):format(
+        policy.options.squashed and " before a tanh takes them to the bounds"
+          or " on a scale on which the bounds are -1 and 1",
+        policy.log_std and "" or ", and then the logarithms of the deviations"
+      ),
     },
   }
 end
@@ -141,7 +159,9 @@ end
 ---@param program nn.Program
 ---@param output nn.Array of the network
 ---@return table # as `export/source.lua` takes it
-return function(policy, program, output)
+function c_actions.emit(policy, program, output)
   if #output.shape > 1 then fail("its network gives shape %s, and not a vector", text.show(output.shape)) end
-  return (policy.log_std and reals or choices)(program, policy, output)
+  return (policy.bounds and reals or choices)(program, policy, output)
 end
+
+return c_actions

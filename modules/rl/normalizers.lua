@@ -6,6 +6,7 @@ local parallel = require "sojourn.parallel.ranks"
 local random_policy = require("sojourn.rl.rules").random_policy
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
+local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
 
@@ -93,6 +94,68 @@ function Normalizer:emit_c(program, input)
   local shift, scale = program:constant(self.shift), program:constant(self.scale)
   program:call("normalize", output.name, input.name, shift, scale, input.count, self.shift:numel(), clip)
   return output
+end
+
+---@class rl.Padded.options
+---@field normalizer nn.Module For one row.
+
+--- Normalises the rows of a set that has rows of zeros for padding. Those stay zeros, and count in no statistic. Each
+--- other row gets a 1 at its end, so that none can be taken for padding.
+---@class rl.Padded: nn.Module
+---@field normalizer rl.Normalizer
+---@overload fun(options: rl.Padded.options): rl.Padded
+local Padded = nn.define "rl.Padded"
+rl.Padded, Padded.draws_nothing = Padded, true
+
+---@package
+function Padded:init(given)
+  self.options = resolve("rl.Padded", given)
+  self.normalizer = self.options.normalizer
+end
+
+--- As `Normalizer:update`, with `kept` over the sets.
+---@param samples Operand
+---@param kept? Tensor
+function Padded:update(samples, kept)
+  local is_present = tensor.as_tensor(samples):any(-1)
+  self.normalizer:update(samples, kept and is_present & kept:unsqueeze(-1) or is_present)
+end
+
+--- Pools the statistics over the MPI ranks.
+function Padded:synchronize() self.normalizer:synchronize() end
+
+---@package
+function Padded:forward(input)
+  local present = tensor.as_tensor(input):any(-1, true):to("float32")
+  return tensor.cat({ self.normalizer(input) * present, present }, -1)
+end
+
+---@package
+function Padded:emit_c(program, input)
+  local padding, rows = program:declare("padding", { input.rows + 1 }), program:emit(self.normalizer, input)
+  program:call("find_padding", padding.name, input.name, input.rows, input.width)
+  local output = program:declare("present", rows.shape, rows.width + 1)
+  local format =
+    "for (int i = 0; i < %d; i++)\n        %s[i] = %s[i / %d] != 0 ? 0 : i %% %d == %d ? 1 : %s[i - i / %d];"
+  local width = output.width
+  program:write(format, output.count, output.name, padding.name, width, width, rows.width, rows.name, width)
+  return output
+end
+
+--- A normalizer that suits a kind of `rl.network`. The rows of a set share their statistics, and so do the pixels of a
+--- picture with one channel.
+---@param kind "mlp"|"shared"|"attention"|"conv"
+---@param spaces envs.Spaces
+---@return rl.Normalizer|rl.Padded normalizer
+---@return integer[] shape of an observation after it
+function rl.normalizer_for(kind, spaces)
+  types.check(kind, { "mlp", "shared", "attention", "conv" }, "rl.normalizer_for: the kind")
+  local shape = types.check(types.check(spaces, "table", "the spaces").observation, "Count[]", "their observation")
+  local of_a_row = Normalizer { shape = { shape[#shape] } }
+  if kind == "attention" and shape[2] then return Padded { normalizer = of_a_row }, { shape[1], shape[2] + 1 } end
+  if kind == "shared" then return of_a_row, shape end
+  local has_one_channel = kind == "conv" and not (spaces.picture or {})[3]
+  return Normalizer { shape = has_one_channel and {} or shape }, shape
 end
 
 --- Shows a normalizer some steps under random actions, so that a policy's very first inputs have unit scale.

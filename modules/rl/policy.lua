@@ -1,10 +1,12 @@
 --- Policies that are networks.
+local c_actions = require "sojourn.rl.c_actions"
 local fail = require "sojourn.core.fail"
 local from_seed = require "sojourn.random.from_seed"
 local native = require "sojourn.nn.native"
 local nn = require "sojourn.nn"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
+local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
 
@@ -26,6 +28,9 @@ local rl = {}
 ---@field normalizer? nn.Module Comes before the network.
 ---@field greedy? boolean Whether it takes the likeliest action, and draws none. Default: false.
 ---@field log_std? number Of real actions at the start, on that same scale. Default: 0.
+---@field deviation? "constant"|"state" With `state`, the network gives the means of real actions and then what is added
+--- to each `log_std`, which is kept from -20 to 2. Otherwise `log_std` is a parameter. Default: "constant".
+---@field squashed? boolean Whether real actions go through a tanh, and so never pass their bounds. Default: false.
 
 --- Every policy, learned or classical, has `act`, `probabilities` and `reset`. This one is also a module, so a
 --- checkpoint can describe it as data.
@@ -36,7 +41,7 @@ local rl = {}
 ---@field greedy boolean May be changed at any time.
 ---@field state? table The network's memory.
 ---@field rng Stream
----@field emit_c_actions fun(self, program: nn.Program, output: nn.Array): table Writes `act` in C: see docs/export.md.
+---@field emit_c_actions fun(self, program: nn.Program, output: nn.Array): table Writes `act` in C: see docs/extending.md.
 ---@field package groups? Tensor
 ---@field bounds? { center: Tensor, reach: Tensor } Of real actions.
 ---@field advise? fun(self, observation: Operand, info?: envs.Info): Tensor What a subclass adds to the output.
@@ -66,7 +71,9 @@ function Policy:init(given)
   if spaces.low then
     local low, high = tensor.new(spaces.low), tensor.new(spaces.high)
     rawset(self, "bounds", { center = (low + high) / 2, reach = (high - low) / 2 })
-    self.log_std = tensor.full(#low, options.log_std):requires_grad_()
+    if options.deviation == "constant" then self.log_std = tensor.full(#low, options.log_std):requires_grad_() end
+  elseif options.squashed or options.deviation == "state" then
+    fail("rl.Policy: squashed and deviation are for real actions, whose bounds come from the option spaces")
   end
 end
 
@@ -84,16 +91,41 @@ function Policy:emit_c(program, observation)
   return program:emit(self.network, self.normalizer and program:emit(self.normalizer, observation) or observation)
 end
 
-Policy.emit_c_actions = require "sojourn.rl.c_actions"
+Policy.emit_c_actions = c_actions.emit
+
+---@param policy rl.Policy with real actions
+---@param output Tensor
+---@return Tensor mean
+---@return Tensor log_std
+local function moments_of(policy, output)
+  if policy.log_std then return output, policy.log_std end
+  local count = #policy.bounds.center
+  if types.check(output, "Tensor", "the network's output"):size(-1) ~= 2 * count then
+    fail("with deviation=state the network must give %d numbers, got shape %s", 2 * count, text.show(output.shape))
+  end
+  local log_std = output:narrow(-1, count + 1, count)
+  if policy.options.log_std ~= 0 then log_std = log_std + policy.options.log_std end
+  return output:narrow(-1, 1, count), log_std:clamp(c_actions.LEAST_LOG_STD, c_actions.MOST_LOG_STD)
+end
 
 --- The distribution that an output of the network stands for.
 ---@param output Tensor
 ---@param mask? Tensor
----@return nn.Categorical|nn.Gaussian
+---@return nn.Categorical|nn.Gaussian|nn.SquashedGaussian
 function Policy:distribution(output, mask)
   local bounds = self.bounds
-  if bounds then return nn.Gaussian(output * bounds.reach + bounds.center, self.log_std + bounds.reach:log()) end
-  return nn.Categorical(output, mask, self.groups)
+  if not bounds then return nn.Categorical(output, mask, self.groups) end
+  local mean, log_std = moments_of(self, output)
+  if self.options.squashed then return nn.SquashedGaussian(mean, log_std, bounds.center, bounds.reach) end
+  return nn.Gaussian(mean * bounds.reach + bounds.center, log_std + bounds.reach:log())
+end
+
+--- The same for real actions on a scale on which their bounds are ±1, where an entropy does not depend on their units.
+---@param output Tensor
+---@return nn.Gaussian|nn.SquashedGaussian
+function Policy:unit_distribution(output)
+  if not self.bounds then fail("unit_distribution: it is for real actions") end
+  return (self.options.squashed and nn.SquashedGaussian or nn.Gaussian)(moments_of(self, output))
 end
 
 ---@param policy rl.Policy

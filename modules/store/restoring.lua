@@ -83,7 +83,9 @@ function PLANS.tensor(node, object, work)
   if gradient then check_fit(node.gradient, gradient, values) end
   return function()
     if not work.is_new[object] and object:tobytes() ~= values:tobytes() then object:detach():copy_(values) end
-    if node.learns then object:requires_grad_().grad = gradient end
+    if node.learns or object.requires_grad and object.is_leaf then -- it may have been frozen since the start
+      object:requires_grad_(node.learns == true).grad = gradient
+    end
   end
 end
 

@@ -3,6 +3,7 @@
 
 #include "core/arithmetic.h"
 #include "tensor/autograd.h"
+#include "tensor/iterate.h"
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
 
@@ -141,6 +142,33 @@ static int sub_(lua_State *L) { return update(L, SUBTRACT, optional_number(L, 3,
 static int mul_(lua_State *L) { return update(L, MULTIPLY, 1); }
 static int div_(lua_State *L) { return update(L, DIVIDE, 1); }
 
+#define LERP_LOOP(name, Real) \
+    VECTORISED static void name(const Run *run) { \
+        typedef Real Element; \
+        Element *out = run->data[0]; \
+        const Element *end = run->data[1], weight = (Element)run->numbers[0]; \
+        const int64_t count = run->count, out_step = run->step[0], end_step = run->step[1]; \
+        for (int64_t i = 0; i < count; i++) \
+            out[i * out_step] += weight * (end[i * end_step] - out[i * out_step]); \
+    }
+LERP_LOOP(lerp_float32, float)
+LERP_LOOP(lerp_float64, double)
+
+/* In one pass, since a target network takes this step after every update. */
+static int lerp_(lua_State *L) {
+    Tensor *target = check_self(L), *end = to_tensor(L, 2, "the end", target->dtype);
+    const double weight = check_number(L, 3, "the weight");
+    check_writable(L, target, end);
+    check_status(L, tensor_check_real(target, "self"));
+    if (tensor_repeats(target))
+        raise_error(L, "cannot write into an expanded tensor, whose elements share memory; clone() it first");
+    end = tensor_to(end->storage == target->storage ? tensor_clone(end) : end, target->dtype);
+    check_result(L, iterate(target->dtype == FLOAT32 ? lerp_float32 : lerp_float64, &weight, &target->shape,
+                            OPERANDS(target, tensor_expand(end, target->shape))));
+    tensor_mark_written(target);
+    return return_self(L);
+}
+
 static void set_requires_grad(lua_State *L, Tensor *tensor, bool required) {
     if (tensor->node && !required)
         raise_error(L, "only a leaf can stop requiring a gradient; use detach()");
@@ -184,11 +212,21 @@ static int push_property(lua_State *L, Tensor *tensor, const char *key) {
     return 1;
 }
 
+/* Hands the arguments of a metamethod to a method that is written in Lua. */
+static int delegate(lua_State *L, const char *method) {
+    lua_getfield(L, 1, method);
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 1);
+    return 1;
+}
+
 /* Methods are found before this is called. */
 static int read_key(lua_State *L) {
     Tensor *tensor = check_self(L);
     if (lua_type(L, 2) == LUA_TSTRING)
         return push_property(L, tensor, lua_tostring(L, 2));
+    if (test_tensor(L, 2))
+        return delegate(L, "index");
     /* A plain number would drop the gradient without a word. */
     if (tensor->shape.rank != 1 || autograd_tracks(&tensor, 1))
         return push_tensor(L, select_row(L, tensor));
@@ -213,6 +251,8 @@ static int write_key(lua_State *L) {
             set_grad(L, tensor);
         else
             set_requires_grad(L, tensor, optional_boolean(L, 3, "requires_grad", false));
+    } else if (test_tensor(L, 2)) {
+        delegate(L, "index_put_");
     } else if (tensor->shape.rank == 1 && lua_type(L, 3) == LUA_TNUMBER) {
         set(L);
     } else {
@@ -225,25 +265,16 @@ static int write_key(lua_State *L) {
 static int is_same(lua_State *L) { return push_boolean(L, test_tensor(L, 1) == test_tensor(L, 2)); }
 
 const luaL_Reg tensor_access_methods[] = {
-    {"size", size},
-    {"dim", dim},
-    {"numel", numel},
-    {"is_contiguous", is_contiguous},
-    {"item", item},
-    {"totable", totable},
-    {"tobytes", tobytes},
-    {"get", get},
-    {"set", set},
-    {"copy_", copy_},
-    {"fill_", copy_},
-    {"zero_", zero_},
-    {"add_", add_},
-    {"sub_", sub_},
-    {"mul_", mul_},
-    {"div_", div_},
-    {"requires_grad_", requires_grad_},
-    {"backward", backward},
-    {NULL, NULL},
+    {"size", size},         {"dim", dim},
+    {"numel", numel},       {"is_contiguous", is_contiguous},
+    {"item", item},         {"totable", totable},
+    {"tobytes", tobytes},   {"get", get},
+    {"set", set},           {"copy_", copy_},
+    {"fill_", copy_},       {"zero_", zero_},
+    {"add_", add_},         {"sub_", sub_},
+    {"mul_", mul_},         {"div_", div_},
+    {"lerp_", lerp_},       {"requires_grad_", requires_grad_},
+    {"backward", backward}, {NULL, NULL},
 };
 
 const luaL_Reg tensor_access_metamethods[] = {

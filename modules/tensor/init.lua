@@ -4,7 +4,7 @@ local format = require "sojourn.tensor.format"
 local types = require "sojourn.core.types"
 
 ---@class sojourn.tensor
-local tensor = require "sojourn.tensor.native"
+local tensor = require "sojourn.tensor.arranging"
 
 ---@class Tensor
 local Tensor = tensor.methods
@@ -32,6 +32,37 @@ end
 ---@return Tensor
 function tensor.as_tensor(data, dtype)
   return tensor.is_tensor(data) and data --[[@as Tensor]] or tensor.new(data, dtype)
+end
+
+--- A new tensor with another's shape and dtype, and one value everywhere.
+---@param like Tensor
+---@param value number|boolean
+---@param dtype? DType in place of the other's
+---@return Tensor
+function tensor.full_like(like, value, dtype)
+  return tensor.full(types.check(like, "Tensor", "the tensor to be like").shape, value, dtype or like.dtype)
+end
+
+---@param like Tensor
+---@param dtype? DType
+---@return Tensor
+function tensor.zeros_like(like, dtype) return tensor.full_like(like, 0, dtype) end
+
+---@param like Tensor
+---@param dtype? DType
+---@return Tensor
+function tensor.ones_like(like, dtype) return tensor.full_like(like, 1, dtype) end
+
+--- So many evenly spaced numbers from `first` to `last`, both included.
+---@param first number
+---@param last number
+---@param count Count
+---@param dtype? DType
+---@return Tensor
+function tensor.linspace(first, last, count, dtype)
+  local shares = tensor.range(0, types.check(count, "Count", "tensor.linspace: the count") - 1):to("float64")
+    / math.max(1, count - 1)
+  return ((1 - shares) * first + shares * last):to(dtype or "float32")
 end
 
 --- The identity matrix.
@@ -69,35 +100,84 @@ function Tensor:flatten(first)
 end
 
 --- The sample variance, which divides by n - 1.
----@param dimension? integer
+---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:var(dimension, keepdim)
-  local count = dimension and self:size(dimension) or self:numel()
-  return (self - self:mean(dimension, true)):square():sum(dimension, keepdim) / (count - 1)
+  local squares = (self - self:mean(dimension, true)):square():sum(dimension, keepdim)
+  return squares / (self:numel() // math.max(1, squares:numel()) - 1)
 end
 
 --- The root of `var`.
----@param dimension? integer
+---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:std(dimension, keepdim) return self:var(dimension, keepdim):sqrt() end
 
 --- The Euclidean length.
----@param dimension? integer
+---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:norm(dimension, keepdim) return self:square():sum(dimension, keepdim):sqrt() end
 
----@param dimension integer
+---@param values Tensor
+---@param method "max"|"min"
+---@param dimension? Dimensions
+---@param keepdim? boolean
+---@return Tensor
+local function extreme(values, method, dimension, keepdim)
+  if type(dimension) ~= "table" then return (values[method](values, dimension, keepdim)) end
+  for _, each in ipairs(dimension) do
+    values = values[method](values, each, true)
+  end
+  return values:reshape(values:detach():sum(dimension, keepdim).shape)
+end
+
+--- The largest, with no indices. Of equals, the first gets the gradient.
+---@param dimension? Dimensions
+---@param keepdim? boolean
+---@return Tensor
+function Tensor:amax(dimension, keepdim) return extreme(self, "max", dimension, keepdim) end
+
+--- The smallest, in the same way.
+---@param dimension? Dimensions
+---@param keepdim? boolean
+---@return Tensor
+function Tensor:amin(dimension, keepdim) return extreme(self, "min", dimension, keepdim) end
+
+---@param dimension Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:logsumexp(dimension, keepdim)
-  local largest = self:detach():max(types.check(dimension, "integer", "logsumexp: the dimension"), true)
+  local largest = self:detach():amax(types.check(dimension, "integer|integer[]", "logsumexp: the dimension"), true)
   largest = tensor.where(largest:isfinite(), largest, 0)
-  local result = (self - largest):exp():sum(dimension, true):log() + largest
-  return keepdim and result or result:squeeze(dimension)
+  local logarithms = (self - largest):exp():sum(dimension, keepdim):log()
+  return logarithms + largest:reshape(logarithms.shape)
 end
+
+--- x times the chance that a standard normal number is below x (Hendrycks and Gimpel, 2016).
+---@return Tensor
+function Tensor:gelu() return self * self:ndtr() end
+
+--- x times its sigmoid.
+---@return Tensor
+function Tensor:silu() return self * self:sigmoid() end
+
+--- Each element, or some share of it where it is negative.
+---@param negative_slope? number 0.01 unless given
+---@return Tensor
+function Tensor:leaky_relu(negative_slope) return tensor.where(self:gt(0), self, self * (negative_slope or 0.01)) end
+
+--- Each element, or its `expm1` where it is negative.
+---@return Tensor
+function Tensor:elu() return tensor.where(self:gt(0), self, self:minimum(0):expm1()) end
+
+--- 1 over the square root.
+---@return Tensor
+function Tensor:rsqrt() return 1 / self:sqrt() end
+
+---@return Tensor
+function Tensor:isnan() return self:ne(self) end
 
 --- Sorts along the last dimension.
 ---@param descending? boolean
@@ -108,12 +188,12 @@ function Tensor:sort(descending)
   return self:gather(-1, order), order
 end
 
----@param dimension? integer
+---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:any(dimension, keepdim) return self:ne(0):sum(dimension, keepdim):gt(0) end
 
----@param dimension? integer
+---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:all(dimension, keepdim) return self:eq(0):sum(dimension, keepdim):eq(0) end

@@ -1,11 +1,12 @@
 ---@meta
 
 ---@alias DType "float32"|"float64"|"int64"|"bool"
+---@alias Dimensions integer|integer[] one dimension, or several
 ---@alias Operand Tensor|number|boolean|any[] a tensor, or what `tensor.new` takes
 
 --- An array of up to 8 dimensions and 2^31 elements. Indices and dimensions count from 1, and a negative dimension
 --- from the end. `t[i]` is a view of row i, or a number if `t` is a vector with no gradient to track; `t[i] = x`
---- writes it. `+ - * / ^ % //` work on elements and broadcast, as do `& | ~` on bools. Methods that end in `_` write
+--- writes it. With a tensor as `i`, see `index`. `+ - * / ^ % //` work on elements and broadcast, as do `& | ~` on bools. Methods that end in `_` write
 --- in place.
 ---@class Tensor
 ---@field shape integer[]
@@ -95,6 +96,12 @@ function Tensor:mul_(other) end
 ---@param other Operand
 ---@return Tensor
 function Tensor:div_(other) end
+
+--- Moves the share `weight` of the way to `target`.
+---@param target Operand
+---@param weight number
+---@return Tensor
+function Tensor:lerp_(target, weight) end
 
 ---@param flag? boolean true unless given
 ---@return Tensor
@@ -224,6 +231,13 @@ function Tensor:cos() end
 function Tensor:tanh() end
 
 ---@return Tensor
+function Tensor:atanh() end
+
+--- The chance that a standard normal number is below each element.
+---@return Tensor
+function Tensor:ndtr() end
+
+---@return Tensor
 function Tensor:sigmoid() end
 
 ---@return Tensor
@@ -246,7 +260,7 @@ function Tensor:round() end
 ---@return Tensor
 function Tensor:clamp(low, high) end
 
---- The product of matrices and vectors, over any leading dimensions.
+--- The product of matrices and vectors. The dimensions before the last two broadcast, on both sides.
 ---@param other Operand
 ---@return Tensor
 function Tensor:matmul(other) end
@@ -288,13 +302,13 @@ function Tensor:unsqueeze(dimension) end
 ---@return Tensor
 function Tensor:squeeze(dimension) end
 
---- Over one dimension, or over everything.
----@param dimension? integer
+--- Over one dimension, over several, or over everything.
+---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:sum(dimension, keepdim) end
 
----@param dimension? integer
+---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:mean(dimension, keepdim) end
@@ -321,6 +335,19 @@ function Tensor:argmax(dimension, keepdim) end
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:argmin(dimension, keepdim) end
+
+--- Chances along a dimension. Where the mask, which broadcasts, is false they are 0, and so they all are where nothing
+--- is left.
+---@param dimension integer
+---@param mask? Operand
+---@return Tensor
+function Tensor:softmax(dimension, mask) end
+
+--- Their logarithms, which are minus infinity where they are 0 by the mask.
+---@param dimension integer
+---@param mask? Operand
+---@return Tensor
+function Tensor:log_softmax(dimension, mask) end
 
 ---@param dimension integer
 ---@return Tensor

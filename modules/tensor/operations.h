@@ -87,4 +87,10 @@ Tensor *tensor_nonzero(Tensor *tensor); /* positions in a vector */
 
 /* matmul.c */
 
+/* As PyTorch's: a vector counts as one row or column, and the dimensions before the last two broadcast. */
 Tensor *tensor_matmul(Tensor *left, Tensor *right);
+
+/* softmax.c */
+
+/* Where all along the dimension are minus infinity, the softmax is 0. */
+Tensor *tensor_softmax(Tensor *tensor, int dimension, bool logarithm);

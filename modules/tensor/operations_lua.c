@@ -154,11 +154,35 @@ static Reduction check_reduction(lua_State *L) {
                        keep ? shape_with_size(tensor->shape, dimension, 1) : shape_without(tensor->shape, dimension)};
 }
 
+/* The same with a list of dimensions. */
+static Tensor *summed_over_list(lua_State *L, Tensor *tensor, int64_t *count) {
+    const bool keep = optional_boolean(L, 3, "keepdim", false);
+    bool is_summed[MAX_RANK] = {0};
+    for (int64_t i = 1, length = check_list(L, 2, "the dimensions"); i <= length; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, 2, i);
+        const int dimension = dimension_of(L, lua_gettop(L), tensor);
+        if (is_summed[dimension])
+            raise_error(L, "dimension %d comes twice", dimension + 1);
+        is_summed[dimension] = true;
+    }
+    Shape kept = tensor->shape, rest = {0};
+    *count = 1;
+    for (int i = 0; i < kept.rank; i++) {
+        *count *= is_summed[i] ? kept.size[i] : 1;
+        kept.size[i] = is_summed[i] ? 1 : kept.size[i];
+        if (keep || !is_summed[i])
+            rest.size[rest.rank++] = kept.size[i];
+    }
+    return tensor_reshape(tensor_sum_to(tensor, kept), rest);
+}
+
 static Tensor *summed(lua_State *L, int64_t *count) {
     Tensor *tensor = check_self(L), *sums = NULL;
     if (lua_isnoneornil(L, 2)) {
         *count = tensor_count(tensor);
         sums = tensor_sum_to(tensor, SCALAR_SHAPE);
+    } else if (lua_istable(L, 2)) {
+        sums = summed_over_list(L, tensor, count);
     } else {
         Reduction along = check_reduction(L);
         *count = tensor->shape.size[along.dimension];
@@ -194,6 +218,21 @@ static int max(lua_State *L) { return push_extreme(L, true, true); }
 static int min(lua_State *L) { return push_extreme(L, false, true); }
 static int argmax(lua_State *L) { return push_extreme(L, true, false); }
 static int argmin(lua_State *L) { return push_extreme(L, false, false); }
+
+/* (self, dimension, mask?) */
+static int push_softmax(lua_State *L, bool logarithm) {
+    Tensor *tensor = check_self(L), *mask = optional_tensor(L, 3, "the mask", BOOL);
+    const int dimension = dimension_of(L, 2, tensor);
+    if (mask && mask->dtype != BOOL)
+        raise_error(L, "the mask must be bool, got %s; add other numbers to the logits", dtype_names[mask->dtype]);
+    tensor = tensor_to(tensor, tensor->dtype == FLOAT64 ? FLOAT64 : FLOAT32);
+    if (mask && tensor)
+        tensor = tensor_where(tensor_expand(mask, tensor->shape), tensor, tensor_scalar_like(tensor, -INFINITY));
+    return push_tensor(L, tensor_softmax(tensor, dimension, logarithm));
+}
+
+static int softmax(lua_State *L) { return push_softmax(L, false); }
+static int log_softmax(lua_State *L) { return push_softmax(L, true); }
 
 static int cumsum(lua_State *L) {
     Tensor *tensor = check_self(L);
@@ -272,7 +311,7 @@ const luaL_Reg tensor_operation_methods[] = {
     {"reshape", reshape}, {"expand", expand}, {"transpose", transpose}, {"narrow", narrow}, {"select", select_method},
     {"unsqueeze", unsqueeze}, {"squeeze", squeeze},
     {"sum", sum}, {"mean", mean}, {"max", max}, {"min", min}, {"argmax", argmax}, {"argmin", argmin},
-    {"cumsum", cumsum}, {"argsort", argsort},
+    {"softmax", softmax}, {"log_softmax", log_softmax}, {"cumsum", cumsum}, {"argsort", argsort},
     {"gather", gather}, {"scatter", scatter}, {"scatter_add", scatter_add},
     {"index_select", index_select}, {"index_add", index_add}, {"nonzero", nonzero},
     {NULL, NULL},

@@ -14,6 +14,7 @@
     X(log1p, log1p(x), a / (1 + b), INPUT) \
     X(expm1, expm1(x), (b + 1) * a, OUTPUT) \
     X(softplus, (x > 0 ? x : 0) + log1p(exp(-fabs(x))), a / (1 + exp(-b)), INPUT) \
+    X(atanh, atanh(x), a / (1 - b * b), INPUT) \
     X(sin, sin(x), cos(b) * a, INPUT) \
     X(cos, cos(x), -sin(b) * a, INPUT) \
     X(floor, floor(x), 0 * a, INPUT) \
@@ -24,6 +25,7 @@
 #define FUNCTIONS_WITH_KERNELS(X) \
     X(exp, (a * b), OUTPUT) \
     X(log, a / b, INPUT) \
+    X(ndtr, exp(b *b / -2) * a * 0.3989422804014327, INPUT) \
     X(tanh, (1 - b * b) * a, OUTPUT) \
     X(sigmoid, (1 - b) * b * a, OUTPUT)
 

@@ -18,7 +18,16 @@ local DQN = sojourn.run.define {
     { "n_step", 3, "Count", "rewards that a target sums before it takes a value" },
     { "double", true, "boolean", "the network picks the next action, and the target network values it" },
     { "dueling", true, "boolean", "the network has a state's value apart from the actions' advantages" },
+    {
+      "network",
+      "mlp",
+      { "mlp", "shared", "attention", "conv" },
+      "shared and attention are for sets, conv for pictures",
+    },
     { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
+    { "heads", 4, "Count", "of attention, which is as wide as the first hidden layer: 32 unless that is given" },
+    { "blocks", 1, "Count", "of attention" },
+    { "channels", { 16, 16 }, "Count[]", "of each convolution; all after the first halve the picture's sides" },
     { "activation", "relu", { "tanh", "relu", "leaky_relu" }, "of the hidden layers" },
     { "memory", nil, { "none", "lstm", "gru" }, "makes the last hidden layer recurrent; lstm if the env needs it" },
     { "sequence_steps", 16, "Count", "with memory, the steps of a replayed sequence that are learned from" },
@@ -44,6 +53,30 @@ function DQN:configure()
   local steps = options.copies * options.rollout_steps
   options.iterations = options.total_steps and math.ceil(options.total_steps / steps) or options.iterations
   options.memory = options.memory or self:make_env({ copies = 1 }).needs_memory and "lstm" or "none"
+  local is_for_sets = options.network == "shared" or options.network == "attention" -- which have no dueling head
+  if is_for_sets and self.run.config.given.dueling == nil then options.dueling = false end
+  if options.network == "attention" then options.hidden = self.run.config.given.hidden or { 32 } end
+end
+
+---@param inputs Count[] their shape
+---@return nn.Module
+function DQN:network(inputs)
+  local options, spaces = self.options, self.env.spaces
+  return rl.network {
+    kind = options.network,
+    observation = inputs,
+    picture = spaces.picture,
+    heads = options.heads,
+    blocks = options.blocks,
+    channels = options.channels,
+    hidden = options.hidden,
+    activation = options.activation,
+    memory = options.memory,
+    dueling = options.dueling,
+    outputs = spaces.actions,
+    output_gain = 0.1,
+    rng = self.rng:split("network"),
+  }
 end
 
 function DQN:setup()
@@ -54,17 +87,11 @@ function DQN:setup()
     local kind = spaces.low and "real actions" or "several"
     error(("dqn needs one choice a step, and %s has %s; use ppo"):format(self.env.name, kind), 0)
   end
-  local network = rl.network {
-    observation = spaces.observation,
-    hidden = options.hidden,
-    activation = options.activation,
-    memory = options.memory,
-    dueling = options.dueling,
-    outputs = spaces.actions,
-    output_gain = 0.1,
-    rng = self.rng:split("network"),
-  }
-  local normalizer = options.normalize_observations and rl.Normalizer { shape = spaces.observation } or nil
+  local normalizer, inputs = nil, spaces.observation
+  if options.normalize_observations then
+    normalizer, inputs = rl.normalizer_for(options.network, spaces)
+  end
+  local network = self:network(inputs)
   self.policy = rl.Policy {
     network = network,
     normalizer = normalizer,

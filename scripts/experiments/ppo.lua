@@ -14,10 +14,19 @@ local PPO = sojourn.run.define {
     { "total_steps", nil, "Count", "steps to train for, in place of iterations" },
     { "epochs", 4, "Count", "passes over each rollout" },
     { "minibatches", 4, "Count", "updates in each pass" },
+    {
+      "network",
+      nil,
+      { "mlp", "shared", "attention", "conv" },
+      "mlp; shared or attention for sets; conv for pictures",
+    },
     { "hidden", { 64, 64 }, "Count[]", "the width of each hidden layer" },
     { "activation", "tanh", { "tanh", "relu", "leaky_relu" }, "of the hidden layers" },
     { "memory", nil, { "none", "lstm", "gru" }, "makes the last hidden layer recurrent; lstm if the env needs it" },
-    { "shared_scorer", false, "boolean", "scores each row of a matrix observation with the same weights" },
+    { "shared_scorer", false, "boolean", "the same as network=shared" },
+    { "heads", 4, "Count", "of attention, which is as wide as the first hidden layer: 32 unless that is given" },
+    { "blocks", 1, "Count", "of attention" },
+    { "channels", { 16, 16 }, "Count[]", "of each convolution; all after the first halve the picture's sides" },
     { "ordered_actions", false, "boolean", "tells the actor that neighbouring actions are alike, as amounts are" },
     { "peaked_actions", false, "boolean", "has the actor name one best amount, and try those near it" },
     { "peak_deviation", 0.4, "Positive", "how near, as a share of the spread of the rule's amounts; it falls to half" },
@@ -69,6 +78,8 @@ function PPO:configure()
   local steps = options.copies * options.rollout_steps
   options.iterations = options.total_steps and math.ceil(options.total_steps / steps) or options.iterations
   options.memory = options.memory or self:make_env({ copies = 1 }).needs_memory and "lstm" or "none"
+  options.network = options.shared_scorer and "shared" or options.network or "mlp"
+  if options.network == "attention" then options.hidden = self.run.config.given.hidden or { 32 } end
   start.configure(self)
 end
 
@@ -83,7 +94,11 @@ function PPO:network(name, outputs)
     hidden = options.hidden,
     activation = options.activation,
     memory = options.memory,
-    shared = is_actor and options.shared_scorer,
+    kind = (is_actor or options.network ~= "shared") and options.network or "mlp",
+    picture = spaces.picture,
+    heads = options.heads,
+    blocks = options.blocks,
+    channels = options.channels,
     ordered = is_actor and options.ordered_actions and (spaces.groups or { outputs }) or nil,
     head = is_actor and self.peaks or nil,
     outputs = outputs,
@@ -95,19 +110,15 @@ end
 --- What comes before both networks.
 ---@return nn.Module?
 function PPO:make_normalizer()
-  local options, shape = self.options, self.env.spaces.observation
+  local options, normalizer = self.options, nil
   if not options.normalize_observations then return nil end
-  if options.scaling == "running" then
-    local normalizer = rl.Normalizer { shape = options.shared_scorer and { shape[#shape] } or shape }
-    rl.calibrate(normalizer, self:make_env(), options.rollout_steps)
+  if options.scaling == "robust" then
+    normalizer, self.inputs = start.scaler(self)
     return normalizer
   end
-  local scaler = rl.fit_scaler(start.observations(self), {
-    by_feature = options.shared_scorer,
-    categorical = options.categorical,
-  })
-  self.inputs = shape[2] and { shape[1], scaler.width } or { scaler.width }
-  return scaler
+  normalizer, self.inputs = rl.normalizer_for(options.network or "mlp", self.env.spaces)
+  rl.calibrate(normalizer, self:make_env(), options.rollout_steps)
+  return normalizer
 end
 
 function PPO:setup()

@@ -1,4 +1,5 @@
 -- Measuring whole processes.
+local files = require "sojourn.core.files"
 local sojourn = require "sojourn"
 local support = require "tests.support"
 local tables = require "sojourn.core.tables"
@@ -26,6 +27,22 @@ function measure.command(words)
     wall_seconds = wall_seconds,
     mebibytes = bytes / 2 ^ 20,
   }
+end
+
+--- A function that runs a script of peers/ and returns what it printed; or nil, if that Python is not installed.
+function measure.peer(environment)
+  local python = ("%s/%s/bin/python"):format(os.getenv("PEERS") or os.getenv("HOME") .. "/envs", environment)
+  if not files.kind(python) then return nil end
+  return function(words)
+    local outcome = support.shell(("'%s' -B %s"):format(python, words), support.root .. "/tests/bench/peers")
+    return outcome.status == 0 and outcome.stdout or error(outcome.stderr)
+  end
+end
+
+--- The median of some figures, with their range.
+function measure.spread(values, format)
+  local low, high = math.min(table.unpack(values)), math.max(table.unpack(values))
+  return ("%s (%s to %s)"):format(format, format, format):format(measure.median(values), low, high)
 end
 
 function measure.median(values) return sojourn.stats.quantile(values, 0.5) end

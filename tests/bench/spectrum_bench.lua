@@ -11,10 +11,7 @@ local PROBLEMS = {
   { "min_users=3", "max_users=11" },
 }
 
-local function spread(values, format)
-  local low, high = math.min(table.unpack(values)), math.max(table.unpack(values))
-  return ("%s (%s to %s)"):format(format, format, format):format(measure.median(values), low, high)
-end
+local spread = measure.spread
 
 measure.header(
   "options",

@@ -1,7 +1,5 @@
 -- PPO beside its peers, back to back on one workload. Needs a quiet machine, and the Pythons of peers/README.md.
-local files = require "sojourn.core.files"
 local measure = require "tests.bench.measure"
-local support = require "tests.support"
 local tables = require "sojourn.core.tables"
 
 local ROUNDS, BATCH = tonumber(os.getenv("ROUNDS")) or 3, 64 * 128
@@ -17,15 +15,12 @@ end
 
 --- A peer's steady rate leaves its start-up out. Ours never does.
 local function peer(environment, script, iterations)
-  local python = ("%s/%s/bin/python"):format(os.getenv("PEERS") or os.getenv("HOME") .. "/envs", environment)
-  return files.kind(python)
+  local run = measure.peer(environment)
+  return run
     and function()
-      local outcome = support.shell(
-        ("'%s' -B %s --iters %d"):format(python, script, iterations),
-        support.root .. "/tests/bench/peers"
-      )
-      local rate, mebibytes = outcome.stdout:match("steps_per_cpu_s=(%d+).*peak_rss_mib=(%d+)")
-      return { rate = tonumber(rate or error(outcome.stderr)), mebibytes = tonumber(mebibytes) }
+      local rate, mebibytes =
+        run(script .. " --iters " .. iterations):match("steps_per_cpu_s=(%d+).*peak_rss_mib=(%d+)")
+      return { rate = tonumber(rate), mebibytes = tonumber(mebibytes) }
     end
 end
 

@@ -213,3 +213,19 @@ describe("ppo", function()
     assert.matches("DOES NOT HOLD THE RULE", files.read(path))
   end)
 end)
+
+describe("on a set of jobs", function()
+  it("auto tries attention", function()
+    local run =
+      support.train(support.root .. "/tests/bench/problems/job_set.lua", tables.merge(BRIEF, { iterations = 1 }))
+    assert.truthy(tables.find(tables.pluck(sojourn.csv.read(run.path .. "/candidates.csv"), "candidate"), "attention"))
+  end)
+end)
+
+describe("a trainee", function()
+  it("knows which options were given, as a run does", function()
+    local options = { env = support.root .. "/tests/bench/problems/job_set.lua", network = "attention", copies = 2 }
+    assert.same({ 32 }, sojourn.run.Trainee("ppo", options).experiment.options.hidden)
+    assert.same({ 8 }, sojourn.run.Trainee("ppo", tables.merge(options, { hidden = { 8 } })).experiment.options.hidden)
+  end)
+end)

@@ -5,6 +5,7 @@ return {
   auto = { env = "duration", total_steps = 1, exact = false, finish_early = false, validation_episodes = 16 },
   dcl = { copies = 4, states = 8, trial_steps = 3, hidden = { 8 }, initial_rule = "random" },
   dqn = { copies = 8, hidden = { 16 } },
+  sac = { copies = 2, rollout_steps = 7, updates = 3, batch_size = 8, random_steps = 14, hidden = { 8 } },
   queueing = {
     copies = 4, rollout_steps = 100, critic_samples = 256, policy_samples = 256, critic_only_share = 0, lr = 0.03,
     baselines = { "lbfs" }, max_time = 200, warmup = 10, preset = "crisscross_IL", cap = 16,

@@ -39,6 +39,8 @@ INLINE float sum_lanes(Vector x) {
     return two[0] + two[1];
 }
 
+#define ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
+#define ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
 #define BLOCK_VECTORS 2 /* 12 sums in 16 registers */
 #define KERNELS kernels_avx2
 #define KERNELS_NAME "avx2"

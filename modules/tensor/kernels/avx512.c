@@ -13,6 +13,8 @@ INLINE Vector at_least(Vector x, float limit) { return _mm512_max_ps(splat(limit
 INLINE Vector square_root(Vector x) { return _mm512_sqrt_ps(x); }
 INLINE float sum_lanes(Vector x) { return _mm512_reduce_add_ps(x); }
 
+#define ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
 #define BLOCK_VECTORS 4 /* 24 sums in 32 registers */
 #define KERNELS kernels_avx512
 #define KERNELS_NAME "avx512"

@@ -29,7 +29,7 @@ typedef struct {
     void *out;
     int64_t out_step, rows, columns, depth;
     Matrix left, right;
-    bool accumulate;       /* adds to `out` */
+    bool accumulate;       /* adds to `out`, whose rows may then overlap unless BLAS computes it */
     const void *bias;      /* [columns], added to each row; not together with `accumulate` */
     Activation activation; /* applied last */
     const void *outputs; /* if set, multiplies by the activation's slope at these outputs instead; laid out as `out` */
@@ -54,7 +54,15 @@ typedef struct {
     /* sums[columns] += each row of in[rows, columns] */
     void (*add_rows)(void *sums, const void *in, int64_t rows, int64_t columns);
 
+    /* Turns each column of logits[rows, columns] into its softmax, which is all 0 if the column is all minus infinity.
+     * `log_sums`, unless NULL, gets what must be taken from each column to make it the logarithm of that. */
+    void (*softmax)(void *logits, void *log_sums, int64_t rows, int64_t columns);
+
+    /* Turns the gradient of those chances into that of the logits. */
+    void (*softmax_back)(void *gradient, const void *chances, int64_t rows, int64_t columns);
+
     Elementwise *tanh, *sigmoid, *exp, *log;
+    Elementwise *ndtr; /* the standard normal distribution function */
     Elementwise *gate; /* a quicker sigmoid, whose error is small beside 1 but not beside a value near 0 */
 } Kernels;
 

@@ -69,6 +69,34 @@ static void TYPED(add_rows)(void *sums, const void *in, int64_t rows, int64_t co
             ((real *)sums)[j] += ((const real *)in)[i * columns + j];
 }
 
+static void TYPED(softmax)(void *logits, void *log_sums, int64_t rows, int64_t columns) {
+    for (int64_t j = 0; j < columns; j++) {
+        real *column = (real *)logits + j, largest = -INFINITY, sum = 0;
+        for (int64_t i = 0; i < rows; i++)
+            largest = column[i * columns] > largest ? column[i * columns] : largest;
+        largest = largest == -INFINITY ? 0 : largest;
+        for (int64_t i = 0; i < rows; i++)
+            sum += column[i * columns] = exp(column[i * columns] - largest);
+        sum = sum == 0 ? 1 : sum;
+        for (int64_t i = 0; i < rows; i++)
+            column[i * columns] /= sum;
+        if (log_sums)
+            ((real *)log_sums)[j] = largest + log(sum);
+    }
+}
+
+static void TYPED(softmax_back)(void *gradient, const void *chances, int64_t rows, int64_t columns) {
+    real *slopes = gradient;
+    const real *weights = chances;
+    for (int64_t j = 0; j < columns; j++) {
+        real mean = 0;
+        for (int64_t at = j; at < rows * columns; at += columns)
+            mean += slopes[at] * weights[at];
+        for (int64_t at = j; at < rows * columns; at += columns)
+            slopes[at] = (slopes[at] - mean) * weights[at];
+    }
+}
+
 #define PLAIN_ELEMENTWISE(name, expression) \
     static void TYPED(name)(void *out, const void *in, int64_t count) { \
         for (int64_t i = 0; i < count; i++) { \
@@ -81,6 +109,7 @@ PLAIN_ELEMENTWISE(each_tanh, tanh(x))
 PLAIN_ELEMENTWISE(each_sigmoid, 1 / (1 + exp(-x)))
 PLAIN_ELEMENTWISE(each_exp, exp(x))
 PLAIN_ELEMENTWISE(each_log, log(x))
+PLAIN_ELEMENTWISE(each_ndtr, erfc(-x / sqrt((real)2)) / 2)
 
 const Kernels TYPED(kernels_plain) = {
     .name = "plain",
@@ -89,6 +118,9 @@ const Kernels TYPED(kernels_plain) = {
     .finish = TYPED(finish),
     .transpose = TYPED(transpose),
     .add_rows = TYPED(add_rows),
+    .softmax = TYPED(softmax),
+    .softmax_back = TYPED(softmax_back),
+    .ndtr = TYPED(each_ndtr),
     .tanh = TYPED(each_tanh),
     .sigmoid = TYPED(each_sigmoid),
     .gate = TYPED(each_sigmoid),

@@ -18,6 +18,8 @@ INLINE Vector at_least(Vector x, float limit) { return choose(x < limit, splat(l
 INLINE Vector square_root(Vector x) { return (Vector){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
 INLINE float sum_lanes(Vector x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 
+#define ZIP_LOW 0, 4, 1, 5
+#define ZIP_HIGH 2, 6, 3, 7
 #define BLOCK_VECTORS 2
 #define KERNELS kernels_portable
 #define KERNELS_NAME "portable"

@@ -34,6 +34,7 @@ ELEMENTWISE(each_sigmoid, vector_sigmoid)
 ELEMENTWISE(each_gate, vector_gate)
 ELEMENTWISE(each_exp, vector_exp)
 ELEMENTWISE(each_log, vector_log)
+ELEMENTWISE(each_ndtr, vector_ndtr)
 
 static void activate(float *out, int64_t count, Activation activation) {
     switch (activation.kind) {
@@ -157,9 +158,9 @@ INLINE void multiply_block(const Product *p, Block block) {
 INLINE void multiply_strip(const Product *p, int64_t row, int64_t end, int64_t column, int vectors, bool ragged,
                            int last) {
     for (; row + BLOCK_ROWS <= end; row += BLOCK_ROWS) {
-        if (p->ahead && !ragged) { /* a block's share of it */
+        if (p->ahead) { /* a block's share of it */
             const float *share = (const float *)p->ahead + row * p->columns + column * BLOCK_ROWS;
-            UNROLLED for (int i = 0; i < BLOCK_ROWS * BLOCK_COLUMNS; i += 16) { __builtin_prefetch(share + i, 0, 2); }
+            UNROLLED for (int i = 0; i < BLOCK_ROWS * vectors * LANES; i += 16) { __builtin_prefetch(share + i, 0, 2); }
         }
         multiply_block(p, (Block){row, column, BLOCK_ROWS, vectors, last, ragged});
     }
@@ -259,27 +260,41 @@ static void product(const Product *p) {
     }
 }
 
+/* Interleaving the upper half of a square's rows with the lower, once for each bit of an index, transposes it. */
+INLINE void transpose_square(float *out, const float *in, int64_t out_step, int64_t in_step, int rows, int columns) {
+    Vector square[LANES], zipped[LANES];
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        square[i] = i >= rows          ? splat(0)
+                    : columns == LANES ? load(in + i * in_step)
+                                       : load_some(in + i * in_step, columns);
+    }
+    UNROLLED for (int bit = 1; bit < LANES; bit *= 2) {
+        UNROLLED for (int64_t i = 0; i < LANES / 2; i++) {
+            zipped[2 * i] = __builtin_shufflevector(square[i], square[i + LANES / 2], ZIP_LOW);
+            zipped[2 * i + 1] = __builtin_shufflevector(square[i], square[i + LANES / 2], ZIP_HIGH);
+        }
+        UNROLLED for (int i = 0; i < LANES; i++) { square[i] = zipped[i]; }
+    }
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        if (i < columns && rows == LANES)
+            store(out + i * out_step, square[i]);
+        else if (i < columns)
+            store_some(out + i * out_step, square[i], rows);
+    }
+}
+
 static void transpose(void *to, const void *from, int64_t rows, int64_t columns) {
-    typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
-    float *out = to;
-    const float *in = from;
-    int64_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
-    for (int64_t i = 0; i < whole_rows; i += 4) {
-        for (int64_t j = 0; j < whole_columns; j += 4) {
-            const float *corner = in + i * columns + j;
-            Four a = *(const Four *)corner, b = *(const Four *)(corner + columns);
-            Four c = *(const Four *)(corner + 2 * columns), d = *(const Four *)(corner + 3 * columns);
-            Four low = __builtin_shufflevector(a, b, 0, 4, 1, 5), high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-            Four low2 = __builtin_shufflevector(c, d, 0, 4, 1, 5), high2 = __builtin_shufflevector(c, d, 2, 6, 3, 7);
-            *(Four *)(out + j * rows + i) = __builtin_shufflevector(low, low2, 0, 1, 4, 5);
-            *(Four *)(out + (j + 1) * rows + i) = __builtin_shufflevector(low, low2, 2, 3, 6, 7);
-            *(Four *)(out + (j + 2) * rows + i) = __builtin_shufflevector(high, high2, 0, 1, 4, 5);
-            *(Four *)(out + (j + 3) * rows + i) = __builtin_shufflevector(high, high2, 2, 3, 6, 7);
+    for (int64_t j = 0; j < columns; j += LANES) {
+        for (int64_t i = 0; i < rows; i += LANES) {
+            float *out = (float *)to + j * rows + i;
+            const float *in = (const float *)from + i * columns + j;
+            if (i + LANES <= rows && j + LANES <= columns)
+                transpose_square(out, in, rows, columns, LANES, LANES);
+            else
+                transpose_square(out, in, rows, columns, (int)smaller(LANES, rows - i),
+                                 (int)smaller(LANES, columns - j));
         }
     }
-    for (int64_t i = 0; i < rows; i++)
-        for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; j++)
-            out[j * rows + i] = in[i * columns + j];
 }
 
 static void add_rows(void *sums, const void *in, int64_t rows, int64_t columns) {
@@ -294,6 +309,58 @@ static void add_rows(void *sums, const void *in, int64_t rows, int64_t columns) 
     multiply_rows(&ones_times_rows, 0, 1);
 }
 
+/* A vector of columns, or with `ragged` the last few. */
+#define LOAD(from) (ragged ? load_some(from, count) : load(from))
+#define STORE(to, x) (ragged ? store_some(to, x, count) : store(to, x))
+
+INLINE void soften(float *logits, float *log_sums, int64_t rows, int64_t step, bool ragged, int count) {
+    Vector largest = splat(-INFINITY), sum = splat(0);
+    for (int64_t i = 0; i < rows; i++)
+        largest = choose(LOAD(logits + i * step) > largest, LOAD(logits + i * step), largest);
+    largest = choose(largest == -INFINITY, splat(0), largest);
+    for (int64_t i = 0; i < rows; i++) {
+        const Vector weight = vector_exp(LOAD(logits + i * step) - largest);
+        STORE(logits + i * step, weight);
+        sum += weight;
+    }
+    sum = choose(sum == 0, splat(1), sum);
+    const Vector share = 1 / sum;
+    for (int64_t i = 0; i < rows; i++) {
+        const Vector weight = LOAD(logits + i * step);
+        /* What is made from so small a chance would soon be subnormal, and so very slow. */
+        STORE(logits + i * step, choose(weight < 1e-25F, splat(0), weight) * share);
+    }
+    if (log_sums)
+        STORE(log_sums, largest + vector_log(sum));
+}
+
+INLINE void soften_back(float *gradient, const float *chances, int64_t rows, int64_t step, bool ragged, int count) {
+    Vector mean = splat(0);
+    for (int64_t i = 0; i < rows; i++)
+        mean += LOAD(gradient + i * step) * LOAD(chances + i * step);
+    for (int64_t i = 0; i < rows; i++)
+        STORE(gradient + i * step, (LOAD(gradient + i * step) - mean) * LOAD(chances + i * step));
+}
+
+static void softmax(void *logits, void *log_sums, int64_t rows, int64_t columns) {
+    for (int64_t at = 0; at < columns; at += LANES) {
+        float *sums = log_sums ? (float *)log_sums + at : NULL;
+        if (at + LANES <= columns)
+            soften((float *)logits + at, sums, rows, columns, false, LANES);
+        else
+            soften((float *)logits + at, sums, rows, columns, true, (int)(columns - at));
+    }
+}
+
+static void softmax_back(void *gradient, const void *chances, int64_t rows, int64_t columns) {
+    for (int64_t at = 0; at < columns; at += LANES) {
+        if (at + LANES <= columns)
+            soften_back((float *)gradient + at, (const float *)chances + at, rows, columns, false, LANES);
+        else
+            soften_back((float *)gradient + at, (const float *)chances + at, rows, columns, true, (int)(columns - at));
+    }
+}
+
 const Kernels KERNELS = {
     .name = KERNELS_NAME,
     .lanes = LANES,
@@ -301,6 +368,9 @@ const Kernels KERNELS = {
     .finish = finish,
     .transpose = transpose,
     .add_rows = add_rows,
+    .softmax = softmax,
+    .softmax_back = softmax_back,
+    .ndtr = each_ndtr,
     .tanh = each_tanh,
     .sigmoid = each_sigmoid,
     .gate = each_gate,

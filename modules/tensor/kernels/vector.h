@@ -1,5 +1,6 @@
 /* A vector of LANES floats in the compiler's own notation. The file of each instruction set defines LANES, includes
- * this, supplies the few operations that have no such notation, and then includes tuned.h. */
+ * this, supplies the few operations that have no such notation, and then includes tuned.h. ZIP_LOW and ZIP_HIGH are the
+ * lanes that interleave the lower, and the upper, halves of two vectors. */
 #pragma once
 
 #include <string.h>

@@ -45,3 +45,11 @@ INLINE Vector vector_log(Vector x) {
 INLINE Vector vector_sigmoid(Vector x) { return 1 / (1 + vector_exp(at_most(-x, 87))); }
 
 INLINE Vector vector_gate(Vector x) { return 0.5F * vector_tanh(0.5F * x) + 0.5F; }
+
+/* Formula 26.2.17 of Abramowitz and Stegun, whose error is below 10⁻⁷. */
+INLINE Vector vector_ndtr(Vector x) {
+    Vector t = 1 / (1 + 0.2316419F * choose(x < 0, -x, x));
+    Vector series = ((((1.330274429F * t - 1.821255978F) * t + 1.781477937F) * t - 0.356563782F) * t + 0.31938153F) * t;
+    Vector tail = 0.39894228F * vector_exp(-0.5F * x * x) * series;
+    return choose(x < 0, tail, 1 - tail);
+}

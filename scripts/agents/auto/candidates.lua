@@ -23,6 +23,11 @@ local PEAKED = {
   gae_lambda = 0.85,
 }
 
+--- A matrix that is no set may be a picture if both its sides are so long.
+local SMALLEST_PICTURE = 5
+local CONVOLVING = { network = "conv", channels = { 8, 8 }, hidden = { 64 }, scaling = "running", lr = 2e-3 }
+local ATTENDING = { network = "attention", shared_scorer = false, hidden = { 16 }, heads = 2, lr = 3e-3 }
+
 --- Recorded inputs are few, and differ far more than policies do. A critic would learn their levels by heart, and a
 --- policy their details, unless the one looks at twins and the other stays near its rule.
 local GENTLE = { luck_weight = 0.1, lr = 1e-3, entropy_weight = 0.02, gae_lambda = 0.9 }
@@ -122,6 +127,12 @@ local function recipes_for(look, rule)
     local named = { categorical = look.whole_numbers }
     add("categories", "PPO that tells whole numbers apart one by one" .. origin, improving, named)
   end
+  local rows, columns = table.unpack(spaces.observation)
+  if ppo.shared_scorer then
+    add("attention", "PPO whose rows attend to each other" .. origin, improving, ATTENDING)
+  elseif spaces.picture or columns and math.min(rows, columns) >= SMALLEST_PICTURE and not look.needs_memory then
+    add("convolutions", "PPO with convolutions" .. origin, improving, CONVOLVING)
+  end
   if look.has_amounts then
     local added = add("amounts", "PPO that names one best amount" .. origin, improving, PEAKED)
     added.is_favoured, added.starts_slowly = true, true
@@ -161,6 +172,12 @@ local function cost_of(look, recipe)
   local outputs = settings.peaked_actions and #(spaces.groups or { 1 }) or spaces.actions
   local weights = width * (inputs + 20 * #(settings.categorical or {}) + width + outputs)
   if settings.shared_scorer then weights = weights + spaces.observation[1] * width * (width + inputs / 2) end
+  if settings.network == "attention" then -- eleven layers for each row, and the scores, which cost more than weights
+    weights = spaces.observation[1] * width * (16 * width + 6 * spaces.observation[1])
+  elseif settings.network == "conv" then
+    local channels = settings.channels[1]
+    weights = inputs // 2 * channels * (30 + 9 * channels // 2 + width // 4)
+  end
   if look.needs_memory then weights = weights + 8 * width * width end
   local acting = look.step_work + spaces.agents * (0.3 + weights / 40000 + spaces.actions / 100)
   if recipe.experiment == "dcl" then

@@ -7,13 +7,18 @@ local tails = {}
 --- The share of the jobs that may be beyond each percentile.
 local SHARES = { time_in_system_median = 0.5, time_in_system_p95 = 0.05, time_in_system_p99 = 0.01 }
 
---- It aims at this part of that share, for the luck of the test. A miss by the rest is an ordinary one.
-local AIM = 0.8
+--- It aims at this part of that share, for the luck of the test, and a miss by this part of it is an ordinary one.
+local AIM, USUAL_MISS = 0.85, 0.5
+
+--- Late jobs come in bursts, and a price is deaf to the size of a burst. So it follows a fading mean of their share, in
+--- which an iteration has this weight.
+local RECENCY = 0.04
 
 ---@class loadbalance.Tail
 ---@field metric string
 ---@field bound number
 ---@field price rl.Price
+---@field miss? number How far the share of late jobs has lately been above the aim.
 
 --- The limits of a run that are on percentiles, if there are any.
 ---@param experiment run.Experiment
@@ -37,7 +42,9 @@ function tails.charge(limited, batch, row)
   for _, tail in ipairs(limited) do
     local is_late, fine, share = times:gt(tail.bound), tail.bound * tail.price.factor, SHARES[tail.metric]
     batch.rewards, row["price_" .. tail.metric] = batch.rewards - is_late:to("float64") * fine, fine
-    tail.price:update(is_late:sum():item() / jobs - AIM * share, (1 - AIM) * share)
+    local miss = is_late:sum():item() / jobs - AIM * share
+    tail.miss = (1 - RECENCY) * (tail.miss or 0) + RECENCY * miss
+    tail.price:update(tail.miss, USUAL_MISS * share)
   end
 end
 

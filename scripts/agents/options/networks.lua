@@ -103,7 +103,19 @@ function networks.new(settings, layout, world, rng)
       rng = rng,
     },
   }
-  if settings.trunk == "lstm" then
+  if settings.trunk == "conv" then
+    local features = sojourn.rl.network {
+      kind = "conv",
+      observation = { inputs },
+      picture = { world.map.rows, world.map.columns },
+      channels = settings.channels,
+      hidden = { table.unpack(hidden, 1, #hidden - 1) },
+      activation = "relu",
+      outputs = size,
+      rng = rng,
+    }
+    modules = { features, nn.Activation { name = "relu" } }
+  elseif settings.trunk == "lstm" then
     local lstm = nn.LSTM { inputs = size + layout.moves, hidden = size, init = "xavier", forget_bias = 1, rng = rng }
     local features = nn.Sequential { networks.columns(1, inputs), modules[1] }
     modules = { nn.Concat { features, networks.columns(inputs + 1, layout.moves) }, lstm }

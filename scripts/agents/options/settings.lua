@@ -9,7 +9,8 @@ settings.options = {
   { "summary_interval", 100, "Count", "episodes of each worker in an iteration" },
   { "total_steps", nil, "Count", "of all workers: the walk of sr and dsf (1e6), or a limit for the others" },
   { "gamma", 0.985, "Fraction", "the discount" },
-  { "trunk", nil, { "table", "mlp", "lstm" }, "table, unless the head or the observation needs mlp" },
+  { "trunk", nil, { "table", "mlp", "lstm", "conv" }, "table, unless the head or the observation needs mlp" },
+  { "channels", { 8, 8 }, "Count[]", "of each convolution of trunk=conv; all after the first halve the image's sides" },
   { "hidden", { 64 }, "Count[]", "the width of each hidden layer; the LSTM has the last one's" },
   { "head", "separate", { "separate", "embedding" }, "a policy for each option, or one that sees the direction" },
   { "rollout_steps", nil, "Count", "the most steps between updates; like the next, tuned for each agent" },
@@ -111,6 +112,11 @@ local TUNED = {
   embedding = {
     eoc = { entropy_weight = 0.001, option_count = 8, intrinsic_weight = 0.9 },
   },
+  conv = {
+    a3c = { entropy_weight = 0.03, step_cost = 0.01 },
+    oc = { entropy_weight = 0.01 },
+    eoc = { entropy_weight = 0.003 },
+  },
   lstm = {
     a3c = { entropy_weight = 0.03 },
     oc = { entropy_weight = 0.01 },
@@ -169,9 +175,10 @@ function settings.is_control(options) return TUNED.table[options.agent] ~= nil e
 
 ---@param options table
 local function complete_control(options)
+  expect(options.trunk ~= "conv" or options.observation == "image", "trunk=conv needs observation=image")
   local needs_network = options.head == "embedding" or options.observation == "image"
   fill(options, { trunk = needs_network and "mlp" or "table" })
-  expect(options.trunk ~= "table" or not needs_network, "an embedding head and images need trunk=mlp or trunk=lstm")
+  expect(options.trunk ~= "table" or not needs_network, "an embedding head and images need a network as their trunk")
   expect(options.head ~= "embedding" or options.agent == "eoc", "head=embedding takes directions, which only eoc has")
   expect(options.hidden[1], "hidden must have at least one width")
   local kind = options.trunk

@@ -38,6 +38,21 @@ end
 ---@return Tensor
 function start.observations(experiment) return rl.observed(start.watch(experiment)) end
 
+--- What comes before the networks under `scaling=robust`.
+---@param experiment run.Experiment
+---@return nn.Module scaler
+---@return integer[] shape of an observation after it
+function start.scaler(experiment)
+  local options, shape, seen = experiment.options, experiment.env.spaces.observation, start.observations(experiment)
+  if options.network == "conv" then error("network=conv needs scaling=running, which keeps the picture whole", 0) end
+  if options.network == "attention" and shape[2] then
+    local scaler = rl.fit_scaler(seen[seen:any(-1)], { categorical = options.categorical })
+    return rl.Padded { normalizer = scaler }, { shape[1], scaler.width + 1 }
+  end
+  local scaler = rl.fit_scaler(seen, { by_feature = options.network == "shared", categorical = options.categorical })
+  return scaler, shape[2] and { shape[1], scaler.width } or { scaler.width }
+end
+
 --- The actor's last layer under `peaked_actions`, with its peaks where the initial rule's actions are.
 ---@param experiment run.Experiment
 ---@return nn.Peaked
@@ -78,7 +93,7 @@ local function suit_limits(experiment)
   if not limits then return end
   options.final_lr = options.final_lr or 0
   if not limits.needs_whole_episodes or options.advantage_baseline == "rollout" then return end
-  local given = experiment.run.config.given or {}
+  local given = experiment.run.config.given
   if options.advantage_baseline == "both" or given.advantage_baseline then
     error("a limit on a metric that is known only at an episode's end needs advantage_baseline=rollout", 0)
   end

@@ -22,6 +22,7 @@ local AGENTS = {
   ppo = { copies = 4, rollout_steps = 7, hidden = { 4 }, epochs = 1 },
   auto = { total_steps = 1, exact = false, finish_early = false },
   dcl = TINY.dcl,
+  sac = TINY.sac,
   dqn = {
     copies = 4,
     rollout_steps = 7,
@@ -69,6 +70,7 @@ end
 local function takes(agent, env)
   local spaces = sojourn.envs.make(env, SMALL_ENVS[env]).spaces
   if agent == "auto" then return tables.find({ "mask", "pendulum", "spectrum" }, env) end -- its learners take all
+  if agent == "sac" then return spaces.low end
   if agent == "dcl" then return not (spaces.low or spaces.groups or spaces.agents > 1) end
   return agent ~= "dqn" or not (spaces.low or spaces.groups and #spaces.groups > 1)
 end

@@ -6,11 +6,21 @@ local tables = require "sojourn.core.tables"
 
 local OBSERVATIONS = 10000
 
+local JOBS = support.root .. "/tests/bench/problems/job_set.lua"
+
 local CASES = {
   { "ppo", "with a normalizer", { env = "cartpole" } },
   { "ppo", "with a mask and a GRU", { env = "mask", memory = "gru" } },
   { "ppo", "with real actions", { env = "pendulum" } },
   { "ppo", "with a peak", { env = "inventory", peaked_actions = true, initial_rule = "base_stock", exact = false } },
+  { "ppo", "with attention", { env = JOBS, network = "attention", hidden = { 8 }, blocks = 2, exact = false } },
+  {
+    "ppo",
+    "with convolutions",
+    { env = "gridworld", ["env.observation"] = "image", network = "conv", channels = { 2, 2 } },
+  },
+  { "sac", "with its squashed actions", {} },
+  { "dqn", "with convolutions along a line", { env = "cartpole", network = "conv" } },
   { "dqn", "with dueling heads and an LSTM", { env = "cartpole", dueling = true, memory = "lstm" } },
   { "queueing", "shallow", { preset = "crisscross_IL" } },
   { "queueing", "deep", { preset = "crisscross_IL", architecture = "deep" } },
@@ -22,6 +32,7 @@ local CASES = {
   { "options", "flat", { recipe = "a3c" } },
   { "options", "in a table, with primitives", { recipe = "eoc", include_primitive_options = true } },
   { "options", "with an embedding head and an LSTM", { recipe = "lstm", lr = 0.03 } },
+  { "options", "with convolutions", { recipe = "oc", trunk = "conv", observation = "image", channels = { 2, 2 } } },
 }
 
 describe("the C file agrees with the runtime for", function()

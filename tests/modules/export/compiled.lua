@@ -130,7 +130,7 @@ function compiled.differences(folder, policy, env, count)
     observation, info = outcome[1], outcome[5]
   end
   files.write(folder .. "/in", table.concat(records))
-  local flags = ("-O1 -DROWS=%d %s"):format(rows, policy.log_std and "-DREALS" or "")
+  local flags = ("-O1 -DROWS=%d %s"):format(rows, policy.bounds and "-DREALS" or "")
   local bytes = compiled.run(folder, DRIVER, flags, "<in")
   local answers = tensor.frombytes(bytes, { rows * #steps, #bytes // (4 * rows * #steps) }, "float32"):to("float64")
 

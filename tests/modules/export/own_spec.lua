@@ -30,7 +30,7 @@ return Gated
 describe("a policy with modules of the user's", function()
   local script, run
   setup(function()
-    local gate = files.read("docs/export.md"):match("```lua\n(local Gate.-)```")
+    local gate = files.read("docs/extending.md"):match("```lua\n(local Gate.-)```")
     script = support.file("gated.lua", SCRIPT:format(gate))
     run = support.train(script, TINY)
   end)

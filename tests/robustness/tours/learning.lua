@@ -34,11 +34,30 @@ local function visit_layers(dtype)
     layer(input:expand(3, 2, 3), select(2, layer(input)), tensor.zeros({ 3, 2 }, "bool"))
   end
   local grouped = nn.Categorical(input, input:gt(0), { 1, 2 })
-  for _, choice in ipairs { grouped, nn.Categorical(input), nn.Gaussian(input, 0) } do
+  for _, choice in ipairs { grouped, nn.Categorical(input), nn.Gaussian(input, 0), nn.SquashedGaussian(input, 0, 1, 2) } do
     choice:log_prob(choice:sample(rng))
-    if choice.kl then choice:kl(choice) end
+    choice:kl(choice)
+    choice:entropy()
+    choice:mode()
+    if choice.rsample then choice:rsample(rng) end
   end
   return nn.huber_loss(input, input, input, 1), nn.mse_loss(input, input, input), nn.define("Toured", nn.Module)
+end
+
+local function visit_sets_and_pictures(dtype)
+  local rows, padding = tensor.ones({ 2, 3, 4 }, dtype), tensor.zeros({ 2, 3 }, "bool")
+  local sizes = { inputs = 4, heads = 2, rng = 1, dtype = dtype }
+  nn.MultiheadAttention(sizes)(rows, rows:clone(), rows, { key_padding_mask = padding, is_causal = true })
+  nn.SetPool { kind = "max" }(nn.TransformerEncoderLayer(sizes):train(true)(rows, padding), padding):sum():backward()
+  nn.SetTransformer { inputs = 4, outputs = 1, others = 1, size = 4, rng = 1 }(rows)
+  local sliding = { inputs = 2, outputs = 3, kernel = 2, stride = 2, padding = 1, rng = 1, dtype = dtype }
+  nn.Conv2d(sliding):requires_grad_(true):eval()(rows):sum():backward()
+  nn.Conv1d(sliding):output_shape { 2, 5 }
+  nn.Dropout { rng = 1 }(nn.Reshape { inputs = { 3, 4 }, outputs = { 12 } }(rows))
+  local padded = rl.normalizer_for("attention", { observation = { 3, 4 } })
+  padded:update(rows, tensor.ones(2, "bool"))
+  padded:synchronize()
+  return padded(rows)
 end
 
 local function visit_rollouts(name, memory)
@@ -85,7 +104,7 @@ local function visit_rollouts(name, memory)
   replay:add(steps)
   replay:sample(2, 2, rng)
   rl.summarize(rl.evaluate(env, policy, { episodes = 2, watch = function() end }), "average")
-  if spaces.low then return end
+  if spaces.low then return policy:unit_distribution(outputs) end
   local explorer = rl.EpsilonGreedy(policy, spaces, 1)
   explorer:reset(rng)
   explorer:act(env:observe())
@@ -171,6 +190,8 @@ return {
   visit = function(_, root)
     visit_layers "float32"
     visit_layers "float64"
+    visit_sets_and_pictures "float32"
+    visit_sets_and_pictures "float64"
     visit_rollouts("pendulum", "none")
     visit_rollouts("queueing", "gru")
     visit_rollouts(root .. "/tests/fixtures/envs/relay.lua", "lstm")

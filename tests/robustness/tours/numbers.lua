@@ -32,6 +32,16 @@ local function visit_tensors(dtype)
   values:scatter(2, index, index):scatter_add(2, index, index):index_select(2, index)
   values:index_add(1, { 2 }, { { 1, 2, 3 } }):sort(true)
   values[1]:nonzero()
+  values:permute(2, 1):flip(1):tril(1):triu(-1):unflatten(2, { 1, 2 }):repeat_interleave(2, 1):unbind(2)
+  values:masked_fill(values:gt(1), 0):take_along_dim(index, 2):topk(1, 1, false)
+  values:split({ 1, 2 }, 2)[2]:chunk(2, 2)[1]:diag():amax({ 1 }, true):amin({ 1 }, true)
+  values:index(values:gt(1))
+  matrix():index_put_({ 2 }, 1)
+  tensor.full_like(tensor.ones_like(tensor.zeros_like(values, dtype), dtype), 2, dtype)
+  if dtype ~= "int64" then
+    matrix():lerp_(matrix(), 0.5):softmax(2, values:gt(0)):log_softmax(1, values:gt(0)):leaky_relu(0.1)
+    values:expand(2, 2, 3):matmul(tensor.linspace(0, 1, 12, dtype):reshape(2, 3, 2)):sum { 1, 3 }
+  end
   tensor.where(values:gt(1), values, 0)
   tensor.cat({ values, values }, 2)
   tensor.stack({ values, values }, 2)
