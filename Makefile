@@ -4,6 +4,7 @@
 # make test     runs the tests (ONLY=tests/modules/nn for some)
 # make sanitize runs them under AddressSanitizer and UndefinedBehaviorSanitizer
 # make races    runs the tests of worker threads under ThreadSanitizer
+# make arm      checks the NEON kernels under an emulator; needs tools/setup.sh install arm
 # make fuzz     runs libFuzzer on each parser (ONLY=csv for one, SECONDS=60 each); needs tools/setup.sh install fuzz
 # make lint     checks format, style and types (tools/setup.sh install lint installs the tools)
 # make bench    runs the benchmarks (ONLY=network for one)
@@ -21,6 +22,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initia
 INCLUDES = -D_GNU_SOURCE -I. -Imodules -Iruntime $(shell tools/setup.sh include-flags)
 LIBRARIES = $(shell tools/setup.sh library-flags) -lcsv -lutf8proc -lminizip -lmd -lm -ldl -pthread
 
+# Lua's static library is quicker, where there is one. All of it is exported, for the C modules that scripts require.
+LUA_ARCHIVE ?= $(wildcard $(shell $(CC) -print-file-name=$(patsubst -l%,lib%.a,$(filter -llua%,$(LIBRARIES)))))
+STATIC_LUA = -Wl,-E,--whole-archive $(LUA_ARCHIVE) -Wl,--no-whole-archive $(filter-out -llua%,$(LIBRARIES))
+
 # The two floating-point flags drop errno and traps, which block vectorising. Neither changes a result.
 LANGUAGE := -std=c11 -pthread -fPIC -fvisibility=hidden -fwrapv -fno-math-errno -fno-trapping-math -ffp-contract=off
 
@@ -29,9 +34,9 @@ C_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 LUA_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.lua'))
 LUA_FOLDERS := $(FOLDERS) examples tests tools
 C_FILES := $(sort $(shell find $(FOLDERS) examples tests -name '*.[ch]'))
-ifeq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
-C_SOURCES := $(filter-out %/avx2.c %/avx512.c,$(C_SOURCES))
-endif
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+FOREIGN := $(if $(filter x86_64%,$(MACHINE)),,%/avx2.c %/avx512.c) $(if $(filter aarch64%,$(MACHINE)),,%/neon.c)
+C_SOURCES := $(filter-out $(FOREIGN),$(C_SOURCES))
 OBJECTS := $(C_SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/objects/sources.o
 
 SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
@@ -39,8 +44,9 @@ SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-
 KERNELS := $(BUILD)/objects/modules/tensor/kernels
 $(KERNELS)/avx2.o: INSTRUCTIONS := -ffp-contract=fast -mavx2 -mfma
 $(KERNELS)/avx512.o: INSTRUCTIONS := -ffp-contract=fast -mavx512f -mavx512dq -mfma
+$(KERNELS)/neon.o: INSTRUCTIONS := -ffp-contract=fast
 
-.PHONY: all setup dependencies demo test sanitize races fuzz lint bench format docs api clean always
+.PHONY: all setup dependencies demo test sanitize races arm fuzz lint bench format docs api clean always
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/sojourn
@@ -57,7 +63,7 @@ dependencies: $(filter setup,$(MAKECMDGOALS))
 
 $(BUILD)/sojourn: $(OBJECTS)
 	@echo "linking $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBRARIES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(if $(LUA_ARCHIVE),$(STATIC_LUA),$(LIBRARIES))
 
 $(BUILD)/objects/%.o: %.c Makefile | dependencies
 	@mkdir -p $(@D)
@@ -98,6 +104,13 @@ races: $(filter setup,$(MAKECMDGOALS))
 	@TSAN_OPTIONS=halt_on_error=1 $$(setarch -R true 2>/dev/null && echo setarch -R) \
 		$(BUILD)/races/sojourn tests/run.lua $(or $(ONLY),tests/modules/parallel)
 
+arm:
+	@tools/setup.sh check arm
+	@mkdir -p $(BUILD)/arm
+	@aarch64-linux-gnu-gcc $(LANGUAGE) -ffp-contract=fast $(WARNINGS) -Werror -O2 -static -Imodules -o $(BUILD)/arm/kernels \
+		tests/arm/kernels.c $(addprefix modules/tensor/kernels/,choice.c neon.c portable.c plain.c) -lm
+	@qemu-aarch64 $(BUILD)/arm/kernels
+
 fuzz: $(BUILD)/sojourn
 	@tools/setup.sh check fuzz
 	@$(MAKE) --no-print-directory $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang \
@@ -117,7 +130,7 @@ lint: $(BUILD)/sojourn
 	$(BUILD)/sojourn tools/reference.lua | diff -u docs/api.md - || { echo "docs/api.md is stale: run make docs"; exit 1; }
 	@tools/check_types.sh $(BUILD)/types $(LUA_SOURCES)
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror'
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -I FILE \
+	@printf '%s\n' $(filter-out $(FOREIGN),$(filter %.c,$(C_FILES))) | xargs -P "$$(nproc)" -I FILE \
 		clang-tidy --quiet FILE -- -std=c11 -mavx512f -mavx512dq -mfma -Imodules/envs $(INCLUDES) $(CPPFLAGS) 2>&1 \
 		| { ! grep -v 'warnings\? generated'; }
 

@@ -72,6 +72,12 @@ missing() {
         ls "$(clang -print-runtime-dir 2>/dev/null)"/libclang_rt.fuzzer*.a >/dev/null 2>&1 ||
             echo "libclang-rt-dev libFuzzer and Clang's sanitizers"
         ;;
+    arm)
+        has aarch64-linux-gnu-gcc || echo "gcc-aarch64-linux-gnu GCC for 64-bit Arm"
+        echo "#include <stdio.h>" | aarch64-linux-gnu-gcc -E -x c - >/dev/null 2>&1 ||
+            echo "libc6-dev-arm64-cross the C library for 64-bit Arm"
+        has qemu-aarch64 || echo "qemu-user QEMU's emulator of single programs"
+        ;;
     lint)
         has clang-format || echo "clang-format clang-format"
         has clang-tidy || echo "clang-tidy clang-tidy"

@@ -198,7 +198,8 @@ function Bitrate:observe()
     delays[level] = size / self.forecast
   end
   local bitrate, chunks_left = video.bitrates[self.level], #video.sizes - self.fetched
-  return { { self.buffer, bitrate, chunks_left, self.delay, self.forecast, self.worst_error }, self.throughputs, delays }
+  local player = { self.buffer, bitrate, chunks_left, self.delay, self.forecast, self.worst_error }
+  return { player, self.throughputs, delays }
 end
 
 function Bitrate:step(level)

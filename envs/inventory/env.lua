@@ -1,5 +1,6 @@
 --- A shop orders every period, deliveries take some periods, and demand that finds the shelf empty is lost (Zipkin,
---- "Old and New Methods for Lost-Sales Inventory Systems", 2008). Action 1 orders nothing, action 2 one item, and so on.
+--- "Old and New Methods for Lost-Sales Inventory Systems", 2008). Action 1 orders nothing, action 2 one item, and so
+--- on.
 local sojourn = require "sojourn"
 local tensor = sojourn.tensor
 

@@ -88,7 +88,7 @@ bool rollouts_play(Rollouts *rollouts, Batch *batch, int64_t longest, Stream *st
         record_step(rollouts->observations, sight.observation, step, steps);
         Tensor *actions = draw_actions(scorer(context, sight.observation), streams, batch->rows, batch->actions);
         Transition transition;
-        if (!actions || !interrupt_check() || !batch_step(batch, actions, &transition))
+        if (!actions || !interrupt_check() || !batch_step(batch, actions, (Division){0}, &transition))
             return false;
         record_step(rollouts->actions, actions, step, steps);
         record_step(rollouts->rewards, transition.reward, step, steps);

@@ -16,24 +16,34 @@ enum { UPVALUE_BINDING = 1, UPVALUE_NAME };
 
 const NativeModule *native_modules;
 
+static _Thread_local Ledger ledger;
+
 /* Lua sees a tensor as a few bytes, so it would let thousands of dead ones pile up. Most die young: a step of the
  * generational collector frees those cheaply. A full collection follows once the rest has
  * grown by half, and by enough to pay for walking Lua's heap. */
 static void credit_collector(lua_State *L) {
-    enum { YOUNG_GROWTH = 4 << 20, MIN_GROWTH = 4 << 20 };
-    static _Thread_local int64_t after_step, lowest, allowance = MIN_GROWTH;
-    int64_t balance = memory_balance();
-    after_step = smaller(after_step, balance);
-    if (balance - after_step < larger(YOUNG_GROWTH, allowance / 16) || lua_gc(L, LUA_GCISRUNNING) != 1)
+    enum { YOUNG_GROWTH = 3 << 20, MIN_GROWTH = 4 << 20 };
+    const int64_t balance = memory_balance() - ledger.offset;
+    ledger.after_step = smaller(ledger.after_step, balance);
+    if (balance - ledger.after_step < larger(YOUNG_GROWTH, ledger.allowance / 16) || lua_gc(L, LUA_GCISRUNNING) != 1)
         return;
-    lowest = smaller(lowest, after_step);
+    ledger.lowest = smaller(ledger.lowest, ledger.after_step);
     lua_gc(L, LUA_GCSTEP, 0);
-    if (memory_balance() - lowest >= allowance) {
+    if (memory_balance() - ledger.offset - ledger.lowest >= larger(MIN_GROWTH, ledger.allowance)) {
         lua_gc(L, LUA_GCCOLLECT);
-        lowest = memory_balance();
-        allowance = larger(MIN_GROWTH, lowest / 2 + 2048 * (int64_t)lua_gc(L, LUA_GCCOUNT));
+        ledger.lowest = memory_balance() - ledger.offset;
+        ledger.allowance = ledger.lowest / 2 + 1024 * (int64_t)lua_gc(L, LUA_GCCOUNT);
     }
-    after_step = memory_balance();
+    ledger.after_step = memory_balance() - ledger.offset;
+}
+
+void exchange_ledger(Ledger *other) {
+    const Ledger own = ledger;
+    ledger = *other;
+    *other = own;
+    /* While a ledger is put away, its offset holds its balance. */
+    ledger.offset = memory_balance() - ledger.offset;
+    other->offset = memory_balance() - other->offset;
 }
 
 static int call_binding(lua_State *L) {

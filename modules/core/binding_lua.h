@@ -18,6 +18,14 @@
  * start with `prefix` and its name. */
 void bind_functions(lua_State *L, const char *prefix, const luaL_Reg *functions);
 
+/* How much memory the tensors of a Lua state have taken, by which its collector is driven. It starts as zeros. */
+typedef struct {
+    int64_t offset, after_step, lowest, allowance;
+} Ledger;
+
+/* Swaps this thread's ledger with another, before it runs another Lua state and again after. */
+void exchange_ledger(Ledger *other);
+
 /* Pushes a new table of `functions`, and returns 1. */
 int bind_module(lua_State *L, const char *prefix, const luaL_Reg *functions);
 

@@ -64,7 +64,25 @@ void interrupt_watch(lua_State *L) {
 
 void interrupt_unwatch(void) { running = NULL; }
 
+static _Thread_local lua_State *const *volatile others;
+static _Thread_local volatile int other_count;
+
+void interrupt_watch_others(lua_State *const *states, int count) {
+    other_count = 0;
+    others = states;
+    other_count = count;
+}
+
+static void stop_other(lua_State *L, lua_Debug *frame) {
+    (void)frame;
+    if (interrupt_pending())
+        luaL_error(L, "interrupted");
+    lua_sethook(L, NULL, 0, 0);
+}
+
 void interrupt_hook(void) {
+    for (int i = 0; i < other_count; i++)
+        lua_sethook(others[i], stop_other, LUA_MASKCOUNT, 1);
     if (running)
         set_hook(running);
 }

@@ -7,5 +7,8 @@
 void interrupt_watch(lua_State *L);
 void interrupt_unwatch(void);
 
+/* Adds states that are working for the calling thread. They stop too, and leave the request for its own state. */
+void interrupt_watch_others(lua_State *const *states, int count);
+
 /* Has this thread's state look for the request at its next instruction. Safe inside a handler. */
 void interrupt_hook(void);

@@ -111,6 +111,25 @@ void pool_run(Task *task, void *context, int64_t count, int width) {
     pthread_mutex_unlock(&pool.owner);
 }
 
+typedef struct {
+    Range *range;
+    void *context;
+    int64_t count, parts;
+} Ranges;
+
+static void run_part(void *context, int64_t part, int thread) {
+    (void)thread;
+    const Ranges *ranges = context;
+    ranges->range(ranges->context, part * ranges->count / ranges->parts, (part + 1) * ranges->count / ranges->parts);
+}
+
+void pool_run_ranges(Range *range, void *context, int64_t count, double work) {
+    enum { PARTS_OF_A_THREAD = 8 }; /* items differ in their work */
+    const int width = pool_width(count, work);
+    Ranges ranges = {range, context, count, width > 1 ? smaller(count, (int64_t)PARTS_OF_A_THREAD * width) : 1};
+    pool_run(run_part, &ranges, ranges.parts, width);
+}
+
 int pool_width(int64_t count, double work) {
     return work < MIN_SHARED_WORK ? 1 : (int)larger(1, smaller(count, pool_threads()));
 }

@@ -14,6 +14,12 @@ typedef void Task(void *context, int64_t task, int thread);
 /* Runs tasks 0 to count - 1 on at most `width` threads, the caller among them, and returns when all are done. */
 void pool_run(Task *task, void *context, int64_t count, int width);
 
+/* Work on the items from `first` to before `end`, where each item's result is its own. */
+typedef void Range(void *context, int64_t first, int64_t end);
+
+/* Runs it on `count` items, in as many parts as suit `work` multiply-adds in all. */
+void pool_run_ranges(Range *range, void *context, int64_t count, double work);
+
 /* How many threads are worth using for `count` tasks of `work` multiply-adds in all. */
 int pool_width(int64_t count, double work);
 

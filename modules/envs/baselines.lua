@@ -1,6 +1,7 @@
 --- The rules that an environment defines, as policies.
 local fail = require "sojourn.core.fail"
 local rl = require "sojourn.rl"
+local sharing = require "sojourn.envs.sharing"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
@@ -123,6 +124,26 @@ local function copies_of(env)
   return copies
 end
 
+--- What a rule's function gives for each copy.
+---@param env envs.Env
+---@param rule rl.Rule
+---@param act function
+---@param parameters table
+---@return table # a list, with `has_gap` if it gave nothing for one
+local function ask_each(env, rule, act, parameters)
+  rule.streams = rule.streams or {}
+  local chosen, copies, own_rng, own_streams = {}, copies_of(env), rule.rng, rule.streams
+  for copy = 1, env.copies do
+    local instance = copies[copy]
+    local rng, streams = instance.rng, instance.random_streams
+    instance.rng, instance.random_streams = own_rng, own_streams -- so that a rule's draws never change the inputs
+    chosen[copy] = act(instance, parameters)
+    if chosen[copy] == nil then chosen.has_gap = true end
+    instance.rng, instance.random_streams = rng, streams
+  end
+  return chosen
+end
+
 --- The policy of a rule that reads nothing but each row's observation and mask.
 ---@param env envs.Env
 ---@param decide function
@@ -152,13 +173,10 @@ function baselines.policy(env, name, parameters)
   if entry.policy then return entry.policy(env, parameters) end
   if entry.decide then return row_by_row(env, entry.decide, parameters, name) end
   local function act(rule)
-    local actions = {}
-    for _, instance in ipairs(copies_of(env)) do
-      local rng, streams = instance.rng, instance.random_streams
-      rule.streams = rule.streams or {}
-      instance.rng, instance.random_streams = rule.rng, rule.streams -- so that a rule's draws never change the inputs
-      local action = entry.act(instance, parameters)
-      instance.rng, instance.random_streams = rng, streams
+    local actions, chosen = {}, sharing.act(env, entry.act, parameters) or ask_each(env, rule, entry.act, parameters)
+    if env.spaces.agents == 1 and not chosen.has_gap then return chosen end
+    for copy = 1, env.copies do
+      local action = chosen[copy]
       if action == nil or env.spaces.agents > 1 and (type(action) ~= "table" or #action ~= env.spaces.agents) then
         fail(
           "%s: baseline %s must return %s, got %s",

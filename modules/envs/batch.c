@@ -42,6 +42,7 @@ void batch_free(void *object) {
     Batch *batch = object;
     simulator_release(batch->simulator);
     memory_free(batch->copies);
+    memory_free(batch->marked);
     memory_free(batch->mask);
     memory_free(batch->active);
     memory_free(batch);
@@ -263,63 +264,102 @@ double *batch_room_for_metrics(const Batch *batch) {
     return scope_allocate_zeros(larger(SOJOURN_MAX_METRICS, batch->simulator->setup.metric_count), sizeof(double));
 }
 
-static bool restart_ended(Batch *batch, Transition *transition) {
-    Simulator *simulator = batch->simulator;
+typedef struct {
+    const Batch *batch;
+    const Tensor *actions;
+    const Transition *transition;
+} Step;
+
+static bool divide(Division division, Stretch *stretch, Step *step) {
+    const int64_t copies = step->batch->settings.copies;
+    return division.run ? division.run(division.context, stretch, step, copies) : stretch(step, 0, copies);
+}
+
+static bool has_ended(const Step *step, int64_t index) {
+    const int64_t row = index * step->batch->simulator->setup.agents;
+    return ((bool *)step->transition->terminated->data)[row] || ((bool *)step->transition->truncated->data)[row];
+}
+
+static bool restart_stretch(void *work, int64_t first, int64_t end) {
+    const Step *step = work;
+    const Batch *batch = step->batch;
+    for (int64_t i = 0; i < step->transition->episode_count; i++) {
+        const Episode *episode = &step->transition->episodes[i];
+        if (episode->copy->index < first || episode->copy->index >= end)
+            continue;
+        SojournCopy *copy = batch_copy(batch, episode->copy->index);
+        if (batch->simulator->env.measure)
+            batch->simulator->env.measure(copy, episode->metrics);
+        if (!start_episode(batch, copy, copy->input + batch->settings.copies) ||
+            !observe_copy(batch, copy, &step->transition->next, true))
+            return false;
+    }
+    return true;
+}
+
+/* Makes room for the episodes that have ended, and for the first sight of the next ones. */
+static bool prepare_restart(const Step *step, Transition *transition) {
+    const Batch *batch = step->batch;
     Sight *next = &transition->next;
     transition->final = *next;
     *next = (Sight){tensor_clone(next->observation), tensor_clone(next->mask), tensor_clone(next->active)};
     transition->episode_start = tensor_binary(LOGICAL_OR, transition->terminated, transition->truncated);
     Episode *episode = transition->episodes = scope_allocate(transition->episode_count, sizeof *episode);
-    if (!episode || !transition->episode_start || !is_whole(next, &simulator->setup))
+    if (!episode || !transition->episode_start || !is_whole(next, &batch->simulator->setup))
         return false;
     for (int64_t i = 0; i < batch->settings.copies; i++) {
-        if (!((const bool *)transition->episode_start->data)[i * simulator->setup.agents])
+        if (!has_ended(step, i))
             continue;
-        SojournCopy *copy = batch_copy(batch, i);
-        *episode = (Episode){scope_allocate(1, sizeof *copy), batch_room_for_metrics(batch)};
+        *episode = (Episode){scope_allocate(1, sizeof(SojournCopy)), batch_room_for_metrics(batch)};
         if (!episode->copy || !episode->metrics)
             return false;
-        *episode->copy = *copy;
-        if (simulator->env.measure)
-            simulator->env.measure(copy, episode->metrics);
-        if (!start_episode(batch, copy, copy->input + batch->settings.copies) || !observe_copy(batch, copy, next, true))
-            return false;
-        episode++;
+        *episode++->copy = *batch_copy(batch, i);
     }
     return true;
 }
 
-bool batch_step(Batch *batch, Tensor *actions, Transition *transition) {
-    Simulator *simulator = batch->simulator;
-    const int agents = simulator->setup.agents;
-    if (!check_started(batch) || !(actions = checked_actions(batch, actions)))
-        return false;
-    Shape rows = SHAPE(batch->rows);
-    *transition = (Transition){.reward = tensor_zeros(FLOAT64, rows),
-                               .terminated = tensor_empty(BOOL, rows),
-                               .truncated = tensor_empty(BOOL, rows),
-                               .duration = simulator->setup.timed ? tensor_empty(FLOAT64, rows) : NULL};
-    if (!transition->reward || !transition->terminated || !transition->truncated ||
-        (simulator->setup.timed && !transition->duration) || !new_sight(batch, &transition->next))
-        return false;
-
-    for (int64_t i = 0, row = 0; i < batch->settings.copies; i++) {
+static bool step_stretch(void *work, int64_t first, int64_t end) {
+    const Batch *batch = ((const Step *)work)->batch;
+    const Transition *transition = ((const Step *)work)->transition;
+    const int agents = batch->simulator->setup.agents;
+    for (int64_t i = first, row = first * agents; i < end; i++) {
         SojournCopy *copy = batch_copy(batch, i);
-        const SojournAction action = action_of(batch, actions, i);
+        const SojournAction action = action_of(batch, ((const Step *)work)->actions, i);
         SojournOutcome outcome = {(double *)transition->reward->data + row, .duration = 1};
-        simulator->env.step(copy, &action, &outcome);
-        if (!account(batch, copy, &outcome))
+        batch->simulator->env.step(copy, &action, &outcome);
+        if (!account(batch, copy, &outcome) ||
+            !observe_copy(batch, copy, &transition->next, !outcome.terminated && !outcome.truncated))
             return false;
-        bool ended = outcome.terminated || outcome.truncated;
-        if (!observe_copy(batch, copy, &transition->next, !ended))
-            return false;
-        transition->episode_count += ended;
         for (int agent = 0; agent < agents; agent++, row++) {
-            ((bool *)transition->terminated->data)[row] = outcome.terminated;
-            ((bool *)transition->truncated->data)[row] = outcome.truncated;
+            if (outcome.terminated ||
+                outcome.truncated) { /* many rows share a line of the cache, and so would threads */
+                ((bool *)transition->terminated->data)[row] = outcome.terminated;
+                ((bool *)transition->truncated->data)[row] = outcome.truncated;
+            }
             if (transition->duration)
                 ((double *)transition->duration->data)[row] = outcome.duration;
         }
     }
-    return (transition->episode_count == 0 || restart_ended(batch, transition)) && check_undeclared(batch);
+    return true;
+}
+
+bool batch_step(Batch *batch, Tensor *actions, Division division, Transition *transition) {
+    const bool timed = batch->simulator->setup.timed;
+    if (!check_started(batch) || !(actions = checked_actions(batch, actions)))
+        return false;
+    Shape rows = SHAPE(batch->rows);
+    *transition = (Transition){.reward = tensor_zeros(FLOAT64, rows),
+                               .terminated = tensor_zeros(BOOL, rows),
+                               .truncated = tensor_zeros(BOOL, rows),
+                               .duration = timed ? tensor_empty(FLOAT64, rows) : NULL};
+    Step step = {batch, actions, transition};
+    if (!transition->reward || !transition->terminated || !transition->truncated || (timed && !transition->duration) ||
+        !new_sight(batch, &transition->next) || !divide(division, step_stretch, &step))
+        return false;
+    for (int64_t i = 0; i < batch->settings.copies; i++)
+        transition->episode_count += has_ended(&step, i);
+    if (transition->episode_count > 0 &&
+        !(prepare_restart(&step, transition) && divide(division, restart_stretch, &step)))
+        return false;
+    return check_undeclared(batch);
 }

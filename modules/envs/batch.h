@@ -22,6 +22,8 @@ typedef struct {
     char *copies;        /* each is a SojournCopy, and then its state */
     bool *mask, *active; /* as last observed */
     bool started;
+    double pace;  /* the seconds of work in one of its latest steps */
+    char *marked; /* the copies, the mask and `active`, as `batch_mark` found them */
 } Batch;
 
 /* What the agents see. `mask` and `active` are NULL where they do not apply. */
@@ -43,6 +45,15 @@ typedef struct {
     int64_t episode_count;
 } Transition;
 
+/* Work on the copies from `first` to before `end`, which touches no other. */
+typedef bool Stretch(void *work, int64_t first, int64_t end);
+
+/* A way to do some work on all the copies, in stretches. Without `run` they are one. */
+typedef struct {
+    bool (*run)(void *context, Stretch *stretch, void *work, int64_t copies);
+    void *context;
+} Division;
+
 /* Becomes one of the simulator's owners. */
 Batch *batch_new(Simulator *simulator, const char *name, BatchSettings settings);
 void batch_free(void *batch);
@@ -54,7 +65,11 @@ static inline SojournCopy *batch_copy(const Batch *batch, int64_t index) {
 /* Starts each copy's next episode, or the ones numbered by `inputs`. */
 bool batch_reset(Batch *batch, Tensor *inputs);
 bool batch_observe(Batch *batch, Sight *sight);
-bool batch_step(Batch *batch, Tensor *actions, Transition *transition);
+bool batch_step(Batch *batch, Tensor *actions, Division division, Transition *transition);
+
+/* Notes all that the batch itself holds of its copies, and goes back to that. */
+bool batch_mark(Batch *batch);
+bool batch_rewind(Batch *batch);
 
 /* Zeros for the env's `measure` to fill, which belong to the scope. */
 double *batch_room_for_metrics(const Batch *batch);

@@ -6,7 +6,9 @@
 
 #include "core/modules_lua.h"
 #include "core/scope.h"
+#include "envs/division.h"
 #include "envs/library.h"
+#include "envs/sharing/shares_lua.h"
 #include "random/random_lua.h"
 #include "tensor/tensor_lua.h"
 
@@ -232,10 +234,12 @@ static void push_episode(lua_State *L, const SojournSetup *setup, const Episode 
     lua_setfield(L, -2, "metrics");
 }
 
+/* (actions, the shares that hold the copies if they are lent) */
 static int step(lua_State *L) {
     Batch *batch = check_self(L);
+    const Division division = lua_isnoneornil(L, 3) ? division_on_pool(batch) : check_shares(L, 3);
     Transition transition;
-    check_status(L, batch_step(batch, to_tensor(L, 2, "the actions", FLOAT64), &transition));
+    check_status(L, batch_step(batch, to_tensor(L, 2, "the actions", FLOAT64), division, &transition));
     push_tensor(L, transition.next.observation);
     push_tensor(L, transition.reward);
     push_tensor(L, transition.terminated);
@@ -254,6 +258,16 @@ static int step(lua_State *L) {
         lua_setfield(L, -2, "episodes");
     }
     return 5;
+}
+
+static int mark(lua_State *L) {
+    check_status(L, batch_mark(check_self(L)));
+    return 0;
+}
+
+static int go_back(lua_State *L) {
+    check_status(L, batch_rewind(check_self(L)));
+    return 0;
 }
 
 /* Empty before the first reset. */
@@ -277,8 +291,14 @@ static int set_state(lua_State *L) {
     return push_sight(L, &sight);
 }
 
-NATIVE_MODULE("sojourn.envs.native", .needs = "sojourn.tensor", .functions = BINDINGS({"batch", new_batch}),
+static int divide_above(lua_State *L) {
+    division_set_threshold(optional_number(L, 1, "the seconds", DIVISION_THRESHOLD));
+    return 0;
+}
+
+NATIVE_MODULE("sojourn.envs.native", .needs = "sojourn.tensor",
+              .functions = BINDINGS({"batch", new_batch}, BIND(divide_above)),
               .types = {{&simulator_type},
                         {&batch_type, "",
                          BINDINGS(BIND(spaces), BIND(reset), BIND(observe), BIND(step), BIND(measure), BIND(get_state),
-                                  BIND(set_state))}})
+                                  BIND(set_state), BIND(mark), {"rewind", go_back})}})

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/memory.h"
 #include "core/scope.h"
 #include "envs/batch.h"
 #include "envs/library.h"
@@ -83,3 +84,19 @@ bool batch_set_fields(Batch *batch, Tensor *const values[], Sight *sight) {
         batch_observe(batch, sight); /* which puts the mask back too */
     return false;
 }
+
+static bool pass_mark(Batch *batch, bool is_saving) {
+    void *const parts[] = {batch->copies, batch->mask, batch->active};
+    const size_t sizes[] = {(size_t)batch->settings.copies * batch->copy_size, (size_t)(batch->rows * batch->actions),
+                            (size_t)batch->rows};
+    if (!batch->marked && !(batch->marked = memory_allocate(1, sizes[0] + sizes[1] + sizes[2])))
+        return false;
+    char *mark = batch->marked;
+    for (int i = 0; i < COUNT_OF(parts); mark += sizes[i++])
+        memcpy(is_saving ? mark : parts[i], is_saving ? parts[i] : mark, sizes[i]);
+    return true;
+}
+
+bool batch_mark(Batch *batch) { return batch->started ? pass_mark(batch, true) : fail("it has not been reset"); }
+
+bool batch_rewind(Batch *batch) { return batch->marked ? pass_mark(batch, false) : fail("it has no mark"); }

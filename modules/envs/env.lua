@@ -11,6 +11,7 @@ local recorded = require "sojourn.envs.recorded"
 local recordings = require "sojourn.envs.recordings"
 local scripted = require "sojourn.envs.scripted"
 local scripts = require "sojourn.core.scripts"
+local sharing = require "sojourn.envs.sharing"
 local stalls = require "sojourn.envs.stalls"
 local store = require "sojourn.store"
 local tables = require "sojourn.core.tables"
@@ -89,7 +90,8 @@ local envs = {}
 ---@field definition envs.Definition
 ---@field model envs.Definition The first copy's instance, with what its `setup` made.
 ---@field given table The options as they were given.
----@field inputs? envs.Inputs The recorded ones of its purpose. Episode 1 plays the first, and after the last they go round.
+---@field inputs? envs.Inputs The recorded ones of its purpose. Episode 1 plays the first, and after the last they go
+--- round.
 ---@field script? envs.Script The instances, if the env is written in Lua.
 ---@field package inputs_before? integer Its episodes are numbered from after this.
 ---@field package shown? envs.Shown
@@ -254,6 +256,7 @@ end
 ---@return envs.Info info
 function Env:reset(given)
   local inputs = resolve("envs.reset", given, "reset").inputs
+  sharing.recall(self)
   if not inputs and self.inputs_before and not next(self.batch:get_state()) then
     inputs = tensor.range(self.inputs_before + 1, self.inputs_before + self.copies)
   end
@@ -292,7 +295,7 @@ end
 ---@return Tensor truncated
 ---@return envs.Info info
 function Env:step(actions)
-  local observation, reward, terminated, truncated, info = self.batch:step(actions)
+  local observation, reward, terminated, truncated, info = sharing.step(self, actions)
   self.total_steps = self.total_steps + self.copies
   self:show(observation, info)
   stalls.check(self, actions)
@@ -303,13 +306,32 @@ end
 --- The present observation again.
 ---@return Tensor observation
 ---@return envs.Info info
-function Env:observe() return self:show(self.batch:observe()) end
+function Env:observe()
+  sharing.recall(self)
+  return self:show(self.batch:observe())
+end
+
+--- Lets the copies of an env in Lua step on all cores until the result is closed, as in
+--- `local _ <close> = env:share_out()`. It changes no result. `rl.Collector` and `rl.play` do this by themselves, so it
+--- is for a loop of your own.
+---@param steps? Count those that it will make meanwhile, if that is known
+---@return table?
+function Env:share_out(steps)
+  if steps then types.check(steps, "Count", "share_out: the steps") end
+  return sharing.begin(self, steps)
+end
+
+--- The cores over which its copies were last shared out.
+---@return integer count
+---@return string? reason why it keeps to one, if it has been tried on more
+function Env:cores() return sharing.cores(self) end
 
 local BOOKKEEPING = { "input", "steps", "time", "total_reward", "scored_time", "scored_reward", "key" }
 
 --- A copy of the state: each field with an entry for each copy, and under `batch` their episode numbers and clocks.
 ---@return table
 function Env:get_state()
+  sharing.recall(self)
   local fields, batch = self.batch:get_state(), {}
   if not next(fields) then fail("%s: call reset() first", self.name) end
   for _, name in ipairs(BOOKKEEPING) do
@@ -345,6 +367,8 @@ end
 ---@return envs.Info info
 function Env:branch(count, source)
   source = types.check(source or self, "envs.Env", "branch: the source")
+  sharing.recall(self)
+  sharing.recall(source)
   local sets = self.copies // types.check(count, "Count", "branch: the count")
   if
     sets * count ~= self.copies or source ~= self and (source.copies ~= sets or source.definition ~= self.definition)
@@ -410,6 +434,7 @@ function Env:baseline(name, parameters) return baselines.policy(self, name, para
 --- For a snapshot that this env came later than.
 ---@package
 function Env:__save()
+  sharing.recall(self)
   local declaration, state, instances = self.definition.declaration, nil, nil
   if self.snapshot then
     instances, state = { self.snapshot:capture() }, { batch = self.batch:get_state() }

@@ -17,10 +17,11 @@ local recorded = {}
 ---@field option string The name of the option that gives them: a folder with a file for each, one table with a column
 --- that tells them apart, or from Lua a list.
 ---@field help? string What one of them holds. Default: "recorded inputs".
----@field columns? csv.Column[] Those to read, by default all. An input has a list of values for each. A file that starts
---- with a row of as many numbers has no header, and these columns in order.
+---@field columns? csv.Column[] Those to read, by default all. An input has a list of values for each. A file that
+--- starts with a row of as many numbers has no header, and these columns in order.
 ---@field by? string The column that tells the inputs of one table apart. Default: "input".
----@field check? fun(input: table): string?, integer? Returns what is wrong with an input, if anything, and in which row.
+---@field check? fun(input: table): string?, integer? Returns what is wrong with an input, if anything, and in which
+--- row.
 ---@field read? fun(path: string): any Reads a file that is no table, in place of `columns` and `check`.
 ---@field optional? boolean Whether the env can do without them.
 

@@ -84,6 +84,17 @@ local function native_spaces(definition, spaces)
 end
 
 ---@param instances envs.Definition[]
+---@return envs.Script
+local function new_script(instances)
+  local script = tables.merge(instances, { start = start, finished = {} })
+  function script.measure(instance, index) script.finished[index] = instance.metrics and metrics_of(instance) end
+  return script
+end
+
+---@type table<envs.Script, lightuserdata>
+local addresses = setmetatable({}, { __mode = "k" })
+
+---@param instances envs.Definition[]
 ---@param spaces table
 ---@return userdata simulator
 ---@return envs.Script
@@ -94,9 +105,24 @@ function scripted.simulator(instances, spaces)
       fail("%s: the method %s() is missing", definition.declaration.name, method)
     end
   end
-  local script = tables.merge(instances, { start = start, finished = {} })
-  function script.measure(instance, index) script.finished[index] = instance.metrics and metrics_of(instance) end
-  return native.simulator(script, native_spaces(definition, spaces)), script
+  local script = new_script(instances)
+  local simulator, address = native.simulator(script, native_spaces(definition, spaces))
+  addresses[script] = address
+  return simulator, script
+end
+
+--- What a script's simulator is known by in other Lua states.
+---@param script envs.Script
+---@return lightuserdata
+function scripted.address(script) return addresses[script] end
+
+--- A script, as yet with no instances, that answers for that simulator in this Lua state.
+---@param address lightuserdata
+---@return envs.Script
+function scripted.stand_in(address)
+  local script = new_script {}
+  native.stand_in(script, address)
+  return script
 end
 
 --- The instances and their options stand for themselves in a copy of the state.

@@ -21,14 +21,21 @@ typedef struct {
     const char *method;
 } Call;
 
+/* The first callback of a batch's call leaves the script on the stack, under the simulator's address, for the others.
+ */
 static Call begin(const SojournCopy *copy) {
     lua_State *L = batch_caller;
-    Call call = {L, lua_gettop(L), lua_gettop(L) + 2, lua_gettop(L) + 3};
-    luaL_checkstack(L, LUA_MINSTACK, NULL);
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
-    if (lua_rawgetp(L, -1, copy->model) != LUA_TTABLE || lua_rawgeti(L, -1, copy->index + 1) != LUA_TTABLE)
+    if (lua_gettop(L) == 0 || lua_touserdata(L, -1) != copy->model) {
+        luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
+        if (lua_rawgetp(L, -1, copy->model) != LUA_TTABLE)
+            raise_error(L, "the environment of this batch is gone");
+        lua_pushlightuserdata(L, (void *)copy->model);
+    }
+    const int top = lua_gettop(L);
+    if (lua_rawgeti(L, top - 1, copy->index + 1) != LUA_TTABLE)
         raise_error(L, "the environment of this batch is gone");
-    return call;
+    return (Call){L, top, top - 1, top + 1};
 }
 
 static void finish(const Call *call) { lua_settop(call->L, call->top); }
@@ -164,6 +171,14 @@ static void step(const SojournCopy *copy, const SojournAction *action, SojournOu
     invoke(&call, 1, 3);
 
     const int reward = call.instance + 1, terminated = reward + 1, duration = reward + 2;
+    const int ending = lua_type(L, terminated);
+    if (agents == 1 && lua_type(L, reward) == LUA_TNUMBER && (ending == LUA_TBOOLEAN || ending == LUA_TNIL) &&
+        lua_isnil(L, duration)) { /* the usual results, which need no more checks */
+        outcome->rewards[0] = lua_tonumber(L, reward);
+        outcome->terminated = lua_toboolean(L, terminated);
+        finish(&call);
+        return;
+    }
     if (lua_isnil(L, reward) || lua_isboolean(L, reward))
         refuse(&call, "the reward first", lua_isnil(L, reward) ? "nil" : "a boolean");
     if (!lua_isnil(L, terminated) && !lua_isboolean(L, terminated))
@@ -232,8 +247,15 @@ static const char *setup(SojournSetup *setup) {
 static const SojournEnv scripted = {
     .name = "an env in Lua", .setup = setup, .reset = reset, .step = step, .observe = observe, .measure = measure};
 
-/* (script, {agents, observation, sizes or low and high, grouped, masked, partial}). The caller keeps the script alive.
- */
+/* Makes the first argument the script of a simulator, for as long as the caller keeps it alive. */
+static void enlist(lua_State *L, const void *address) {
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
+    lua_pushvalue(L, 1);
+    lua_rawsetp(L, -2, address);
+    lua_pop(L, 1);
+}
+
+/* (script, {agents, observation, sizes or low and high, grouped, masked, partial}) to a simulator and its address. */
 static int new_simulator(lua_State *L) {
     check_list(L, 1, "the script");
     SojournSetup spaces = {.agents = (int)check_integer_field(L, 2, "agents", 1, MAX_AGENTS),
@@ -249,16 +271,23 @@ static int new_simulator(lua_State *L) {
     spaces.reals = read_list(L, "low", SOJOURN_MAX_GROUPS, NULL, spaces.low);
 
     push_simulator(L, &scripted, 0, &spaces);
-    const Simulator *simulator = check_simulator(L, -2);
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &scripts);
-    lua_pushvalue(L, 1);
-    lua_rawsetp(L, -2, &simulator->setup);
-    lua_pop(L, 2);
-    return 1;
+    Simulator *simulator = check_simulator(L, -2);
+    simulator->calls_lua = true;
+    lua_pop(L, 1);
+    enlist(L, &simulator->setup);
+    lua_pushlightuserdata(L, (void *)&simulator->setup);
+    return 2;
+}
+
+/* (script, the address that came with a simulator), in another state than that simulator's. */
+static int stand_in(lua_State *L) {
+    check_list(L, 1, "the script");
+    enlist(L, lua_touserdata(L, 2));
+    return 0;
 }
 
 static int open_scripted(lua_State *L) {
-    static const luaL_Reg functions[] = {{"simulator", new_simulator}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"simulator", new_simulator}, BIND(stand_in), {NULL, NULL}};
     require_module(L, "sojourn.envs.native");
     require_module(L, "sojourn.random");
     lua_newtable(L);

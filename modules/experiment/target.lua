@@ -1,4 +1,5 @@
---- What a command is told to run: an experiment, or an env by its file or its name, which stands for `auto` on that env.
+--- What a command is told to run: an experiment, or an env by its file or its name, which stands for `auto` on that
+--- env.
 local attempt = require "sojourn.core.attempt"
 local class = require "sojourn.core.class"
 local definitions = require "sojourn.experiment.definition"

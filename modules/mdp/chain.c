@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/arithmetic.h"
+#include "core/pool.h"
 #include "core/scope.h"
 #include "mdp/components.h"
 
@@ -155,14 +156,27 @@ double chain_start_mean(const Chain *chain) {
     return chain->starts ? krylov_dot(chain->starts, chain->krylov.solution, chain->count) : 0;
 }
 
-static void apply(const void *system, const double *x, double *out) {
-    const Chain *chain = system;
-    for (int32_t row = 0; row < chain->count; row++) {
+typedef struct {
+    const Chain *chain;
+    const double *x;
+    double *out;
+} Application;
+
+static void apply_to_rows(void *context, int64_t first, int64_t end) {
+    const Chain *chain = ((const Application *)context)->chain;
+    const double *x = ((const Application *)context)->x;
+    double *out = ((const Application *)context)->out;
+    for (int64_t row = first; row < end; row++) {
         double here = x[row], sum = chain->leaks[row] * here;
         for (int64_t move = chain->first[row]; move < chain->first[row + 1]; move++)
             sum += chain->chances[move] * (here - x[chain->targets[move]]);
         out[row] = sum;
     }
+}
+
+static void apply(const void *system, const double *x, double *out) {
+    const Chain *chain = system;
+    pool_run_ranges(apply_to_rows, &(Application){chain, x, out}, chain->count, ARC_WORK * (double)move_count(chain));
     add_pull(chain, chain->pulls, chain->starts, x, out);
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/failure.h"
 #include "core/memory.h"
+#include "core/pool.h"
 #include "core/scope.h"
 #include "mdp/criteria.h"
 
@@ -41,23 +42,44 @@ static inline double worth(const Model *model, int64_t choice, const double *lat
     return sum;
 }
 
-/* Sets `now` from `later`. A tie keeps the choice that was best with fewer steps left, which is the quicker way. */
-static bool step_back(const Model *model, int64_t steps_left, const double *later, double *now, int64_t *policy,
-                      Switches *switches) {
-    for (int32_t state = 0; state < model->state_count; state++) {
-        const double *next = state == model->hub ? now : later;
-        const int64_t kept = policy[state];
+/* One step of the induction, which sets `now` and `chosen` from `later` and `policy`. */
+typedef struct {
+    const Model *model;
+    const double *later;
+    double *now;
+    int64_t *policy, *chosen;
+} Sweep;
+
+/* A tie keeps the choice that was best with fewer steps left, which is the quicker way. */
+static void choose_in(void *context, int64_t first, int64_t end) {
+    const Sweep *sweep = context;
+    const Model *model = sweep->model;
+    for (int64_t state = first; state < end; state++) {
+        const double *next = state == model->hub ? sweep->now : sweep->later;
+        const int64_t kept = sweep->chosen[state] = sweep->policy[state];
         double best = worth(model, kept, next), to_beat = best + MARGIN * fabs(best);
         FOR_CHOICES (choice, model, state) {
             double value = choice == kept ? best : worth(model, choice, next);
             if (choice != kept && value > to_beat) {
                 to_beat = best = value;
-                policy[state] = choice;
+                sweep->chosen[state] = choice;
             }
         }
-        now[state] = best;
-        if (policy[state] != kept && steps_left > 1 &&
-            !add_switch(switches, (Switch){steps_left, kept, policy[state], state}))
+        sweep->now[state] = best;
+    }
+}
+
+static bool step_back(Sweep *sweep, int64_t steps_left, Switches *switches) {
+    const Model *model = sweep->model;
+    const int32_t before_hub = model->hub == NOWHERE ? model->state_count : model->hub;
+    pool_run_ranges(choose_in, sweep, before_hub, ARC_WORK * (double)model->arc_count);
+    choose_in(sweep, before_hub, model->state_count); /* which needs the others' new values */
+    for (int32_t state = 0; state < model->state_count; state++) {
+        const int64_t kept = sweep->policy[state], chosen = sweep->chosen[state];
+        if (chosen == kept)
+            continue;
+        sweep->policy[state] = chosen;
+        if (steps_left > 1 && !add_switch(switches, (Switch){steps_left, kept, chosen, state}))
             return false;
     }
     return true;
@@ -66,9 +88,9 @@ static bool step_back(const Model *model, int64_t steps_left, const double *late
 bool optimise_horizon(const Model *model, int64_t horizon, Optimum *optimum, Work *work) {
     const int32_t count = model->state_count;
     double *now = scope_allocate_zeros(count, sizeof *now), *later = scope_allocate_zeros(count, sizeof *later);
-    int64_t *policy = scope_allocate(count, sizeof *policy);
+    int64_t *policy = scope_allocate(count, sizeof *policy), *chosen = scope_allocate(count, sizeof *chosen);
     Switches *switches = scope_adopt(scope_allocate_zeros(1, sizeof *switches), release_switches);
-    if (!now || !later || !policy || !switches)
+    if (!now || !later || !policy || !chosen || !switches)
         return false;
     for (int32_t state = 0; state < count; state++)
         policy[state] = model->states[state].first_choice;
@@ -82,7 +104,7 @@ bool optimise_horizon(const Model *model, int64_t horizon, Optimum *optimum, Wor
         double *spare = later;
         later = now;
         now = spare;
-        if (!work_sweep(work, model) || !step_back(model, ++steps, later, now, policy, switches))
+        if (!work_sweep(work, model) || !step_back(&(Sweep){model, later, now, policy, chosen}, ++steps, switches))
             return false;
         least = may_end ? 0 : INFINITY;
         most = -least;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/pool.h"
 #include "core/scope.h"
 #include "mdp/chain.h"
 
@@ -144,10 +145,16 @@ bool iteration_make_stop(Iteration *iteration) {
     return true;
 }
 
-/* A state keeps its choice unless another is better by more than `margin`. */
-static void improve(const Iteration *iteration, double margin) {
+typedef struct {
+    const Iteration *iteration;
+    double margin;
+} Improvement;
+
+static void improve_some(void *context, int64_t first, int64_t end) {
+    const Iteration *iteration = ((const Improvement *)context)->iteration;
+    const double margin = ((const Improvement *)context)->margin;
     const Model *model = iteration->model;
-    for (int32_t state = 0; state < model->state_count; state++) {
+    for (int32_t state = (int32_t)first; state < end; state++) {
         const int64_t kept = iteration->policy[state];
         if (kept == NOWHERE)
             continue;
@@ -162,6 +169,13 @@ static void improve(const Iteration *iteration, double margin) {
             }
         }
     }
+}
+
+/* A state keeps its choice unless another is better by more than `margin`. */
+static void improve(const Iteration *iteration, double margin) {
+    const Model *model = iteration->model;
+    pool_run_ranges(improve_some, &(Improvement){iteration, margin}, model->state_count,
+                    ARC_WORK * (double)model->arc_count);
 }
 
 bool iteration_warm_up(Iteration *iteration, double goal) {

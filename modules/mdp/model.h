@@ -78,6 +78,9 @@ static inline double model_drift(const Model *model, int32_t state, int64_t choi
     return sum;
 }
 
+/* A visit of an arc takes about as long as so many multiply-adds of a product. */
+enum { ARC_WORK = 16 };
+
 /* What a solve may still do, in visits of an arc. */
 typedef struct {
     double left;

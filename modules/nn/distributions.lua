@@ -141,7 +141,10 @@ end
 ---@param squashed nn.SquashedGaussian
 ---@param x Tensor
 ---@return Tensor
-local function actions_at(squashed, x) return squashed.reach and x:tanh() * squashed.reach + squashed.center or x:tanh() end
+local function actions_at(squashed, x)
+  if not squashed.reach then return x:tanh() end
+  return x:tanh() * squashed.reach + squashed.center
+end
 
 --- The logarithm of the action's slope in x. This form of ln(1 - tanh² x) stays exact where the tanh rounds to 1.
 ---@param squashed nn.SquashedGaussian

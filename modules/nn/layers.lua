@@ -6,7 +6,6 @@ local initial = require "sojourn.nn.initial"
 local native = require "sojourn.nn.native"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
-local text = require "sojourn.core.text"
 
 local resolve = require("sojourn.core.options").checker(...)
 

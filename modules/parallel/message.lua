@@ -48,6 +48,11 @@ local function named_objects()
   return last_search.found
 end
 
+--- Whether a value went by its name in the last message.
+---@param value any
+---@return boolean
+function message.is_named(value) return last_search.found[value] ~= nil end
+
 --- `encode` at work.
 ---@class parallel.Encoder
 ---@field objects any[] in the order in which they were reached
@@ -126,6 +131,7 @@ end
 ---@param place string how an error names them
 ---@return string bytes
 ---@return Tensor[] tensors
+---@return parallel.Encoder
 function message.encode(values, place)
   local encoder = { objects = {}, numbers = {}, places = {}, tensors = {}, upvalues = {} }
   local named, nodes = named_objects(), {}
@@ -135,7 +141,7 @@ function message.encode(values, place)
     nodes[number] = name and ("{module=%q,field=%q}"):format(name[1], name[2])
       or node_of(encoder, object, encoder.places[number])
   end
-  return ("return{%s}"):format(table.concat(nodes, ",")), encoder.tensors
+  return ("return{%s}"):format(table.concat(nodes, ",")), encoder.tensors, encoder
 end
 
 --- The object that a node stands for, still without its contents.
@@ -160,6 +166,7 @@ end
 ---@param bytes string
 ---@param tensors Tensor[]
 ---@return table values
+---@return any[] objects in the encoder's order
 function message.decode(bytes, tensors)
   local nodes, objects = assert(load(bytes, "=message", "t", {}))(), {}
   local function value_of(entry) return type(entry) == "table" and objects[entry[1]] or entry end
@@ -181,7 +188,7 @@ function message.decode(bytes, tensors)
   for number, node in ipairs(nodes) do
     if node.metatable then setmetatable(objects[number], value_of(node.metatable)) end
   end
-  return objects[1]
+  return objects[1], objects
 end
 
 return message

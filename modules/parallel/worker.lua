@@ -47,12 +47,15 @@ local function run_job(worker)
   native.reply(message.encode({ result }, "the result"))
 end
 
+local serving = { is_serving = false }
+
 ---@param index integer
 ---@param count integer
-local function serve(index, count)
+function serving.serve(index, count)
+  serving.is_serving = true
   tensor.set_grad_enabled(true)
   run_job(setmetatable({ index = index, count = count }, Worker))
   collectgarbage() -- or an idle worker would keep the caller's tensors alive
 end
 
-return { serve = serve }
+return serving

@@ -16,6 +16,8 @@
 
 static const ObjectType stream_type = {"sojourn.Stream", "a random stream", memory_free};
 
+Stream *test_stream(lua_State *L, int index) { return test_object(L, index, &stream_type); }
+
 Stream *check_stream(lua_State *L, int index, const char *name) { return check_object(L, index, name, &stream_type); }
 
 Stream *copy_streams(lua_State *L, int list, int64_t count) {
@@ -51,7 +53,7 @@ static int new_stream(lua_State *L) {
     return push_child(L, key_with_integer(0, check_integer(L, 1, "the seed", INT64_MIN, INT64_MAX)), 2);
 }
 
-static int is_stream(lua_State *L) { return push_boolean(L, test_object(L, 1, &stream_type) != NULL); }
+static int is_stream(lua_State *L) { return push_boolean(L, test_stream(L, 1) != NULL); }
 
 static int split(lua_State *L) {
     uint64_t key = check_self(L)->key;

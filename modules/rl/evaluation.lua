@@ -46,6 +46,7 @@ function rl.play(env, policy, given)
   checks.policy(policy, "rl.play"):reset(options.rng, env)
   local wanted = options.episodes or env.copies
   local observation, info = env:reset { inputs = options.inputs or tensor.range(1, env.copies) }
+  local _ <close> = env:share_out()
   while finished < wanted do
     local actions, outputs = policy:act(observation, info)
     local next_observation, reward, _, _, next_info = env:step(actions)

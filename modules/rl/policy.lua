@@ -41,7 +41,8 @@ local rl = {}
 ---@field greedy boolean May be changed at any time.
 ---@field state? table The network's memory.
 ---@field rng Stream
----@field emit_c_actions fun(self, program: nn.Program, output: nn.Array): table Writes `act` in C: see docs/extending.md.
+---@field emit_c_actions fun(self, program: nn.Program, output: nn.Array): table Writes `act` in C: see
+--- docs/extending.md.
 ---@field package groups? Tensor
 ---@field bounds? { center: Tensor, reach: Tensor } Of real actions.
 ---@field advise? fun(self, observation: Operand, info?: envs.Info): Tensor What a subclass adds to the output.

@@ -92,7 +92,8 @@ function Collector:collect(steps, watch)
     rollout[field] = {}
   end
 
-  for step = 1, types.check(steps, "Count", "collect: the steps") do
+  local _ <close> = env:share_out(types.check(steps, "Count", "collect: the steps"))
+  for step = 1, steps do
     local actions, outputs = policy:act(observation, info)
     local next_observation, reward, terminated, truncated, next_info = env:step(actions)
     if watch then watch(next_info) end

@@ -6,8 +6,8 @@
 
 --- An array of up to 8 dimensions and 2^31 elements. Indices and dimensions count from 1, and a negative dimension
 --- from the end. `t[i]` is a view of row i, or a number if `t` is a vector with no gradient to track; `t[i] = x`
---- writes it. With a tensor as `i`, see `index`. `+ - * / ^ % //` work on elements and broadcast, as do `& | ~` on bools. Methods that end in `_` write
---- in place.
+--- writes it. With a tensor as `i`, see `index`. `+ - * / ^ % //` work on elements and broadcast, as do `& | ~` on
+--- bools. Methods that end in `_` write in place.
 ---@class Tensor
 ---@field shape integer[]
 ---@field dtype DType

@@ -71,7 +71,11 @@ end
 
 ---@param entry table
 local function add(entry)
-  if by_name[entry.name] then return end
+  local earlier = by_name[entry.name]
+  if earlier and earlier.kind == "class" and earlier.help == "" then -- several files add to it, and one describes it
+    earlier.help, earlier.fields = entry.help, entry.fields
+  end
+  if earlier then return end
   -- Within a function, `given` tells the options as they came from the checked ones. To its caller they are one.
   for _, parameter in ipairs(entry.parameters or {}) do
     local is_options = parameter.type == "table" or parameter.type:find("%.options") or parameter.type:find("^{")

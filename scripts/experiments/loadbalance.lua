@@ -95,7 +95,9 @@ function LoadBalance:configure()
   if not tails.of(self) then return end
   if options.reward ~= "job" then error("a limit on a percentile needs reward=job, which gives each job's time", 0) end
   local given = self.run.config.given
-  options.rollout_steps = given.rollout_steps -- tails grow with an episode, so it trains on whole ones
+  options.rollout_steps = given.rollout_steps or options.episode_jobs -- tails grow with an episode's length
+  -- Scaling each input's advantages apart would undo a fine, which falls on just a few inputs.
+  options.advantage_normalization = given.advantage_normalization or "batch"
   options.iterations = given.iterations or math.max(options.iterations, ITERATIONS_TO_SETTLE)
 end
 

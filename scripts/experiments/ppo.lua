@@ -110,8 +110,9 @@ end
 --- What comes before both networks.
 ---@return nn.Module?
 function PPO:make_normalizer()
-  local options, normalizer = self.options, nil
+  local options = self.options
   if not options.normalize_observations then return nil end
+  local normalizer
   if options.scaling == "robust" then
     normalizer, self.inputs = start.scaler(self)
     return normalizer

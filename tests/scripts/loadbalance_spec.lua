@@ -233,9 +233,9 @@ describe("a limit on a percentile", function()
 
   it("fines the jobs beyond it, by more while they are too many", function()
     local function fines(late_jobs)
-      local limited, row, times = { { metric = "time_in_system_p95", bound = 10, price = rl.Price(50) } }, {}, nil
+      local limited, row = { { metric = "time_in_system_p95", bound = 10, price = rl.Price(50) } }, {}
       for _ = 1, 5 do
-        times = tensor.cat { tensor.full(late_jobs, 11, "float64"), tensor.full(100 - late_jobs, 10, "float64") }
+        local times = tensor.cat { tensor.full(late_jobs, 11, "float64"), tensor.full(100 - late_jobs, 10, "float64") }
         local batch = { rewards = -times, active = tensor.ones(100, "bool") }
         tails.charge(limited, batch, row)
         support.near(times:sum() + late_jobs * row.price_time_in_system_p95, -batch.rewards:sum())

@@ -198,7 +198,7 @@ describe("the experiment options", function()
     for _, name in ipairs { "build_sr_matrix", "option", "eigenoption" } do
       support.fails(name .. " does not apply to a3c", task, flat, name)
     end
-    support.fails("need trunk=mlp", train, { trunk = "table", observation = "image" })
+    support.fails("need a network as their trunk", train, { trunk = "table", observation = "image" })
     support.fails("only eoc has", train, { recipe = "oc", head = "embedding" })
     support.fails("at most 32 options", train, { option_count = 33 })
     support.fails("gamma must be below 1", train, { gamma = 1 })

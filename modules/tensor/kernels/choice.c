@@ -11,6 +11,8 @@ int kernels_supported(const Kernels *sets[MAX_KERNEL_SETS]) {
         sets[count++] = &kernels_avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         sets[count++] = &kernels_avx2;
+#elif defined __aarch64__
+    sets[count++] = &kernels_neon;
 #endif
     sets[count++] = &kernels_portable;
     sets[count++] = &kernels_plain_float32;

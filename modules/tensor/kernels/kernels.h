@@ -66,7 +66,8 @@ typedef struct {
     Elementwise *gate; /* a quicker sigmoid, whose error is small beside 1 but not beside a value near 0 */
 } Kernels;
 
-extern const Kernels kernels_plain_float32, kernels_plain_float64, kernels_portable, kernels_avx2, kernels_avx512;
+extern const Kernels kernels_plain_float32, kernels_plain_float64, kernels_portable;
+extern const Kernels kernels_avx2, kernels_avx512, kernels_neon;
 
 /* The float32 set in use: the fastest that this processor runs, unless another was chosen. */
 const Kernels *kernels_float32(void);

@@ -20,7 +20,8 @@ function env_options.of(auto, options)
     if option.name ~= "preset" and option.name ~= "seed" then own["env." .. option.name] = options[option.name] end
   end
   local recorded = sojourn.envs.find(env_options.name(auto)).declaration.recorded
-  if recorded then own["eval." .. recorded.option] = options["eval." .. recorded.option] end -- it frees some for training
+  -- Inputs that are given for the test free some for training.
+  if recorded then own["eval." .. recorded.option] = options["eval." .. recorded.option] end
   return own
 end
 

@@ -1,6 +1,6 @@
---- The last choice among policies of several rounds. Under limits, a policy swings about a limit to the end of its training, and a round's validation is
---- too small to tell on which side it is. So the leaders of the last rounds meet again, on as many episodes as
---- the test.
+--- The last choice among policies of several rounds. Under limits, a policy swings about a limit to the end of its
+--- training, and a round's validation is too small to tell on which side it is. So the leaders of the last rounds meet
+--- again, on as many episodes as the test.
 local race = require "sojourn.agents.auto.race"
 local sojourn = require "sojourn"
 

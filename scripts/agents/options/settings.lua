@@ -90,7 +90,10 @@ recipe("lstm", "embedding", { trunk = "lstm", total_steps = 500000 }) -- it may 
 local TUNED = {
   table = {
     a3c = { rollout_steps = 10, lr = 0.4, policy_lr = 3, entropy_weight = 0.02 },
-    oc = { lr = 0.8, policy_lr = 3, entropy_weight = 0.003, epsilon = 0.03, deliberation_cost = 0.02, step_cost = 0.002 },
+    oc = {
+      lr = 0.8, policy_lr = 3, entropy_weight = 0.003, epsilon = 0.03, deliberation_cost = 0.02,
+      step_cost = 0.002,
+    },
     eoc = { lr = 0.8, policy_lr = 100, termination_lr = 0.1, entropy_weight = 0.0003, epsilon = 0.01 },
   },
   doorway = {

@@ -1,7 +1,10 @@
 -- One machine works through a set of jobs, each with a length and a weight. Smith's rule, `wspt`, is optimal.
 local Jobs = require("sojourn").envs.define { name = "job_set", options = { slots = 8 } }
 
-function Jobs:spaces() return { observation = { self.options.slots, 3 }, actions = self.options.slots, max_steps = 50 } end
+function Jobs:spaces()
+  local slots = self.options.slots
+  return { observation = { slots, 3 }, actions = slots, max_steps = 50 }
+end
 
 function Jobs:reset()
   self.jobs = {}

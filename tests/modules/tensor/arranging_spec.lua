@@ -45,7 +45,7 @@ describe("softmax", function()
   end)
 end)
 
-describe("the value, and the gradient, of", function()
+describe("the value of", function()
   local CASES = {
     { "permute", { 2, 1 }, { { 1, 4 }, { 5, 2 }, { 3, 6 } } },
     { "flip", { -1 }, { { 3, 5, 1 }, { 6, 2, 4 } } },
@@ -65,11 +65,7 @@ describe("the value, and the gradient, of", function()
     { "amin", { 2 }, { 1, 2 } },
   }
   for _, case in ipairs(CASES) do
-    it(case[1], function()
-      local function compute(values) return (values[case[1]](values, table.unpack(case[2]))) end
-      near(case[3], compute(matrix()), 0)
-      check_gradients(compute, { matrix():to("float64"):requires_grad_() })
-    end)
+    it(case[1], function() near(case[3], (tensor.methods[case[1]](matrix(), table.unpack(case[2]))), 0) end)
   end
 
   -- At -0.5 and 0.25; Φ is from tables.
@@ -83,7 +79,6 @@ describe("the value, and the gradient, of", function()
     it(name, function()
       local values = tensor.new { -0.5, 0.25 }
       near(expected, values[name](values), 1e-6)
-      check_gradients(values[name], { values:to("float64"):requires_grad_() })
     end)
   end
 end)

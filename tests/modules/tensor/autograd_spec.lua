@@ -31,6 +31,19 @@ local CASES = {
   scatter_add = function(x) return x:scatter_add(2, INDEX, x:narrow(2, 1, 2)) end,
   index_select = function(x) return x:index_select(2, INDEX) end,
   index_add = function(x, y) return x:index_add(1, { 3, 3 }, y) end,
+  atanh = function(x) return (x / 3):atanh() end,
+  permute = function(x) return x:permute(2, 1) end,
+  flip = function(x) return x:flip(2) end,
+  unflatten = function(x) return x:unflatten(2, { 2, 2 }) end,
+  split = function(x) return x:split(3, 2)[1] end,
+  chunk = function(x) return x:chunk(2, 2)[2] end,
+  unbind = function(x) return x:unbind()[2] end,
+  topk = function(x) return (x:topk(2)) end,
+  index = function(x) return x[x:gt(0)] end,
+  take_along_dim = function(x) return x:take_along_dim({ { 2, 2, 4 } }, 2) end,
+  repeat_interleave = function(x) return x:repeat_interleave(2, 1) end,
+  masked_fill = function(x, y) return x:masked_fill(y:gt(1), 3) end,
+  diag = function(x, y) return y:diag():narrow(1, 1, 3) + x:diag():unsqueeze(2) end,
   matmul = function(x, y) return x:matmul(x:transpose()) + x:matmul(y) + y:matmul(x:transpose()) end,
   pow = function(x, y) return y ^ x + x ^ 2 + 2 ^ x end,
   where = function(x, y) return tensor.where(x:gt(0), x, y) end,
@@ -40,7 +53,13 @@ local CASES = {
 for name in ("neg abs sign square exp expm1 sin cos tanh sigmoid relu softplus floor ceil round"):gmatch("%S+") do
   CASES[name] = function(x) return x[name](x) + x end
 end
-for name in ("sqrt log log1p"):gmatch("%S+") do
+for name in ("gelu silu elu leaky_relu ndtr tril triu"):gmatch("%S+") do
+  CASES[name] = function(x) return x[name](x) end
+end
+for name in ("softmax log_softmax amax amin"):gmatch("%S+") do
+  CASES[name] = function(x) return x[name](x, 1) end
+end
+for name in ("sqrt rsqrt log log1p"):gmatch("%S+") do
   CASES[name] = function(_, y) return y[name](y) end
 end
 for name in ("add sub mul div remainder floor_divide minimum maximum"):gmatch("%S+") do
@@ -51,7 +70,7 @@ for name in ("sum mean max min var std norm"):gmatch("%S+") do
 end
 
 local WITHOUT_GRADIENT = [[size dim numel is_contiguous item totable tobytes get set backward detach eq ne lt le gt ge
-  logical_and logical_or logical_not argmax argmin argsort nonzero any all isfinite equal]]
+  logical_and logical_or logical_not argmax argmin argsort nonzero any all isfinite isnan equal]]
 
 describe("the gradient", function()
   for _, name in ipairs(tables.sorted_keys(CASES)) do

@@ -123,6 +123,22 @@ local function visit_other_systems(run)
   spectrum.episode_chart(radios, policy_for(radios))
 end
 
+local function visit_shares()
+  local native = require "sojourn.envs.sharing.native"
+  local shares, env = native.open(2), envs.make("bandit", { copies = 2 })
+  env:reset()
+  require("sojourn.envs.native").divide_above(60e-6)
+  env.batch:mark()
+  env.batch:rewind()
+  shares:send(1, { tensor.ones(2), sojourn.random.new(1) })
+  shares:run("forget")
+  native.commit((select(2, shares:receive(1, {}, {}))))
+  native.fingerprint { {}, tensor.ones(2), native.address(env) }
+  require("sojourn.envs.scripted.native").stand_in({}, native.address(env))
+  local _ <close> = env:share_out(20)
+  return env:cores()
+end
+
 local function visit_maps(run)
   sojourn.csv.shape_options()
   sojourn.csv.shape_of { comment = "#" }
@@ -164,6 +180,7 @@ return {
       visit_env(name)
     end
     visit_scripted()
+    visit_shares()
     visit_queueing(run)
     visit_other_systems(run)
     visit_maps(run)

@@ -34,7 +34,8 @@ local function visit_layers(dtype)
     layer(input:expand(3, 2, 3), select(2, layer(input)), tensor.zeros({ 3, 2 }, "bool"))
   end
   local grouped = nn.Categorical(input, input:gt(0), { 1, 2 })
-  for _, choice in ipairs { grouped, nn.Categorical(input), nn.Gaussian(input, 0), nn.SquashedGaussian(input, 0, 1, 2) } do
+  local squashed = nn.SquashedGaussian(input, 0, 1, 2)
+  for _, choice in ipairs { grouped, nn.Categorical(input), nn.Gaussian(input, 0), squashed } do
     choice:log_prob(choice:sample(rng))
     choice:kl(choice)
     choice:entropy()
