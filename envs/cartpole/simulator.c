@@ -55,6 +55,7 @@ static const char *setup(SojournSetup *setup) {
 
 static const SojournEnv cartpole = {
     .name = "cartpole",
+    .concurrent = true,
     .description = "balance a pole on a cart by pushing left (1) or right (2)",
     .state_size = sizeof(State),
     .fields = {SOJOURN_FIELD(State, start), SOJOURN_FIELD(State, position), SOJOURN_FIELD(State, velocity),

@@ -317,6 +317,7 @@ SojournEnv loadbalance_env = {
     .observe = observe,
     .measure = measure,
     .running_metrics = true,
+    .concurrent = true,
     .check = check,
     .release = release,
 };

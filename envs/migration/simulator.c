@@ -157,6 +157,7 @@ const SojournEnv migration_env = {
     .observe = observe,
     .measure = measure,
     .running_metrics = true,
+    .concurrent = true,
     .check = check,
     .release = world_free,
 };

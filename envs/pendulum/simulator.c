@@ -45,6 +45,7 @@ static const char *setup(SojournSetup *setup) {
 
 static const SojournEnv pendulum = {
     .name = "pendulum",
+    .concurrent = true,
     .description = "swing a pendulum up and hold it, with a torque from -2 to 2",
     .state_size = sizeof(State),
     .fields = {SOJOURN_FIELD(State, start), SOJOURN_FIELD(State, angle), SOJOURN_FIELD(State, angular_velocity)},

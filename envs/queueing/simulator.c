@@ -77,6 +77,7 @@ const SojournEnv queueing_env = {
     .observe = observe,
     .measure = measure,
     .running_metrics = true,
+    .concurrent = true,
     .check = check,
     .release = memory_free,
 };

@@ -212,6 +212,7 @@ const SojournEnv service_env = {
     .observe = observe,
     .measure = measure,
     .running_metrics = true,
+    .concurrent = true,
     .check = check,
     .release = service_model_free,
 };

@@ -209,6 +209,7 @@ static const SojournEnv spectrum = {
     .observe = observe,
     .measure = measure,
     .running_metrics = true,
+    .concurrent = true,
     .check = check,
     .release = memory_free,
 };

@@ -57,5 +57,5 @@ static bool divide(void *context, Stretch *stretch, void *work, int64_t copies) 
 void division_set_threshold(double seconds) { threshold = seconds; }
 
 Division division_on_pool(Batch *batch) {
-    return pool_threads() > 1 && !batch->simulator->calls_lua ? (Division){divide, batch} : (Division){0};
+    return pool_threads() > 1 && batch->simulator->env.concurrent ? (Division){divide, batch} : (Division){0};
 }

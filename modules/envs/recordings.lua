@@ -156,7 +156,7 @@ local of_lists = setmetatable({}, { __mode = "k" })
 local function from_list(list, declaration)
   if not list[1] then fail("%s: the list of inputs is empty", declaration.name) end
   local all = tables.map(list, function(data, index)
-    local problem, row = (declaration.recorded.check or function() end)(data)
+    local problem, row = (declaration.recorded.check or function(_) end)(data)
     if problem then fail("%s: input %d, row %s: %s", declaration.name, index, text.show(row or 1), problem) end
     return { name = tostring(index), data = tables.merge(data), identity = ("%d of %d"):format(index, #list) }
   end)

@@ -271,8 +271,7 @@ static int new_simulator(lua_State *L) {
     spaces.reals = read_list(L, "low", SOJOURN_MAX_GROUPS, NULL, spaces.low);
 
     push_simulator(L, &scripted, 0, &spaces);
-    Simulator *simulator = check_simulator(L, -2);
-    simulator->calls_lua = true;
+    const Simulator *simulator = check_simulator(L, -2);
     lua_pop(L, 1);
     enlist(L, &simulator->setup);
     lua_pushlightuserdata(L, (void *)&simulator->setup);

@@ -10,7 +10,6 @@ typedef struct {
     SojournSetup setup; /* checked; a choice among `actions` is also there as one group */
     SojournValue options[SOJOURN_MAX_OPTIONS];
     int owners;
-    bool calls_lua; /* and so must stay in the thread of its Lua state */
 } Simulator;
 
 /* Runs the env's setup on `data` and a copy of `options`. The result has one owner. */

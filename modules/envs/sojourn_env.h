@@ -239,6 +239,9 @@ typedef struct {
 
     /* Whether `measure` may also be asked for the figures so far in mid-episode, which lets a learner keep limits. */
     bool running_metrics;
+
+    /* Whether its hooks write to nothing but the copy that they are given, so that several threads may step a batch. */
+    bool concurrent;
 } SojournEnv;
 
 /* Write it once, after the SojournEnv, with a semicolon. */

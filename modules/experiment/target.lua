@@ -15,7 +15,7 @@ return function(name, given)
   local loaded = scripts.is_path(name) and scripts.load(name --[[@as string]]) or name
   local is_env = scripts.is_library(name) or class.extends(loaded, class.known["envs.Definition"] or {})
   -- An experiment goes before the env of its name.
-  is_env = is_env or tables.find(sojourn.envs.list(), name) and not attempt(definitions.find, name)
+  is_env = is_env or tables.find(sojourn.envs.list(), name) ~= nil and not attempt(definitions.find, name)
   if not is_env then return definitions.find(name) end
   if given.env then fail("%s is an env already, so env=%s is one too many", tostring(name), tostring(given.env)) end
   given.env = name

@@ -246,7 +246,8 @@ end
 function Run:scored_policy(which)
   local policy, greedy = self:policy(which), self:scored_greedily()
   if greedy ~= nil then policy.greedy = greedy end
-  return policy:eval()
+  policy:eval()
+  return policy
 end
 
 --- A new env like the one that the run trained on.

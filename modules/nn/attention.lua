@@ -195,7 +195,7 @@ nn.TransformerEncoderLayer = Block
 ---@package
 function Block:init(given)
   local options = resolve("nn.TransformerEncoderLayer", given)
-  local size, hidden, rng = options.inputs, options.hidden or 2 * options.inputs, from_seed(options.rng)
+  local size, hidden, rng = options.inputs, options.hidden or (2 * options.inputs), from_seed(options.rng)
   local common = { rng = rng, dtype = options.dtype, bias = options.bias }
   self.options = options
   self.self_attn = Attention(tables.merge(common, { inputs = size, heads = options.heads, dropout = options.dropout }))

@@ -199,7 +199,10 @@ function Reshape:forward(input)
 end
 
 ---@package
-function Reshape:emit_c(program, input) return program.array(input.name, self(tensor.zeros(input.shape)).shape) end
+function Reshape:emit_c(program, input)
+  local shape = self:forward(tensor.zeros(input.shape)).shape
+  return program.array(input.name, shape)
+end
 
 --- Reads a state's value and then each action's advantage, and returns the actions' values (Wang and others, 2016).
 ---@class nn.Dueling: nn.Module

@@ -70,6 +70,7 @@ function nn.cross_entropy(logits, classes, weights)
   if not (is_spread and tables.equal(classes.shape, log_chances.shape) and classes.dtype ~= "int64") then
     return -nn.weighted_mean(native.log_prob(log_chances, classes), weights)
   end
+  ---@cast classes Tensor
   -- A class that is masked has no chance, and its infinity must not make a NaN.
   return -nn.weighted_mean((log_chances:masked_fill(classes:eq(0), 0) * classes):sum(-1), weights)
 end

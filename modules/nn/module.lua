@@ -23,7 +23,7 @@ local MAX_DEPTH = 100
 ---@field package members string[]
 ---@field package building? boolean
 ---@field forward fun(self, input: Operand, state?: table, episode_start?: Tensor): Tensor, table?
----@field emit_c? fun(self, program: nn.Program, input: nn.Array): nn.Array Writes `forward` in C, for `sojourn export`.
+---@field emit_c? fun(self, program: nn.Program, input: nn.Array, ...: any): nn.Array Writes `forward` in C.
 ---@overload fun(input: Operand, state?: table, episode_start?: Tensor): Tensor, table?
 local Module = class.define "nn.Module"
 nn.Module, Module.training = Module, true

@@ -96,14 +96,15 @@ end
 function SetTransformer:forward(input)
   input = tensor.as_tensor(input)
   if input:dim() < 2 then fail("nn.SetTransformer: expected rows, got shape %s", text.show(input.shape)) end
-  local padding, rows, parts = ~input:any(-1), self.embedding(input), {}
+  local padding, parts = ~input:any(-1), {}
+  local rows = self.embedding(input) --[[@as Tensor]]
   for _, block in ipairs(self.blocks) do
-    rows = block(rows, { key_padding_mask = padding })
+    rows = block(rows, { key_padding_mask = padding }) --[[@as Tensor]]
   end
-  if self.scorer then parts[1] = self.scorer(rows):flatten(-2) end
+  if self.scorer then parts[1] = (self.scorer(rows) --[[@as Tensor]]):flatten(-2) end
   if self.others then
     local count = (~padding):sum(-1, true):to("float32"):log1p()
-    parts[#parts + 1] = self.others(tensor.cat({ self.pool(rows, padding), count }, -1))
+    parts[#parts + 1] = self.others(tensor.cat({ self.pool:forward(rows, padding), count }, -1))
   end
   return parts[2] and tensor.cat(parts, -1) or parts[1]
 end

@@ -159,7 +159,7 @@ function rl.normalizer_for(kind, spaces)
 end
 
 --- Shows a normalizer some steps under random actions, so that a policy's very first inputs have unit scale.
----@param normalizer rl.Normalizer
+---@param normalizer rl.Normalizer|rl.Padded
 ---@param env envs.Env
 ---@param steps Count
 function rl.calibrate(normalizer, env, steps)

@@ -18,10 +18,8 @@ function Tensor:permute(...)
   local rank, view, order = self:dim(), self, tensor.range(1, self:dim()):totable()
   for place = 1, math.max(rank, #wanted) do
     local dimension = wanted[place] and (wanted[place] < 0 and rank + 1 + wanted[place] or wanted[place])
-    local found = tables.find(order, dimension or 0)
-    if not found or found < place then
-      fail("permute: expected each of the %d dimensions once, got %s", rank, text.show(wanted))
-    end
+    local found = tables.find(order, dimension or 0) or 0
+    if found < place then fail("permute: expected each of the %d dimensions once, got %s", rank, text.show(wanted)) end
     if found ~= place then view = view:transpose(place, found) end
     order[place], order[found] = order[found], order[place]
   end

@@ -13,11 +13,15 @@ os.exit(status)
 ]]
 
 --- Runs `sojourn` with these words and `out=`, in a process of its own.
---- Returns { run, cpu_seconds, wall_seconds, mebibytes }.
-function measure.command(words)
+--- Returns { run, cpu_seconds, wall_seconds, mebibytes }. `executable` is another build to run in place of this one.
+function measure.command(words, executable)
   local out, started = support.folder(), sojourn.system.wall_seconds()
-  local outcome =
-    support.command(tables.join({ support.file("measured.lua", MEASURED) }, words, { "out=" .. out }), support.root)
+  local line = tables.join(
+    { executable or "sojourn", support.file("measured.lua", MEASURED) },
+    words,
+    { "out=" .. out }
+  )
+  local outcome = support.shell(table.concat(tables.map(line, support.quoted), " "), support.root)
   local wall_seconds = sojourn.system.wall_seconds() - started
   if outcome.status ~= 0 then error(table.concat(words, " ") .. " failed: " .. outcome.stderr, 2) end
   local seconds, bytes = outcome.stderr:match("used (%S+) (%d+)\n$")

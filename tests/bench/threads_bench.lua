@@ -1,27 +1,50 @@
--- PPO's workload by the clock, with more threads. Needs a quiet machine.
+-- Whole runs by the clock, on one thread and on two. About eight minutes, on a quiet machine.
 local files = require "sojourn.core.files"
 local measure = require "tests.bench.measure"
-local sojourn = require "sojourn"
+local tables = require "sojourn.core.tables"
 
-local ROUNDS = 3
-local counts, speedups, bits = { 1, 2, 4 * sojourn.system.available_cores() }, { {}, {}, {} }, nil
+local ROUNDS = tonumber(os.getenv("ROUNDS")) or 5
 
-for round = 1, ROUNDS do
-  local alone
-  for index, threads in ipairs(counts) do
-    local used = measure.command { "run", "ppo", "iterations=300", "threads=" .. threads }
-    local digest = files.digest(used.run:checkpoint("latest"))
-    alone, bits = alone or used.wall_seconds, bits or digest
-    assert(digest == bits, "the bits depend on the threads")
-    speedups[index][round] = alone / used.wall_seconds
+local WORK = {
+  { "ppo", "iterations=300" },
+  { "ppo", "env=examples/lost_sales.lua", "exact=false" },
+  { "ppo", "env=examples/skills_centre.lua", "iterations=30", "eval.episodes=250" },
+  { "auto", "env=examples/lost_sales.lua", "exact=false", "effort=quick" },
+}
+
+--- Amdahl's law, with the serial share that two threads have shown.
+local function predicted(serial, cores) return ("%.1f"):format(1 / (serial + (1 - serial) / cores)) end
+
+measure.header(
+  "`sojourn run`",
+  "seconds on one thread",
+  "speed-up on two (range)",
+  "serial share",
+  "8 cores",
+  "16 cores"
+)
+for _, words in ipairs(WORK) do
+  local seconds, speedups = {}, {}
+  for round = 1, ROUNDS do
+    local one, two = table.unpack(
+      tables.map(
+        { 1, 2 },
+        function(threads) return measure.command(tables.join({ "run" }, words, { "threads=" .. threads })) end
+      )
+    )
+    local function digest(used)
+      return files.digest(used.run:checkpoint("latest")) .. files.digest(used.run:file "results.csv")
+    end
+    assert(digest(one) == digest(two), "the bits depend on the threads")
+    seconds[round], speedups[round] = one.wall_seconds, one.wall_seconds / two.wall_seconds
   end
-end
-
-measure.header("threads", "speed-up by the clock (range)")
-for index, threads in ipairs(counts) do
-  local seen = speedups[index]
+  local serial = math.min(1, 2 / measure.median(speedups) - 1)
   measure.row(
-    threads,
-    ("%.2f (%.2f to %.2f)"):format(measure.median(seen), math.min(table.unpack(seen)), math.max(table.unpack(seen)))
+    "`" .. table.concat(words, " ") .. "`",
+    ("%.1f"):format(measure.median(seconds)),
+    measure.spread(speedups, "%.2f"),
+    ("%.0f%%"):format(100 * serial),
+    predicted(serial, 8),
+    predicted(serial, 16)
   )
 end

@@ -18,7 +18,7 @@ describe("the shipped experiments", function()
         local kind = (type(option.type) == "table" or option.type:find('^"')) and "choice"
           or KINDS[option.type]
           or option.type
-        if option.name == "network" and name == "queueing" then kind = "choice" end -- of queues, and not of neurons
+        if option.name == "network" and kind == "Path|table" then kind = "choice" end -- of queues, and not of neurons
         seen[option.name] = seen[option.name] or { kind = kind, owner = name }
         assert.equal(
           seen[option.name].kind,

@@ -18,7 +18,7 @@ local MOST_ENTRIES = 1 << 21
 --- `Common(env, shares, count)` installs it in the shares, or fails with the reason why it cannot.
 ---@class sharing.Common
 ---@field size integer Its entries.
----@field known table<any, true> Its objects.
+---@field known table<any, integer> Its objects.
 ---@field by_share table<lightuserdata, any>[] For each share, those by their addresses there.
 ---@field private watch sharing.Watch
 ---@field private globals table<string, any> The user's global variables that it may read.
@@ -88,7 +88,7 @@ end
 --- The objects that could change, the likeliest and smallest first.
 ---@param encoder parallel.Encoder
 ---@param declaration table
----@return { number: integer, size: integer }[]
+---@return { number: integer, size: integer, rank: number }[]
 local function changeable(encoder, declaration)
   local _, declared = graph.walk(declaration)
   local listed = {}

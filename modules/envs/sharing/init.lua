@@ -84,8 +84,8 @@ end
 ---@param is_blameless? boolean whether a problem that it has met is not the env's
 ---@return string? problem that has spoiled it, for the caller to note once the env has shown that it is no error
 local function settle(is_blameless)
-  local env, loan = assert(stretch).env, stretch.loan
-  if not loan then return nil end
+  if not (stretch and stretch.loan) then return nil end
+  local env, loan = stretch.env, stretch.loan --[[@as sharing.Loan]]
   stretch.loan = nil
   local own, earlier = progress[env], loan.problem
   local is_same = loan:settle()
@@ -157,7 +157,7 @@ end
 local CLOSING = setmetatable({}, {
   __close = function()
     local _ <close> = setmetatable({}, { __close = function() stretch = nil end })
-    settle(assert(stretch).loan and stretch.loan.problem ~= nil)
+    settle()
   end,
 })
 

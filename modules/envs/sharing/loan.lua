@@ -16,7 +16,7 @@ local wall_seconds = require("sojourn.system").wall_seconds
 ---@field private env envs.Env
 ---@field private common sharing.Common
 ---@field private shares any
----@field private twins table<lightuserdata, table>[] For each share, the home's tables by the addresses of their
+---@field private twins table<lightuserdata, any>[] For each share, the home's objects by the addresses of their
 --- copies.
 ---@field private put_away table<envs.Definition, table> The fields of the copies at home.
 ---@field private redos (fun(): boolean)[] Each does one thing again at home, and tells whether it came out the same.
@@ -26,11 +26,11 @@ local wall_seconds = require("sojourn.system").wall_seconds
 ---@overload fun(env: envs.Env, common: sharing.Common, shares: any, on_touch: function): sharing.Loan
 local Loan = class.define "sharing.Loan"
 
---- The tables of some copies, by their addresses.
+--- The objects of some copies, by their addresses.
 ---@param instances envs.Script
 ---@param known table<any, any> the objects that are none of theirs
----@return table<lightuserdata, table>
-local function tables_of(instances, known)
+---@return table<lightuserdata, any>
+local function objects_of(instances, known)
   local found, owners = {}, {}
   for _, instance in ipairs(instances) do
     local waiting = {}
@@ -38,10 +38,8 @@ local function tables_of(instances, known)
       local kind = type(value)
       if kind ~= "table" and kind ~= "userdata" or known[value] or owners[value] == instance then return end
       if owners[value] then error("two of its copies have come to hold one object", 0) end
-      owners[value] = instance
-      if kind == "table" then
-        found[native.address(value)], waiting[#waiting + 1] = value, value
-      end
+      owners[value], found[native.address(value)] = instance, value
+      if kind == "table" then waiting[#waiting + 1] = value end
     end
     reach(instance)
     for _, object in ipairs(waiting) do
@@ -56,7 +54,7 @@ end
 
 function Loan:init(env, common, shares, on_touch)
   local started = wall_seconds()
-  local count, by_address = #common.by_share, tables_of(env.script, common.known)
+  local count, by_address = #common.by_share, objects_of(env.script, common.known)
   self.env, self.common, self.shares, self.twins, self.put_away = env, common, shares, {}, {}
   self.steps, self.redos, self.is_whole = 0, {}, true
   for share = 1, count do
@@ -132,7 +130,7 @@ end
 ---@param actions Operand
 ---@return any[]
 function Loan:step_in_shares(actions)
-  local batch, script = self.env.batch, self.env.script
+  local batch, script = self.env.batch, assert(self.env.script)
   local kept = tensor.is_tensor(actions) and (actions --[[@as Tensor]]):detach():clone()
     or tensor.new(actions, "float64")
   local results = { batch:step(kept, self.shares) }

@@ -22,6 +22,13 @@ static void remember(const Passage *passage, const void *address) {
     lua_rawsetp(passage->to, passage->made, address);
 }
 
+/* Pops a draft, and leaves the twin that is under it. */
+static void leave_draft(const Passage *passage) {
+    lua_pushvalue(passage->to, -2);
+    lua_insert(passage->to, -2);
+    lua_rawset(passage->to, passage->drafts);
+}
+
 /* A class, or what is declared constant, is known by its identity, which a copy would lose. */
 static bool is_class(lua_State *L, int index) {
     if (lua_type(L, index) != LUA_TSTRING)
@@ -53,11 +60,8 @@ static void copy_table(const Passage *passage, int index, int depth) {
         lua_setmetatable(to, -2);
         lua_pop(from, 1);
     }
-    if (has_twin) {
-        lua_pushvalue(to, -2);
-        lua_insert(to, -2);
-        lua_rawset(to, passage->drafts);
-    }
+    if (has_twin)
+        leave_draft(passage);
 }
 
 static void copy_userdata(const Passage *passage, int index) {
@@ -71,8 +75,13 @@ static void copy_userdata(const Passage *passage, int index) {
     } else if (push_known(to, passage->made, tensor->storage)) {
         luaL_error(to, "its state holds two views of one tensor");
     } else {
+        lua_pushboolean(to, true);
+        lua_rawsetp(to, passage->made, tensor->storage);
         push_tensor(to, tensor_clone(tensor));
-        remember(passage, tensor->storage);
+    }
+    if (push_known(to, passage->twins, lua_topointer(from, index))) {
+        lua_insert(to, -2);
+        leave_draft(passage);
     }
     remember(passage, lua_topointer(from, index));
 }
@@ -128,12 +137,6 @@ static void refill(lua_State *L, int twin, int draft) {
     lua_setmetatable(L, twin);
 }
 
-void passage_commit(lua_State *L, int index) {
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
-        if (lua_istable(L, -2) && lua_istable(L, -1))
-            refill(L, lua_gettop(L) - 1, lua_gettop(L));
-}
-
 static uint64_t mixed(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
     return hash ^ hash >> 29;
@@ -186,4 +189,16 @@ uint64_t passage_fingerprint(lua_State *L, int list) {
         hash = mixed(hash, fingerprint_of(L, lua_gettop(L)));
     }
     return hash;
+}
+
+void passage_commit(lua_State *L, int index) {
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        const int draft = lua_gettop(L), twin = draft - 1;
+        if (lua_istable(L, twin) && lua_istable(L, draft))
+            refill(L, twin, draft);
+        else if (test_stream(L, twin) && test_stream(L, draft))
+            *test_stream(L, twin) = *test_stream(L, draft);
+        else if (test_tensor(L, twin) && test_tensor(L, draft) && fingerprint_of(L, twin) != fingerprint_of(L, draft))
+            check_status(L, tensor_copy(test_tensor(L, twin), test_tensor(L, draft)));
+    }
 }

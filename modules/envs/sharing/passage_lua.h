@@ -8,7 +8,7 @@ typedef struct {
     lua_State *from, *to;
     int common; /* what stands for each object that both states have */
     int made;   /* gets what stands for each other one */
-    int twins;  /* or 0: for some tables, the ones that they were copied from, which then stand for them */
+    int twins;  /* or 0: for some objects, the ones that they were copied from, which then stand for them */
     int drafts; /* with `twins`: gets the new contents of each of those, by the twin itself, which stays as it is */
 } Passage;
 

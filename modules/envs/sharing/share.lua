@@ -80,13 +80,13 @@ end
 
 function share.forget() share.common = {} end
 
---- Takes over some copies, and replies with where each of their tables has come from.
+--- Takes over some copies, and replies with where each of their objects has come from.
 function share.borrow()
   loan = { instances = share.received.instances, made = share.made } -- which keeps the addresses from being used again
   table.move(loan.instances, 1, #loan.instances, share.received.first, env.script)
   share.reply, env.script.finished, misdeed = {}, {}, nil
   for origin, object in pairs(loan.made) do
-    if type(object) == "table" then share.reply[native.address(object)] = origin end
+    if object ~= true then share.reply[native.address(object)] = origin end
   end
 end
 
@@ -105,6 +105,7 @@ function share.report()
   share.reply, env.script.finished = env.script.finished, {}
 end
 
+---@type any
 local no_luck = setmetatable({}, { __index = trap("its rule draws random numbers") })
 
 --- Takes in a rule's function and its parameters.
@@ -114,14 +115,12 @@ end
 
 --- Replies with that rule's action for each copy.
 function share.act()
-  local act, parameters, actions = loan.act, loan.parameters[1], {}
+  local act, parameters, actions = assert(loan.act), loan.parameters[1], {}
   local before, is_whole = native.fingerprint(loan.parameters), true
   for index = 1, #loan.instances do
     local instance = loan.instances[index]
     local rng, streams = instance.rng, instance.random_streams
-    instance.rng, instance.random_streams =
-      no_luck, --[[@as Stream]]
-      no_luck
+    instance.rng, instance.random_streams = no_luck, no_luck
     actions[index] = act(instance, parameters) or error("its rule gives no action", 0)
     instance.rng, instance.random_streams = rng, streams
     is_whole = is_whole and math.type(actions[index]) == "integer"

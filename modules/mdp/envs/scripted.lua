@@ -171,7 +171,7 @@ end
 --- The key of a copy's state.
 ---@private
 ---@param copy_now table
----@return string
+---@return string?
 function Scripted:key_of(copy_now)
   local observe, mask, state_key = self.env.definition.observe, self.mask, self.state_key
   return key_of(observe(copy_now), mask and mask(copy_now), state_key and { state_key(copy_now) })

@@ -54,7 +54,8 @@ function turns.setup(experiment, scaling)
   local options, spaces, rng = experiment.options, experiment.env.spaces, experiment.rng
   local rule = assert(experiment:best_rule("framed_blind"))
   experiment.frame = rule.parameters
-  experiment.window = nn.Window { inputs = spaces.observation[1], steps = options.window or 3 * rule.parameters.frame }
+  local remembered = options.window or (3 * rule.parameters.frame)
+  experiment.window = nn.Window { inputs = spaces.observation[1], steps = remembered }
   experiment.actor = network(experiment.window.outputs, spaces.actions, options.hidden, rng:split("actor"))
   experiment.policy = rl.Policy {
     network = nn.Sequential { experiment.window, experiment.actor },
@@ -90,7 +91,7 @@ local function team_view(played, env, price)
   local before = tensor.cat { tensor.zeros { 1, env.copies, OF_A_SLOT }, of_slots:narrow(1, 1, slots - 1) }
   local clock = (tensor.range(1, slots):to("float32") / slots):unsqueeze(2):expand(users.shape)
   local now = tensor.stack({ clock, users / env.spaces.agents, total:square() / (users * squares), clock:log() }, 3)
-  local past = nn.Window { inputs = OF_A_SLOT, steps = TEAM_WINDOW }(before)
+  local past = nn.Window { inputs = OF_A_SLOT, steps = TEAM_WINDOW }(before) --[[@as Tensor]]
   return (carried + fairness * price) / (1 + price / 2), tensor.cat({ past, now }, 3)
 end
 

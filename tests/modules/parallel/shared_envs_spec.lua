@@ -96,6 +96,20 @@ describe("an env in Lua", function()
     it("is shared out " .. name, function() assert.same({ 3 }, { (compare(parts)) }) end)
   end
 
+  it("keeps the identity of what its setup has made", function()
+    local parts = {
+      setup = "self.log.counts, self.log.luck = sojourn.tensor.zeros(3), self.rng:split('own')",
+      step = "self.log.counts[action] = self.log.counts[action] + self.log.luck:uniform()",
+    }
+    local first = {}
+    local function between(env, _, round)
+      first = round == 1 and tables.merge(env.model.log) or first
+      assert.is_true(first.counts == env.model.log.counts and first.luck == env.model.log.luck)
+      env.model.extra = first.counts:sum():item() + first.luck:uniform()
+    end
+    assert.equal(3, compare(parts, between))
+  end)
+
   it("follows what is changed between rollouts", function()
     assert.equal(
       3,
