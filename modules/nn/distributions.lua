@@ -166,8 +166,11 @@ function Squashed:sample(rng) return actions_at(self, self.gaussian:sample(rng))
 ---@return Tensor actions
 ---@return Tensor log_probs exact also at the bounds, where `log_prob` cannot be
 function Squashed:rsample(rng)
-  local x, log_probs = self.gaussian:rsample(rng)
-  return actions_at(self, x), log_probs - log_slopes(self, x):sum(-1)
+  local mean = self.gaussian.mean
+  local noise = types.check(rng, "Stream", "rsample: the stream"):normal(mean.shape, mean.dtype)
+  local actions, log_probs = native.squashed_draw(mean, self.gaussian.log_std, noise)
+  if not self.reach then return actions, log_probs end
+  return actions * self.reach + self.center, log_probs - self.reach:log():expand(mean.shape):sum(-1)
 end
 
 --- The action at the Gaussian's mean.

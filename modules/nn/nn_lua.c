@@ -6,6 +6,7 @@
 #include "nn/dense.h"
 #include "nn/layer_norm.h"
 #include "nn/recurrent.h"
+#include "nn/squashing.h"
 #include "random/random_lua.h"
 #include "tensor/operations.h"
 #include "tensor/tensor_lua.h"
@@ -70,6 +71,14 @@ static int layer_norm(lua_State *L) {
     return push_tensor(L, layer_norm_forward(to_tensor(L, 1, "the input", weight->dtype), weight, bias, eps));
 }
 
+/* (mean, log_std, noise) */
+static int squashed_draw(lua_State *L) {
+    Tensor *results[2];
+    check_status(L, squashing_draw(check_tensor(L, 1, "the mean"), check_tensor(L, 2, "log_std"),
+                                   check_tensor(L, 3, "the noise"), results));
+    return push_tensors(L, results, 2);
+}
+
 static Tensor *optional_groups(lua_State *L, int index) { return optional_tensor(L, index, "the groups", INT64); }
 
 static int log_softmax(lua_State *L) {
@@ -110,9 +119,13 @@ static int open_nn(lua_State *L) {
         {"log_softmax", log_softmax}, {"log_prob", log_prob}, {"entropy", entropy}, {"sample", sample}, {"mode", mode},
         {"choose", choose},           {NULL, NULL},
     };
-    static const luaL_Reg layers[] = {{"dense", dense},           {"recurrent", recurrent},
-                                      {"attention", attention},   {"convolution", convolution},
-                                      {"layer_norm", layer_norm}, {NULL, NULL}};
+    static const luaL_Reg layers[] = {{"dense", dense},
+                                      {"recurrent", recurrent},
+                                      {"attention", attention},
+                                      {"convolution", convolution},
+                                      {"layer_norm", layer_norm},
+                                      {"squashed_draw", squashed_draw},
+                                      {NULL, NULL}};
     require_tensor(L);
     bind_module(L, "", functions);
     bind_functions(L, NULL, layers);

@@ -4,8 +4,8 @@ local support = require "tests.support"
 
 local ROUNDS = 3
 
--- The steps that are timed at each width, ours and the peer's. The first 400 of ours make no updates, and do not count.
-local STEPS, RANDOM_STEPS = { [64] = { 6000, 600 }, [256] = { 1400, 400 } }, 400
+-- The steps that are timed at each width, ours and the peer's. Our first iteration, with no updates, is left out.
+local STEPS, FIRST_ITERATION = { [64] = { 10000, 600 }, [256] = { 2000, 400 } }, 200
 
 local python = measure.peer("torch")
 measure.header("networks", "steps per CPU-second", "Stable-Baselines3's", "Sojourn ÷ it (range)")
@@ -14,7 +14,7 @@ for _, width in ipairs(python and { 64, 256 } or {}) do
   for round = 1, ROUNDS do
     local steps, hidden = STEPS[width], ("hidden=[%d,%d]"):format(width, width)
     local used = measure.command { "run", "sac", "threads=1", hidden, "total_steps=" .. steps[1], "eval.episodes=10" }
-    ours[round] = (steps[1] - RANDOM_STEPS) / used.cpu_seconds
+    ours[round] = (steps[1] - FIRST_ITERATION) / used.cpu_seconds
     theirs[round] = tonumber(python(("sac_sb3.py %d %d"):format(width, steps[2])))
     ratios[round] = ours[round] / theirs[round]
   end

@@ -108,9 +108,10 @@ INLINE Vector load_part(const float *from, Block block, int64_t v) {
     return block.ragged && v == block.vectors - 1 ? load_some(from + v * LANES, block.last) : load(from + v * LANES);
 }
 
-/* The commonest slope is applied to the sums in their registers. */
-INLINE bool slope_is_fused(const Product *p) {
-    return p->outputs && p->activation.kind == ACTIVATION_TANH && !p->accumulate;
+/* The commonest activations and slopes are applied to the sums in their registers. */
+INLINE bool is_fused(const Product *p) {
+    return !p->accumulate &&
+           (p->activation.kind == ACTIVATION_RELU || (p->outputs && p->activation.kind == ACTIVATION_TANH));
 }
 
 INLINE void multiply_block(const Product *p, Block block) {
@@ -133,13 +134,18 @@ INLINE void multiply_block(const Product *p, Block block) {
             UNROLLED for (int64_t v = 0; v < block.vectors; v++) { sums[i][v] += down * across[v]; }
         }
     }
-    if (slope_is_fused(p)) {
+    if (is_fused(p) && p->outputs) {
         const float *outputs = (const float *)p->outputs + block.row * out_step + block.column;
+        const bool is_tanh = p->activation.kind == ACTIVATION_TANH;
         UNROLLED for (int i = 0; i < block.rows; i++, outputs += out_step) {
             UNROLLED for (int64_t v = 0; v < block.vectors; v++) {
                 Vector y = load_part(outputs, block, v);
-                sums[i][v] *= 1 - y * y;
+                sums[i][v] = is_tanh ? sums[i][v] * (1 - y * y) : choose(y > 0, sums[i][v], splat(0));
             }
+        }
+    } else if (is_fused(p)) {
+        UNROLLED for (int i = 0; i < block.rows; i++) {
+            UNROLLED for (int64_t v = 0; v < block.vectors; v++) { sums[i][v] = at_least(sums[i][v], 0); }
         }
     }
     const bool accumulate = p->accumulate;
@@ -255,7 +261,7 @@ static void product(const Product *p) {
     for (int64_t row = 0; row < p->rows; row += BAND) {
         int64_t rows = smaller(BAND, p->rows - row);
         multiply_rows(p, row, row + rows);
-        if (!slope_is_fused(p))
+        if (!is_fused(p))
             finish_part(p, row, rows, 0, p->columns);
     }
 }

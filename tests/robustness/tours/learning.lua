@@ -42,6 +42,7 @@ local function visit_layers(dtype)
     choice:mode()
     if choice.rsample then choice:rsample(rng) end
   end
+  nn.SquashedGaussian(input:clone():requires_grad_(), 0):rsample(rng):sum():backward()
   return nn.huber_loss(input, input, input, 1), nn.mse_loss(input, input, input), nn.define("Toured", nn.Module)
 end
 
