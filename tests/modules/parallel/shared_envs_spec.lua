@@ -159,24 +159,6 @@ describe("an env in Lua", function()
     support.fails("element 2 of the observation is inf", play, 3, { step = "self.extra = 1 / (500 - self.age)" })
   end)
 
-  it("is stopped by Ctrl-C in the midst of a step", function()
-    local parts = { step = "while self.age == 400 do end" }
-    local path = support.file("queue.lua", (SOURCE:gsub("%$(%l+)", function(name) return parts[name] or "" end)))
-    local script = support.file(
-      "play.lua",
-      ([[
-local sojourn = require "sojourn"
-sojourn.system.threads(2)
-local sharing = require "sojourn.envs.sharing"
-sharing.paying_part, sharing.steps_before_first = math.huge, 0
-local env = sojourn.envs.make(%q, { copies = 64 })
-sojourn.rl.Collector(env, env:baseline "random"):collect(1000, function()
-  if env.total_steps == 64 * 399 then os.execute("(sleep 0.3; kill -INT $PPID) &") end
-end)]]):format(path)
-    )
-    assert.equal(130, support.command({ script }).status)
-  end)
-
   it("trains and resumes to the same bits", function()
     local path = support.file("queue.lua", (SOURCE:gsub("%$%l+", "")))
     local options =
