@@ -5,6 +5,10 @@ local class = {}
 ---@type table<string, table>
 class.known = {}
 
+--- For the classes that one of Sojourn's modules defines as it loads, that module.
+---@type table<table, string>
+class.modules = {}
+
 ---@param name string
 ---@param parent? any
 ---@return any
@@ -15,6 +19,9 @@ function class.define(name, parent)
   end
   defined.__name, defined.__index = name, defined
   class.known[name] = defined
+  local caller = debug.getinfo(2, "S")
+  local file = caller and caller.what == "main" and caller.source:match("^=(sojourn/.*)%.lua$")
+  if file then class.modules[defined] = file:gsub("/init$", ""):gsub("/", ".") end
   return setmetatable(defined, {
     __index = parent,
     __tostring = function() return "class " .. name end,

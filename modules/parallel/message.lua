@@ -2,6 +2,7 @@
 ---
 --- The bytes are a Lua chunk that returns a node for each object. Within a node, a reference is a list of one node
 --- number. What both states have, such as Sojourn's modules with their classes and functions, goes by name.
+local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local graph = require "sojourn.store.graph"
 local random = require "sojourn.random"
@@ -12,7 +13,7 @@ local message = {}
 
 local STANDARD = { "_G", "coroutine", "debug", "io", "math", "os", "package", "string", "table", "utf8" }
 
---- Each object that another state can get from `require`, with its module and perhaps its field.
+--- Each object that another state can get from `require`, with its module and perhaps its field or its class.
 ---@return table<any, string[]>
 local function find_named_objects()
   local nodes, modules = {}, {}
@@ -31,6 +32,9 @@ local function find_named_objects()
   end
   for name, module in next, modules do
     nodes[module] = { name }
+  end
+  for defined, module in next, class.modules do
+    nodes[defined] = nodes[defined] or { module, nil, defined.__name }
   end
   return nodes
 end
@@ -138,7 +142,7 @@ function message.encode(values, place)
   literal(encoder, values, place)
   for number, object in ipairs(encoder.objects) do -- which grows meanwhile
     local name = named[object]
-    nodes[number] = name and ("{module=%q,field=%q}"):format(name[1], name[2])
+    nodes[number] = name and ("{module=%q,field=%q,class=%q}"):format(name[1], name[2], name[3])
       or node_of(encoder, object, encoder.places[number])
   end
   return ("return{%s}"):format(table.concat(nodes, ",")), encoder.tensors, encoder
@@ -153,6 +157,7 @@ local function prepare(node, tensors)
   if node.code then return assert(load(node.code, nil, "b")) end
   if node.module then
     local module = require(node.module)
+    if node.class then return class.known[node.class] end
     return node.field and module[node.field]
       or not node.field and module
       or fail("%s has no %s here", node.module, node.field)

@@ -26,7 +26,7 @@ local MOST_LOSSES, RESTING_STEPS = 3, 10000
 local LONGEST_LOAN, MOST_ACTIONS, SHORTEST_LOAN = 2048, 1 << 18, 16
 
 --- What stops a loan may be mended by installing the env anew, but not time after time.
-local MOST_FAILURES = 3
+local MOST_FAILURES = 4
 
 --- What is known of sharing out the envs of one definition.
 ---@class sharing.Record

@@ -88,7 +88,8 @@ describe("an env in Lua", function()
     },
     ["with a calendar and a tensor"] = {
       top = "function Queue:ring(size) self.extra = size end",
-      reset = "self.calendar, self.counts = sojourn.events.Calendar(), sojourn.tensor.zeros(3)",
+      reset = "self.calendar, self.counts = sojourn.events.Calendar(), sojourn.tensor.zeros(3); "
+        .. "self.tally = self.calendar:tally()",
       step = "self.counts[action] = self.counts[action] + 1; self.calendar:after(action, 'ring', self.counts[1]); "
         .. "self.calendar:step(self)",
     },
