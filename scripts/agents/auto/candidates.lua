@@ -25,7 +25,7 @@ local PEAKED = {
 
 --- A matrix that is no set may be a picture if both its sides are so long.
 local SMALLEST_PICTURE = 5
-local CONVOLVING = { network = "conv", channels = { 8, 8 }, hidden = { 64 }, scaling = "running", lr = 2e-3 }
+local CONVOLVING = { network = "conv", conv_channels = { 8, 8 }, hidden = { 64 }, scaling = "running", lr = 2e-3 }
 local ATTENDING = { network = "attention", shared_scorer = false, hidden = { 16 }, heads = 2, lr = 3e-3 }
 
 --- Recorded inputs are few, and differ far more than policies do. A critic would learn their levels by heart, and a
@@ -175,7 +175,7 @@ local function cost_of(look, recipe)
   if settings.network == "attention" then -- eleven layers for each row, and the scores, which cost more than weights
     weights = spaces.observation[1] * width * (16 * width + 6 * spaces.observation[1])
   elseif settings.network == "conv" then
-    local channels = settings.channels[1]
+    local channels = settings.conv_channels[1]
     weights = inputs // 2 * channels * (30 + 9 * channels // 2 + width // 4)
   end
   if look.needs_memory then weights = weights + 8 * width * width end

@@ -108,7 +108,7 @@ function networks.new(settings, layout, world, rng)
       kind = "conv",
       observation = { inputs },
       picture = { world.map.rows, world.map.columns },
-      channels = settings.channels,
+      channels = settings.conv_channels,
       hidden = { table.unpack(hidden, 1, #hidden - 1) },
       activation = "relu",
       outputs = size,

@@ -10,7 +10,12 @@ settings.options = {
   { "total_steps", nil, "Count", "of all workers: the walk of sr and dsf (1e6), or a limit for the others" },
   { "gamma", 0.985, "Fraction", "the discount" },
   { "trunk", nil, { "table", "mlp", "lstm", "conv" }, "table, unless the head or the observation needs mlp" },
-  { "channels", { 8, 8 }, "Count[]", "of each convolution of trunk=conv; all after the first halve the image's sides" },
+  {
+    "conv_channels",
+    { 8, 8 },
+    "Count[]",
+    "of each layer of trunk=conv; all after the first halve the sides",
+  },
   { "hidden", { 64 }, "Count[]", "the width of each hidden layer; the LSTM has the last one's" },
   { "head", "separate", { "separate", "embedding" }, "a policy for each option, or one that sees the direction" },
   { "rollout_steps", nil, "Count", "the most steps between updates; like the next, tuned for each agent" },

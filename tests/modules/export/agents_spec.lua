@@ -17,7 +17,7 @@ local CASES = {
   {
     "ppo",
     "with convolutions",
-    { env = "gridworld", ["env.observation"] = "image", network = "conv", channels = { 2, 2 } },
+    { env = "gridworld", ["env.observation"] = "image", network = "conv", conv_channels = { 2, 2 } },
   },
   { "sac", "with its squashed actions", {} },
   { "dqn", "with convolutions along a line", { env = "cartpole", network = "conv" } },
@@ -32,7 +32,11 @@ local CASES = {
   { "options", "flat", { recipe = "a3c" } },
   { "options", "in a table, with primitives", { recipe = "eoc", include_primitive_options = true } },
   { "options", "with an embedding head and an LSTM", { recipe = "lstm", lr = 0.03 } },
-  { "options", "with convolutions", { recipe = "oc", trunk = "conv", observation = "image", channels = { 2, 2 } } },
+  {
+    "options",
+    "with convolutions",
+    { recipe = "oc", trunk = "conv", observation = "image", conv_channels = { 2, 2 } },
+  },
 }
 
 describe("the C file agrees with the runtime for", function()
