@@ -129,7 +129,7 @@ end
 ---@param rule rl.Rule
 ---@param act function
 ---@param parameters table
----@return table # a list, with `has_gap` if it gave nothing for one
+---@return any[] # with gaps where it gave nothing
 local function ask_each(env, rule, act, parameters)
   rule.streams = rule.streams or {}
   local chosen, copies, own_rng, own_streams = {}, copies_of(env), rule.rng, rule.streams
@@ -138,7 +138,6 @@ local function ask_each(env, rule, act, parameters)
     local rng, streams = instance.rng, instance.random_streams
     instance.rng, instance.random_streams = own_rng, own_streams -- so that a rule's draws never change the inputs
     chosen[copy] = act(instance, parameters)
-    if chosen[copy] == nil then chosen.has_gap = true end
     instance.rng, instance.random_streams = rng, streams
   end
   return chosen
@@ -172,23 +171,23 @@ function baselines.policy(env, name, parameters)
   parameters = parameters or combinations(entry.grid or {}, name)[1]
   if entry.policy then return entry.policy(env, parameters) end
   if entry.decide then return row_by_row(env, entry.decide, parameters, name) end
+  local agents = env.spaces.agents
   local function act(rule)
     local actions, chosen = {}, sharing.act(env, entry.act, parameters) or ask_each(env, rule, entry.act, parameters)
-    if env.spaces.agents == 1 and not chosen.has_gap then return chosen end
     for copy = 1, env.copies do
       local action = chosen[copy]
-      if action == nil or env.spaces.agents > 1 and (type(action) ~= "table" or #action ~= env.spaces.agents) then
+      if action == nil or agents > 1 and (type(action) ~= "table" or #action ~= agents) then
         fail(
           "%s: baseline %s must return %s, got %s",
           env.name,
           name,
-          env.spaces.agents > 1 and "an action for each agent" or "an action",
+          agents > 1 and "an action for each agent" or "an action",
           text.show(action)
         )
       end
-      table.move(env.spaces.agents > 1 and action or { action }, 1, env.spaces.agents, #actions + 1, actions)
+      if agents > 1 then table.move(action, 1, agents, #actions + 1, actions) end
     end
-    return actions
+    return agents > 1 and actions or chosen
   end
   local rule = rl.Rule { spaces = env.spaces, act = act, reset = function(rule) rule.streams = nil end }
   rule.declared = { name = name, parameters = parameters, act = entry.act } -- for a solver, which has copies of its own

@@ -6,9 +6,6 @@ local search = {}
 --- The first lattice has about so many values of each parameter, and the search goes on from so many of the best.
 local COARSE_VALUES, FOLLOWED = 6, 3
 
---- A place in the grid: for each parameter, the position of its value, from 0.
----@alias scoring.Place integer[]
-
 --- Of some settings, by their numbers, those that have a figure, from the best.
 ---@alias scoring.Ranking fun(settings: integer[]): integer[]
 

@@ -42,11 +42,7 @@ local function race(entrants)
     measure.row(
       entrant.name,
       ("%.0f"):format(measure.median(tables.pluck(entrant, "rate")) // 100 * 100),
-      ("%.2f (%.2f to %.2f)"):format(
-        measure.median(ratios),
-        math.min(table.unpack(ratios)),
-        math.max(table.unpack(ratios))
-      ),
+      measure.spread(ratios, "%.2f"),
       ("%.0f"):format(measure.median(tables.pluck(entrant, "mebibytes")))
     )
   end

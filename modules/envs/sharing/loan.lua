@@ -103,11 +103,9 @@ function Loan:attempt(action, ...)
   local started = wall_seconds()
   local succeeded, result = pcall(action, self, ...)
   self.seconds = self.seconds + wall_seconds() - started
-  if not succeeded and result == "interrupted" then error(result, 0) end
-  if succeeded then
-    self.is_whole = true
-    return result
-  end
+  self.is_whole = succeeded
+  if succeeded then return result end
+  if result == "interrupted" then error(result, 0) end
   local is_innocent, cause = pcall(self.shares.run, self.shares, "check") -- which may be behind the error
   self.problem = tostring(is_innocent and result or cause)
 end
@@ -115,13 +113,14 @@ end
 --- Runs a function of the shares, and returns a list of their replies.
 ---@private
 ---@param name string
+---@param twins? table<lightuserdata, any>[] where the replies are the copies themselves
 ---@return any[] replies
 ---@return table[] drafts
-function Loan:gather(name)
+function Loan:gather(name, twins)
   local replies, drafts = {}, {}
   self.shares:run(name)
   for share, common in ipairs(self.common.by_share) do
-    replies[share], drafts[share] = self.shares:receive(share, common, name == "give_back" and self.twins[share] or nil)
+    replies[share], drafts[share] = self.shares:receive(share, common, twins and twins[share])
   end
   return replies, drafts
 end
@@ -194,7 +193,7 @@ function Loan:act(act, parameters) return self:attempt(Loan.act_in_shares, act, 
 --- Brings the copies at home up to date.
 ---@return boolean # false if the steps, made again at home, came out otherwise than they had in the shares
 function Loan:settle()
-  local drafts = self.is_whole and self:attempt(function() return (select(2, self:gather("give_back"))) end)
+  local drafts = self.is_whole and self:attempt(function() return (select(2, self:gather("give_back", self.twins))) end)
   for _, each in ipairs(drafts or { self.put_away }) do
     native.commit(each)
   end
