@@ -7,12 +7,16 @@ local charts = require "sojourn.envs.queueing.charts"
 local estimates = require "sojourn.envs.queueing.estimates"
 local exact = require "sojourn.envs.queueing.exact"
 local fail = require "sojourn.core.fail"
+local forks = require "sojourn.parallel.forks"
 local random = require "sojourn.random"
 local rules = require "sojourn.envs.queueing.rules"
 local tables = require "sojourn.core.tables"
 
 ---@class sojourn.envs.queueing
 local queueing = {}
+
+--- Smaller solves are over too soon to pay for a copy of the process, and several larger ones take too much memory.
+local STATES_TO_FORK = { least = 3e4, most = 1e6 }
 
 --- A policy with a memory must be stepped from Lua, in episodes that are no longer than this.
 local MAX_STEPPED = 100000
@@ -121,10 +125,38 @@ function hooks.optimum(trial)
   return solver:optimum(), solver:optimal_rule()
 end
 
-function hooks.exact(trial, entrant)
-  local policy = trial.caps and policy_for_chain(trial, entrant)
+--- An entrant's exact cost, as plain data.
+---@param trial run.Trial
+---@param entrant run.Entrant
+---@return { cost: number?, reason: string?, highest: integer? }
+local function solve_for(trial, entrant)
+  local policy = entrant.estimate.figures and policy_for_chain(trial, entrant)
   local holds_picks = entrant.role == "learned" and (trial.settings.skip or 1) > 1
-  if policy and not (policy.remembers or holds_picks) then return trial.caps:cost(policy) end
+  if not policy or policy.remembers or holds_picks then return {} end
+  local cost, reason = trial.caps:cost(policy)
+  return { cost = cost, reason = reason, highest = trial.caps.highest }
+end
+
+--- A solve keeps to one core, so those of all the entrants run at once.
+---@param trial run.Trial
+---@return table<run.Entrant, table>
+local function solve_for_all(trial)
+  local entrants, solved, states = trial.entrants, {}, trial.network:count_states(trial.caps.first)
+  if forks.width(#entrants) < 2 or states < STATES_TO_FORK.least or states > STATES_TO_FORK.most then return solved end
+  local function solve(index) return solve_for(trial, entrants[index]) end
+  for index, found in ipairs(forks.map(#entrants, solve, function() trial:progress(0) end)) do
+    solved[entrants[index]] = found
+  end
+  return solved
+end
+
+function hooks.exact(trial, entrant)
+  local caps = trial.caps
+  if not caps then return nil end
+  trial.costs = trial.costs or solve_for_all(trial)
+  local found = trial.costs[entrant] or solve_for(trial, entrant)
+  caps.highest = found.highest and math.max(caps.highest or 0, found.highest) or caps.highest
+  return found.cost, found.reason
 end
 
 function hooks.report(trial)

@@ -1,6 +1,7 @@
 #include "envs/queueing/shallow.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "core/arithmetic.h"
@@ -10,6 +11,13 @@
 #include "tensor/operations.h"
 
 enum { TASK_ROWS = 1024 };
+
+static float logarithms[TABULATED_COUNTS];
+
+static void tabulate_logarithms(void) {
+    for (int count = 0; count < TABULATED_COUNTS; count++)
+        logarithms[count] = log1pf((float)count);
+}
 
 Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int64_t outputs, bool squared) {
     const int64_t width = tensor_last_size(second), rows = 2 * (int64_t)network->classes + 1;
@@ -34,10 +42,10 @@ Shallow *shallow_new(const Network *network, Tensor *first, Tensor *second, int6
         for (int64_t i = 0; i < width; i++)
             along[output * hidden + i] = across[(output / LANES * hidden + i) * LANES + output % LANES] =
                 ((const float *)second->data)[output * width + i];
-    *shallow = (Shallow){network->classes,       hidden / LANES,        units / LANES,         squared,
-                         (const Vector *)padded, (const Vector *)along, (const Vector *)across};
-    for (int count = 0; count < TABULATED_COUNTS; count++)
-        shallow->logarithms[count] = log1pf((float)count);
+    *shallow = (Shallow){network->classes,       hidden / LANES,        units / LANES,          squared,
+                         (const Vector *)padded, (const Vector *)along, (const Vector *)across, logarithms};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, tabulate_logarithms);
     return shallow;
 }
 

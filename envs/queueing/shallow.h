@@ -18,11 +18,11 @@ typedef int32_t VectorBits __attribute__((vector_size(LANES * sizeof(float))));
 /* Output i is sum number `hidden` × 8 + i, plus row i of `second` times the activations. Sizes count in vectors. */
 typedef struct {
     int64_t classes, hidden, units;
-    bool squared;         /* the units are squared ReLUs, and not plain ones */
-    const Vector *first;  /* [2 × classes + 1, units]: rows for the counts, for their logarithms, and the bias */
-    const Vector *second; /* [outputs, hidden] */
-    const Vector *across; /* the same as [outputs in vectors, hidden units] */
-    float logarithms[TABULATED_COUNTS];
+    bool squared;            /* the units are squared ReLUs, and not plain ones */
+    const Vector *first;     /* [2 × classes + 1, units]: rows for the counts, for their logarithms, and the bias */
+    const Vector *second;    /* [outputs, hidden] */
+    const Vector *across;    /* the same as [outputs in vectors, hidden units] */
+    const float *logarithms; /* ln(1 + x), for the counts below TABULATED_COUNTS */
 } Shallow;
 
 /* From `first` [2 × classes + 1, hidden + outputs] and `second` [outputs, hidden]. Belongs to the scope. */

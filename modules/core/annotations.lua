@@ -113,7 +113,7 @@ end
 ---@param name string
 ---@return annotations.Block
 function annotations.class(module, name)
-  local source = sources[module]
+  local source = sources.text(module)
   local start = assert(source:find("%-%-%-@class " .. name:gsub("%p", "%%%0") .. "[:\n]"), name)
   return annotations.parse(source:sub(start, source:find("\n[^-]", start)))[1]
 end

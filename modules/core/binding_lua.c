@@ -20,21 +20,27 @@ static _Thread_local Ledger ledger;
 
 /* Lua sees a tensor as a few bytes, so it would let thousands of dead ones pile up. Most die young: a step of the
  * generational collector frees those cheaply. A full collection follows once the rest has
- * grown by half, and by enough to pay for walking Lua's heap. */
+ * grown by half, and by enough to pay for walking Lua's heap. A tensor that is in use over two steps counts as old, so
+ * the steps are at least a few of the largest recent allocations apart. */
 static void credit_collector(lua_State *L) {
-    enum { YOUNG_GROWTH = 3 << 20, MIN_GROWTH = 4 << 20 };
+    enum { YOUNG_GROWTH = 3 << 20, MIN_GROWTH = 4 << 20, LEAPS = 3, LONGEST_LEAP = 4 << 20 };
     const int64_t balance = memory_balance() - ledger.offset;
+    ledger.leap = larger(ledger.leap, smaller(balance - ledger.last, LONGEST_LEAP));
+    ledger.last = balance;
     ledger.after_step = smaller(ledger.after_step, balance);
-    if (balance - ledger.after_step < larger(YOUNG_GROWTH, ledger.allowance / 16) || lua_gc(L, LUA_GCISRUNNING) != 1)
+    const int64_t slack = larger(0, LEAPS * ledger.leap - YOUNG_GROWTH);
+    if (balance - ledger.after_step < larger(YOUNG_GROWTH + slack, ledger.allowance / 16) ||
+        lua_gc(L, LUA_GCISRUNNING) != 1)
         return;
     ledger.lowest = smaller(ledger.lowest, ledger.after_step);
     lua_gc(L, LUA_GCSTEP, 0);
-    if (memory_balance() - ledger.offset - ledger.lowest >= larger(MIN_GROWTH, ledger.allowance)) {
+    if (memory_balance() - ledger.offset - ledger.lowest >= larger(MIN_GROWTH, ledger.allowance) + 2 * slack) {
         lua_gc(L, LUA_GCCOLLECT);
         ledger.lowest = memory_balance() - ledger.offset;
         ledger.allowance = ledger.lowest / 2 + 1024 * (int64_t)lua_gc(L, LUA_GCCOUNT);
     }
-    ledger.after_step = memory_balance() - ledger.offset;
+    ledger.last = ledger.after_step = memory_balance() - ledger.offset;
+    ledger.leap -= ledger.leap / 4;
 }
 
 void exchange_ledger(Ledger *other) {

@@ -21,6 +21,7 @@ void bind_functions(lua_State *L, const char *prefix, const luaL_Reg *functions)
 /* How much memory the tensors of a Lua state have taken, by which its collector is driven. It starts as zeros. */
 typedef struct {
     int64_t offset, after_step, lowest, allowance;
+    int64_t last, leap; /* the balance after the last call, and the most that a recent call has added to it */
 } Ledger;
 
 /* Swaps this thread's ledger with another, before it runs another Lua state and again after. */

@@ -18,7 +18,7 @@ local parsed = {}
 ---@return annotations.Block?
 local function declaration_of(frame)
   local module = frame.source:match("^=(sojourn/.*)%.lua$"):gsub("/init$", ""):gsub("/", ".")
-  parsed[module] = parsed[module] or annotations.parse(sources[module] or "")
+  parsed[module] = parsed[module] or annotations.parse(sources.text(module) or "")
   for _, block in ipairs(parsed[module]) do
     if block.line == frame.linedefined and block.code:find("^function ") then return block end
   end

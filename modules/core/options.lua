@@ -188,7 +188,7 @@ function options.annotated(module, name)
   if block.parent == "" then return own end
   -- A class that several modules extend has a file of its own: csv.Shape is in sojourn.csv.shape.
   local home = "sojourn." .. block.parent:lower()
-  return options.join(options.annotated(sources[home] and home or module, block.parent), own)
+  return options.join(options.annotated(sources.text(home) and home or module, block.parent), own)
 end
 
 --- Returns a function that resolves the options of "nn.Linear" by the module's class "nn.Linear.options".

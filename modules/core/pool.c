@@ -134,6 +134,14 @@ int pool_width(int64_t count, double work) {
     return work < MIN_SHARED_WORK ? 1 : (int)larger(1, smaller(count, pool_threads()));
 }
 
+void pool_forget_helpers(void) {
+    pool.helpers = 0;
+    pool.inside = pool.sleeping = 0;
+    pthread_mutex_init(&pool.owner, NULL);
+    pthread_mutex_init(&pool.lock, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
 void pool_set_threads(int threads) { pool.threads = threads; }
 
 int pool_threads(void) {

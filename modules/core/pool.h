@@ -23,6 +23,9 @@ void pool_run_ranges(Range *range, void *context, int64_t count, double work);
 /* How many threads are worth using for `count` tasks of `work` multiply-adds in all. */
 int pool_width(int64_t count, double work);
 
+/* For the child of a fork, which has none of its parent's threads. */
+void pool_forget_helpers(void);
+
 void pool_set_threads(int threads);
 int pool_threads(void);
 

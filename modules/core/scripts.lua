@@ -130,7 +130,7 @@ end
 ---@return table<string, string>
 function scripts.shipped(...)
   local found = {}
-  for module in pairs(sources) do
+  for _, module in ipairs(sources.names()) do
     for _, pattern in ipairs { ... } do
       local name = module:match(pattern)
       if name then found[name] = module end

@@ -1,6 +1,7 @@
 --- Collecting steps from an env, and going over them again.
 local checks = require "sojourn.rl.checks"
 local class = require "sojourn.core.class"
+local native = require "sojourn.rl.native"
 local nn = require "sojourn.nn"
 local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
@@ -66,14 +67,12 @@ function Collector:branch(count)
   return rows
 end
 
-local FIELDS = {
+--- What the env gives is written in place. What the policy gives is stacked afterwards, as it may have a gradient.
+local OF_ENV = {
   "observations",
   "episode_starts",
   "masks",
   "active",
-  "actions",
-  "outputs",
-  "advice",
   "rewards",
   "terminated",
   "truncated",
@@ -81,16 +80,15 @@ local FIELDS = {
   "next_observations",
   "next_masks",
 }
+local OF_POLICY = { "actions", "outputs", "advice" }
 
 ---@param steps Count
 ---@param watch? fun(info: envs.Info) sees what each step gave
 ---@return rl.Rollout
 function Collector:collect(steps, watch)
   local env, policy, observation, info = self.env, self.policy, self.observation, self.info
-  local rollout, none = { state = policy.state, episodes = {} }, tensor.zeros(env.rows, "bool")
-  for _, field in ipairs(FIELDS) do
-    rollout[field] = {}
-  end
+  local rollout = { state = policy.state, episodes = {}, actions = {}, outputs = {}, advice = {} }
+  local columns, none = {}, tensor.zeros(env.rows, "bool")
 
   local _ <close> = env:share_out(types.check(steps, "Count", "collect: the steps"))
   for step = 1, steps do
@@ -98,13 +96,14 @@ function Collector:collect(steps, watch)
     local next_observation, reward, terminated, truncated, next_info = env:step(actions)
     if watch then watch(next_info) end
     if info.active then terminated = terminated | info.active & ~(next_info.active | truncated) end
-    rollout.observations[step], rollout.episode_starts[step] = observation, info.episode_start or none
-    rollout.masks[step], rollout.active[step] = info.mask, info.active
     rollout.actions[step], rollout.outputs[step], rollout.advice[step] = actions, outputs, policy.advice
-    rollout.rewards[step], rollout.durations[step] = reward, next_info.duration
-    rollout.terminated[step], rollout.truncated[step] = terminated, truncated
-    rollout.next_observations[step] = next_info.final_observation or next_observation
-    rollout.next_masks[step] = next_info.final_mask or next_info.mask
+    -- stylua: ignore
+    native.record(
+      columns, step, steps,
+      observation, info.episode_start or none, info.mask, info.active,
+      reward, terminated, truncated, next_info.duration,
+      next_info.final_observation or next_observation, next_info.final_mask or next_info.mask
+    )
     if next_info.episodes then
       table.move(next_info.episodes, 1, #next_info.episodes, #rollout.episodes + 1, rollout.episodes)
     end
@@ -115,8 +114,11 @@ function Collector:collect(steps, watch)
   if not tensor.is_tensor(rollout.actions[1]) then
     rollout.actions = tables.map(rollout.actions, function(listed) return tensor.new(listed, "float64") end)
   end
-  for _, field in ipairs(FIELDS) do
+  for _, field in ipairs(OF_POLICY) do
     rollout[field] = rollout[field][1] and tensor.stack(rollout[field])
+  end
+  for column, field in ipairs(OF_ENV) do
+    rollout[field] = columns[column]
   end
   rollout.ended = rollout.terminated | rollout.truncated
   return rollout

@@ -27,7 +27,7 @@ function evaluator.entrant_of(name, role, policy)
     if policy.adviser then policy:adviser(env) end
     return policy
   end
-  return { name = name, role = role, policy_for = policy_for }
+  return { name = name, role = role, policy_for = policy_for, learned = policy }
 end
 
 --- The rules to play: the env's, or a chosen few, which the verdict then admits to.
@@ -216,9 +216,8 @@ function evaluator.play(scores, env, policy, given)
     if given.others[rule.name] then entrants[1].name = rule.name .. "_rule" end
     trial.entrants = tables.join(trial.entrants, entrants)
   end
-  for _, entrant in ipairs(trial.entrants) do
-    trial:announce("scoring " .. entrant.name)
-    entrant.estimate = trial:estimate(entrant)
+  for index, estimate in ipairs(trial:estimate_all(trial.entrants, "scoring")) do
+    trial.entrants[index].estimate = estimate
   end
   local lengthening = settle(trial, optimal)
   optimum.add_figures(trial, optimal)

@@ -62,8 +62,12 @@ function sequential.extend(trial, limit, changes)
   local first, looks = trial.episodes, 0
   while trial.episodes < limit and not is_clear(trial) do
     trial.episodes, looks = math.min(GROWTH * trial.episodes, limit), looks + 1
-    for _, entrant in ipairs(tables.filter(trial.entrants, function(each) return each.estimate.figures end)) do
-      entrant.estimate = entrant.estimate.steps and trial:simulate(entrant, changes) or trial:estimate(entrant)
+    local stable = tables.filter(trial.entrants, function(each) return each.estimate.figures end)
+    local together = not (changes or trial.hooks.estimate) and trial:estimate_all(stable) or {}
+    for index, entrant in ipairs(stable) do
+      entrant.estimate = together[index]
+        or entrant.estimate.steps and trial:simulate(entrant, changes)
+        or trial:estimate(entrant)
     end
   end
   trial.scores.confidence = 1 - (trial.episodes < limit and EARLY_RISK or RISK - looks * EARLY_RISK)

@@ -1,5 +1,7 @@
 --- Some policies on one env's inputs, measured as that env would have it.
+local Policy = require("sojourn.rl").Policy
 local Progress = require("sojourn.scoring.progress").Progress
+local apart = require "sojourn.scoring.apart"
 local class = require "sojourn.core.class"
 local simulation = require "sojourn.scoring.simulation"
 local system = require "sojourn.system"
@@ -19,6 +21,7 @@ local SECONDS_UNSEEN = 2
 ---@field policy_for fun(env: envs.Env): rl.Policy|rl.Rule A rule reads the state of the env that it was made for.
 ---@field estimate? run.Estimate Once it has been played.
 ---@field exact? number
+---@field package learned? any The policy itself, unless it is one of the env's rules.
 ---@field is_optimum? boolean Whether it comes from a solve.
 
 --- What playing a policy has shown.
@@ -105,18 +108,30 @@ function Trial:announce(doing)
   self:progress(0)
 end
 
+---@param trial run.Trial
+---@param env envs.Env
+---@param entrant run.Entrant
+---@param on_progress fun(share: number)
+---@return run.Estimate
+local function play(trial, env, entrant, on_progress)
+  local is_steady, started =
+    env.objective == "average" and env.definition.declaration.scoring.steady, system.wall_seconds()
+  local estimate = simulation.estimate(env, entrant.policy_for(env), {
+    episodes = trial.episodes,
+    checks_settling = is_steady and env.options.purpose == "test",
+    on_progress = on_progress,
+  })
+  apart.note_pace(env, (system.wall_seconds() - started) / trial.episodes)
+  return estimate
+end
+
 --- Plays episodes, as is done for an env with no estimator of its own.
 ---@param entrant run.Entrant
 ---@param changes? table options of the env for this once
 ---@return run.Estimate
 function Trial:simulate(entrant, changes)
   local env = changes and self.env:remake(changes) or self.env
-  local is_steady = env.objective == "average" and env.definition.declaration.scoring.steady
-  local estimate = simulation.estimate(env, entrant.policy_for(env), {
-    episodes = self.episodes,
-    checks_settling = is_steady and env.options.purpose == "test",
-    on_progress = function(share) self:progress(share) end,
-  })
+  local estimate = play(self, env, entrant, function(share) self:progress(share) end)
   return self.hooks.review and self.hooks.review(self, entrant, estimate, changes) or estimate
 end
 
@@ -127,6 +142,57 @@ function Trial:estimate(entrant)
   local estimate = self.hooks.estimate and self.hooks.estimate(self, entrant)
   if estimate then return tables.merge(estimate, { steps = false }) end
   return self:simulate(entrant)
+end
+
+--- Whether some policies could play in copies of this process. A script's own kind of policy may be keeping notes.
+---@param trial run.Trial
+---@param entrants run.Entrant[]
+---@return boolean
+local function may_play_apart(trial, entrants)
+  if not (trial.env.script and entrants[2]) or trial.hooks.estimate or trial.hooks.review then return false end
+  for _, entrant in ipairs(entrants) do
+    if entrant.learned and not class.is_instance(entrant.learned, Policy) then return false end
+  end
+  return true
+end
+
+--- As `estimate` for each of some policies, on several cores where that changes no result.
+---@nodoc
+---@param entrants run.Entrant[]
+---@param doing? string for the progress, which goes on by one piece of work for each if this is given
+---@return run.Estimate[]
+function Trial:estimate_all(entrants, doing)
+  local env, estimates, is_free = self.env, {}, may_play_apart(self, entrants)
+  local streams = tables.map(entrants, function(entrant) return entrant.learned and entrant.learned.rng or false end)
+  local announced = 0
+  local function reach(done)
+    while doing and announced <= done do
+      announced = announced + 1
+      self:announce(("%s %s"):format(doing, entrants[announced].name))
+    end
+    self:progress(0)
+  end
+  while #estimates < #entrants do
+    local done = #estimates
+    reach(done)
+    if is_free and apart.pays(env, #entrants - done, self.episodes) then
+      local function play_one(index)
+        return play(self, env, entrants[done + index], function() end)
+      end
+      local played = apart.play(env, #entrants - done, self.episodes, play_one, function(more) reach(done + more) end)
+      estimates = tables.join(estimates, played)
+    else
+      estimates[done + 1] = self:estimate(entrants[done + 1])
+    end
+  end
+  reach(#entrants - 1)
+  if not is_free then return estimates end
+  -- The env and the policies are left alike, wherever they have played.
+  apart.rewind(env)
+  for index, entrant in ipairs(entrants) do
+    if entrant.learned then entrant.learned:reset(streams[index] or nil, env) end
+  end
+  return estimates
 end
 
 return run

@@ -65,6 +65,18 @@ end
 ---@return run.Outcome
 function tuning.play(trial, entrant) return tuning.outcome(trial.scores.metric, trial:estimate(entrant).figures) end
 
+--- Plays several.
+---@param trial run.Trial
+---@param entrants run.Entrant[]
+---@param doing? string for the progress
+---@return run.Outcome[]
+local function play_all(trial, entrants, doing)
+  return tables.map(
+    trial:estimate_all(entrants, doing),
+    function(estimate) return tuning.outcome(trial.scores.metric, estimate.figures) end
+  )
+end
+
 --- One of several policies to choose among.
 ---@class scoring.Contender: run.Outcome
 ---@field entrant run.Entrant
@@ -92,11 +104,10 @@ function tuning.best_of(trial, contenders)
     end
     episodes = episodes * RETRIAL_FACTOR
     if not (open[1] and contenders[2]) or episodes > MOST_RETRIAL_EPISODES then break end
-    local retrial = trial:with_episodes(episodes)
     contenders = tables.join(open, { safest })
-    for _, contender in ipairs(contenders) do
-      for field, value in pairs(tuning.play(retrial, contender.entrant)) do
-        contender[field] = value
+    for index, outcome in ipairs(play_all(trial:with_episodes(episodes), tables.pluck(contenders, "entrant"))) do
+      for field, value in pairs(outcome) do
+        contenders[index][field] = value
       end
     end
   end
@@ -108,15 +119,17 @@ end
 ---@param entrant run.Entrant
 function tuning.choose_greedy(trial, entrant)
   local policy = entrant.policy_for(trial.env)
-  local ways = tables.map({ "greedy", "drawn" }, function(way)
-    trial:announce(("trying %s actions"):format(way))
+  local entrants = tables.map({ "greedy", "drawn" }, function(way)
     local function policy_for(env)
       policy.greedy = way == "greedy"
       return entrant.policy_for(env)
     end
-    local contender = tables.merge(entrant, { policy_for = policy_for })
-    return tables.merge(tuning.play(trial, contender), { entrant = contender })
+    return tables.merge(entrant, { name = way .. " actions", policy_for = policy_for })
   end)
+  local ways = play_all(trial, entrants, "trying")
+  for index, way in ipairs(ways) do
+    way.entrant = entrants[index]
+  end
   policy.greedy = tuning.best_of(trial, ways) == ways[1]
   trial.scores:note(
     "The learned policy %s, which did %s on validation inputs.",
@@ -159,29 +172,38 @@ function tuning.contenders(trial, rule, entrant_with, exact_value)
   local metric = trial.scores.metric
   local function measuring(on, value_of)
     local known = {}
-    return function(setting)
-      if known[setting] then return known[setting] end
-      on:announce("tuning " .. rule.name)
-      local parameters = rule.candidates[setting]
-      local entrant = entrant_with(parameters)
-      local exact = value_of and value_of(entrant)
-      local outcome = exact and { value = exact, excess = 0, is_sure = true } or tuning.play(on, entrant)
-      local more = { entrant = entrant, setting = setting, parameters = parameters, is_exact = exact ~= nil }
-      known[setting] = tables.merge(outcome, more, { first_value = outcome.value })
-      return known[setting]
+    return function(settings)
+      local unplayed = {}
+      for _, setting in ipairs(tables.filter(settings, function(setting) return not known[setting] end)) do
+        local parameters = rule.candidates[setting]
+        local entrant = entrant_with(parameters)
+        local exact = value_of and value_of(entrant)
+        known[setting] = { entrant = entrant, setting = setting, parameters = parameters, is_exact = exact ~= nil }
+        if exact then
+          on:announce("tuning " .. rule.name)
+          known[setting] =
+            tables.merge(known[setting], { value = exact, first_value = exact, excess = 0, is_sure = true })
+        else
+          table.insert(unplayed, known[setting])
+        end
+      end
+      for index, outcome in ipairs(play_all(on, tables.pluck(unplayed, "entrant"), "tuning")) do
+        known[unplayed[index].setting] = tables.merge(outcome, unplayed[index], { first_value = outcome.value })
+      end
+      return tables.map(settings, function(setting) return known[setting] end)
     end
   end
   local function ranking(measure)
     return function(settings)
-      local measured = tables.filter(tables.map(settings, measure), function(each) return each.value end)
+      local measured = tables.filter(measure(settings), function(each) return each.value end)
       return tables.pluck(limits.ranked(metric, measured), "setting")
     end
   end
   local measure = measuring(trial, exact_value)
-  if not rule.sizes or limits.of(metric)[1] then return tables.map(tables.sorted_keys(rule.candidates), measure) end
+  if not rule.sizes or limits.of(metric)[1] then return measure(tables.sorted_keys(rule.candidates)) end
   local episodes = math.min(trial.episodes, math.max(LEAST_ROUGH_EPISODES, trial.episodes // ROUGH_FACTOR))
   local rough = trial:with_episodes(episodes, trial.env:remake { copies = math.min(episodes, trial.env.copies) })
-  return tables.map(search.settings(rule.sizes, ranking(measuring(rough)), ranking(measure)), measure)
+  return measure(search.settings(rule.sizes, ranking(measuring(rough)), ranking(measure)))
 end
 
 --- The best of a rule's candidates. It says which that is, and warns if a wider grid may hold a better one.

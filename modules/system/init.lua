@@ -8,7 +8,7 @@ local system = {}
 ---@return number
 function system.wall_seconds() end
 
---- CPU seconds that all the threads have used.
+--- The CPU seconds that all the threads have used, and the child processes that have ended.
 ---@return number
 function system.cpu_seconds() end
 

@@ -15,6 +15,22 @@ local Process = {}
 ---@return system.Process
 function process.start(words, log) end
 
+--- Calls a function in a copy of this process, which then ends: with the status 0, unless that raised an error.
+---@param work function
+---@return system.Process
+function process.fork(work) end
+
+--- A number that starts at 0, and that such copies share with this process.
+---@class system.Counter
+local Counter = {}
+
+---@return system.Counter
+function process.counter() end
+
+---@param amount integer
+---@return integer sum
+function Counter:add(amount) end
+
 --- Ctrl-C ends it early.
 ---@param seconds number
 function process.sleep(seconds) end

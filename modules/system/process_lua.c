@@ -1,9 +1,12 @@
-/* sojourn.system.process: child processes, for the runs of a sweep. */
+/* sojourn.system.process: child processes. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -11,6 +14,7 @@
 
 #include "core/interrupt.h"
 #include "core/modules_lua.h"
+#include "core/pool.h"
 
 enum { CANNOT_RUN = 127, MOST_WORDS = 64 };
 
@@ -31,14 +35,30 @@ static void release(void *object) {
 
 static const ObjectType PROCESS = {"sojourn.Process", "a process", release, .can_close = true};
 
-/* The parent may have threads, so this calls only what is safe in a signal handler. */
-static _Noreturn void become(const char *const words[], int log, pid_t parent, const sigset_t *mask) {
-    signal(SIGINT, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
+/* Forks a child that the usual signals end, and that is asked to stop if this process dies. The parent may have
+ * threads, so the child calls only what is safe in a signal handler. */
+static pid_t fork_dependant(void) {
+    /* A signal just after the fork would otherwise go to our handler in the child, and be lost. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t parent = getpid(), child = fork();
+    const int reason = errno;
+    if (child == 0) {
+        signal(SIGINT, SIG_DFL);
+        signal(SIGTERM, SIG_DFL);
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (getppid() != parent)
+            _exit(CANNOT_RUN);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = reason;
+    return child;
+}
+
+static _Noreturn void become(const char *const words[], int log) {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (getppid() == parent && dup2(nothing, 0) == 0 && dup2(log, 1) == 1 && dup2(log, 2) == 2)
+    if (dup2(nothing, 0) == 0 && dup2(log, 1) == 1 && dup2(log, 2) == 2)
         execv(words[0], (char *const *)words);
     _exit(CANNOT_RUN);
 }
@@ -60,20 +80,51 @@ static int start(lua_State *L) {
     if (log < 0)
         raise_error(L, "cannot write %s: %s", path, strerror(errno));
 
-    /* A signal just after the fork would otherwise go to our handler in the child, and be lost. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t parent = getpid(), child = fork();
+    const pid_t child = fork_dependant();
     if (child == 0)
-        become(words, log, parent, &before);
-    int reason = errno;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+        become(words, log);
+    const int reason = errno;
     close(log);
     if (child < 0)
         raise_error(L, "cannot start a process: %s", strerror(reason));
     process->id = child;
     return 1;
+}
+
+static int run_copy(lua_State *L) {
+    if (!lua_isfunction(L, 1))
+        raise_argument(L, 1, "the work", "a function");
+    void **slot = push_owner(L, &PROCESS);
+    Process *process = *slot = calloc(1, sizeof *process);
+    fflush(NULL); /* or both would write what is buffered */
+    const pid_t child = process ? fork_dependant() : -1;
+    if (child < 0)
+        raise_error(L, "cannot start a process: %s", strerror(errno));
+    if (child == 0) {
+        pool_forget_helpers();
+        lua_settop(L, 1);
+        _exit(lua_pcall(L, 0, 0, 0) != LUA_OK);
+    }
+    process->id = child;
+    return 1;
+}
+
+static void release_counter(void *counter) { munmap(counter, sizeof(_Atomic int64_t)); }
+
+static const ObjectType COUNTER = {"sojourn.Counter", "a counter", release_counter, .can_close = true};
+
+static int new_counter(lua_State *L) {
+    void **slot = push_owner(L, &COUNTER);
+    void *counter = mmap(NULL, sizeof(_Atomic int64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (counter == MAP_FAILED)
+        raise_error(L, "out of memory");
+    *slot = counter;
+    return 1;
+}
+
+static int add(lua_State *L) {
+    _Atomic int64_t *counter = check_object(L, 1, "the counter", &COUNTER);
+    return push_integer(L, *counter += check_integer(L, 2, "the amount", 0, INT32_MAX));
 }
 
 static int status(lua_State *L) {
@@ -108,5 +159,7 @@ static int sleep_for(lua_State *L) {
     return 0;
 }
 
-NATIVE_MODULE("sojourn.system.process", .prefix = "process.", .functions = BINDINGS(BIND(start), {"sleep", sleep_for}),
-              .types = {{&PROCESS, "Process:", BINDINGS(BIND(status), BIND(stop))}})
+NATIVE_MODULE("sojourn.system.process", .prefix = "process.",
+              .functions = BINDINGS(BIND(start), {"fork", run_copy}, {"counter", new_counter}, {"sleep", sleep_for}),
+              .types = {{&COUNTER, "Counter:", BINDINGS(BIND(add))},
+                        {&PROCESS, "Process:", BINDINGS(BIND(status), BIND(stop))}})

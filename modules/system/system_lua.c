@@ -10,7 +10,14 @@
 
 static int wall_seconds(lua_State *L) { return push_number(L, clock_wall()); }
 
-static int cpu_seconds(lua_State *L) { return push_number(L, clock_seconds(CLOCK_PROCESS_CPUTIME_ID)); }
+static double seconds_of(struct timeval time) { return (double)time.tv_sec + 1e-6 * (double)time.tv_usec; }
+
+static int cpu_seconds(lua_State *L) {
+    struct rusage children;
+    getrusage(RUSAGE_CHILDREN, &children);
+    const double of_children = seconds_of(children.ru_utime) + seconds_of(children.ru_stime);
+    return push_number(L, clock_seconds(CLOCK_PROCESS_CPUTIME_ID) + of_children);
+}
 
 static int peak_bytes(lua_State *L) {
     struct rusage usage;

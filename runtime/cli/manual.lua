@@ -24,12 +24,12 @@ local entries, by_name, is_complete = {}, {}, false
 ---@param file string
 ---@return string?
 local function module_of(file)
-  local source = sources[file]
+  local source = sources.text(file)
   if source:find("@class sojourn.run\n", 1, true) or source:find("@public\n---@class run.", 1, true) then
     return "sojourn.run"
   end
   local inner = file:match("^sojourn%.envs%.[^.]+")
-  local is_public = sources[inner or false] and sources[inner]:find("@class " .. inner .. "\n", 1, true)
+  local is_public = sources.text(inner or false) and sources.text(inner):find("@class " .. inner .. "\n", 1, true)
   return is_public and inner or file:match("^sojourn%.[^.]+")
 end
 
@@ -39,9 +39,9 @@ local function modules()
   local all = {}
   for _, field in ipairs(annotations.class("sojourn", "sojourn").fields) do
     all[#all + 1] = field
-    for _, file in ipairs(field.name == "envs" and tables.sorted_keys(sources) or {}) do
+    for _, file in ipairs(field.name == "envs" and sources.names() or {}) do
       if file:find("^sojourn%.envs%.") and module_of(file) == file then
-        all[#all + 1] = { name = file:match("%.(.*)"), help = sources[file]:match("%-%-%- ([^\n]*)") }
+        all[#all + 1] = { name = file:match("%.(.*)"), help = sources.text(file):match("%-%-%- ([^\n]*)") }
       end
     end
   end
@@ -52,17 +52,19 @@ end
 ---@param module string
 ---@return string[]
 local function files_of(module)
-  local listed = sources[module]:match("tables%.gather%b()") or ""
+  local listed = sources.text(module):match("tables%.gather%b()") or ""
   local function rank(name)
     if name == module then return 1e6 end
     local part = name:sub(1, #module + 1) == module .. "." and name:match("^[^.]*", #module + 2) or name:match("%.(.*)")
     return listed:find('"' .. part .. '"', 12, true) or 1e5
   end
   local parts = tables.filter(
-    tables.sorted_keys(sources),
+    sources.names(),
     function(name)
       return module_of(name) == module
-        and (sources[name]:find("@class " .. module .. "\n", 1, true) or sources[name]:find("\n%-%-%-@public\n"))
+        and (
+          sources.text(name):find("@class " .. module .. "\n", 1, true) or sources.text(name):find("\n%-%-%-@public\n")
+        )
     end
   )
   table.sort(parts, function(a, b) return rank(a) < rank(b) or rank(a) == rank(b) and a < b end)
@@ -88,7 +90,7 @@ end
 ---@param source string
 ---@param module manual.Entry
 local function add_file(source, module)
-  local blocks, owners = annotations.parse(sources[source]), {}
+  local blocks, owners = annotations.parse(sources.text(source)), {}
   for _, block in ipairs(blocks) do
     local variable = block.class and block.code:match("^local ([%w_]+) =")
     local is_module = block.class == "sojourn." .. module.name

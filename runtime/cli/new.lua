@@ -33,7 +33,7 @@ function commands.new(given)
   if not name:find("^[%w_][%w_.-]*$") then
     fail("the name must be letters, digits, _ . or -, got %s", text.show(name))
   end
-  local source = sources[shipped[from or false] or ("sojourn.templates." .. plain[1])]
+  local source = sources.text(shipped[from or false] or ("sojourn.templates." .. plain[1]))
   local folder = name:gsub("%.", "_") .. "_agent" -- `require` would take a dot for a slash
   local agent = source:match('"sojourn%.agents%.([%w_]+)')
   local learner = agent and scripts.shipped("^sojourn%.agents%." .. agent .. "%.(.*)") or {}
@@ -49,7 +49,7 @@ function commands.new(given)
   end
   for part, module in pairs(learner) do
     files.make_folder(beside)
-    files.write(("%s/%s.lua"):format(beside, part), renamed(sources[module]))
+    files.write(("%s/%s.lua"):format(beside, part), renamed(sources.text(module)))
   end
   files.write(path, (renamed(source):gsub('(define {%s*name = )"[^"]*"', '%1"' .. name .. '"', 1)))
   print(("wrote %s%s; try: " .. kind.try):format(path, next(learner) and ", and its learner in " .. beside or "", path))

@@ -105,7 +105,7 @@ end
 function Auto:iterate(round)
   if self.run.config.weights then error("auto makes its own networks, so it takes no weights; ppo does", 0) end
   local kept = KEPT[math.ceil(10 * round / self.rounds)]
-  race.round(self:standings(), (round / self.rounds) ^ 2, self:plan_validation(round, kept))
+  race.round(self:standings(), (round / self.rounds) ^ 2, self:plan_validation(round, kept), self.candidates)
   local standings = self:standings()
   for place = kept + 1, #standings do
     if not standings[place].starts_slowly then race.drop(standings[place]) end

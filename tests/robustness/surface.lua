@@ -42,7 +42,8 @@ function surface.list()
 
   local natives, systems = {}, {}
   for _, name in ipairs(tables.sorted_keys(package.preload)) do
-    local is_system = name:find("^sojourn%.envs%.[%w_]+$") and (sources[name] or ""):find("@class " .. name .. "\n")
+    local is_system = name:find("^sojourn%.envs%.[%w_]+$")
+      and (sources.text(name) or ""):find("@class " .. name .. "\n")
     local is_native = name:find("^sojourn.*%.native$") and not name:find("^sojourn%.core%.")
     if is_system or is_native or manual.find(name) then require(name) end
     table.insert(is_system and systems or is_native and natives or {}, name)

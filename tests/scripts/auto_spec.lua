@@ -120,8 +120,8 @@ describe("the peak of a race", function()
   --- The runoff is left out unless it is asked for, as it would see through figures that are made up.
   local function after_each_round(change, has_runoff)
     if not has_runoff then finals.wins_runoff = function() return true end end
-    function race.round(candidates, share, validation)
-      round(candidates, share, validation)
+    function race.round(candidates, share, ...)
+      round(candidates, share, ...)
       change(candidates, share)
     end
   end

@@ -3,6 +3,7 @@
 local Watch = require "sojourn.envs.sharing.watch"
 local class = require "sojourn.core.class"
 local graph = require "sojourn.store.graph"
+local isolation = require "sojourn.envs.sharing.isolation"
 local message = require "sojourn.parallel.message"
 local native = require "sojourn.envs.sharing.native"
 local scripted = require "sojourn.envs.scripted"
@@ -39,29 +40,6 @@ local function held_in_common(instances)
     end
   end
   return found
-end
-
---- Encodes some values with the global variables that their code names.
----@param roots table with `globals`, which gets those
----@return string bytes
----@return Tensor[] tensors
----@return parallel.Encoder
-local function encode_with_globals(roots)
-  local code, count = {}, #tables.sorted_keys(roots.globals)
-  local bytes, tensors, encoder = message.encode(roots, "the env")
-  for _, object in ipairs(encoder.objects) do
-    if type(object) == "function" and debug.getinfo(object, "S").source:find("^[^=]") then
-      code[#code + 1] = string.dump(object, true)
-    end
-  end
-  local words = table.concat(code)
-  for name, value in next, _G do
-    -- In compiled code, a short name comes after its length.
-    local is_named = type(name) == "string" and #name < 40 and words:find(string.char(0x81 + #name) .. name, 1, true)
-    if is_named and not message.is_named(value) then roots.globals[name] = value end
-  end
-  if #tables.sorted_keys(roots.globals) == count then return bytes, tensors, encoder end
-  return encode_with_globals(roots)
 end
 
 ---@param object any
@@ -112,7 +90,7 @@ end
 function Common:init(env, shares, count)
   local instances = tables.join(env.script)
   local roots = { options = env.options, inputs = env.inputs, held = held_in_common(instances), globals = {} }
-  local bytes, tensors, encoder = encode_with_globals(roots)
+  local bytes, tensors, encoder = isolation.encode(roots)
   for _, instance in ipairs(instances) do
     if encoder.numbers[instance] then error("a function or a variable outside a copy refers to that copy", 0) end
   end

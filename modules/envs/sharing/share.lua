@@ -1,6 +1,7 @@
 --- What runs in the Lua state of one share of an env's copies. The home state leaves each call's argument in
 --- `received`, and takes its result from `reply`.
 local Watch = require "sojourn.envs.sharing.watch"
+local isolation = require "sojourn.envs.sharing.isolation"
 local message = require "sojourn.parallel.message"
 local native = require "sojourn.envs.sharing.native"
 local recorded = require "sojourn.envs.recorded"
@@ -21,37 +22,12 @@ local env
 ---@type { instances: envs.Definition[], made: table, act: function?, parameters: table? }
 local loan
 
---- What the env has tried that only the home state can do. An error would not be enough, as the env may catch it.
----@type string?
-local misdeed
-
----@param what string
----@return function
-local function trap(what)
-  return function(_, name)
-    misdeed = what:format(name)
-    error(misdeed, 0)
-  end
-end
+local trap = isolation.trap
 
 --- Shuts off all that must happen at home and in order. It comes before any other call.
 function share.open()
   worker.is_serving = true
-  for library, names in pairs {
-    _G = { "print", "warn", "dofile", "loadfile" },
-    io = { "open", "close", "read", "write", "lines", "input", "output", "popen", "tmpfile", "flush" },
-    math = { "random", "randomseed" },
-    os = { "execute", "exit", "remove", "rename", "setlocale" },
-  } do
-    for _, name in ipairs(names) do
-      _G[library][name] = trap(("it calls %s%s"):format(library == "_G" and "" or library .. ".", name))
-    end
-  end
-  for _, name in ipairs { "stdin", "stdout", "stderr" } do
-    rawset(io, name, setmetatable({}, { __index = trap("it uses io." .. name) }))
-  end
-  package.searchers[2] = function(name) trap("it requires %s while it runs")(nil, name) end
-
+  isolation.enter()
   local read_global = trap("it reads the global variable %s")
   setmetatable(_G, {
     __newindex = trap("it sets the global variable %s"),
@@ -66,7 +42,7 @@ end
 function share.install()
   local given, watched = share.received, {}
   local roots, objects = message.decode(given.bytes, given.tensors)
-  share.reply, misdeed = {}, nil
+  share.reply, isolation.misdeed = {}, nil
   for number, object in ipairs(objects) do
     share.common[given.addresses[number]], share.reply[number] = object, native.address(object)
   end
@@ -84,7 +60,7 @@ function share.forget() share.common = {} end
 function share.borrow()
   loan = { instances = share.received.instances, made = share.made } -- which keeps the addresses from being used again
   table.move(loan.instances, 1, #loan.instances, share.received.first, env.script)
-  share.reply, env.script.finished, misdeed = {}, {}, nil
+  share.reply, env.script.finished, isolation.misdeed = {}, {}, nil
   for origin, object in pairs(loan.made) do
     if object ~= true then share.reply[native.address(object)] = origin end
   end
@@ -94,7 +70,7 @@ end
 local function check(is_quick)
   local changed = env.watch:changed(is_quick)
   if changed then error(("it changes %s, which all its copies share"):format(env.names[changed]), 0) end
-  if misdeed then error(misdeed, 0) end
+  if isolation.misdeed then error(isolation.misdeed, 0) end
 end
 
 --- Follows each step.

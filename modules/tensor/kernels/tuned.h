@@ -303,7 +303,36 @@ static void transpose(void *to, const void *from, int64_t rows, int64_t columns)
     }
 }
 
-static void add_rows(void *sums, const void *in, int64_t rows, int64_t columns) {
+/* Adds the sum of each column to `sums`, for as many columns as `vectors` hold. Two rows at a time hide the latency. */
+INLINE void add_strip(float *sums, const float *in, int64_t pairs, int64_t step, int vectors) {
+    Vector even[BLOCK_VECTORS] = {{0}}, odd[BLOCK_VECTORS] = {{0}};
+    for (; pairs > 0; pairs--, in += 2 * step) {
+        UNROLLED for (int64_t v = 0; v < vectors; v++) {
+            even[v] += load(in + v * LANES);
+            odd[v] += load(in + step + v * LANES);
+        }
+    }
+    UNROLLED for (int64_t v = 0; v < vectors; v++) {
+        store(sums + v * LANES, load(sums + v * LANES) + even[v] + odd[v]);
+    }
+}
+
+static void add_rows(void *to, const void *from, int64_t rows, int64_t columns) {
+    float *sums = to;
+    const float *in = from;
+    if (rows % 2 == 0 && columns % BLOCK_COLUMNS == 0) {
+        for (int64_t column = 0; column < columns; column += BLOCK_COLUMNS)
+            add_strip(sums + column, in + column, rows / 2, columns, BLOCK_VECTORS);
+        return;
+    }
+    if (LANES % columns == 0 && rows * columns % (2 * (int64_t)LANES) == 0) { /* several rows fill a vector */
+        float lanes[LANES] = {0};
+        add_strip(lanes, in, rows * columns / LANES / 2, LANES, 1);
+        for (int64_t first = 0; first < LANES; first += columns)
+            for (int64_t column = 0; column < columns; column++)
+                sums[column] += lanes[first + column];
+        return;
+    }
     const float one = 1;
     Product ones_times_rows = {.out = sums,
                                .rows = 1,

@@ -51,11 +51,11 @@ local function name_lines(names) return names[1] and commands.wrapped(" ", table
 ---@return string?
 local function shipped_use(call)
   local best = nil
-  for _, module in ipairs(tables.sorted_keys(sources)) do
+  for _, module in ipairs(sources.names()) do
     local is_script = module:find("^sojourn%.experiments")
       or module:find("^sojourn%.agents")
       or module:find("templates")
-    for line in (is_script and sources[module] or ""):gmatch("\n +([^\n]*)") do
+    for line in (is_script and sources.text(module) or ""):gmatch("\n +([^\n]*)") do
       if #line < #(best or line .. " ") and line:find(call) and not line:find("^%-%-") and load(line) then
         best = line
       end

@@ -112,23 +112,44 @@ local function advance(candidate, last, validation, trainee)
   return outcome, trainee
 end
 
+--- In a worker: the trainees that it has set up, by name. Each is put into its candidate's state before it goes on.
+---@type table<string, run.Trainee>
+local at_hand = {}
+
+--- What a worker does for one candidate.
+---@param candidate auto.Candidate
+---@param last integer
+---@param validation auto.Validation
+---@return table outcome
+function race.advance_in_worker(candidate, last, validation)
+  local trainee, outcome = candidate.state and at_hand[candidate.name], nil
+  if trainee then trainee:restore(candidate.state) end
+  outcome, at_hand[candidate.name] = advance(candidate, last, validation, trainee)
+  return outcome
+end
+
+--- The workers of each race, by the list of all its candidates.
+---@type table<auto.Candidate[], parallel.Workers>
+local crews = setmetatable({}, { __mode = "k" })
+
 --- The same for several on worker threads, or nil if that fails. A worker cannot find an env or a rule that only the
 --- calling script has defined, and any other error is better raised again here, with the user's line.
+---@param workers parallel.Workers
 ---@param candidates auto.Candidate[]
 ---@param lasts integer[]
 ---@param validation auto.Validation
 ---@return table[]? outcomes
-local function advance_at_once(candidates, lasts, validation)
+local function advance_at_once(workers, candidates, lasts, validation)
   local taken = sojourn.tensor.zeros(1, "int64")
   local function work()
     local outcomes, index = {}, sojourn.parallel.increment(taken)
     while candidates[index] do
-      outcomes[index] = advance(candidates[index], lasts[index], validation)
+      outcomes[index] = race.advance_in_worker(candidates[index], lasts[index], validation)
       index = sojourn.parallel.increment(taken)
     end
     return outcomes
   end
-  local finished, shares = pcall(sojourn.parallel.run, math.min(#candidates, sojourn.system.threads()), work)
+  local finished, shares = pcall(workers.run, workers, work)
   if not finished then return tostring(shares):find("interrupted") and error(shares, 0) or nil end
   local outcomes = {}
   for _, share in ipairs(shares) do
@@ -143,12 +164,19 @@ end
 ---@param candidates auto.Candidate[]
 ---@param share number
 ---@param validation auto.Validation
-function race.round(candidates, share, validation)
+---@param all auto.Candidate[] of the race, with those that have left it
+function race.round(candidates, share, validation, all)
   local lasts = {}
   for index, candidate in ipairs(candidates) do
     lasts[index] = math.ceil(share * candidate.options.iterations - 1e-9)
   end
-  local outcomes = candidates[2] and sojourn.system.threads() > 1 and advance_at_once(candidates, lasts, validation)
+  local width = math.min(#candidates, sojourn.system.threads())
+  crews[all] = crews[all] or width > 1 and sojourn.parallel.Workers(width) or nil
+  local outcomes = width > 1 and advance_at_once(crews[all], candidates, lasts, validation)
+  if crews[all] and (share == 1 or not outcomes) then
+    crews[all]:close()
+    crews[all] = nil
+  end
   for index, candidate in ipairs(candidates) do
     local outcome = outcomes and outcomes[index]
     if outcome then
