@@ -1,20 +1,22 @@
 # make          builds build/sojourn
 # make setup    installs the missing Debian packages; a goal after it waits for it
 # make demo     runs the queueing experiment
-# make test     runs the tests (ONLY=tests/modules/nn for some)
+# make test     runs the tests (ONLY=tests/modules/nn for some); make test-python runs those that need Python alone
 # make sanitize runs them under AddressSanitizer and UndefinedBehaviorSanitizer
 # make races    runs the tests of worker threads under ThreadSanitizer
 # make arm      checks the NEON kernels under an emulator; needs tools/setup.sh install arm
 # make fuzz     runs libFuzzer on each parser (ONLY=csv for one, SECONDS=60 each); needs tools/setup.sh install fuzz
-# make lint     checks format, style and types (tools/setup.sh install lint installs the tools)
+# make lint     checks format, style and types (tools/setup.sh install lint python installs the tools)
 # make bench    runs the benchmarks (ONLY=network for one)
 # make format   formats the sources; needs a StyLua built for Lua 5.4 (npm: @johnnymorganz/stylua-bin)
 # make docs     rewrites docs/api.md from the annotations
 # make api      adds new public names to tests/api/names.txt, which the tests hold them to
+# make wheel    builds the Python package in build/
 # make install  installs under PREFIX; packaging/install.mk also has uninstall, deb, module and rockspec
 
 BUILD ?= build
 export PATH := $(PATH):$(shell tools/setup.sh tools-folder)/bin
+PYTHON = $(shell tools/setup.sh python)
 CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers
 
@@ -32,6 +34,7 @@ LANGUAGE := -std=c11 -pthread -fPIC -fvisibility=hidden -fwrapv -fno-math-errno 
 FOLDERS := runtime modules envs scripts
 C_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 LUA_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.lua'))
+GYM_SOURCES := $(addprefix python/sojourn/,_wire.py _spaces.py _server.py)
 LUA_FOLDERS := $(FOLDERS) examples tests tools
 C_FILES := $(sort $(shell find $(FOLDERS) examples tests -name '*.[ch]'))
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
@@ -46,7 +49,7 @@ $(KERNELS)/avx2.o: INSTRUCTIONS := -ffp-contract=fast -mavx2 -mfma
 $(KERNELS)/avx512.o: INSTRUCTIONS := -ffp-contract=fast -mavx512f -mavx512dq -mfma
 $(KERNELS)/neon.o: INSTRUCTIONS := -ffp-contract=fast
 
-.PHONY: all setup dependencies demo test sanitize races arm fuzz lint bench format docs api clean always
+.PHONY: all setup dependencies demo test test-python wheel sanitize races arm fuzz lint bench format docs api clean always
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/sojourn
@@ -74,9 +77,9 @@ $(BUILD)/objects/sources.o: $(BUILD)/sources.c | dependencies
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) -Imodules -c -o $@ $<
 
-$(BUILD)/sources.c: $(LUA_SOURCES) $(BUILD)/sources.list tools/embed.sh
+$(BUILD)/sources.c: $(LUA_SOURCES) $(GYM_SOURCES) $(BUILD)/sources.list tools/embed.sh
 	@echo "embedding the Lua sources"
-	@tools/embed.sh source $(LUA_SOURCES) > $@
+	@tools/embed.sh source $(LUA_SOURCES) $(GYM_SOURCES) > $@
 
 # Changes when a source is added or removed.
 $(BUILD)/sources.list: always
@@ -89,10 +92,23 @@ demo: $(BUILD)/sojourn
 test: $(BUILD)/sojourn
 	@tools/setup.sh check test
 	@$(BUILD)/sojourn tests/run.lua $(ONLY)
+	@if [ -n "$(ONLY)" ]; then :; elif tools/setup.sh check python 2>/dev/null; then \
+		$(MAKE) --no-print-directory test-python; \
+	else echo "The tests that need Python were left out. \`tools/setup.sh install python\` installs one for them."; fi
+
+test-python: $(BUILD)/sojourn
+	@tools/setup.sh check python
+	@SOJOURN_EXECUTABLE=$(BUILD)/sojourn $(PYTHON) -m pytest --quiet
+
+wheel: $(BUILD)/sojourn
+	@tools/setup.sh check python
+	@$(PYTHON) -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir build .
+	@ls build/*.whl
 
 # A block that is soon reused hides a use after it was freed, so the whole suite runs with no spare blocks. The tests that
 # allocate the most then run with them.
-SANITIZED_TEST = $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)'
+SANITIZED_TEST = LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.txt:print_suppressions=0 \
+	$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)'
 WITH_SPARES := $(addprefix tests/modules/,tensor nn optim rl parallel/workers_spec.lua)
 sanitize: $(filter setup,$(MAKECMDGOALS))
 	+@SOJOURN_NO_SPARES=1 $(SANITIZED_TEST)
@@ -122,7 +138,8 @@ $(BUILD)/fuzzer: $(filter-out %/runtime/main.o,$(OBJECTS)) $(BUILD)/objects/test
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 lint: $(BUILD)/sojourn
-	@tools/setup.sh check lint
+	@tools/setup.sh check lint python
+	@$(PYTHON) -m ruff format --quiet --diff . && $(PYTHON) -m ruff check --quiet . && $(PYTHON) -m mypy
 	@clang-format --dry-run --Werror $(C_FILES)
 	luacheck --quiet .
 	tools/check_layout.sh
@@ -143,6 +160,7 @@ $(BUILD)/peak: tests/bench/peak.c | dependencies
 format:
 	@clang-format -i $(C_FILES)
 	stylua $(LUA_FOLDERS)
+	@$(PYTHON) -m ruff format --quiet .
 
 docs: $(BUILD)/sojourn
 	$(BUILD)/sojourn tools/reference.lua > docs/api.md

@@ -9,7 +9,16 @@ set -eu
 place() {
     case $1 in
     envs/*) echo "sojourn/$1" ;;
+    *.py) echo "sojourn/envs/gym/$(basename "$1" .py).lua" ;;
     *) echo "sojourn/${1#*/}" ;;
+    esac
+}
+
+# A file of Python becomes a module that returns its text.
+as_lua() {
+    case $1 in
+    *.py) echo 'return [==[' && cat "$1" && echo ']==]' ;;
+    *) cat "$1" ;;
     esac
 }
 
@@ -32,7 +41,7 @@ for file in "$@"; do
     path=$(place "$file")
     module=${path%.lua}
     echo "{\"$(echo "${module%/init}" | tr / .)\", \"=$path\", (const unsigned char *)"
-    LC_ALL=C sed -e 's/[\\"?]/\\&/g' -e 's/^/"/' -e 's/$/\\n"/' "$file"
-    echo ", $(wc -c < "$file")},"
+    as_lua "$file" | LC_ALL=C sed -e 's/[\\"?]/\\&/g' -e 's/^/"/' -e 's/$/\\n"/'
+    echo ", $(as_lua "$file" | wc -c)},"
 done
 echo '{0}};'

@@ -1,9 +1,9 @@
 #!/bin/sh
-# What Sojourn needs from the system, in the groups build, test, fuzz and lint.
+# What Sojourn needs from the system, in the groups build, test, fuzz, arm, lint and python.
 #
 #   setup.sh check GROUP...     names what is missing, and fails if anything is
 #   setup.sh install GROUP...   installs what is missing, on Debian and its kin
-#   setup.sh include-flags | library-flags | tools-folder
+#   setup.sh include-flags | library-flags | tools-folder | python
 #
 # Headers are looked for as the build does it: with CC, CPPFLAGS, CFLAGS and what pkg-config says.
 set -eu
@@ -13,6 +13,9 @@ compiler=${CC:-cc}
 # Debian lacks lua-language-server. It comes from conda-forge, through micromamba, into this folder.
 tools=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/sojourn/tools
 PATH=$PATH:$tools/bin
+
+# So does the Python that the tests of the two bridges use. SOJOURN_PYTHON names another.
+python=${SOJOURN_PYTHON:-$tools-python/bin/python}
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
@@ -34,6 +37,8 @@ has_header() {
     # The flags may hold quotes, which the shell reads in a recipe of make too.
     echo "#include <$1>" | eval "$compiler $(include_flags) ${CPPFLAGS:-} ${CFLAGS:-} -E -x c -" >/dev/null 2>&1
 }
+
+has_library() { PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep -qF "$1"; }
 
 has_lua_module() {
     for folder in /usr/share /usr/local/share "${HOME:-}/.luarocks/share"; do
@@ -64,6 +69,8 @@ missing() {
         has_lua_module busted/runner.lua || echo "lua-busted busted, for Lua 5.4"
         has script || echo "bsdutils script, from util-linux, which gives the prompt's tests a terminal"
         [ -e /usr/share/i18n/locales/de_DE ] || echo "locales the sources of locales, for one with a decimal comma"
+        has_library librsvg-2.so.2 || echo "librsvg2-2 librsvg, for charts as PDF and PNG"
+        [ -d /usr/share/fonts ] || echo "fonts-dejavu-core a font for their text"
         has mpirun || echo "openmpi-bin Open MPI"
         has ip || [ -x /usr/sbin/ip ] || echo "iproute2 ip, which gives the tests of MPI a network of their own"
         ;;
@@ -77,6 +84,10 @@ missing() {
         echo "#include <stdio.h>" | aarch64-linux-gnu-gcc -E -x c - >/dev/null 2>&1 ||
             echo "libc6-dev-arm64-cross the C library for 64-bit Arm"
         has qemu-aarch64 || echo "qemu-user QEMU's emulator of single programs"
+        ;;
+    python)
+        "$python" -c 'import gymnasium, mypy, pytest, ruff, setuptools' 2>/dev/null ||
+            echo "- a Python with Gymnasium, pytest, Ruff, mypy and setuptools (conda-forge)"
         ;;
     lint)
         has clang-format || echo "clang-format clang-format"
@@ -93,14 +104,19 @@ case $action in
 include-flags) include_flags && exit ;;
 library-flags) pkg-config --libs "$(lua_package)" jansson && exit ;;
 tools-folder) echo "$tools" && exit ;;
+python) echo "$python" && exit ;;
 esac
 
 wanted=$(for group in "$@"; do missing "$group"; done)
 [ -n "$wanted" ] || exit 0
 
-if [ "$action" = install ] && echo "$wanted" | grep -q '^- ' && has micromamba; then
-    micromamba create -y -q -p "$tools" --override-channels -c conda-forge lua-language-server=3.17.1
-fi
+from_conda() { # START_OF_WHAT_IS_MISSING FOLDER PACKAGE...
+    [ "$action" = install ] && echo "$wanted" | grep -q "^- $1" && has micromamba || return 0
+    shift
+    micromamba create -y -q --override-channels -c conda-forge -p "$@"
+}
+from_conda lua-language-server "$tools" lua-language-server=3.17.1
+from_conda "a Python" "$tools-python" gymnasium=1.3 pytest ruff=0.16 mypy=1.20 pip setuptools types-setuptools
 
 packages=$(echo "$wanted" | grep -v '^- ' | cut -d ' ' -f 1 | tr '\n' ' ')
 if [ "$action" = install ] && has apt-get && [ -n "$packages" ]; then

@@ -86,80 +86,113 @@ local function interpolated(curve, places)
   end)
 end
 
---- The mean curve of some runs and its band, over the stretch that all of them cover.
+--- The curves of some runs, one for each seed, over the stretch that all of them cover.
 ---@param runs compare.Record[]
 ---@param curves table<compare.Record, { x: number[], y: number[] }>
 ---@return table?
-local function mean_curve(runs, curves)
+local function curves_by_seed(runs, curves)
   runs = tables.filter(runs, function(record) return curves[record] end)
   local first, last = -math.huge, math.huge
   for _, record in ipairs(runs) do
     first, last = math.max(first, curves[record].x[1]), math.min(last, curves[record].x[#curves[record].x])
   end
   local inside = tables.filter(runs[1] and curves[runs[1]].x or {}, function(x) return x >= first and x <= last end)
-  local series, count = { x = {}, y = {}, low = {}, high = {} }, math.min(#inside, MOST_POINTS)
+  local series, count = { x = {}, runs = {} }, math.min(#inside, MOST_POINTS)
   for index = 1, count do
     series.x[index] = inside[1 + (index - 1) * (#inside - 1) // math.max(1, count - 1)]
   end
   local values = tables.map(runs, function(record) return interpolated(curves[record], series.x) end)
   for index = 1, count do
-    local mean = stats.student(estimates.by_seed(runs, function(_, run) return values[run][index] end).values)
-    series.y[index], series.low[index], series.high[index] = mean.value, mean.low or (0 / 0), mean.high or (0 / 0)
+    for seed, value in ipairs(estimates.by_seed(runs, function(_, run) return values[run][index] end).values) do
+      series.runs[seed] = series.runs[seed] or {}
+      series.runs[seed][index] = value
+    end
   end
   return count > 0 and series or nil
 end
 
---- A column of `metrics.csv` over training, as each group's mean and its band.
----@param comparison run.Comparison
----@param column? string the metric's, or else its validation's, unless given
----@param across? string `total_steps` unless given, or `iteration` where no steps are counted
----@return plot.Chart?
-function charts.curves(comparison, column, across)
-  local shown, metric, logged = leading(comparison, MOST_CURVES), comparison.metric, {}
-  local names, has = column and { column } or { metric.name, "validation_" .. metric.name }, {}
-  for _, group in ipairs(shown) do
+--- Some columns of the `metrics.csv` of each finished run.
+---@param groups run.Group[]
+---@param names string[]
+---@return table<compare.Record, table<string, number[]>> logged
+---@return table<string, true> present the columns that any run has
+---@return boolean counts_steps whether all count their steps
+local function read_logs(groups, names)
+  local logged, present, counts_steps = {}, {}, true
+  for _, group in ipairs(groups) do
     for _, record in ipairs(tables.filter(group.runs, function(run) return run.state == "finished" end)) do
-      local columns = metrics_reader.metrics(
-        record.path .. "/metrics.csv",
-        tables.join(names, { "iteration", across or "total_steps" })
-      )
+      local columns = metrics_reader.metrics(record.path .. "/metrics.csv", tables.join(names, { "iteration" }))
       local steps = columns.total_steps or {}
-      has.no_steps = has.no_steps or columns.iteration and (steps[#steps] or 0) <= 0
-      logged[record], has[1] = columns, has[1] or columns[names[1]]
+      if columns.iteration and (steps[#steps] or 0) <= 0 then counts_steps = false end
+      for name in pairs(columns) do
+        present[name] = true
+      end
+      logged[record] = columns
     end
   end
-  column, across = has[1] and names[1] or names[#names], across or has.no_steps and "iteration" or "total_steps"
-  local curves, series = {}, {}
-  for record, columns in pairs(logged) do
-    curves[record] = run_charts.series(columns, across, column)
-  end
-  for _, group in ipairs(shown) do
-    local curve = mean_curve(group.runs, curves)
-    series[#series + 1] = curve and tables.merge(curve, { name = label_of(comparison, group) })
-  end
-  if not series[1] then return nil end
+  return logged, present, counts_steps
+end
 
-  local is_metric = column == metric.name or column == "validation_" .. metric.name
-  local levels = tables.map(
-    is_metric and common_rivals(shown) or {},
-    function(rival) return { name = rival.name .. ", on test inputs", y = rival.mean } end
-  )
-  local values = tables.join(tables.pluck(levels, "y"), table.unpack(tables.pluck(series, "y")))
+--- The stretch of the axis that holds the lines. A wide band is cut, as it would flatten them.
+---@param chart plot.Chart
+---@return { log_y: boolean, y_min: number, y_max: number }
+local function heights_of(chart)
+  local rows = tables.filter(chart:rows(), function(row) return row.y end)
+  local function known(name)
+    return tables.filter(tables.map(rows, function(row) return row[name] or row.y end), function(y) return y == y end)
+  end
+  local values, bands = known "y", tables.join(known "y", known "low", known "high")
   local low, high, log_y = stats.quantile(values, 0), stats.quantile(values, 1), run_charts.needs_log_axis(values)
-  local bands = tables.join(table.unpack(tables.join(tables.pluck(series, "low"), tables.pluck(series, "high"))))
-  bands = tables.join(values, tables.filter(bands, function(value) return value == value end))
-  return plot.lines { -- a wide band is cut, as it would flatten the means
-    title = column == metric.name and "Learning curves, in training"
-      or is_metric and "Learning curves, in validation"
-      or nil,
-    x_label = across == "total_steps" and "steps" or across,
-    y_label = is_metric and page.axis_label(metric) or column,
-    series = series,
-    levels = levels,
+  return {
     log_y = log_y,
     y_min = math.max(stats.quantile(bands, 0), log_y and low / 1.5 or low - (high - low) / 4),
     y_max = math.min(stats.quantile(bands, 1), log_y and high * 1.5 or high + (high - low) / 4),
   }
+end
+
+--- Columns of `metrics.csv` over training, as each group's mean and its band.
+---@param comparison run.Comparison
+---@param wanted? string|string[] the metric's, or else its validation's, unless given
+---@param across? string `total_steps` unless given, or `iteration` where no steps are counted
+---@param band? string
+---@return plot.Chart?
+---@return string? missing a column that no run has
+function charts.curves(comparison, wanted, across, band)
+  local shown, metric, series = leading(comparison, MOST_CURVES), comparison.metric, {}
+  local of_metric = { metric.name, "validation_" .. metric.name }
+  local names = type(wanted) == "table" and wanted or { wanted }
+  local logged, present, counts_steps =
+    read_logs(shown, tables.join(names[1] and names or of_metric, { across or "total_steps" }))
+  names = names[1] and names or { present[metric.name] and metric.name or of_metric[2] }
+  across = across or counts_steps and "total_steps" or "iteration"
+  for _, name in ipairs(names) do
+    local curves, before = {}, #series
+    for record, columns in pairs(logged) do
+      curves[record] = run_charts.series(columns, across, name)
+    end
+    for _, group in ipairs(shown) do
+      local curve, label = curves_by_seed(group.runs, curves), label_of(comparison, group)
+      if names[2] then label = shown[2] and ("%s, %s"):format(name, label) or name end
+      series[#series + 1] = curve and tables.merge(curve, { name = label })
+    end
+    if #series == before then return nil, name end
+  end
+
+  local is_metric = #tables.filter(names, function(name) return tables.find(of_metric, name) end) == #names
+  local titles = { [metric.name] = "Learning curves, in training", [of_metric[2]] = "Learning curves, in validation" }
+  local options = {
+    title = not names[2] and titles[names[1]] or nil,
+    x_label = across == "total_steps" and "steps" or across,
+    y_label = is_metric and page.axis_label(metric) or not names[2] and names[1] or nil,
+    series = series,
+    band = band,
+    marks = tables.map(comparison.settings.marks or {}, function(x) return { x = x } end),
+    levels = tables.map(
+      is_metric and common_rivals(shown) or {},
+      function(rival) return { name = rival.name .. ", on test inputs", y = rival.mean } end
+    ),
+  }
+  return plot.lines(tables.merge(options, heights_of(plot.lines(options))))
 end
 
 --- The groups' means against one option, if it takes three or more numbers.
@@ -204,7 +237,8 @@ end
 function charts.all(comparison)
   local found = {}
   local function add(name, chart) found[#found + 1] = chart and { name = name, chart = chart } end
-  add("curves", charts.curves(comparison, comparison.settings.curve, comparison.settings.x))
+  local settings = comparison.settings
+  add("curves", (charts.curves(comparison, settings.curve, settings.x, settings.band)))
   add("groups", charts.groups(comparison))
   for _, key in ipairs(table.move(comparison.keys, 1, MOST_OPTIONS, 1, {})) do
     add("by_" .. key:gsub("[^%w_.-]", "_"), against_option(comparison, key))

@@ -19,8 +19,13 @@ local run = {}
 ---@field at_least? table<string, number> Limits from below.
 ---@field by? string[] The options to group by. By default, those that differ.
 ---@field policy? string Whose scores are compared. Default: "learned".
----@field curve? string The column of `metrics.csv` that the curves show, if not the metric's.
+---@field curve? string[]|string The column of `metrics.csv` that the curves show, or several as in [a,b]. By default
+--- it is the metric's.
 ---@field x? string The column that they run along. By default it is `total_steps`.
+---@field band? "interval"|"standard_error"|"deviation"|"range"|"quartiles"|"none" How the seeds of a curve are summed
+--- up. By default it is the 95% interval of the mean, but the range if there are fewer than five.
+---@field marks? number[] The places along the curves that get an upright line, such as those of task switches.
+---@field figures? "pdf"|"png" Writes each plot in this format too.
 ---@field out? Path The folder to write the tables, the plots and the report to.
 local SCHEMA = options.annotated(..., "run.compare.options")
 

@@ -13,6 +13,7 @@ local limits = require "sojourn.stats.limits"
 local metrics_reader = require "sojourn.folder.metrics_reader"
 local numbered = require "sojourn.folder.numbered"
 local page = require "sojourn.report.page"
+local plot = require "sojourn.plot"
 local records = require "sojourn.compare.records"
 local tables = require "sojourn.core.tables"
 local tabular = require "sojourn.report.tabular"
@@ -156,19 +157,20 @@ function Comparison:table(format)
   return csv.encode(self:rows(), { columns = tables.join(option_columns(self.keys), GROUP_COLUMNS) })
 end
 
---- A column of `metrics.csv` over training: the mean and the 95% band of each of the best groups.
----@param column? string the metric's unless given
----@param x? string `total_steps` unless given
+--- A chart of some columns of `metrics.csv` over training, with a line and a band for each of the best groups.
+---@param column? string|string[] One column or several. By default it is the metric's.
+---@param x? string The column that they run along. By default it is `total_steps`.
+---@param band? string A kind of band, as in `plot.lines`.
 ---@return plot.Chart
-function Comparison:curves(column, x)
-  local chart = charts.curves(self, column or self.settings.curve, x or self.settings.x)
+function Comparison:curves(column, x, band)
+  local settings = self.settings
+  types.check(column or "", "string|string[]", "curves: the column")
+  local chart, missing = charts.curves(self, column or settings.curve, x or settings.x, band or settings.band)
   if chart then return chart end
   if not self.groups[1].mean then fail("compare: no group has a score, and so none has a curve") end
   local _, known = metrics_reader.metrics(self.groups[1].runs[1].path .. "/metrics.csv")
-  local wanted = (x or self.settings.x) and not tables.find(known, x or self.settings.x) and (x or self.settings.x)
-    or column
-    or self.settings.curve
-    or self.metric.name
+  x = x or settings.x
+  local wanted = x and not tables.find(known, x) and x or (column or settings.curve) and missing or self.metric.name
   return fail("compare: the runs log no %s; %s", wanted, text.suggest(wanted, known))
 end
 
@@ -189,7 +191,9 @@ function Comparison:write_parts(folder)
   }
   files.make_folder(folder .. "/plots")
   for _, entry in ipairs(charts.all(self)) do
-    entry.chart:save(folder .. "/plots/" .. entry.name)
+    local stem = folder .. "/plots/" .. entry.name
+    entry.chart:save(stem)
+    if self.settings.figures then plot.convert(stem .. ".svg", stem .. "." .. self.settings.figures) end
     parts[#parts + 1] = page.figure(entry.chart:svg())
   end
   local started = tables.filter(self.runs, function(record) return record.options.experiment end)

@@ -30,11 +30,33 @@ function scripts.is_path(name) return type(name) == "string" and name:find("%.lu
 ---@return boolean
 function scripts.is_library(name) return type(name) == "string" and name:find("%.so$") ~= nil end
 
+--- Whether a name stands for a Gymnasium env, by its id or by a Python file.
+---@param name any
+---@return boolean
+function scripts.is_python(name) return type(name) == "string" and (name:find("^gym:.") or name:find("%.py$")) ~= nil end
+
+--- Whether a name stands for code of any of those kinds.
+---@param name any
+---@return boolean
+function scripts.is_code(name) return scripts.is_path(name) or scripts.is_library(name) or scripts.is_python(name) end
+
 --- Whether a folder is that of a training run, whose files are data and not the user's inputs.
 ---@param folder string
 ---@return boolean
 function scripts.holds_run(folder)
   return files.kind(folder .. "/config.json") ~= nil and files.kind(folder .. "/checkpoints") ~= nil
+end
+
+---@param named string
+---@param path string from the root
+---@param within? string
+local function refuse_in_run(named, path, within)
+  while path ~= "/" do
+    path = files.split(path)
+    if within and path == files.absolute(within) or not within and scripts.holds_run(path) then
+      fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", named)
+    end
+  end
 end
 
 --- Fails if a name, or any among some options, is that of a script or a library inside a run folder. For names that
@@ -45,14 +67,13 @@ function scripts.refuse_stored(named, within)
   for _, value in pairs(type(named) == "table" and named or {}) do
     scripts.refuse_stored(value, within)
   end
-  local is_code = (scripts.is_path(named) or scripts.is_library(named)) and files.kind(named)
-  local folder = is_code and files.absolute(named) or "/"
-  while folder ~= "/" do
-    folder = files.split(folder)
-    if within and folder == files.absolute(within) or not within and scripts.holds_run(folder) then
-      fail("%s is stored in a run folder, which is never run; read it, copy it elsewhere and name the copy", named)
-    end
-  end
+  if scripts.is_code(named) and files.kind(named) then refuse_in_run(named, files.absolute(named), within) end
+end
+
+--- Fails if a command is a file inside a run folder.
+---@param command string
+function scripts.refuse_stored_program(command)
+  if command:find("/") and files.kind(command) then refuse_in_run(command, files.absolute(command)) end
 end
 
 --- The path of the user's script whose code has led here, if any.

@@ -67,7 +67,7 @@ end
 ---@param column csv.Located
 ---@param reject csv.Rejecter
 ---@return csv.Converter
-local function text_converter(column, reject)
+function cells.text_converter(column, reject)
   if not column.type then
     return function(cell) return cell ~= "" and cells.unguarded(cell) or nil end
   end
@@ -89,7 +89,7 @@ function cells.converters(opened, columns, options, reject)
   reject = reject or function(fault) fail("%s, %s", opened.path, fault) end
   local ahead, habits = opened:peek(), { decimal = options.decimal, delimiter = opened.delimiter }
   local converters = tables.map(columns, function(column)
-    if not column.type or column.type == "string" then return text_converter(column, reject) end
+    if not column.type or column.type == "string" then return cells.text_converter(column, reject) end
     local sample = tables.map(ahead, function(record) return cell_of(column, record) end)
     return number_converter(opened.path, column, sample, habits, options, reject)
   end)

@@ -6,9 +6,10 @@
 #include "core/interrupt.h"
 #include "core/modules_lua.h"
 #include "core/scope.h"
+#include "csv/reader_lua.h"
 
 enum { ROWS = 5, LINES, ROW }; /* places on the stack */
-enum { MOST_CELL_BYTES = 1 << 20, MOST_COLUMNS = 100000 };
+enum { MOST_COLUMNS = 100000 };
 enum { STRICT = CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL }; /* the last reports empty lines too */
 
 typedef struct {
@@ -24,7 +25,7 @@ static const char *const LONG_CELL = "a cell can hold at most 1 MiB";
 
 static void close_reader(void *reader) { csv_free(&((Reader *)reader)->parser); }
 
-static bool is_blank(const char *text, size_t length) {
+bool csv_is_blank(const char *text, size_t length) {
     while (length > 0 && isspace((unsigned char)text[length - 1]))
         length--;
     return length == 0;
@@ -38,7 +39,7 @@ static void on_cell(void *text, size_t length, void *context) {
         reader->problem = length > MOST_CELL_BYTES ? LONG_CELL : "a row can have at most 100000 cells";
         return;
     }
-    reader->row_is_filled = reader->row_is_filled || !is_blank(text, length);
+    reader->row_is_filled = reader->row_is_filled || !csv_is_blank(text, length);
     lua_pushlstring(reader->L, text ? text : "", length);
     lua_rawseti(reader->L, ROW, ++reader->cells);
 }
@@ -84,7 +85,7 @@ static void feed(Reader *reader, const char *text, size_t length) {
             parser->quoted ? "a quote is opened and not closed within 1 MiB, the most for a cell" : LONG_CELL;
 }
 
-static size_t end_of_line(const char *text, size_t start, size_t length) {
+size_t csv_end_of_line(const char *text, size_t start, size_t length) {
     size_t end = start;
     while (end < length && text[end] != '\n' && text[end] != '\r')
         end++;
@@ -110,7 +111,7 @@ static int parse(lua_State *L) {
         lua_newtable(L);
 
     for (size_t start = 0, end = 0; start < length && !reader->problem; start = end, reader->line++) {
-        end = end_of_line(text, start, length);
+        end = csv_end_of_line(text, start, length);
         if (reader->between_rows) {
             row_start = start;
             reader->row_line = reader->line;
@@ -151,4 +152,5 @@ static int quote(lua_State *L) {
 }
 
 NATIVE_MODULE("sojourn.csv.native", .prefix = "csv.",
-              .functions = BINDINGS(BIND(parse), BIND(plain_number), BIND(quote)))
+              .functions = BINDINGS(BIND(parse), BIND(plain_number), BIND(quote), {"split", csv_split},
+                                    {"rows", csv_rows}))

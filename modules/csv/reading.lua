@@ -4,6 +4,7 @@ local fail = require "sojourn.core.fail"
 local shape = require "sojourn.csv.shape"
 local sheet = require "sojourn.csv.sheet"
 local tables = require "sojourn.core.tables"
+local tabulating = require "sojourn.csv.tabulating"
 local types = require "sojourn.core.types"
 
 local resolve = declarations.checker(...)
@@ -69,6 +70,27 @@ function csv.read(path, options)
   local opened <close> = open("csv.read", path, options)
   local rows, lines = opened:read()
   return rows, tables.pluck(opened.columns, "name"), lines
+end
+
+--- Reads a whole file as `csv.read` does, and gives it by columns. A column of numbers is a tensor: int64 if they are
+--- all whole, and otherwise float64, with NaN where one is missing. One of `true` and `false` is a tensor of bool. Any
+--- other is a list of strings.
+---
+---     sojourn.csv.write("costs.csv", { load = { 0.5, 0.9 }, cost = sojourn.tensor.new { 1, 9 } })
+---     print(sojourn.csv.read_columns("costs.csv").cost:mean())
+---@param path Path
+---@param options? csv.read.options
+---@return table<string, Tensor|string[]> columns by name
+---@return string[] names in the file's order
+---@return integer[] lines of the rows
+function csv.read_columns(path, options)
+  local opened <close> = open("csv.read_columns", path, options)
+  local lists, lines = opened:read_columns()
+  local names, columns = tables.pluck(opened.columns, "name"), {}
+  for index, name in ipairs(names) do
+    columns[name] = tabulating.as_tensor(lists[index])
+  end
+  return columns, names, lines
 end
 
 --- The options of a `csv.Shape`, declared for an env that reads a file: `options = { ..., csv.shape_options() }`.

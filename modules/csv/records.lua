@@ -28,6 +28,9 @@ local BYTES_TO_JUDGE_BY = 1 << 16
 ---@field package rows string[][] of the present piece
 ---@field package lines integer[] of those rows
 ---@field package taken integer of those rows
+---@field package piece string which those rows are of
+---@field package first_line integer of that piece
+---@field package ahead string[] the pieces that have been read and not yet taken, the last one first
 ---@field package rest string a row that goes on in the next piece
 ---@field package line integer at which the next piece, or that row, starts
 ---@overload fun(): string[]?, integer
@@ -113,9 +116,42 @@ function Records:cleared(piece)
 end
 
 ---@package
+---@return boolean
+function Records:has_ended() return self.pieces.has_ended == true and not self.ahead[1] end
+
+---@package
+---@return string?
+function Records:next_piece()
+  if self.ahead[1] then return table.remove(self.ahead) end
+  local piece = self.pieces()
+  return piece and self:cleared(piece)
+end
+
+--- The present piece and all that follow. Their records are still to be taken.
+---@return string[] pieces
+---@return integer first_line
+---@return integer taken the records at its start that have been taken already
+function Records:look_to_end()
+  local parts = { self.piece }
+  for piece in self.next_piece, self do
+    parts[#parts + 1] = piece
+  end
+  for index = #parts, 2, -1 do
+    table.insert(self.ahead, parts[index])
+  end
+  return parts, self.first_line, self.taken
+end
+
+--- Counts all the records as taken.
+function Records:skip_to_end()
+  self.ahead, self.taken = {}, #self.rows
+end
+
+---@package
 ---@param piece string the row that has yet to end, and what follows it
 function Records:take(piece)
-  local rows, lines, rest, line = parse(piece, self.delimiter, self.line, not self.pieces.has_ended)
+  local rows, lines, rest, line = parse(piece, self.delimiter, self.line, not self:has_ended())
+  self.piece, self.first_line = piece, self.line
   if not rows then fail("%s, %s", self.path, lines) end
   if #rest > source.MOST_LINE_BYTES then fail("%s, line %d: a row can hold at most 16 MiB", self.path, line) end
   self.rows, self.lines, self.taken, self.rest, self.line = rows or {}, lines, 0, rest, line
@@ -126,11 +162,11 @@ end
 ---@return boolean
 function Records:fill()
   while self.taken >= #self.rows do
-    if self.pieces.has_ended then return false end
+    if self:has_ended() then return false end
     -- A row that has yet to end is parsed again, so the text at least doubles each time.
     local parts, bytes = { self.rest }, 0
-    for piece in self.pieces do
-      parts[#parts + 1], bytes = self:cleared(piece), bytes + #piece
+    for piece in self.next_piece, self do
+      parts[#parts + 1], bytes = piece, bytes + #piece
       if bytes >= math.min(#self.rest, source.MOST_LINE_BYTES - #self.rest) then break end
     end
     self:take(table.concat(parts))
@@ -170,7 +206,8 @@ function records.open(pieces, start, options, delimiters, judge)
   elseif options.comment and not options.comment:find("^%S[^\r\n]*$") then
     fail("comment must be the mark that starts one, such as #, got %s", text.show(options.comment))
   end
-  local opened = setmetatable({ path = pieces.path, pieces = pieces, options = options }, Records --[[@as table]])
+  local opened =
+    setmetatable({ path = pieces.path, pieces = pieces, options = options, ahead = {} }, Records --[[@as table]])
   opened.delimiter, opened.line, opened.lines_to_skip = delimiters[1], 1, options.skip_lines or 0
   local piece, position = opened:cleared(start), 1
   while not piece:find("[^\r\n]") and not pieces.has_ended do

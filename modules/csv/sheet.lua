@@ -1,4 +1,5 @@
 --- An open CSV file, whose header has been found and whose rows come as tables.
+local bulk = require "sojourn.csv.bulk"
 local cells = require "sojourn.csv.cells"
 local columns = require "sojourn.csv.columns"
 local fail = require "sojourn.core.fail"
@@ -193,16 +194,38 @@ function Sheet:start_rows()
   end
 end
 
---- All the rows, and their lines. A column with no type becomes numbers if it holds only those.
+---@package
 ---@return table[] rows
 ---@return integer[] lines
-function Sheet:read()
+function Sheet:read_one_by_one()
   local rows, lines = {}, {}
   for row, line in self.rows do
     rows[#rows + 1], lines[#lines + 1] = row, line
   end
   cells.infer_numbers(rows, lines, self.columns, self.habits, self.records.path)
   return rows, lines
+end
+
+--- All the rows, and their lines. A column with no type becomes numbers if it holds only those.
+---@return table[] rows
+---@return integer[] lines
+function Sheet:read()
+  local lists, lines = bulk.read(self)
+  if not lists then return self:read_one_by_one() end
+  return bulk.rows(lists, tables.pluck(self.columns, "name"), #lines), lines
+end
+
+--- The same as a list for each column, in which a missing value is false.
+---@return any[][] lists
+---@return integer[] lines
+function Sheet:read_columns()
+  local lists, their_lines = bulk.read(self)
+  if lists then return lists, their_lines end
+  local rows, lines = self:read_one_by_one()
+  local function list_of(column)
+    return tables.map(rows, function(row) return row[column.name] or false end)
+  end
+  return tables.map(self.columns, list_of), lines
 end
 
 ---@param path string

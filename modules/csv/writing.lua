@@ -4,6 +4,7 @@ local fail = require "sojourn.core.fail"
 local files = require "sojourn.core.files"
 local native = require "sojourn.csv.native"
 local tables = require "sojourn.core.tables"
+local tabulating = require "sojourn.csv.tabulating"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 local types = require "sojourn.core.types"
@@ -12,6 +13,8 @@ local resolve = require("sojourn.core.options").checker(...)
 
 ---@class sojourn.csv
 local csv = {}
+
+local ROWS_AT_ONCE = 4096
 
 ---@param value any
 ---@param column any
@@ -70,12 +73,45 @@ end
 ---@field columns? string[] The first columns, in order. Any others follow by name. Lists and tensors take these as
 --- their header.
 
---- The text that `csv.write` writes.
----@param rows table[]|number[]|Tensor
+--- It takes a stretch of rows at a time, so that no string is kept for each cell.
+---@param columns csv.Columns
+---@param first string[] the names that come first
+---@return string
+local function encode_columns(columns, first)
+  for _, name in ipairs(first) do
+    if not columns.values[name] then
+      fail("csv.write: there is no column %s; %s", text.show(name), text.suggest(name, columns.names))
+    end
+  end
+  local names = tables.join(first, tables.filter(columns.names, function(name) return not tables.find(first, name) end))
+  local parts = { header_of(names) }
+  for start = 1, columns.length, ROWS_AT_ONCE do
+    local count, lines, cells = math.min(ROWS_AT_ONCE, columns.length - start + 1), {}, {}
+    local lists = tables.map(names, function(name)
+      local values = columns.values[name] ---@type any
+      if tensor.is_tensor(values) then return values:narrow(1, start, count):totable() end
+      return table.move(values, start, start + count - 1, 1, {})
+    end)
+    for row = 1, count do
+      for position, name in ipairs(names) do
+        cells[position] = cell_of(lists[position][row], name)
+      end
+      lines[row] = (cells[2] or cells[1] ~= "") and table.concat(cells, ",") or '""'
+    end
+    parts[#parts + 1] = table.concat(lines, "\n") .. "\n"
+  end
+  return table.concat(parts)
+end
+
+--- The text that `csv.write` would write.
+---@param rows table|Tensor
 ---@param options? csv.write.options
 ---@return string
 function csv.encode(rows, options)
   local names = resolve("csv.write", options).columns or {}
+  if type(rows) == "table" and next(rows) and rows[1] == nil then
+    return encode_columns(tabulating.columns(rows), names)
+  end
   if tensor.is_tensor(rows) then
     local matrix = rows --[[@as Tensor]]
     if matrix:dim() > 2 then fail("csv.write: expected a vector or a matrix, got shape %s", text.show(matrix.shape)) end
@@ -94,10 +130,16 @@ function csv.encode(rows, options)
   return header_of(header) .. table.concat(tables.map(rows, function(row) return line_of(row, keys) end))
 end
 
---- Writes rows (tables by column name, or lists) or a tensor, under a header. Numbers keep every digit, and text that
---- a spreadsheet would take for a formula gets an apostrophe before it.
+--- Writes a table under a header. It may be a list of rows, which are lists or tables by column name; a table of
+--- columns, which are lists or tensors; a vector or a matrix; or a rollout, which gets a line for each step of each row.
+--- Numbers keep every digit. Text that a spreadsheet would take for a formula gets an apostrophe before it.
+---
+---     sojourn.csv.write("rows.csv", { { step = 1, reward = 0.5 }, { step = 2, reward = 0.7 } })
+---     sojourn.csv.write("columns.csv", { step = sojourn.tensor.range(1, 2), reward = { 0.5, 0.7 } })
+---     local env = sojourn.envs.make("cartpole", { copies = 2 })
+---     sojourn.csv.write("steps.csv", sojourn.rl.Collector(env, env:baseline "random"):collect(10))
 ---@param path Path
----@param rows table[]|number[]|Tensor
+---@param rows table|Tensor
 ---@param options? csv.write.options
 function csv.write(path, rows, options) files.write(path, csv.encode(rows, options)) end
 

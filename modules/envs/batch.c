@@ -186,8 +186,9 @@ Tensor *batch_act(const Batch *batch, int rule, double parameter, Stream *stream
     return actions;
 }
 
-/* Packed int64 choices, or float64 values clipped to their bounds. One row needs no outer list. */
-static Tensor *checked_actions(const Batch *batch, Tensor *actions) {
+Tensor *batch_checked_actions(const Batch *batch, Tensor *actions) {
+    if (!check_started(batch))
+        return NULL;
     const SojournSetup *spaces = &batch->simulator->setup;
     int64_t width = action_width(spaces);
     bool flat =
@@ -246,7 +247,7 @@ bool batch_transition(Batch *batch, Tensor *actions, int64_t number, SojournOutc
     SojournCopy *copy = batch_copy(batch, 0);
     if (!simulator->env.transition || batch->rows != 1)
         return fail("%s: transitions need the hook transition, and a batch of one row", batch->name);
-    if (!check_started(batch) || (actions && !(actions = checked_actions(batch, actions))))
+    if (!check_started(batch) || (actions && !(actions = batch_checked_actions(batch, actions))))
         return false;
     if (!actions) {
         const bool started = start_episode(batch, copy, 1);
@@ -345,7 +346,7 @@ static bool step_stretch(void *work, int64_t first, int64_t end) {
 
 bool batch_step(Batch *batch, Tensor *actions, Division division, Transition *transition) {
     const bool timed = batch->simulator->setup.timed;
-    if (!check_started(batch) || !(actions = checked_actions(batch, actions)))
+    if (!(actions = batch_checked_actions(batch, actions)))
         return false;
     Shape rows = SHAPE(batch->rows);
     *transition = (Transition){.reward = tensor_zeros(FLOAT64, rows),

@@ -67,6 +67,9 @@ bool batch_reset(Batch *batch, Tensor *inputs);
 bool batch_observe(Batch *batch, Sight *sight);
 bool batch_step(Batch *batch, Tensor *actions, Division division, Transition *transition);
 
+/* Packed int64 choices, or float64 values clipped to their bounds. One row needs no outer list. */
+Tensor *batch_checked_actions(const Batch *batch, Tensor *actions);
+
 /* Notes all that the batch itself holds of its copies, and goes back to that. */
 bool batch_mark(Batch *batch);
 bool batch_rewind(Batch *batch);

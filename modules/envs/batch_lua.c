@@ -260,6 +260,11 @@ static int step(lua_State *L) {
     return 5;
 }
 
+static int checked_actions(lua_State *L) {
+    const Batch *batch = check_self(L);
+    return push_tensor(L, batch_checked_actions(batch, to_tensor(L, 2, "the actions", FLOAT64)));
+}
+
 static int mark(lua_State *L) {
     check_status(L, batch_mark(check_self(L)));
     return 0;
@@ -301,4 +306,4 @@ NATIVE_MODULE("sojourn.envs.native", .needs = "sojourn.tensor",
               .types = {{&simulator_type},
                         {&batch_type, "",
                          BINDINGS(BIND(spaces), BIND(reset), BIND(observe), BIND(step), BIND(measure), BIND(get_state),
-                                  BIND(set_state), BIND(mark), {"rewind", go_back})}})
+                                  BIND(set_state), BIND(checked_actions), BIND(mark), {"rewind", go_back})}})

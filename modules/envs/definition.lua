@@ -73,7 +73,8 @@ local envs = {}
 --- - `observe()` returns a list of numbers, a list of rows or a tensor.
 --- - `mask()` returns a boolean for each action, the groups one after another. Where one agent makes one choice, it may
 ---   return how many of the first actions are legal instead.
---- - `step(action)` returns the reward, whether the episode has terminated, and the duration if it is not 1.
+--- - `step(action)` returns the reward, whether the episode has terminated, and the duration if it is not 1. With
+---   `"truncated"` as the second result, the episode is cut off as by a time limit.
 --- - `metrics()` returns named figures of the episode. A pair such as `{ late_calls, calls }` is a ratio that is pooled
 ---   over episodes.
 --- - `active()` returns, for each agent, whether it is present.
@@ -170,12 +171,16 @@ end
 ---@return string[]
 function envs.list() return tables.sorted_keys(tables.merge(shipped, defined)) end
 
---- The definition that a name, a Lua file or a shared library (`./my_env.so`) stands for.
+--- The definition that a name stands for: a shipped env, a Lua file, a shared library (`./my_env.so`), a Python file
+--- or one of Gymnasium's envs (`gym:Acrobot-v1`).
 ---@param name string|envs.Definition
 ---@return envs.Definition
 function envs.find(name)
   if class.extends(name, Definition) then
     return name --[[@as envs.Definition]]
+  end
+  if scripts.is_python(name) then
+    return require("sojourn.envs.gym").find(name --[[@as string]])
   end
   if scripts.is_library(name) then
     return require("sojourn.envs.external").load(name --[[@as string]])

@@ -93,6 +93,7 @@ local envs = {}
 ---@field inputs? envs.Inputs The recorded ones of its purpose. Episode 1 plays the first, and after the last they go
 --- round.
 ---@field script? envs.Script The instances, if the env is written in Lua.
+---@field driver? gym.Driver What steps its copies, if they are in Python.
 ---@field package inputs_before? integer Its episodes are numbered from after this.
 ---@field package shown? envs.Shown
 ---@field package snapshot? store.Snapshot Of the instances as `setup` left them.
@@ -168,7 +169,7 @@ function Env:init(definition, given)
     instances[index] = setmetatable(instance, definition)
     if definition.setup then instance:setup() end
   end
-  self.model = instances[1]
+  self.model, self.driver = instances[1], declaration.start_driver and declaration.start_driver(self, instances)
   if not definition.spaces then fail("%s: the method spaces() is missing", self.name) end
   local spaces, limits = resolve("envs.Spaces", self.model:spaces(), self.name .. ": spaces()"), {}
   for _, limit in ipairs { "max_steps", "max_time", "warmup" } do
@@ -182,6 +183,7 @@ function Env:init(definition, given)
 
   local simulator = definition.simulator and self.model:simulator()
   if not simulator then
+    spaces.masked = self.driver and self.driver.described.is_masked
     simulator, self.script = scripted.simulator(instances, spaces)
   end
   self.batch =
@@ -295,6 +297,7 @@ end
 ---@return Tensor truncated
 ---@return envs.Info info
 function Env:step(actions)
+  if self.driver then self.driver:step(self.batch:checked_actions(actions)) end
   local observation, reward, terminated, truncated, info = sharing.step(self, actions)
   self.total_steps = self.total_steps + self.copies
   self:show(observation, info)

@@ -22,6 +22,7 @@ local function start(instance, rng, episode)
   local inputs = recorded.by_options[instance.options]
   instance.rng, instance.random_streams = rng, {}
   if inputs then instance.input_number = (episode - 1) % #inputs.data + 1 end
+  if getmetatable(instance).declaration.start_driver then return instance:reset(episode) end
   if instance.reset then instance:reset() end
 end
 
@@ -56,7 +57,7 @@ local function native_spaces(definition, spaces)
   local described = {
     agents = spaces.agents,
     observation = math.type(spaces.observation) and { spaces.observation } or spaces.observation,
-    masked = definition.mask ~= nil,
+    masked = definition.mask ~= nil and spaces.masked ~= false,
     partial = definition.active ~= nil,
   }
   if math.type(actions) or actions[1] then

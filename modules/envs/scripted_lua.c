@@ -181,7 +181,8 @@ static void step(const SojournCopy *copy, const SojournAction *action, SojournOu
     }
     if (lua_isnil(L, reward) || lua_isboolean(L, reward))
         refuse(&call, "the reward first", lua_isnil(L, reward) ? "nil" : "a boolean");
-    if (!lua_isnil(L, terminated) && !lua_isboolean(L, terminated))
+    outcome->truncated = ending == LUA_TSTRING && strcmp(lua_tostring(L, terminated), "truncated") == 0;
+    if (ending != LUA_TNIL && ending != LUA_TBOOLEAN && !outcome->truncated)
         refuse(&call, "the reward and then true or false", lua_pushfstring(L, "a %s", luaL_typename(L, terminated)));
     if (!lua_isnil(L, duration) && lua_type(L, duration) != LUA_TNUMBER)
         refuse(&call, "a number as the duration, its third result",
@@ -192,7 +193,7 @@ static void step(const SojournCopy *copy, const SojournAction *action, SojournOu
         refuse_count(&call, FLOAT64, agents, count);
     for (int64_t agent = count; agent < agents; agent++)
         outcome->rewards[agent] = outcome->rewards[0]; /* one number is everyone's reward */
-    outcome->terminated = lua_toboolean(L, terminated);
+    outcome->terminated = lua_toboolean(L, terminated) && !outcome->truncated;
     outcome->duration = lua_isnil(L, duration) ? 1 : lua_tonumber(L, duration);
     finish(&call);
 }

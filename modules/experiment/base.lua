@@ -70,6 +70,16 @@ function Experiment:make_env(changes)
   return env:remake(tables.merge(scoring, settings.scoring_changes(env.definition, options), changes))
 end
 
+--- Goes on to train on another env with the same spaces, as at a task switch. It sets `env`, and gives `collector` that
+--- env and new episodes. A learner that keeps more of its env overrides it.
+---@param env envs.Env
+function Experiment:switch_env(env)
+  if not self.collector then
+    fail("%s has no collector, so it needs a method switch_env of its own", self.declaration.name)
+  end
+  self.env, self.collector = env, sojourn.rl.Collector(env, self.collector.policy)
+end
+
 --- Whether training ends here, short of `iterations`: never, unless the experiment says otherwise. It is asked after
 --- each iteration and its validation, on the first rank. Once it has said yes, `resume` trains no further.
 ---@return boolean

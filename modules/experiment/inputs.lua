@@ -64,7 +64,8 @@ end
 --- Copies the scripts into the run, for the record.
 ---@param run run.Run
 function inputs.keep_scripts(run)
-  for _, path in ipairs(tables.filter(tables.sorted_keys(run.config.digests or {}), scripts.is_path)) do
+  local function is_script(path) return scripts.is_path(path) or scripts.is_python(path) end
+  for _, path in ipairs(tables.filter(tables.sorted_keys(run.config.digests or {}), is_script)) do
     local name, source = select(2, files.split(path)), files.read(path)
     while files.kind(run:file("scripts/" .. name)) and files.read(run:file("scripts/" .. name)) ~= source do
       name = "other_" .. name

@@ -198,6 +198,9 @@ end
 ---@return options.Option
 local function option_for(key, schema, env, place)
   key = SYNONYMS[key] or key
+  if key == "python" and not options.find(schema, key) and options.find(schema, "env.python") then
+    key = "env.python"
+  end
   local limit = tostring(key):gsub("^eval%.", "")
   if limits.read_key(limit) then return tables.merge(settings.LIMITS[1], { name = limit }) end
   local scoring = type(key) == "string" and (key:match("^eval%.env%.(.*)") or key:match("^eval%.(.*)"))
@@ -222,8 +225,7 @@ end
 ---@param value any
 ---@return boolean
 function settings.names_file(option, value)
-  local may = tostring(option.type):find("Path")
-    or option.name == "env" and (scripts.is_path(value) or scripts.is_library(value))
+  local may = tostring(option.type):find("Path") or option.name == "env" and scripts.is_code(value)
   return may and type(value) == "string" and files.kind(value) ~= nil or false
 end
 
@@ -234,6 +236,10 @@ end
 local function anchored(option, value)
   if tostring(option.type):find("Path%[%]") and tables.is_list(value) then
     return tables.map(value, function(item) return anchored(option, item) end)
+  end
+  if option.name:find("%.python$") and tostring(value):find("/") and files.kind(value) then
+    local folder, name = files.split(value) -- the name is a link, by which Python knows its virtual environment
+    return files.absolute(folder) .. "/" .. name
   end
   return settings.names_file(option, value) and files.absolute(value) or value
 end

@@ -13,7 +13,9 @@ local tables = require "sojourn.core.tables"
 ---@return run.Experiment
 return function(name, given)
   local loaded = scripts.is_path(name) and scripts.load(name --[[@as string]]) or name
-  local is_env = scripts.is_library(name) or class.extends(loaded, class.known["envs.Definition"] or {})
+  local is_env = scripts.is_library(name)
+    or scripts.is_python(name)
+    or class.extends(loaded, class.known["envs.Definition"] or {})
   -- An experiment goes before the env of its name.
   is_env = is_env or tables.find(sojourn.envs.list(), name) ~= nil and not attempt(definitions.find, name)
   if not is_env then return definitions.find(name) end

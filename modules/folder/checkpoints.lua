@@ -179,19 +179,18 @@ local function prepare(description, longest)
   end
 end
 
---- The policy that a checkpoint describes, or nil if it describes none.
----@param path string
+--- Builds a policy from its description.
+---@param path string for messages
+---@param described string JSON
+---@param weights table<string, Tensor> by their names in its state dict
 ---@return any # a module
-function checkpoints.policy(path)
-  local tensors, metadata = checkpoints.read(path)
-  if not metadata.policy then return nil end
-  local weights, longest = {}, 0
-  for name, values in pairs(tensors) do
+function checkpoints.build_policy(path, described, weights)
+  local longest = 0
+  for _, values in pairs(weights) do
     longest = math.max(longest, table.unpack(values.shape))
-    weights[name:match("^policy%.(.*)") or ""] = values
   end
   local built, policy = attempt(function()
-    local description = json.decode(metadata.policy)
+    local description = json.decode(described)
     prepare(description, longest)
     local module = nn.build(description)
     local wanted = module:state_dict()
@@ -202,6 +201,19 @@ function checkpoints.policy(path)
   end)
   if not built then fail("cannot load the policy of %s: %s", path, policy) end
   return policy
+end
+
+--- The policy that a checkpoint describes, or nil if it describes none.
+---@param path string
+---@return any # a module
+function checkpoints.policy(path)
+  local tensors, metadata = checkpoints.read(path)
+  if not metadata.policy then return nil end
+  local weights = {}
+  for name, values in pairs(tensors) do
+    weights[name:match("^policy%.(.*)") or "." .. name] = values
+  end
+  return checkpoints.build_policy(path, metadata.policy, weights)
 end
 
 --- The policy's state dict, found from the saved state alone, so that no class need be known.

@@ -101,7 +101,9 @@ function SetTransformer:forward(input)
   for _, block in ipairs(self.blocks) do
     rows = block(rows, { key_padding_mask = padding }) --[[@as Tensor]]
   end
-  if self.scorer then parts[1] = (self.scorer(rows) --[[@as Tensor]]):flatten(-2) end
+  if self.scorer then
+    parts[1] = (self.scorer(rows) --[[@as Tensor]]):flatten(-2)
+  end
   if self.others then
     local count = (~padding):sum(-1, true):to("float32"):log1p()
     parts[#parts + 1] = self.others(tensor.cat({ self.pool:forward(rows, padding), count }, -1))

@@ -134,6 +134,12 @@ function Canvas:axis_labels(x_label, y_label)
   if x_label then self:text((box.left + box.right) / 2, self.bounds.bottom + 13, x_label, "middle") end
 end
 
+--- Small words below all that has been drawn.
+---@param words string
+function Canvas:footnote(words)
+  self:text(self.box.right, self.bounds.bottom + 11, words, "end", { fill = "#666", font_size = 11 })
+end
+
 --- A column of keys. One with a `fill` is a square, and any other a line.
 ---@param entries { name: string, style: table }[]
 function Canvas:legend(x, entries)

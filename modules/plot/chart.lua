@@ -3,8 +3,10 @@ local class = require "sojourn.core.class"
 local crc32c = require("sojourn.core.checksum").crc32c
 local csv = require "sojourn.csv"
 local files = require "sojourn.core.files"
+local formats = require "sojourn.plot.formats"
 local remarks = require "sojourn.core.remarks"
 local system = require "sojourn.system"
+local tables = require "sojourn.core.tables"
 local types = require "sojourn.core.types"
 
 local resolve = require("sojourn.core.options").checker(...)
@@ -18,6 +20,8 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@field rows fun(self): table[] The data that it shows.
 ---@field protected sketch fun(self, options: plot.text.options): string[]
 local Chart = class.define "plot.Chart"
+
+local OTHER_FORMATS = { "eps", "gif", "jpeg", "jpg", "ps", "tif", "tiff", "webp" }
 
 --- The attribute by which a picture knows the data that was written with it.
 ---@param data string
@@ -35,16 +39,25 @@ local function is_free(path, data, old_picture)
   if present == data or present == "" then return true end
   if not old_picture then return false end
   if old_picture:find(" data-csv=", 1, true) then return old_picture:find(mark_of(present), 1, true) ~= nil end
-  return present:match("[^\n]*") == data:match("[^\n]*") -- a picture of the first release has no mark
+  return present:match("[^\n]*") == data:match("[^\n]*") -- only an SVG has a mark, and not one of the first release
 end
 
---- Writes the picture, and its data beside it under the same name with `.csv`. If a file of that name holds something
---- else, it is kept, and the data goes to `.chart.csv`.
+--- Writes the picture as PDF or PNG if the path ends so, and otherwise as SVG. Its data goes beside it: that of `a.svg`
+--- to `a.csv`, and that of `a.pdf` to `a.pdf.csv`. If such a file holds something else, it is kept, and the data goes
+--- to `a.chart.csv`.
+---
+---     sojourn.plot.lines({ y = { 1, 4, 9 } }):save("squares.png", { dpi = 300 })
 ---@param path Path
-function Chart:save(path)
+---@param given? plot.save.options
+function Chart:save(path, given)
   local stem = types.check(path, "Path", "Chart:save: the path"):gsub("%.svg$", "")
   local picture, data = self:svg(), csv.encode(self:rows(), { columns = self.columns })
-  local old_picture = files.kind(stem .. ".svg") == "file" and files.read(stem .. ".svg") or nil
+  local is_svg = not formats.format_of(path)
+  local old_picture = not is_svg and "" or files.kind(stem .. ".svg") == "file" and files.read(stem .. ".svg") or nil
+  if not is_svg then formats.render(picture, path, given) end
+  if tables.find(OTHER_FORMATS, stem:lower():match("%.(%a+)$")) then
+    remarks.add("A chart can be SVG, PDF or PNG, so this one is in %s.svg.", stem)
+  end
   local data_stem = stem
   while not is_free(data_stem .. ".csv", data, old_picture) do
     data_stem = data_stem .. ".chart"
@@ -54,7 +67,7 @@ function Chart:save(path)
   end
   -- Emptied first, so that a kill leaves no data beside a picture that disowns it.
   if files.kind(data_stem .. ".csv") then files.write(data_stem .. ".csv", "") end
-  files.write(stem .. ".svg", (picture:gsub("<svg[^>]*", "%0" .. mark_of(data), 1)))
+  if is_svg then files.write(stem .. ".svg", (picture:gsub("<svg[^>]*", "%0" .. mark_of(data), 1))) end
   files.write(data_stem .. ".csv", data)
 end
 

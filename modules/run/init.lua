@@ -24,6 +24,7 @@ local run = tables.gather("sojourn", {
 for part, names in pairs {
   ["sojourn.sweep.commands"] = { "sweep", "open_sweep", "resume_sweep" },
   ["sojourn.compare.commands"] = { "compare" },
+  ["sojourn.experiment.schedule"] = { "schedule" },
   ["sojourn.run.report"] = { "report" },
   ["sojourn.experiment.commands.export"] = { "export" },
 } do

@@ -52,7 +52,7 @@ end
 ---@param episodes integer of each
 ---@return boolean
 function apart.pays(env, count, episodes)
-  if not env.script or unfit[env.definition] or forks.width(count) < 2 then return false end
+  if unfit[env.definition] or forks.width(count) < 2 then return false end
   return count * episodes * (paces[env.definition] or 0) >= apart.least_seconds
 end
 

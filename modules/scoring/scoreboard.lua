@@ -41,6 +41,8 @@ local MAX_NAMED = 4
 ---@field status "exact"|"estimated"|"unsettled"|"unstable" The interval of one that is unsettled is not safe.
 ---@field package samples? number[]
 ---@field doubt? string Why it is unsettled. Only a scoreboard has this.
+---@field may_be_far_off? boolean Whether that doubt is of more than the width of its interval. Only a scoreboard
+--- has this.
 
 --- `run.Scoreboard(metric)` gathers scores. The trained policy's name is `learned`. Samples at the same position must
 --- come from the same input, as the comparisons are paired.
@@ -117,6 +119,7 @@ function Scoreboard:add(policy, role, figures, given)
       row.low, row.high = math.min(row.low, row.value - least), math.max(row.high, row.value + least)
     end
     row.doubt = row.value and (options.doubts[metric] or doubts.of_samples(known, options.averages))
+    row.may_be_far_off = row.doubt == doubts.DRIFTING or row.doubt == doubts.FEW or nil
     local remedy = options.remedy or self.inputs and "give the test more inputs"
     if row.doubt and remedy then row.doubt = row.doubt:gsub("raise eval%.episodes", function() return remedy end) end
     row.status = row.doubt and "unsettled" or "estimated"
@@ -321,7 +324,7 @@ end
 function Scoreboard:results()
   return tables.map(self.rows, function(row)
     local result = tables.merge(row)
-    result.samples, result.doubt = nil, nil
+    result.samples, result.doubt, result.may_be_far_off = nil, nil, nil
     return result
   end)
 end

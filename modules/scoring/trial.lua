@@ -149,7 +149,8 @@ end
 ---@param entrants run.Entrant[]
 ---@return boolean
 local function may_play_apart(trial, entrants)
-  if not (trial.env.script and entrants[2]) or trial.hooks.estimate or trial.hooks.review then return false end
+  if not (trial.env.script and entrants[2]) or trial.env.driver then return false end
+  if trial.hooks.estimate or trial.hooks.review then return false end
   for _, entrant in ipairs(entrants) do
     if entrant.learned and not class.is_instance(entrant.learned, Policy) then return false end
   end

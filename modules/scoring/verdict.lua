@@ -1,5 +1,4 @@
 --- Results in words and as a table. Both come from the rows of `results.csv` and `comparison.csv`, and the caveats.
-local doubts = require "sojourn.scoring.doubts"
 local limit_wording = require "sojourn.scoring.limit_wording"
 local limits = require "sojourn.stats.limits"
 local tables = require "sojourn.core.tables"
@@ -184,7 +183,7 @@ local FAR_FROM_A_LIMIT = 20
 local function is_near_a_limit(row, metric)
   return tables.filter(limits.of(metric), function(limit)
     if limit.metric ~= row.metric then return false end
-    if not row.low or row.doubt == doubts.DRIFTING or row.doubt == doubts.FEW then return true end
+    if not row.low or row.may_be_far_off then return true end
     return math.abs(row.value - limit.bound) < FAR_FROM_A_LIMIT * (row.high - row.low)
   end)[1] ~= nil
 end

@@ -15,6 +15,26 @@ local Process = {}
 ---@return system.Process
 function process.start(words, log) end
 
+--- Starts a program, which is looked for in PATH, with a socket to this process as its descriptor 3. What it prints
+--- goes to stderr. Its status is 127 if it could not be run.
+---@param words string[]
+---@return system.Process
+function process.connect(words) end
+
+---@param bytes string
+---@return boolean # false if it has gone
+function Process:send(bytes) end
+
+--- Waits for exactly so many bytes.
+---@param count integer
+---@return string? # nil if it has gone
+function Process:receive(count) end
+
+--- Closes the socket, and waits for the process to end. After two seconds it is killed.
+---@return integer status
+---@return string? signal
+function Process:hang_up() end
+
 --- Calls a function in a copy of this process, which then ends: with the status 0, unless that raised an error.
 ---@param work function
 ---@return system.Process

@@ -1,6 +1,7 @@
 /* sojourn.system.process: child processes. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,15 +23,34 @@ enum { CANNOT_RUN = 127, MOST_WORDS = 64 };
 typedef struct {
     pid_t id; /* 0 once it has been waited for, as the number may then be another's */
     int outcome;
+    int socket; /* to it, or 0 */
 } Process;
 
-static void release(void *object) {
-    Process *process = object;
+static bool has_ended(Process *process) {
+    if (process->id > 0 && waitpid(process->id, &process->outcome, WNOHANG) != 0)
+        process->id = 0;
+    return process->id == 0;
+}
+
+/* One that is connected gets a little time to end by itself, once its socket is closed. */
+static void finish(Process *process) {
+    enum { LOOKS = 1000, MICROSECONDS_BETWEEN_LOOKS = 2000 };
+    const bool was_connected = process->socket > 0;
+    if (was_connected)
+        close(process->socket);
+    process->socket = 0;
+    for (int look = 0; was_connected && look < LOOKS && !has_ended(process); look++)
+        usleep(MICROSECONDS_BETWEEN_LOOKS);
     if (process->id > 0) {
-        kill(process->id, SIGTERM);
-        while (waitpid(process->id, NULL, 0) < 0 && errno == EINTR)
+        kill(process->id, was_connected ? SIGKILL : SIGTERM);
+        while (waitpid(process->id, &process->outcome, 0) < 0 && errno == EINTR)
             continue;
     }
+    process->id = 0;
+}
+
+static void release(void *process) {
+    finish(process);
     free(process);
 }
 
@@ -63,8 +84,7 @@ static _Noreturn void become(const char *const words[], int log) {
     _exit(CANNOT_RUN);
 }
 
-static int start(lua_State *L) {
-    const char *words[MOST_WORDS + 1] = {0}, *path = check_string(L, 2, "the log");
+static void read_words(lua_State *L, const char *words[MOST_WORDS + 1]) {
     int64_t count = check_list(L, 1, "the words");
     if (count < 1 || count > MOST_WORDS || !lua_checkstack(L, MOST_WORDS + LUA_MINSTACK))
         raise_error(L, "expected from 1 to %d words", MOST_WORDS);
@@ -72,6 +92,12 @@ static int start(lua_State *L) {
         lua_rawgeti(L, 1, i + 1);
         words[i] = check_string(L, lua_gettop(L), "a word");
     }
+    words[count] = NULL;
+}
+
+static int start(lua_State *L) {
+    const char *words[MOST_WORDS + 1], *path = check_string(L, 2, "the log");
+    read_words(L, words);
     if (access(words[0], X_OK) != 0)
         raise_error(L, "cannot run %s: %s", words[0], strerror(errno));
     void **slot = push_owner(L, &PROCESS);
@@ -88,6 +114,72 @@ static int start(lua_State *L) {
     if (child < 0)
         raise_error(L, "cannot start a process: %s", strerror(reason));
     process->id = child;
+    return 1;
+}
+
+static _Noreturn void become_connected(const char *const words[], int socket) {
+    enum { ITS_SOCKET = 3 };
+    const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (dup2(nothing, 0) == 0 && dup2(2, 1) == 1 && dup2(socket, ITS_SOCKET) >= 0 && fcntl(ITS_SOCKET, F_SETFD, 0) == 0)
+        execvp(words[0], (char *const *)words);
+    _exit(CANNOT_RUN);
+}
+
+static int start_connected(lua_State *L) {
+    const char *words[MOST_WORDS + 1];
+    read_words(L, words);
+    void **slot = push_owner(L, &PROCESS);
+    Process *process = *slot = calloc(1, sizeof *process);
+    int ends[2];
+    if (!process || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        raise_error(L, "cannot start a process: %s", strerror(errno));
+    process->socket = ends[1];
+    const pid_t child = fork_dependant();
+    if (child == 0)
+        become_connected(words, ends[0]);
+    const int reason = errno;
+    close(ends[0]);
+    if (child < 0)
+        raise_error(L, "cannot start a process: %s", strerror(reason));
+    process->id = child;
+    return 1;
+}
+
+/* Moves bytes over the socket, and returns whether all went. A child of the process may hold the socket open, so its
+ * end is looked for as well. */
+static bool transfer(lua_State *L, Process *process, char *bytes, size_t count, bool is_sending) {
+    enum { MILLISECONDS_BETWEEN_LOOKS = 100 };
+    while (count > 0 && process->socket > 0) {
+        check_status(L, interrupt_check());
+        struct pollfd wanted = {.fd = process->socket, .events = is_sending ? POLLOUT : POLLIN};
+        if (poll(&wanted, 1, MILLISECONDS_BETWEEN_LOOKS) <= 0) {
+            if (has_ended(process))
+                break;
+            continue;
+        }
+        const ssize_t moved = is_sending ? send(process->socket, bytes, count, MSG_DONTWAIT | MSG_NOSIGNAL)
+                                         : recv(process->socket, bytes, count, MSG_DONTWAIT);
+        if (moved == 0 || (moved < 0 && errno != EAGAIN && errno != EINTR))
+            break;
+        bytes += moved > 0 ? moved : 0;
+        count -= moved > 0 ? (size_t)moved : 0;
+    }
+    return count == 0;
+}
+
+static int send_bytes(lua_State *L) {
+    size_t count = 0;
+    char *bytes = (char *)check_bytes(L, 2, "the bytes", &count);
+    return push_boolean(L, transfer(L, check_object(L, 1, "the process", &PROCESS), bytes, count, true));
+}
+
+static int receive_bytes(lua_State *L) {
+    Process *process = check_object(L, 1, "the process", &PROCESS);
+    const size_t count = (size_t)check_integer(L, 2, "the bytes", 0, INT64_C(1) << 35);
+    luaL_Buffer buffer;
+    if (!transfer(L, process, luaL_buffinitsize(L, &buffer, count), count, false))
+        return 0;
+    luaL_pushresultsize(&buffer, count);
     return 1;
 }
 
@@ -129,15 +221,17 @@ static int add(lua_State *L) {
 
 static int status(lua_State *L) {
     Process *process = check_object(L, 1, "the process", &PROCESS);
-    if (process->id > 0 && waitpid(process->id, &process->outcome, WNOHANG) == 0) {
-        lua_pushnil(L);
-        return 1;
-    }
-    process->id = 0;
+    if (!has_ended(process))
+        return push_string(L, NULL);
     bool killed = WIFSIGNALED(process->outcome);
     lua_pushinteger(L, killed ? 128 + WTERMSIG(process->outcome) : WEXITSTATUS(process->outcome));
     lua_pushstring(L, killed ? strsignal(WTERMSIG(process->outcome)) : NULL);
     return 2;
+}
+
+static int hang_up(lua_State *L) {
+    finish(check_object(L, 1, "the process", &PROCESS));
+    return status(L);
 }
 
 static int stop(lua_State *L) {
@@ -160,6 +254,9 @@ static int sleep_for(lua_State *L) {
 }
 
 NATIVE_MODULE("sojourn.system.process", .prefix = "process.",
-              .functions = BINDINGS(BIND(start), {"fork", run_copy}, {"counter", new_counter}, {"sleep", sleep_for}),
+              .functions = BINDINGS(BIND(start), {"connect", start_connected}, {"fork", run_copy},
+                                    {"counter", new_counter}, {"sleep", sleep_for}),
               .types = {{&COUNTER, "Counter:", BINDINGS(BIND(add))},
-                        {&PROCESS, "Process:", BINDINGS(BIND(status), BIND(stop))}})
+                        {&PROCESS, "Process:",
+                         BINDINGS(BIND(status), BIND(stop), BIND(hang_up), {"send", send_bytes},
+                                  {"receive", receive_bytes})}})

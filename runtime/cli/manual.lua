@@ -239,4 +239,18 @@ function manual.split_example(help)
   return (table.concat(words, "\n"):gsub("%s+$", "")), table.concat(example, "\n")
 end
 
+--- An entry's own example; or else one of its module's that calls it; or, for a class, that of its module.
+---@param entry manual.Entry
+---@return string
+function manual.example_of(entry)
+  local _, own = manual.split_example(entry.help)
+  if own ~= "" or entry.kind == "module" then return own end
+  local call = (entry.name:match(":.*") or entry.name):gsub("%p", "%%%0") .. ' ?[({"]'
+  for _, other in ipairs(manual.entries()) do
+    local _, example = manual.split_example(other.help)
+    if other.module == entry.module and example:find(call) then return example end
+  end
+  return entry.kind == "class" and manual.example_of(manual.find(entry.module) --[[@as manual.Entry]]) or ""
+end
+
 return manual

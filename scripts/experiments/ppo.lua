@@ -157,6 +157,12 @@ function PPO:setup()
   self.limits = start.limits(self, self.env)
 end
 
+---@param env envs.Env
+function PPO:switch_env(env)
+  self.env, self.critic_state, self.collector = env, nil, rl.Collector(env, self.policy)
+  self.limits = start.limits(self, env)
+end
+
 --- What the updates need of a rollout.
 ---@param rollout rl.Rollout
 ---@return table batch

@@ -39,6 +39,18 @@ describe("the prompt", function()
     end
   )
 
+  it("shows the calls that led to an error inside functions", function()
+    local lines = { "local function inner(x)", "  return x.y.z", "end", "function outer() inner {} end", "outer()" }
+    assert.matches("field 'y'%)\n  in inner, at prompt:2\n  in outer, at prompt:1$", answers(lines))
+    assert.equal("prompt:1: plain", answers { "local _ = error 'plain'" })
+  end)
+
+  it("times a statement, and leaves the name time to the user", function()
+    local slept = answers { "time require('sojourn.system.process').sleep(0.02)" }
+    assert.is_true(tonumber(slept:match("^(%S+) s by the clock, %S+ CPU%-s$")) >= 0.02)
+    assert.matches("^%S+ s by the clock.*\n3\n4$", answers { "time local time = 3", "time", "time and 4" })
+  end)
+
   it(
     "survives variables that are named like Lua's own functions",
     function() assert.equal("{ 0.9, 2, 3 }", answers { "load, next, table = 0.9, 2, 3", "{ load, next, table }" }) end

@@ -166,7 +166,7 @@ local CLOSING = setmetatable({}, {
 ---@param steps? number those that it will make meanwhile
 ---@return table?
 function sharing.begin(env, steps)
-  if not env.script or env.copies < 2 * LEAST_COPIES or system.threads() == 1 then return nil end
+  if not env.script or env.driver or env.copies < 2 * LEAST_COPIES or system.threads() == 1 then return nil end
   if stretch or worker.is_serving then return nil end -- the other cores are taken
   stretch = { env = env, steps = steps or math.huge }
   progress[env] = progress[env] or { at_home = 0, losses = 0, resting = 0, cores = 1 }

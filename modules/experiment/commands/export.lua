@@ -90,7 +90,9 @@ local function as_safetensors(opened, chosen)
     description.options.greedy = greedy
   end
   local way = greedy ~= nil and tostring(greedy) or nil
-  return tensors, { format = "pt", policy = description and json.encode(description), greedy = way }
+  local shape = type(opened.config.spaces) == "table" and opened.config.spaces.observation or nil
+  local metadata = { format = "pt", policy = description and json.encode(description), greedy = way }
+  return tensors, tables.merge(metadata, { observation = shape and json.encode(shape) })
 end
 
 --- Writes the policy that a run scored as one C99 file, or as weights under PyTorch's names.

@@ -40,7 +40,8 @@ local function wanted_options(folder, definition, given)
   local wanted, planned =
     settings.resolve(definition, tables.merge(stored, given)), settings.resolve(definition, stored)
   for _, key in ipairs(tables.sorted_keys(wanted)) do
-    local may_change = tables.find({ "iterations", "checkpoint_every", "max_memory" }, key) or key:find("^eval%.")
+    local may_change = tables.find({ "iterations", "checkpoint_every", "max_memory", "env.python" }, key)
+      or key:find("^eval%.")
     if not may_change and not tables.equal(wanted[key], planned[key]) then
       local format = "resume cannot change %s; start a new run from this one with config=%s weights=%s"
       fail(format, key, folder.path, folder.path)

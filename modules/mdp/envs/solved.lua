@@ -55,6 +55,7 @@ local function question_of(env)
   local spaces, definition = env.spaces, env.definition
   if spaces.low then fail("its actions are real numbers") end
   if spaces.agents > 1 or spaces.partial then fail("it has several agents") end
+  if env.driver then fail("its states are in Python") end
   if env.inputs then fail("it plays recorded inputs") end
   if not (env.script or definition.transition) then fail("it is written in C, and has no hook transition") end
   if env.objective == "average" then

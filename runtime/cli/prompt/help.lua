@@ -6,13 +6,13 @@ local files = require "sojourn.core.files"
 local manual = require "sojourn.cli.manual"
 local options = require "sojourn.core.options"
 local sojourn = require "sojourn"
-local sources = require "sojourn.core.sources"
 local tables = require "sojourn.core.tables"
 local text = require "sojourn.core.text"
 
 local OVERVIEW = [[
 An expression prints its value, and _ is the last one. Locals last from line to line.
-Tab completes, Ctrl-R searches the history, Ctrl-C stops a call and Ctrl-D leaves.
+Tab completes, Up recalls a whole statement, Ctrl-R searches the history, Ctrl-C stops a call and Ctrl-D leaves.
+`time` before a statement, as in `time sojourn.envs.make "cartpole"`, says how long it took.
 ?thing or help(thing) describes a module, function, object, env or experiment: ?nn.MLP, ?cartpole, ?ppo.]]
 
 ---@param parts (string|false|nil)[] up to 8
@@ -46,38 +46,6 @@ end
 ---@return string
 local function name_lines(names) return names[1] and commands.wrapped(" ", table.concat(names, " ")) or "" end
 
---- The shortest whole line of a shipped script that makes a call.
----@param call string a pattern
----@return string?
-local function shipped_use(call)
-  local best = nil
-  for _, module in ipairs(sources.names()) do
-    local is_script = module:find("^sojourn%.experiments")
-      or module:find("^sojourn%.agents")
-      or module:find("templates")
-    for line in (is_script and sources.text(module) or ""):gmatch("\n +([^\n]*)") do
-      if #line < #(best or line .. " ") and line:find(call) and not line:find("^%-%-") and load(line) then
-        best = line
-      end
-    end
-  end
-  return best
-end
-
---- The entry's own example; or another that uses it; or a use in a shipped script; or else its module's example.
----@param entry manual.Entry
----@return string
-local function example_of(entry)
-  local _, own = manual.split_example(entry.help)
-  if own ~= "" or entry.kind == "module" then return own end
-  local call = (entry.name:match(":.*") or entry.name):gsub("%p", "%%%0") .. ' ?[({"]'
-  for _, other in ipairs(manual.entries()) do
-    local _, example = manual.split_example(other.help)
-    if other.module == entry.module and example:find(call) then return example end
-  end
-  return shipped_use(call) or example_of(manual.find(entry.module) --[[@as manual.Entry]])
-end
-
 --- The names of the functions that a module or a class holds, the inherited ones too.
 ---@param entry? manual.Entry
 ---@return string[]
@@ -106,7 +74,7 @@ local function about_entry(entry)
     section("Options", item_lines(is_options and manual.fields(entry) or manual.options(entry))),
     section("Fields", item_lines(entry.kind == "class" and not is_options and manual.fields(entry) or {})),
     section(entry.kind == "module" and "Holds" or "Methods", name_lines(members_of(entry))),
-    section("Example", (example_of(entry):gsub("[^\n]+", "  %0"))),
+    section("Example", (manual.example_of(entry):gsub("[^\n]+", "  %0"))),
   }
 end
 

@@ -4,28 +4,66 @@ local locals = require "sojourn.cli.prompt.locals"
 local open_input = require "sojourn.cli.prompt.input"
 local sojourn = require "sojourn"
 local system = require "sojourn.system"
+local text = require "sojourn.core.text"
 
 local prompt = {}
 
 local CHUNK_NAME, SIGINT = "=prompt", 2
 
+local MOST_CALLS_SHOWN = 12
+
+--- For a function whose caller has left no frame, as `return f()` does.
+---@param action function
+---@return string
+local function name_of(action)
+  for _, name in ipairs(locals.names()) do
+    if rawequal(locals.get(name), action) and name ~= "_" then return name end
+  end
+  return "a function"
+end
+
+--- In a message handler: a line for each call of the user's functions that has led to the error, from the innermost.
+---@param chunk function the statement, which is left out
+---@return string
+local function calls_within(chunk)
+  local lines = {}
+  for level = 3, 200 do
+    local frame = debug.getinfo(level, "Slnf")
+    if not frame or frame.func == chunk then break end
+    if frame.currentline > 0 and not frame.source:find("^=sojourn/") then
+      local place = ("%s:%d"):format(frame.source:match("^@(.*)") or frame.short_src, frame.currentline)
+      local name = frame.name ~= "?" and frame.name or name_of(frame.func)
+      lines[#lines + 1] = #lines < MOST_CALLS_SHOWN and ("\n  in %s, at %s"):format(name, place) or "\n  ..."
+    end
+    if #lines > MOST_CALLS_SHOWN then break end
+  end
+  return table.concat(lines)
+end
+
 --- Runs a chunk, and prints its results or its error.
 ---@param chunk function
----@param shown boolean whether to print the results
+---@param manner { shown: boolean?, timed: boolean? } whether to print the results, and the time that it took
 ---@param ... any its arguments
-local function attempt(chunk, shown, ...)
+local function attempt(chunk, manner, ...)
+  local timing = ""
   local function act(...)
+    local wall, cpu = system.wall_seconds(), system.cpu_seconds()
     local results = table.pack(locals.keep(chunk(...)))
-    if results.n == 0 or not shown then return end
+    wall, cpu = system.wall_seconds() - wall, system.cpu_seconds() - cpu
+    if manner.timed then
+      timing = ("%s s by the clock, %s CPU-s\n"):format(text.rounded(wall, 3), text.rounded(cpu, 3))
+    end
+    if results.n == 0 or not manner.shown then return end
     locals.set("_", results[1])
     io.stdout:write(require("sojourn.cli.prompt.display").results(results), "\n")
   end
   local finished, problem = xpcall(act, function(failure)
     locals.rescue(chunk)
-    return (explain(failure):gsub("\n  called from prompt:%d+", ""))
+    if debug.getinfo(chunk, "S").source ~= CHUNK_NAME then return explain(failure) end
+    return explain(failure):gsub("\n  called from [^\n]*", "") .. calls_within(chunk)
   end, ...)
   system.settle_interrupt()
-  io.stdout:flush()
+  io.stdout:write(timing):flush()
   if not finished then io.stderr:write(system.received_signal() and "\ninterrupted" or tostring(problem), "\n") end
 end
 
@@ -82,13 +120,17 @@ local function read_and_run(input)
     local line = input.read(source == "" and "> " or ">> ", complete)
     if not line or system.received_signal() then
       io.stdout:write("\n"):flush()
+      input.remember((source:gsub("\n$", "")))
       if source ~= "" and not system.received_signal() then io.stderr:write("the statement is unfinished\n") end
       return not system.received_signal()
     end
     source = source .. line
-    local chunk = not goes_on(input.waiting()) and compile(source)
+    local timed = source:match("^%s*%%?time%s+([%a_].*)") -- which is never Lua, unless an operator follows
+    timed = timed and not (timed:find("^and%f[%W]") or timed:find("^or%f[%W]")) and timed
+    local chunk = not goes_on(input.waiting()) and compile(timed or source)
     if chunk then
-      attempt(chunk, not source:find(";%s*$"))
+      input.remember(source)
+      attempt(chunk, { shown = not source:find(";%s*$"), timed = timed and true })
       return false
     end
     source = source .. "\n"
@@ -101,7 +143,7 @@ end
 local function run_script(path, ...)
   local source = require("sojourn.core.files").read(path):gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\n]*", "")
   local chunk, problem = locals.compile(source, "@" .. path)
-  attempt(chunk or function() error(problem, 0) end, false, ...)
+  attempt(chunk or function() error(problem, 0) end, {}, ...)
 end
 
 ---@param steps function[] to run first; an error in one leaves the user at the prompt
@@ -113,9 +155,9 @@ function prompt.main(steps, path, ...)
     print(("Sojourn %s (%s). Type ? for help, and Ctrl-D to leave."):format(sojourn.version, _VERSION))
   end
   for _, step in ipairs(steps) do
-    attempt(step, false)
+    attempt(step, {})
   end
-  if path then attempt(run_script, false, path, ...) end
+  if path then attempt(run_script, {}, path, ...) end
   locals.shield_globals()
   local input, ended = nil, false
   while not ended do

@@ -5,6 +5,7 @@ local system = require "sojourn.system"
 
 ---@class prompt.Input
 ---@field read fun(prompt: string, complete: function): string? a line without its end
+---@field remember fun(source: string) adds a whole statement to the history
 ---@field waiting fun(): string what has been pasted beyond it
 ---@field discard fun()
 
@@ -27,12 +28,13 @@ local function load_history(path)
   end
   local first = math.max(1, #lines - HISTORY_LINES + 1)
   for index = first, #lines do
-    editor.remember(lines[index])
+    editor.remember((lines[index]:gsub("\r", "\n")))
   end
   if first > HISTORY_LINES then files.write(path, table.concat(lines, "\n", first) .. "\n") end
 end
 
---- Each line goes into the file at once, so that a crash loses none and several prompts can share it.
+--- Each statement goes into the file at once, so that a crash loses none and several prompts can share it. It is one
+--- line there, with carriage returns between its own.
 ---@return prompt.Input
 local function edited()
   local path = history_path()
@@ -48,12 +50,12 @@ local function edited()
     discard = editor.discard,
     read = function(prompt, complete)
       local line = editor.read(prompt, complete)
-      line = line and line:gsub("\n$", "")
-      if line and line:find("%S") then
-        editor.remember(line)
-        with_file(files.append, line .. "\n")
-      end
-      return line
+      return line and (line:gsub("\n$", ""))
+    end,
+    remember = function(source)
+      if not source:find("%S") then return end
+      editor.remember(source)
+      with_file(files.append, source:gsub("\n", "\r") .. "\n")
     end,
   }
 end
@@ -65,6 +67,7 @@ local function plain(is_typed)
   return {
     waiting = function() return "" end,
     discard = function() end,
+    remember = function() end,
     read = function(prompt)
       io.stdout:write(prompt):flush()
       local line = io.stdin:read("l")

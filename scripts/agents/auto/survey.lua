@@ -7,6 +7,9 @@ local COPIES, STEPS = 8, 3000
 --- What a step costs in C and in Lua, what each of Lua's instructions adds, and what a small network's decision does.
 local COMPILED_WORK, SCRIPT_WORK, INSTRUCTION_WORK, ACTING_WORK = 0.2, 0.6, 0.012, 0.5
 
+--- The same for a step in Python, whose instructions cannot be counted.
+local PYTHON_WORK = 10
+
 --- Where episodes end by themselves before their limit, a policy that has learned may last so many times as long.
 local MOST_GROWTH = 20
 
@@ -92,6 +95,7 @@ return function(env)
   local survives = terminates and rule.is_uniform and env.spaces.max_steps
   longest = math.max(longest, survives and math.min(env.spaces.max_steps, MOST_GROWTH * length) or length)
   local step_work = env.script and SCRIPT_WORK + INSTRUCTION_WORK * instructions_of(env, rule) or COMPILED_WORK
+  if env.driver then step_work = PYTHON_WORK end
   return {
     spaces = env.spaces,
     objective = env.objective,

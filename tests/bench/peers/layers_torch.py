@@ -1,10 +1,10 @@
 """Times PyTorch on the layers of layers_bench.lua, forward and backward, on one thread."""
-import workload  # noqa: F401  first: sets the thread limits
 
 import sys
 import time
 
 import torch
+import workload  # noqa: F401  first: sets the thread limits
 
 REPEATS = 15
 

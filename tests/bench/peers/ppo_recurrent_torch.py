@@ -4,10 +4,10 @@ Actor and critic are each Linear(4, 64), tanh, LSTM(64, 64) and a linear head. A
 PyTorch's LSTM cannot reset a row within a sequence, so each sequence is cut where any of its rows starts an episode,
 and the pieces between the cuts go through the fused LSTM.
 """
-import workload as w  # first: sets the thread limits
 
 import numpy as np
 import torch
+import workload as w  # first: sets the thread limits
 from torch import nn
 
 
@@ -54,7 +54,7 @@ def build(seed):
         ended, noise = [], rng.gumbel(size=logits.shape)
         observations[0], kept[0] = observations[-1], kept[-1]
         for t in range(w.STEPS):
-            output, states[actor] = actor(inputs[t:t + 1], states[actor], flags[t:t + 1])
+            output, states[actor] = actor(inputs[t : t + 1], states[actor], flags[t : t + 1])
             logits[t] = output[0].numpy()
             actions[t] = (logits[t] + noise[t]).argmax(1)
             observations[t + 1], fell = w.cartpole(np, observations[t], actions[t])

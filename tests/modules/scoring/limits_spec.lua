@@ -149,3 +149,14 @@ describe("a pooled ratio", function()
     support.near(30 / 45, found.value, 0.02) -- the mean of the episodes' own shares is 4 / 9
   end)
 end)
+
+describe("a limited metric with too few samples", function()
+  it("makes the verdict unsafe however far from its limit it is, whatever the remedy", function()
+    for _, inputs in ipairs { false, { "a", "b", "c" } } do
+      local scores = sojourn.run.Scoreboard { name = "cost", direction = "lower", at_most = { late = 100 } }
+      scores.inputs = inputs or nil
+      scores:add("learned", "learned", { cost = { 1, 1, 1 }, late = { 1, 1.1, 1.2 } })
+      assert.matches("not safe.*late.*so few samples", table.concat(verdict.caveats(scores)))
+    end
+  end)
+end)

@@ -11,6 +11,8 @@ local function visit_files(folder)
   csv.write(folder .. "/rows.csv", rows, { columns = { "cost", "name" } })
   csv.encode(values)
   csv.read(folder .. "/rows.csv", { columns = { { name = "cost", type = "number" } } })
+  csv.encode { cost = { 1, 2 }, at = values }
+  csv.read_columns(folder .. "/rows.csv", {})
   csv.rows(folder .. "/rows.csv", {})
   csv.Log(folder .. "/log.csv", { "cost" }, {}):write(rows[1])
   store.save(folder .. "/values.safetensors", { values = values }, { note = "text" })
@@ -31,12 +33,16 @@ local function visit_charts(folder)
     plot.heatmap { values = tensor.new(grid), x_ticks = { 1, 2 } },
     plot.heatmap { values = grid, panels = { "ours", "theirs" } },
     plot.bars { bars = { { name = "a", value = 1, low = 0, high = 2 } }, style = "points", x_min = 0.5 },
+    plot.histogram { values = { 1, 2, 2 }, bins = 2, marks = { { x = 1, name = "a" } } },
+    plot.lines { series = { { runs = grid } }, band = "range" },
     plot.tree { root = { label = "busy?", yes = { label = "wait" }, no = { label = "start" } } },
     plot.arrows { values = grid, directions = tensor.ones { 2, 2, 2 } },
   } do
     chart:save(folder .. "/chart.svg")
     chart:text { width = 40, height = 5 }
   end
+  plot.convert(folder .. "/chart.svg", folder .. "/chart.pdf", { dpi = 10 })
+  run.schedule { name = "two", stages = { { task = "a", iterations = 1, options = {} } } }
 end
 
 local function visit_scores(own)
