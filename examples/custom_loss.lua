@@ -10,8 +10,8 @@ local Priced = sojourn.run.define {
   name = "priced",
   extends = PPO,
   options = {
-    { "action", 1, "Count", "the action that has a price" },
-    { "price", 0.1, "number", "what the loss gains for each unit of its probability" },
+    { "action", 1, "Count", "The action that has a price." },
+    { "price", 0.1, "number", "What each unit of its probability adds to the loss." },
   },
 }
 

@@ -5,8 +5,8 @@ local Shop = require("sojourn").envs.define {
   name = "lost_sales",
   objective = "average",
   options = {
-    { "lead_time", 4, "Count", "days from an order to the shelf" },
-    { "penalty", 4, "Positive", "of a lost sale; keeping an item for a day costs 1" },
+    { "lead_time", 4, "Count", "How many days pass between an order and its arrival on the shelf." },
+    { "penalty", 4, "Positive", "The cost of a lost sale. Keeping an item for a day costs 1." },
   },
 }
 

@@ -8,13 +8,13 @@ local nn, optim, rl = sojourn.nn, sojourn.optim, sojourn.rl
 local PQN = sojourn.run.define {
   name = "pqn",
   options = {
-    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua file" },
-    { "copies", 32, "Count", "copies of the env" },
-    { "rollout_steps", 64, "Count", "steps of each copy in an iteration" },
-    { "hidden", 64, "Count", "the width of both hidden layers" },
-    { "lr", 1e-3, "NonNegative", "Adam's learning rate, which falls to 0" },
-    { "gamma", 0.99, "Fraction", "the discount" },
-    { "lambda", 0.9, "Fraction", "how far targets trust the rewards over the values" },
+    { "env", "cartpole", "string", "The env: a name from `sojourn list`, a .lua, .so or .py file, or gym:ID." },
+    { "copies", 32, "Count", "How many copies of the env are played side by side." },
+    { "rollout_steps", 64, "Count", "How many steps each copy plays in an iteration." },
+    { "hidden", 64, "Count", "The width of both hidden layers." },
+    { "lr", 1e-3, "NonNegative", "The learning rate of Adam, which falls to 0." },
+    { "gamma", 0.99, "Fraction", "The discount of future rewards." },
+    { "lambda", 0.9, "Fraction", "How far the targets trust the rewards over the values, from 0 to 1." },
     iterations = 200,
   },
 }

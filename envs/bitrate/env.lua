@@ -32,11 +32,11 @@ local Bitrate = sojourn.envs.define {
   description = "pick the bitrate of each chunk of a video, as the bandwidth comes and goes",
   metric = { name = "qoe", direction = "higher" },
   options = {
-    { "video", nil, "Path", "a CSV file of each chunk's bytes, with a column for each bitrate in kbit/s" },
+    { "video", nil, "Path", "A CSV file of each chunk's bytes, with a column for each bitrate in kbit/s." },
   },
   recorded = {
     option = "traces",
-    help = "rows of seconds and Mbit/s, in place of made-up ones",
+    help = "Traces of bandwidth, as rows of seconds and Mbit/s, in place of made-up ones.",
     columns = {
       { name = "time", aliases = { "seconds", "timestamp" }, type = "NonNegative" },
       { name = "bandwidth", aliases = { "mbps", "throughput" }, type = "NonNegative" },

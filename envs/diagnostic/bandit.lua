@@ -3,7 +3,7 @@
 local Bandit = require("sojourn.envs").define {
   name = "bandit",
   description = "diagnostic: pull the arm that the cue names; the best return is 1",
-  options = { { "arms", 4, "Count", "the number of arms" } },
+  options = { { "arms", 4, "Count", "How many arms there are." } },
 }
 
 ---@return envs.Spaces.options

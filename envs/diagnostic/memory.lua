@@ -3,7 +3,7 @@
 local Memory = require("sojourn.envs").define {
   name = "memory",
   description = "diagnostic: repeat a cue after a delay; the best return is 1",
-  options = { { "delay", 4, "Count", "steps between the cue and the question" } },
+  options = { { "delay", 4, "Count", "How many steps pass between the cue and the question." } },
   needs_memory = true,
 }
 

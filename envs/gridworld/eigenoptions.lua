@@ -12,8 +12,8 @@ local DISCOUNT, TERMINATE, TOLERANCE = 0.9, 5, 1e-9
 ---@public
 ---@class gridworld.Option
 ---@field policy integer[] For each state a move from 1 to 4, or 5 to terminate. It can start wherever it moves.
----@field values number[]
----@field potential number[]
+---@field values number[] What it earns from each state.
+---@field potential number[] The height of each state.
 
 --- The best action in each state. Ties go to the lowest move.
 ---@param map gridworld.Map

@@ -6,19 +6,25 @@ local Gridworld = envs.define {
   name = "gridworld",
   description = "walk up (1), right (2), down (3) or left (4) to a goal that moves now and then",
   options = {
-    { "map", "four_rooms", "Path", "four_rooms, open_room, i_maze, two_rooms or a file" },
-    { "slip", 0, "Fraction", "the chance that one of the other three moves happens" },
-    { "start", "map", { "map", "random" }, "the cell marked S, or any free one but the goal" },
+    { "map", "four_rooms", "Path", "The map: four_rooms, open_room, i_maze, two_rooms or a file." },
+    { "slip", 0, "Fraction", "The chance that one of the other three moves happens." },
+    {
+      "start",
+      "map",
+      { "map", "random" },
+      "Whether an episode starts at the cell marked S, or at any free one but the goal.",
+    },
     {
       "goal_locations",
       "five_goal",
       '"five_goal"|"doorway"|"random"|"map"|Count[]|Count[][]',
-      "cells as [[row,column],...], five random ones, or the map's G; so are the two named lists, off four rooms",
+      "The goals: cells as [[row,column],...], five random ones, or the map's G. The two named"
+        .. " lists are for the four rooms, and are random on any other map.",
     },
-    { "episodes_per_goal", 1000, "Count", "of each copy or worker, before its goal moves on" },
-    { "max_length", 1000, "Count", "steps after which an episode is cut off" },
-    { "observation", "onehot", { "onehot", "image" }, "only the image shows the goal" },
-    { "center", true, "boolean", "subtracts the mean image" },
+    { "episodes_per_goal", 1000, "Count", "How many episodes each copy or worker plays before its goal moves on." },
+    { "max_length", 1000, "Count", "An episode is cut off after so many steps." },
+    { "observation", "onehot", { "onehot", "image" }, "What the agent sees. Only the image shows the goal." },
+    { "center", true, "boolean", "Whether the mean image is subtracted from each." },
   },
   presets = {
     five_goal = {},

@@ -22,10 +22,10 @@ local ARROWS = { "^", ">", "v", "<", "o" }
 --- Its states are the free cells, numbered row by row from the top left.
 ---@public
 ---@class gridworld.Map
----@field name string
----@field rows integer
----@field columns integer
----@field states integer
+---@field name string Its name.
+---@field rows integer The height of the map.
+---@field columns integer Its width.
+---@field states integer The number of its free cells.
 ---@field cells integer[][] The row and column of each state.
 ---@field neighbors integer[][] Where each move leads from each state.
 ---@field start? integer The state marked S.
@@ -114,7 +114,7 @@ function Map:successor_matrix(gamma)
   return linalg.solve(identity - self:walk_matrix() * check_gamma(gamma), identity)
 end
 
---- Those of the successor matrix. The first vector is constant, and none depends on gamma.
+--- The eigenvalues and eigenvectors of the successor matrix. The first vector is constant, and none depends on `gamma`.
 ---@param gamma? Fraction 0.985 unless given
 ---@return Tensor values in falling order
 ---@return Tensor vectors one in each row
@@ -154,7 +154,7 @@ function Map:diffusion_time(options)
   return times.moves, times.decisions
 end
 
---- The same with the first 0, 1, 2 and so on of some options.
+--- What `diffusion_time` gives with the first 0, 1, 2 and so on of some options.
 ---@param options gridworld.Option[]
 ---@return { options: integer, moves: number, decisions: number }[]
 function Map:diffusion_times(options)
@@ -198,11 +198,11 @@ end
 ---@field values Tensor|number[] The colour of each state.
 ---@field policy? table<integer, integer> An arrow at some states, or a dot where an option terminates.
 ---@field signed? boolean Centres the colour scale on 0.
----@field categories? string[] As for `plot.heatmap`, and so are the rest.
----@field title? string
----@field value_label? string
----@field low? number
----@field high? number
+---@field categories? string[] Names for the values 1, 2 and so on, which then get a color each.
+---@field title? string The words above the chart.
+---@field value_label? string The words beside the color scale.
+---@field low? number The lower end of the color scale, by default the least value.
+---@field high? number Its upper end, by default the greatest value.
 
 --- The map as a chart. Walls are grey.
 ---@param given gridworld.picture.options

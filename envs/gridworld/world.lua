@@ -12,9 +12,9 @@ local WALL, GOAL, AGENT = 1, 2, 3
 --- A gridworld env has one as `env.model.world`.
 ---@public
 ---@class gridworld.World
----@field map gridworld.Map
+---@field map gridworld.Map The map that it is played on.
 ---@field goals integer[] The states, in the order of the schedule.
----@field options table The env's.
+---@field options table The options of the env.
 ---@overload fun(options: table): gridworld.World
 local World = class.define "gridworld.World"
 World.__constant = true

@@ -10,11 +10,11 @@ local Inventory = sojourn.envs.define {
   objective = "average",
   reports_cost = true,
   options = {
-    { "demand", "poisson", { "poisson", "geometric" }, "the distribution of a period's demand, which counts from 0" },
-    { "mean_demand", 5, "Positive", "its mean" },
-    { "holding_cost", 1, "Positive", "of each item that is left at the end of a period" },
-    { "penalty", 4, "Positive", "of each sale that is lost" },
-    { "lead_time", 4, "Count", "the periods from an order to the shelf" },
+    { "demand", "poisson", { "poisson", "geometric" }, "The distribution of a period's demand, which counts from 0." },
+    { "mean_demand", 5, "Positive", "The mean demand of a period." },
+    { "holding_cost", 1, "Positive", "The cost of each item that is left at the end of a period." },
+    { "penalty", 4, "Positive", "The cost of each sale that is lost." },
+    { "lead_time", 4, "Count", "How many periods pass between an order and its arrival on the shelf." },
   },
   scoring = { episodes = 500, validation_episodes = 128 },
 }

@@ -17,7 +17,7 @@ local LoadBalance = compiled.define("loadbalance", {
   metric = { name = "time_in_system", direction = "lower", also = { "time_in_system_p99" } },
   scoring = require("sojourn.envs.loadbalance").hooks,
   options = tables.join(
-    { { "trace", nil, "Path", "a CSV file of jobs, with the columns size and either arrival or gap" } },
+    { { "trace", nil, "Path", "A CSV file of jobs, with the column size and either arrival or gap." } },
     { trace_parts.options() },
     { shape.options() }
   ),

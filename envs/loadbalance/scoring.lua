@@ -22,8 +22,8 @@ local MOST_SECTIONS, SHORTEST_SECTION, RULES_DRAWN, JOBS_FOR_A_HEAVY_TAIL = 20, 
 
 --- What the report draws.
 ---@class loadbalance.Findings
----@field service_rates number[]
----@field shares number[] Of the jobs.
+---@field service_rates number[] The speed of each server.
+---@field shares number[] The shares of the jobs for which `tails` has a time.
 ---@field tails { policy: string, times: Tensor }[] For the leading policies, the time within which each share leaves.
 ---@field routing { policy: string, sizes: number[], counts: Tensor } The jobs up to each size, [sizes, servers].
 
@@ -235,13 +235,13 @@ end
 loadbalance.hooks = hooks
 
 ---@class loadbalance.score.options
----@field env envs.Env
+---@field env envs.Env The env that it plays.
 ---@field policy? rl.Policy|rl.Rule The learned one.
 ---@field episodes integer Inputs to play. A trace's part is played once instead.
 ---@field export? string[] The policies whose jobs are written, into `run`.
----@field run? run.Run
+---@field run? run.Run The folder that files go to.
 
---- `Scoreboard:play`, which also gives what the pictures are drawn from.
+--- Scores as `Scoreboard:play` does, and also gives what the pictures are drawn from.
 ---@param scores run.Scoreboard
 ---@param options loadbalance.score.options
 ---@return loadbalance.Findings

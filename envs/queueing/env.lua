@@ -22,11 +22,16 @@ local Queueing = envs.define {
   presets = names,
   scoring = queueing.hooks,
   options = {
-    { "network", nil, "Path|table", "a CSV or Lua file with a row for each class, in place of a preset" },
-    { "baselines", nil, "string[]", "the rules to compare with, such as [lbfs,cmu_nonpreemptive]; by default all" },
-    { "priority", nil, "(string|integer)[]", "classes from the most urgent, for the rule priority" },
-    { "cap", nil, "Count", "the most jobs in an exact solve, by default enough for each policy" },
-    { "idling", false, "boolean", "whether the exact optimum may leave a station idle while it has jobs" },
+    { "network", nil, "Path|table", "A CSV or Lua file with a row for each class. It takes the place of a preset." },
+    {
+      "baselines",
+      nil,
+      "string[]",
+      "The rules to compare with, such as [lbfs,cmu_nonpreemptive]. By default all are played.",
+    },
+    { "priority", nil, "(string|integer)[]", "The classes from the most urgent to the least, for the rule priority." },
+    { "cap", nil, "Count", "The most jobs in an exact solve. By default it is enough for each policy." },
+    { "idling", false, "boolean", "Whether the exact optimum may leave a station idle while it has jobs." },
     shape.options("file_format", "date_order", "time_unit"),
   },
 }

@@ -179,8 +179,8 @@ end
 
 ---@class queueing.estimate.options
 ---@field rng? Seed Policies that are given the same one meet the same events. Default: 1.
----@field runs? Count Default: 32.
----@field steps? Count Of each run, with its warm-up. By default `settled_steps`.
+---@field runs? Count How many independent runs are made. Default: 32.
+---@field steps? Count The length of each run, with its warm-up. By default it is `settled_steps`.
 ---@field warmup? NonNegative The steps that are left out of runs that start empty. By default they start in the
 --- steady state of the rule `proportional`, and a ninth is left out.
 ---@field skip? Count The steps for which the stations hold their picks. Default: 1.
@@ -247,9 +247,9 @@ function queueing.settled_estimate(network, policy, given, on_progress)
 end
 
 ---@class queueing.batch_means.options
----@field rng? Seed Default: 1.
+---@field rng? Seed The stream that it draws from. Default: 1.
 ---@field arrivals? Count The expected number in the run. Default: 5e6.
----@field skip? Count Default: 1.
+---@field skip? Count The steps for which the stations hold their picks. Default: 1.
 
 --- The long-run cost from 50 batches of one run that starts empty; or nil if the jobs keep growing.
 ---@param network queueing.Network
@@ -265,9 +265,9 @@ function queueing.batch_means(network, policy, given)
 end
 
 ---@class queueing.regenerative.options
----@field rng? Seed Default: 1.
----@field cycles? Count Default: 1e6.
----@field skip? Count Default: 1.
+---@field rng? Seed The stream that it draws from. Default: 1.
+---@field cycles? Count How many cycles are simulated. Default: 1e6.
+---@field skip? Count The steps for which the stations hold their picks. Default: 1.
 
 --- The long-run cost from cycles between visits to the empty state; or nil if they average over 10,000 steps. The
 --- interval is over sums of cycles, which are as independent as single ones.

@@ -59,14 +59,14 @@ function queueing.choose_cap(network, wanted)
 end
 
 ---@class queueing.Exact.options
----@field cap? Count By default one at which the answer has settled.
+---@field cap? Count The most jobs that the network may hold. By default it is one at which the answer has settled.
 ---@field idling? boolean Whether the optimal policy may leave a station idle while it has jobs. Default: false.
 
 --- `queueing.Exact(network, options)` solves nothing until it is asked, and nothing twice.
 ---@class queueing.Exact
----@field network queueing.Network
----@field cap integer
----@field idling boolean
+---@field network queueing.Network The queueing network.
+---@field cap integer The most jobs that a state may have.
+---@field idling boolean Whether the optimal policy may leave a station idle while it has jobs.
 ---@field package capped any
 ---@field package costs Tensor
 ---@field package tolerance number

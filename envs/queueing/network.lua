@@ -34,19 +34,19 @@ local MAX_LOADS_LISTED = 10
 --- A state is a row with the jobs of each class. A policy gives a probability to each *activity*: a station serving
 --- one of its classes. Activities are in the order of their stations.
 ---@class queueing.Network
----@field classes queueing.Class[]
----@field stations string[]
----@field activities queueing.Activity[]
+---@field classes queueing.Class[] The classes of jobs.
+---@field stations string[] The names of the stations.
+---@field activities queueing.Activity[] Each pair of a station and a class that it can serve.
 ---@field spaces { actions: integer, groups: integer[] } As `rl.Policy` takes them.
----@field loads number[] Of each station.
+---@field loads number[] The load of each station.
 ---@field activity_loads? number[] Each activity's part of them, unless a class has several stations.
 ---@field workloads? Tensor [classes, stations]: the time that a job will still take of each station.
 ---@field typical_jobs number The mean number of jobs under the rule `proportional`.
 ---@field relaxation_steps number Roughly how long the busiest station takes to forget its state.
----@field arrival_chance number That a step is an arrival.
----@field holding_costs Tensor
----@field cost_function? fun(states: Tensor): Tensor Unless the cost is linear.
----@field description queueing.Description
+---@field arrival_chance number The chance that a step is an arrival.
+---@field holding_costs Tensor What a job of each class costs in a step.
+---@field cost_function? fun(states: Tensor): Tensor The cost of some states, unless it is linear.
+---@field description queueing.Description The network as it was read.
 ---@field events { activity: integer, from: integer, to: integer, chance: number }[] 0 stands for none, or outside.
 ---@field chain any The C side.
 ---@field package membership Tensor [activities, activities]: 1 where two share a station.

@@ -15,7 +15,7 @@ local MAX_CLASSES_TO_CACHE = 4
 --- `queueing.Runs(network, rng, count, first)`: runs that start empty, numbered from `first` (1). Each has its own
 --- streams, keyed by `rng` and its number, so it meets the same events under every policy and in any company.
 ---@class queueing.Runs
----@field network queueing.Network
+---@field network queueing.Network The queueing network.
 ---@field jobs Tensor [runs, classes]: where they are. May be set.
 ---@field package events Stream[]
 ---@field package choices Stream[]
@@ -88,7 +88,7 @@ end
 
 ---@class queueing.Rollout
 ---@field states Tensor [rows, classes]. A state that was visited often may have just one row.
----@field probabilities Tensor [rows, activities]
+---@field probabilities Tensor What the policy gives in each of those states, as [rows, activities].
 ---@field visits Tensor [decisions + 1, runs]: the row of the state at each decision, and after the last.
 ---@field costs Tensor [decisions, runs]: the mean over the steps of each decision.
 ---@field steps Tensor [runs]: the steps of the chain, which differ with `by_moves` and `cycles`.

@@ -185,14 +185,14 @@ end
 queueing.hooks = hooks
 
 ---@class queueing.score.options
----@field network queueing.Network
+---@field network queueing.Network The queueing network.
 ---@field env envs.Env Its options name the rules, the seed and the length of a run.
----@field runs Count
----@field exact? queueing.Exact
+---@field runs Count How many independent runs each policy gets.
+---@field exact? queueing.Exact A solver, if exact costs are wanted.
 ---@field policy? rl.Policy|rl.Rule The learned one.
 ---@field skip? Count The steps for which that one holds its picks.
 
---- `Scoreboard:play`, with a network and a solver of one's own. It adds `cost` and `exact_cost`.
+--- Scores as `Scoreboard:play` does, with a network and a solver of your own. It adds `cost` and `exact_cost`.
 ---@param scores run.Scoreboard
 ---@param given queueing.score.options
 function queueing.score(scores, given)

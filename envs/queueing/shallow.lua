@@ -11,8 +11,8 @@ local types = require "sojourn.core.types"
 --- ReLUs of the hidden units' sums gives the other term.
 ---@public
 ---@class queueing.Shallow
----@field first Tensor [2 × classes + 1, hidden + outputs]
----@field second Tensor [outputs, hidden]
+---@field first Tensor Its shape is [2 × classes + 1, hidden + outputs].
+---@field second Tensor Its shape is [outputs, hidden].
 ---@field squared? boolean Whether the ReLUs are squared.
 ---@field choice? string How a classical rule picks, if not by drawing from the outputs.
 ---@field per_job? boolean Whether each activity's output also gets the ln x of the class that it serves.

@@ -76,9 +76,9 @@ static const SojournEnv admission = {
     .description = "admit a job for a fee, or turn it away",
     .options =
         {
-            [CAPACITY] = {"capacity", "10", "Count", "the most jobs that the queue holds"},
-            [FEE] = {"fee", "3", "number", "what admitting a job earns; holding one costs 1 a step"},
-            [SERVICE] = {"service", "0.6", "Fraction", "the chance that a job leaves in a step"},
+            [CAPACITY] = {"capacity", "10", "Count", "The most jobs that the queue can hold."},
+            [FEE] = {"fee", "3", "number", "What admitting a job earns. Holding one costs 1 for each step."},
+            [SERVICE] = {"service", "0.6", "Fraction", "The chance that a job leaves in a step."},
         },
     .state_size = sizeof(State),
     .fields = {SOJOURN_FIELD(State, service), SOJOURN_FIELD(State, jobs), SOJOURN_FIELD(State, admitted)},

@@ -16,7 +16,7 @@ local run = {}
 ---@field metric? string What the runs are compared on, if not the headline metric.
 ---@field direction? "lower"|"higher" Which is better, for that metric.
 ---@field at_most? table<string, number> Limits to rank by, beside each run's own; `at_most.METRIC=VALUE` in a command.
----@field at_least? table<string, number> Limits from below.
+---@field at_least? table<string, number> Limits of the same kind, from below.
 ---@field by? string[] The options to group by. By default, those that differ.
 ---@field policy? string Whose scores are compared. Default: "learned".
 ---@field curve? string[]|string The column of `metrics.csv` that the curves show, or several as in [a,b]. By default
@@ -31,6 +31,7 @@ local SCHEMA = options.annotated(..., "run.compare.options")
 
 --- Groups runs by the options that differ, and compares the groups. It writes nothing unless `out` is given.
 ---
+---     for _, lr in ipairs { 0.001, 0.01 } do sojourn.run.train("ppo", { env = "bandit", iterations = 2, lr = lr }) end
 ---     local comparison = sojourn.run.compare({ "runs" }, { reference = "lr=0.001" })
 ---     print(comparison:table "markdown", comparison:curves())
 ---@param paths Path|any[] runs, sweeps, and folders that hold them; as paths, or as what `train` and `sweep` return

@@ -27,30 +27,30 @@ local MOST_ROWS_PRINTED = 20
 ---@class run.Group
 ---@field name string Such as "lr=0.001".
 ---@field options table Those that set it apart.
----@field runs { path: string, options: table }[]
+---@field runs { path: string, options: table }[] Its runs.
 ---@field seeds integer How many have a score.
 ---@field failed integer Its runs that failed or were unstable. They are in no mean.
----@field mean? stats.Interval
----@field iqm? stats.Interval
+---@field mean? stats.Interval The mean of their scores.
+---@field iqm? stats.Interval The interquartile mean of their scores.
 ---@field difference? stats.Interval Its mean less the reference's.
 ---@field pairs? integer The seeds that the difference is paired on, or 0.
----@field probability_of_improvement? number That one of its runs is better than one of the reference's.
----@field baseline? string The best one.
----@field baseline_mean? number
+---@field probability_of_improvement? number The chance that one of its runs is better than one of the reference's.
+---@field baseline? string The name of the best baseline.
+---@field baseline_mean? number That baseline's mean score.
 ---@field baseline_difference? stats.Interval Its mean less that baseline's, paired by run.
 ---@field keeps_limits? boolean Whether its means keep its limits, if it has any.
----@field [string] any
+---@field [string] any Further figures, for Sojourn's own use.
 
 --- Printing one gives its table and its verdict.
 ---@public
 ---@class run.Comparison
----@field groups run.Group[] From the best to the worst.
----@field reference run.Group
+---@field groups run.Group[] The groups, from the best to the worst.
+---@field reference run.Group The group that the others are paired with.
 ---@field keys string[] The options that tell the groups apart.
----@field metric run.Metric.options
----@field policy string
+---@field metric run.Metric.options The figure that they are compared on.
+---@field policy string Whose scores are compared.
 ---@field path? string Where it was saved.
----@field [string] any
+---@field [string] any Further figures, for Sojourn's own use.
 ---@overload fun(runs: compare.Record[], given: table): run.Comparison
 local Comparison = class.define "run.Comparison"
 

@@ -14,7 +14,7 @@ local csv = {}
 
 --- A column that a reader wants. Letter case, spaces and the order of columns do not matter.
 ---@class csv.Column
----@field name? string
+---@field name? string Its name in the header, and in the rows that are read.
 ---@field aliases? string[] Other names for it.
 ---@field pattern? string In place of `name`: every other column whose name, in lower case, matches this.
 ---@field type? string `string`, `time` (a date or a time, as seconds), or a type of number such as `Positive`.

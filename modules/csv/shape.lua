@@ -16,11 +16,12 @@ local text = require "sojourn.core.text"
 ---@field comment? string Lines that start with this are passed over.
 ---@field skip_lines? Natural So many lines at the top of the file are passed over.
 ---@field skip_bad_rows? boolean Passes over, with a note, each row that has a missing or unfit value.
----@field delimiter? string One character. By default it is found from the file.
----@field decimal? "."|"," Needed only where the file leaves a number such as 1,234 in doubt.
----@field date_order? "dmy"|"mdy"|"ymd" Needed only where the file leaves a date such as 03/04/2024 in doubt.
----@field time_unit? "seconds"|"milliseconds"|"microseconds"|"nanoseconds"|"spreadsheet" Of times that are numbers. A
---- spreadsheet counts days from 1900.
+---@field delimiter? string The character between two cells. By default it is found from the file.
+---@field decimal? "."|"," The decimal mark. It is needed only where the file leaves a number such as 1,234 in doubt.
+---@field date_order? "dmy"|"mdy"|"ymd" The order of day, month and year. It is needed only where the file leaves a date
+--- such as 03/04/2024 in doubt.
+---@field time_unit? "seconds"|"milliseconds"|"microseconds"|"nanoseconds"|"spreadsheet" The unit of times that are
+--- numbers. A spreadsheet counts days from 1900.
 
 local SCHEMA = declarations.annotated(..., "csv.Shape")
 
@@ -68,8 +69,9 @@ function shape.options(...)
   local left_out = { ... }
   local declared = {}
   for _, option in ipairs(SCHEMA) do
-    local help = option.help:gsub("^.", string.lower):gsub("%.$", "")
-    if not tables.find(left_out, option.name) then table.insert(declared, { option.name, nil, option.type, help }) end
+    if not tables.find(left_out, option.name) then
+      table.insert(declared, { option.name, nil, option.type, option.help })
+    end
   end
   return table.unpack(declared)
 end

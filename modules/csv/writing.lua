@@ -146,8 +146,8 @@ function csv.write(path, rows, options) files.write(path, csv.encode(rows, optio
 --- `csv.Log(path, columns, rows)` starts a file that grows by a row at a time and is whole after each. `columns` come
 --- first, and `rows` are there from the start.
 ---@class csv.Log
----@field path string
----@field columns string[]
+---@field path string Where it is.
+---@field columns string[] The columns so far.
 ---@overload fun(path: Path, columns?: string[], rows?: table[]): csv.Log
 local Log = class.define "csv.Log"
 csv.Log, Log.__constant = Log, true
@@ -160,7 +160,7 @@ function Log:init(path, columns, rows)
   files.write(path, #self.columns > 0 and csv.encode(rows, { columns = self.columns }) or "")
 end
 
---- A column that is new is added to the header, and left empty in the rows before.
+--- Adds a row. A column that is new is added to the header, and left empty in the rows before.
 ---@param row table<string, any>
 function Log:write(row)
   local columns = columns_of(self.columns, { types.check(row, "table", "Log:write: the row") })

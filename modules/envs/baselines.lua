@@ -12,6 +12,7 @@ local baselines = {}
 
 --- A rule with more to it than one function.
 ---
+---     local Admission = sojourn.envs.define { name = "admission" }
 ---     Admission.baselines.threshold = {
 ---       grid = { level = { 1, 2, 3, 4 } },
 ---       act = function(self, parameters) return self.jobs < parameters.level and 2 or 1 end,
@@ -79,12 +80,12 @@ end
 --- A rule as an env lists it.
 ---@public
 ---@class envs.Listed
----@field name string
----@field role "baseline"|"bound"
+---@field name string The name of the rule.
+---@field role "baseline"|"bound" Whether it is a rival, or a bound such as an oracle.
 ---@field candidates table[] The parameters that it may be tuned over.
 ---@field sizes? integer[] For a smooth grid, the number of values of each parameter, in the order of their names.
----@field exhaustive? boolean
----@field informed? boolean
+---@field exhaustive? boolean Whether its grid has every value that makes sense.
+---@field informed? boolean Whether it is told things that the observation hides.
 
 ---@param env envs.Env
 ---@param names? string[]

@@ -16,23 +16,23 @@ local resolve = options.checker(...)
 local envs = {}
 
 ---@class envs.define.options
----@field name string
----@field description? string Default: "".
----@field options? table Each as `name = default`, or as `{ name, default, type, help }`. Default: {}.
+---@field name string The name by which `envs.make` and `env=` know it.
+---@field description? string One line for `sojourn list` and the help. Default: "".
+---@field options? table Its options, each as `name = default`, or as `{ name, default, type, help }`. Default: {}.
 ---@field presets? table<string, table> Named sets of options. Default: {}.
----@field preset? string The one that holds unless another is asked for.
+---@field preset? string The preset that holds unless another is asked for.
 ---@field objective? "return"|"average" What counts: an episode's total reward, or reward per unit of time.
 --- Default: "return".
 ---@field reports_cost? boolean Whether rewards are costs with a minus sign. The headline is then `cost`, which is the
 --- objective without that sign, and `exact_cost` where it can be solved.
 ---@field metric? table The headline figure, if it is one of the env's own metrics: see `run.Metric.options`.
 ---@field at_most? table<string, number> Limits on its metrics that every run keeps, as `{ late = 0.05 }`.
----@field at_least? table<string, number> Limits from below.
+---@field at_least? table<string, number> Limits of the same kind, from below.
 ---@field running_metrics? boolean Whether `metrics()` may also be asked for the figures so far in mid-episode, which
 --- lets a learner keep limits sooner. That is tried first, and not done if it fails or changes the episode.
 --- Default: true.
 ---@field needs_memory? boolean Whether the observation hides so much that agents should default to a recurrent policy.
----@field recorded? table If its episodes are recorded inputs, such as files of measurements: see
+---@field recorded? table Declares that its episodes are recorded inputs, such as files of measurements: see
 --- `envs.Recorded.options`.
 ---@field scoring? table Hooks for a better way to score policies than playing episodes: see `envs.Scoring.options`.
 
@@ -40,7 +40,7 @@ local envs = {}
 ---@public
 ---@class envs.Scoring.options
 ---@field episodes? Count The default of `eval.episodes`.
----@field validation_episodes? Count The default of that option.
+---@field validation_episodes? Count The default of `validation_episodes`.
 ---@field steady? boolean Whether an average is meant to be that of the long run. Say no where an episode is a day with
 --- its busy hours: its parts may then differ, and it is never lengthened. Default: true.
 ---@field without_learning? fun(options: table): table The options to change when rules alone are scored.
@@ -59,8 +59,8 @@ local envs = {}
 ---@public
 ---@class envs.Approximation
 ---@field about string What it is, as a phrase.
----@field experiment string
----@field options table That experiment's, with the `iterations` of a normal effort.
+---@field experiment string The experiment that learns it.
+---@field options table The options of that experiment, with the `iterations` of a normal effort.
 ---@field observations Tensor [its numbers, this env's]: its observation as a linear function of this one.
 ---@field choices? integer[] For each of this env's choices, the one of its own that stands for it, or 0 for one that is
 --- never to be taken. By default they are the same.
@@ -92,11 +92,11 @@ local envs = {}
 --- A rule to compare with is `function Definition.baselines:name()`, which returns an action from the copy's state. Or
 --- it is a table of `envs.Baseline.options`.
 ---@class envs.Definition
----@field options table
+---@field options table The env's options, with every default filled in.
 ---@field rng Stream The episode's own. Draw from it whatever the action is, so that all policies meet the same luck.
----@field baselines table<string, any>
----@field declaration table
----@field [string] any
+---@field baselines table<string, any> Its rules, by name.
+---@field declaration table What `envs.define` was given.
+---@field [string] any The state of this copy.
 local Definition = class.define "envs.Definition"
 
 --- A further stream of this episode, which draws from `self.rng` and other names do not disturb.

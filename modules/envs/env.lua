@@ -31,63 +31,63 @@ local envs = {}
 --- a vector of real numbers.
 ---@field picture? Count[] How the observation's numbers read as a picture, for convolutions: rows and columns, or
 --- channels, rows and columns.
----@field agents? Count They share one policy, and each has a row of the batch. Default: 1.
----@field max_steps? Count Truncates an episode.
----@field max_time? Positive The same, by the sum of the durations.
+---@field agents? Count The number of agents. They share one policy, and each has a row of the batch. Default: 1.
+---@field max_steps? Count An episode is cut off after so many steps.
+---@field max_time? Positive An episode is cut off when its durations add up to this.
 ---@field warmup? NonNegative The time at the start of an episode that its reward rate leaves out.
----@field observation_names? string[] One for each number; or, for a matrix, for each column.
----@field action_names? string[] One for each choice, the groups one after another; or for each real number.
----@field group_names? string[] One for each group of choices.
+---@field observation_names? string[] A name for each number; or, for a matrix, for each column.
+---@field action_names? string[] A name for each choice, the groups one after another; or for each real number.
+---@field group_names? string[] A name for each group of choices.
 
 --- What an env takes and gives.
 ---@class envs.Spaces
----@field observation integer[] The shape of one row's.
+---@field observation integer[] The shape of one row's observation.
 ---@field actions integer The width of the mask, or of a vector of real numbers.
 ---@field picture? integer[] The shape that those numbers have as a picture, if they are one.
 ---@field groups? integer[] The size of each group, if there is a choice in each.
----@field low? number[] With `high`, the bounds of real actions. An action beyond them is clipped.
----@field high? number[]
----@field agents integer
----@field masked boolean
+---@field low? number[] The lower bounds of real actions. An action beyond them is clipped.
+---@field high? number[] Their upper bounds.
+---@field agents integer The number of agents in a copy.
+---@field masked boolean Whether some actions may be illegal.
 ---@field partial? boolean Whether some agents may be absent.
----@field max_steps? integer
----@field max_time? number
----@field warmup? number
+---@field max_steps? integer The steps after which an episode is cut off.
+---@field max_time? number The time after which it is cut off.
+---@field warmup? number The time at its start that the reward rate leaves out.
 
 --- What comes with an observation. Each tensor has a row for each row of the env.
 ---@class envs.Info
 ---@field mask? Tensor The legal actions.
 ---@field active? Tensor The agents that are present.
----@field duration? Tensor Of the step just made.
+---@field duration? Tensor How long the last step took.
 ---@field episode_start? Tensor The rows whose observation is the first of an episode. Nil if there are none.
 ---@field final_observation? Tensor What followed the step in every row, before any reset. Nil if no episode ended.
----@field final_mask? Tensor Likewise.
----@field episodes? envs.Episode[] Those that have just ended.
+---@field final_mask? Tensor The legal actions that go with `final_observation`.
+---@field episodes? envs.Episode[] The episodes that have just ended.
 
---- With several agents, rewards are the mean over those present.
+--- What is known of an episode that has ended. With several agents, rewards are the mean over those present.
 ---@class envs.Episode
----@field copy integer
+---@field copy integer The copy that played it.
 ---@field input integer Its number, which keys its random streams.
----@field steps integer
----@field time number
----@field total_reward number
+---@field steps integer The number of its steps.
+---@field time number The sum of their durations.
+---@field total_reward number The sum of their rewards.
 ---@field reward_rate number Reward per unit of time, after the warm-up.
----@field metrics? table<string, number>
+---@field metrics? table<string, number> The env's own figures of it.
 ---@field ratios? table<string, number[]> The total and the count of each of those that is a pooled ratio.
 
 --- Copy c plays the episodes numbered c, c + copies and so on. Their random streams depend on the seed, the purpose
 --- and that number, and never on the policy.
 ---@class envs.Env
----@field name string
----@field options table With every default filled in.
----@field spaces envs.Spaces
----@field copies integer
+---@field name string The name of the env.
+---@field options table Its options, with every default filled in.
+---@field spaces envs.Spaces What it takes and gives.
+---@field copies integer How many copies are stepped together.
 ---@field rows integer Copies times agents.
----@field objective "return"|"average"
----@field needs_memory? boolean
----@field total_steps integer Of all the copies together.
+---@field objective "return"|"average" Whether an episode's total reward counts, or the reward per unit of time.
+---@field needs_memory? boolean Whether agents should default to a recurrent policy.
+---@field total_steps integer The steps that all the copies have made together.
 ---@field logged_steps? integer Those of them that a run has counted.
----@field definition envs.Definition
+---@field definition envs.Definition What `envs.define` made for it.
 ---@field model envs.Definition The first copy's instance, with what its `setup` made.
 ---@field given table The options as they were given.
 ---@field inputs? envs.Inputs The recorded ones of its purpose. Episode 1 plays the first, and after the last they go
@@ -101,12 +101,22 @@ local envs = {}
 local Env = class.define "envs.Env"
 
 local COMMON = options.declare({
-  { "copies", 1, "Count", "copies that are stepped together" },
-  { "seed", 1, "integer", "keys every random stream" },
-  { "purpose", "training", { "training", "validation", "test" }, "each has inputs of its own" },
-  { "max_steps", nil, "Count", "truncates an episode, in place of the env's own limit" },
-  { "max_time", nil, "Positive", "the same, by elapsed time" },
-  { "warmup", nil, "NonNegative", "the time that the reward rate leaves out, in place of the env's own" },
+  { "copies", 1, "Count", "How many copies are stepped together." },
+  { "seed", 1, "integer", "The seed of every random stream." },
+  {
+    "purpose",
+    "training",
+    { "training", "validation", "test" },
+    "What the episodes are for. Each purpose has inputs of its own.",
+  },
+  { "max_steps", nil, "Count", "Cuts an episode off after so many steps, in place of the env's own limit." },
+  { "max_time", nil, "Positive", "Cuts an episode off after so much time, in place of the env's own limit." },
+  {
+    "warmup",
+    nil,
+    "NonNegative",
+    "The time at an episode's start that the reward rate leaves out, in place of the env's own.",
+  },
 }, "envs.make")
 
 --- Every option that `envs.make` takes for an environment.
@@ -116,7 +126,8 @@ function envs.options(name)
   local declaration = find(name).declaration
   local presets = tables.sorted_keys(declaration.presets)
   local common = tables.filter(COMMON, function(option) return not options.find(declaration.schema, option.name) end)
-  local preset = { name = "preset", default = declaration.preset, type = presets, help = "a named problem" }
+  local preset =
+    { name = "preset", default = declaration.preset, type = presets, help = "The named problem to start from." }
   return tables.join(#presets > 0 and { preset } or {}, declaration.schema, common)
 end
 
@@ -289,7 +300,8 @@ local function finish(env, episodes)
   end
 end
 
---- Where an episode ends, the observation is the first of the next, and `info.final_observation` has the last.
+--- Makes one step in every copy, and returns the observation, the reward, `terminated`, `truncated` and the info. Where
+--- an episode ends, the observation is the first of the next, and `info.final_observation` has the last.
 ---@param actions Operand one for each row
 ---@return Tensor observation
 ---@return Tensor reward
@@ -428,7 +440,7 @@ function Env:label(observation, actions) return naming.label(self, observation, 
 ---@return envs.Listed[]
 function Env:baselines(names) return baselines.list(self, names and types.check(names, "string[]", "the baselines")) end
 
---- One of those rules, as a policy for this env.
+--- One of the env's rules, as a policy for this env.
 ---@param name string
 ---@param parameters? table
 ---@return rl.Rule

@@ -9,9 +9,9 @@ local names = {}
 --- Where an env gives no names they are numbered, as in `observation_2` and `action 3`.
 ---@public
 ---@class envs.Names
----@field observations string[] One for each number, a matrix's row by row.
----@field actions string[] One for each choice, the groups one after another; or for each real number.
----@field groups? string[] One for each group.
+---@field observations string[] A name for each number, a matrix's row by row.
+---@field actions string[] A name for each choice, the groups one after another; or for each real number.
+---@field groups? string[] A name for each group.
 
 --- The lists that an env has given, each by its field of `envs.Names`. They are no part of its state.
 ---@type table<envs.Env, table<string, string[]>>
@@ -101,9 +101,9 @@ end
 
 --- The columns of a table of decisions. A choice has a column for its number and, if it has a name, one for that.
 ---@class envs.Columns
----@field observations string[]
----@field actions string[] one for each group or real number
----@field action_names string[] empty unless the choices have names
+---@field observations string[] A column for each number of the observation.
+---@field actions string[] A column for each group or real number.
+---@field action_names string[] The columns for the names of the choices, if they have any.
 ---@field package choices string[][] the names of each group's
 
 --- Columns that differ from each other and from the table's own.

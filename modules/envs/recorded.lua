@@ -28,8 +28,8 @@ local recorded = {}
 --- The inputs that an env plays, one in each episode.
 ---@public
 ---@class envs.Inputs
----@field names string[]
----@field data any[]
+---@field names string[] The name of each.
+---@field data any[] What each holds.
 ---@field description string Where they come from, for the reader of the results.
 ---@field warning? string Why a test on them is not a fair one.
 
@@ -57,18 +57,34 @@ function recorded.declare(declaration, place)
       declared.columns,
       function(column) return declarations.resolve(COLUMN, column, place .. ": a recorded column") end
     )
+  local help = declared.help:gsub("%.$", "")
   local added = declarations.declare({
-    { declared.option, nil, "Path|table[]", declared.help .. "; a folder of files, or one table" },
+    { declared.option, nil, "Path|table[]", help .. ". Give a folder of files, or one table." },
     {
       recorded.test_option(declared),
       nil,
       "Path|table[]",
-      "others, which are all for the test and leave none out here",
+      ("Inputs for the test alone. With them, none of %s is kept back for the test."):format(declared.option),
     },
-    { "validation_share", 0.1, "Fraction", "of those inputs; with 0, validation plays training's" },
-    { "test_share", 0.2, "Fraction", "of those inputs, unless the test has its own" },
-    { "split", "shuffled", { "shuffled", "in_order" }, "in_order gives training the first, and the test the last" },
-    { "input_part", nil, { "training", "validation", "test", "whole" }, "the inputs to play, if not the purpose's" },
+    {
+      "validation_share",
+      0.1,
+      "Fraction",
+      "The share of the inputs that is kept for validation. With 0, validation plays those of training.",
+    },
+    { "test_share", 0.2, "Fraction", "The share of the inputs that is kept for the test, unless that has its own." },
+    {
+      "split",
+      "shuffled",
+      { "shuffled", "in_order" },
+      "How the inputs are divided. With in_order, training gets the first and the test the last.",
+    },
+    {
+      "input_part",
+      nil,
+      { "training", "validation", "test", "whole" },
+      "Which part of the inputs is played. By default it is the one that goes with the purpose.",
+    },
     table.unpack(declared.read and {} or { shape.options("file_format") }),
   }, place)
   for _, option in ipairs(added) do

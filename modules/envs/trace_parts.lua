@@ -12,9 +12,21 @@ local parts = {}
 ---@return table ...
 function parts.options()
   local names = { "training", "validation", "test", "whole" }
-  local part = { "trace_part", nil, names, "the jobs to play, if not the purpose's" }
-  local validation = { "validation_share", 0.1, "Fraction", "of a trace, just before the test's part" }
-  return part, validation, { "test_share", 0.2, "Fraction", "of a trace, at its end" }
+  local part = {
+    "trace_part",
+    nil,
+    names,
+    "Which part of a trace is played. By default it is the one that goes with the purpose.",
+  }
+  local validation = {
+    "validation_share",
+    0.1,
+    "Fraction",
+    "The share of a trace that is kept for validation. It lies just before the test's part.",
+  }
+  return part,
+    validation,
+    { "test_share", 0.2, "Fraction", "The share at the end of a trace that is kept for the test." }
 end
 
 --- An env's hook `without_learning`: with nothing learned from a trace, none of it needs to be held out.

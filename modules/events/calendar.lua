@@ -18,8 +18,8 @@ local FIRST_CAPACITY = 16
 --- Something that is to happen. Its arguments are its items.
 ---@public
 ---@class events.Event
----@field time number
----@field name string Of the method that it calls.
+---@field time number When it is to happen.
+---@field name string The method that is then called.
 ---@field n integer The number of its arguments.
 ---@field package number? integer while it is on the calendar
 ---@field package rates? events.Rates if it is one of a stream of arrivals
@@ -70,7 +70,7 @@ end
 ---@return events.Event
 function Calendar:at(time, name, ...) return enter(self, { time = time, name = name, n = select("#", ...), ... }) end
 
---- The same, so long from now.
+--- Sets an event for so long from now.
 ---@param delay number
 ---@param name string
 ---@param ... any
@@ -143,7 +143,7 @@ end
 
 --- A level over the time of a calendar, such as the length of a queue. `calendar:tally()` makes one.
 ---@class events.Tally
----@field level number To change it, call `set` or `add`.
+---@field level number The present level. To change it, call `set` or `add`.
 ---@field package calendar events.Calendar
 ---@field package began number
 ---@field package since number
@@ -166,12 +166,14 @@ function Tally:total() return self.area + self.level * (self.calendar.now - self
 ---@return number
 function Tally:mean() return self:total() / (self.calendar.now - self.began) end
 
+--- Sets the level from now on.
 ---@param level number
 function Tally:set(level)
   if not math.type(level) then fail("a tally's level must be a number, got %s", text.show(level)) end
   self.area, self.since, self.level = self:total(), self.calendar.now, level
 end
 
+--- Raises the level from now on, or lowers it if the change is negative.
 ---@param change number
 function Tally:add(change) self:set(math.type(change) and self.level + change or change) end
 

@@ -15,10 +15,11 @@ local events = {}
 local FOREVER = 1e15
 
 ---@class events.Rates.options
----@field times NonNegative[] Rising. Each rate holds from its time until the next.
----@field rates NonNegative[]
----@field period? Positive After which they repeat. Without one the last rate holds for ever, and that before the first
---- time is 0.
+---@field times NonNegative[] The times at which the rate changes, in rising order. Each rate holds from its time until
+--- the next.
+---@field rates NonNegative[] The rate from each of those times on.
+---@field period? Positive The time after which the rates repeat. Without one the last rate holds for ever, and that
+--- before the first time is 0.
 ---@field scale? NonNegative Multiplies every rate. Default: 1.
 
 --- A rate that is constant between some times, such as the calls a minute in each hour of the day.
@@ -26,7 +27,7 @@ local FOREVER = 1e15
 ---     local rates = sojourn.events.Rates { times = { 0, 60 }, rates = { 0.5, 2 }, period = 120 }
 ---     print(rates:at(70), rates:next_arrival(0, sojourn.random.new(1)))
 ---@class events.Rates
----@field period number
+---@field period number The time after which the rates repeat.
 ---@field table Tensor [2, count + 1]: the times from 0 to the period, and the rate's integral up to each.
 ---@overload fun(options: events.Rates.options): events.Rates
 local Rates = class.define "events.Rates"
@@ -54,6 +55,7 @@ function Rates:init(given)
   self.period, self.table = options.period or math.huge, tensor.new({ times, totals }, "float64")
 end
 
+--- The rate at a time.
 ---@param time NonNegative
 ---@return number
 function Rates:at(time) return native.rate_at(self.table, time) end

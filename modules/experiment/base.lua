@@ -22,12 +22,12 @@ local tables = require "sojourn.core.tables"
 --- is nil.
 ---@public
 ---@class run.Experiment
----@field options table
+---@field options table Its options, with every default filled in.
 ---@field rng Stream Keyed by the seed. Split it by name for each use.
 ---@field run run.Run The folder that results go to.
----@field tasks table<string, function|table>
----@field declaration table
----@field [string] any
+---@field tasks table<string, function|table> What `sojourn task` can do with a run of it, by name.
+---@field declaration table What `run.define` was given.
+---@field [string] any Whatever `setup` puts there.
 local Experiment = class.define "run.Experiment"
 
 --- This rank's share of some things, such as copies or workers. Outside `mpirun` that is all of them.

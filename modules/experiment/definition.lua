@@ -13,12 +13,12 @@ local resolve = options.checker(...)
 local run = {}
 
 ---@class run.define.options
----@field name string
----@field description? string
+---@field name string The name of the experiment, which goes into that of its run folders.
+---@field description? string One line for `--help`.
 ---@field extends? string|table An experiment whose options, recipes, methods and tasks this one starts from.
 ---@field env? string An env whose options and presets it takes as its own. Otherwise an option `env` may name one,
 --- whose options are then `env.key`.
----@field options? table Each as `name = default`, or as `{ name, default, type, help }`. Default: {}.
+---@field options? table Its options, each as `name = default`, or as `{ name, default, type, help }`. Default: {}.
 ---@field presets? table<string, table> Options that go with a preset, such as its `recipe`. Default: {}.
 ---@field recipes? table<string, table> Named settings of the learner. Default: {}.
 ---@field shares_training? boolean Whether it can share one training among MPI ranks: see `run.Experiment:share`.

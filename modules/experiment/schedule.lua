@@ -160,7 +160,7 @@ function run.schedule(declared)
   local own = resolve("run.schedule", declared)
   local Learner, stages, tasks = definitions.find(own.extends), checked_stages(own.stages)
   local defaults = {
-    { "score_every", 5, "Count", "how many iterations pass between two scorings of all the tasks" },
+    { "score_every", 5, "Count", "How many iterations pass between two scorings of all the tasks." },
     iterations = stages[#stages].last,
     validate_every = 0, -- scores on different tasks cannot choose a best checkpoint
   }

@@ -13,48 +13,80 @@ local settings = {}
 
 --- These steer a command. They change no result and are not stored.
 settings.CONTROLS = options.declare({
-  { "out", nil, "Path", "the folder to write, in place of a numbered one" },
-  { "threads", nil, "Count", "threads to use, by default one for each core; no result depends on it" },
-  { "quiet", false, "boolean", "shows no progress" },
+  { "out", nil, "Path", "The folder to write. By default it is a new numbered one in runs/." },
+  {
+    "threads",
+    nil,
+    "Count",
+    "How many threads to use. By default there is one for each core. No result depends on it.",
+  },
+  { "quiet", false, "boolean", "Hides the progress." },
 }, "run")
 
 --- These say where a command starts from.
 settings.SOURCES = options.declare({
-  { "config", nil, "Path", "a run whose options to start from" },
-  { "weights", nil, "Path", "a run, or a checkpoint, whose weights to start from" },
+  { "config", nil, "Path", "Starts from the options of this run." },
+  { "weights", nil, "Path", "Starts from the weights of this run, or of this checkpoint file." },
   {
     "checkpoint",
     nil,
     '"latest"|"best"|Natural',
-    "which of the run's checkpoints, by default the one that it scored",
+    "Which of the run's checkpoints to take. By default it is the one that the run scored.",
   },
 }, "run")
 
 local COMMON = options.declare({
-  { "seed", 1, "integer", "keys every random stream" },
-  { "iterations", 100, "Natural", "rounds of collecting and updating" },
+  { "seed", 1, "integer", "The seed of every random stream." },
+  { "iterations", 100, "Natural", "How many rounds of collecting and updating there are." },
   {
     "checkpoint_every",
     nil,
     "Natural",
-    "iterations between the checkpoints that are kept, by default a tenth of the run; 0 keeps the first and last",
+    "A checkpoint is kept every so many iterations, by default a tenth of "
+      .. "the run. With 0, only the first and the last are.",
   },
-  { "validate_every", 20, "Natural", "iterations between validations, which choose the best checkpoint; 0 for none" },
-  { "validation_episodes", 100, "Count", "episodes for each validation, and for tuning a baseline" },
-  { "baselines", nil, "string[]", "the rules to compare with, by default all of the env's" },
-  { "exact", "auto", 'boolean|"auto"', "adds the optimum and exact figures; auto if that takes a few seconds at most" },
-  { "eval.checkpoint", "latest", { "latest", "best" }, "the checkpoint that is scored as learned" },
-  { "eval.episodes", 1000, "Count", "test episodes for each policy" },
-  { "eval.max_episodes", nil, "Count", "adds test episodes until the verdict is clear, or there are so many" },
-  { "eval.export_episodes", nil, "boolean", "writes each policy's figures by episode to test_episodes.csv" },
-  { "eval.greedy", nil, 'boolean|"auto"', "takes the likeliest action; auto if that is better on validation inputs" },
-  { "eval.seed", nil, "integer", "keys the validation and test inputs, in place of seed" },
+  {
+    "validate_every",
+    20,
+    "Natural",
+    "The policy is validated every so many iterations, to find the best checkpoint. With 0 it never is.",
+  },
+  {
+    "validation_episodes",
+    100,
+    "Count",
+    "How many episodes are played for each validation, and for each setting of a rule that is tuned.",
+  },
+  { "baselines", nil, "string[]", "The rules to compare with. By default all of the env's are played." },
+  {
+    "exact",
+    "auto",
+    'boolean|"auto"',
+    "Whether to add the optimum and exact figures. With auto they are " .. "added if that takes a few seconds at most.",
+  },
+  { "eval.checkpoint", "latest", { "latest", "best" }, "Which checkpoint is scored as the learned policy." },
+  { "eval.episodes", 1000, "Count", "How many test episodes each policy plays." },
+  { "eval.max_episodes", nil, "Count", "Adds test episodes until the verdict is clear, or until there are so many." },
+  { "eval.export_episodes", nil, "boolean", "Writes each policy's figures for each episode to test_episodes.csv." },
+  {
+    "eval.greedy",
+    nil,
+    'boolean|"auto"',
+    "Whether the policy is scored on its likeliest actions. With auto it "
+      .. "is, if that does better on validation inputs.",
+  },
+  { "eval.seed", nil, "integer", "The seed of the validation and test inputs. By default it is that of the run." },
 }, "run")
 
 --- How the help shows the options that may name any metric.
 settings.LIMITS = options.declare({
-  { "at_most.METRIC", nil, "number", "a limit on the mean of one of the env's metrics; inf lifts the env's own" },
-  { "at_least.METRIC", nil, "number", "a limit from below; -inf lifts the env's own" },
+  {
+    "at_most.METRIC",
+    nil,
+    "number",
+    "An upper limit on the mean of one of the env's metrics. With inf it lifts the env's own.",
+  },
+  { "at_least.METRIC", nil, "number", "A lower limit on such a mean. With -inf it lifts the env's own." },
 }, "run")
 
 local SYNONYMS = { ["env.preset"] = "preset", ["eval.baselines"] = "baselines", ["eval.exact"] = "exact" }
@@ -172,8 +204,8 @@ function settings.schema(declaration, env)
   end
   local presets = tables.merge(env and sojourn.envs.find(env).declaration.presets, declaration.presets)
   for _, choice in ipairs {
-    { "preset", presets, "a named problem" },
-    { "recipe", declaration.recipes, "named settings of the learner" },
+    { "preset", presets, "The named problem to start from." },
+    { "recipe", declaration.recipes, "The named settings of the learner to start from." },
   } do
     local default = (options.find(declaration.schema, choice[1]) or options.find(of_env, choice[1]) or {}).default
     local option = { name = choice[1], default = default, type = tables.sorted_keys(choice[2]), help = choice[3] }

@@ -19,8 +19,8 @@ local run = {}
 ---     trainee:train(2)
 ---     print(trainee.experiment:validate(trainee:policy()))
 ---@class run.Trainee
----@field experiment run.Experiment
----@field iteration integer Those that it has made.
+---@field experiment run.Experiment The experiment, as it has been set up.
+---@field iteration integer How many iterations it has made.
 ---@field package snapshot store.Snapshot
 ---@overload fun(experiment: string|run.Experiment, options?: table): run.Trainee
 local Trainee = class.define "run.Trainee"
@@ -58,7 +58,7 @@ end
 ---@return rl.Policy
 function Trainee:policy() return store.copy(self.experiment.policy, { self.experiment, self.experiment.env }) end
 
---- All that `restore` needs.
+--- Its state as plain data, which is all that `restore` needs.
 ---@return table state
 function Trainee:save()
   local tensors, metadata = self.snapshot:capture()

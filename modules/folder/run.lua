@@ -35,9 +35,9 @@ local COMPARISON_COLUMNS = { "policy", "reference", "metric", "statistic", "valu
 
 --- A run folder. It is data: nothing here runs code that is stored in it.
 ---@class run.Run
----@field path string
+---@field path string Where it is.
 ---@field config table What `config.json` holds.
----@field quiet? boolean
+---@field quiet? boolean Whether it keeps its progress and its messages to itself.
 ---@field package lock? table
 ---@field package writer? folder.MetricsWriter
 ---@field package damage? string what it has said about its latest checkpoint
@@ -308,9 +308,9 @@ function run.open(path)
 end
 
 ---@class run.create.options
----@field name string
----@field out? Path By default `runs/<N>-<name>`.
----@field options? table Goes into `config.json`. Default: {}.
+---@field name string The name that goes into that of the folder.
+---@field out? Path The folder to make. By default it is `runs/<N>-<name>`.
+---@field options? table The script's settings, which go into `config.json`. Default: {}.
 
 --- A new run folder for a script with a loop of its own, which can then call `log`, `record`, `plot` and `report`.
 ---@param given run.create.options

@@ -17,18 +17,18 @@ local MOST_PAIRS = 1 << 27
 ---@class mdp.Model.options
 ---@field transitions function|table A function from a state and an action to the list of their outcomes, each
 --- `{ chance, next_state, reward, duration }`, or to nil if the action is not allowed. Or `mdp.Transitions.options`.
----@field states? Count Their number, which a function needs.
----@field actions? Count Their number, which a function needs.
+---@field states? Count The number of states, which a function needs.
+---@field actions? Count The number of actions, which a function needs.
 ---@field start? Count|Operand The first state, or the chance of each. Default: 1.
 
 --- Columns with a row for each outcome, in any order. A next state of 0 ends the episode.
 ---@class mdp.Transitions.options
----@field state Operand
----@field action Operand
----@field next_state Operand
----@field chance Operand
----@field reward? Operand Default: 0.
----@field duration? Operand Default: 1.
+---@field state Operand The state that the outcome starts from.
+---@field action Operand The action that is taken there.
+---@field next_state Operand The state that it leads to.
+---@field chance Operand Its probability.
+---@field reward? Operand What it earns. Default: 0.
+---@field duration? Operand How long it takes. Default: 1.
 
 --- States and actions are numbers from 1.
 ---
@@ -41,8 +41,8 @@ local MOST_PAIRS = 1 << 27
 ---     }
 ---     print(machine:solve { objective = "average" })
 ---@class mdp.Model
----@field states integer
----@field actions integer
+---@field states integer The number of states.
+---@field actions integer The number of actions.
 ---@field package arcs any
 ---@field package allowed Tensor [states, actions]
 ---@overload fun(options: mdp.Model.options): mdp.Model

@@ -5,31 +5,34 @@ local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local types = require "sojourn.core.types"
 
+--- What a solve was asked.
 ---@class mdp.Question
----@field average boolean
----@field horizon integer 0 for none
----@field gamma number
----@field work number
----@field visits? boolean
----@field cautious? boolean whether a move to the edge leads to `worst`
----@field points? Tensor [states, width]; with them, such a move leads to the nearest listed state
----@field trend? Tensor a guess at each state's value; the move earns the difference
----@field toll? number what it costs, for each unit of the distance
----@field worst? integer the listed state to which a move out of bounds leads
+---@field average boolean Whether the reward rate counts, and not the return.
+---@field horizon integer The most steps that count, or 0 for no limit.
+---@field gamma number The discount of a step.
+---@field work number The most visits to a transition that it may make.
+---@field visits? boolean Whether the visits to each state are wanted too.
+---@field cautious? boolean Whether a move to the edge of what is listed leads to `worst`.
+---@field points? Tensor The place of each state, as [states, width]. With them, such a move leads to the nearest listed
+--- state.
+---@field trend? Tensor A guess at each state's value. Such a move earns the difference.
+---@field toll? number What such a move costs, for each unit of the distance.
+---@field worst? integer The listed state to which a move out of bounds leads.
 
 local solutions = {}
 
 --- The optimum of a model, or the value of a policy in it. Each tensor has a row for each state.
 ---@public
 ---@class mdp.Solution
----@field value number From the start: the expected return, or the reward rate.
+---@field value number The expected return from the start, or the reward rate.
 ---@field low number With `high`, a bracket that holds the true figure.
----@field high number
----@field values Tensor Relative for an average. NaN in a state that is not listed, or that the policy never meets.
----@field actions Tensor The best one. Within a horizon, at the first step.
+---@field high number The upper end of its interval.
+---@field values Tensor The value of each state, which for an average is a relative one. It is NaN in a state that is
+--- not listed, or that the policy never meets.
+---@field actions Tensor The best action in each state. Within a horizon, it is that of the first step.
 ---@field switches Tensor Within a horizon, [count, 3]: from this step on, this state takes this action.
 ---@field package arcs any
----@field question mdp.Question
+---@field question mdp.Question What was asked.
 ---@field probabilities? Tensor Of the policy that was valued, if it is not the optimum.
 ---@field package counted? Tensor
 ---@field spills Tensor How often the policy goes beyond what is listed, by the state at which it does.

@@ -24,8 +24,8 @@ local mdp = {}
 --- as for the nearest one that is, with each number measured against its range. Where that action is masked, it takes
 --- the nearest legal one.
 ---@class mdp.TablePolicy: nn.Module
----@field observations Tensor [states, inputs]
----@field masks Tensor [states, choices]
+---@field observations Tensor The observation of each state, as [states, inputs].
+---@field masks Tensor Its legal actions, as [states, choices].
 ---@field lines Tensor Each is a state, the step from which the line holds, and the action of each group.
 ---@field horizon? integer The steps of an episode, if the actions depend on the clock. Set it to play episodes of
 --- another length: it goes by the steps that are left.

@@ -16,16 +16,16 @@ local nn = {}
 
 ---@class nn.MultiheadAttention.options
 ---@field inputs Count The features of a row, of the input and of the output. PyTorch calls it `embed_dim`.
----@field heads Count Each takes its own part of those.
----@field rng Seed
----@field dropout? Fraction Of the weights, in training. Default: 0.
----@field bias? boolean Default: true.
----@field dtype? "float32"|"float64" Default: "float32".
+---@field heads Count The number of heads. Each takes its own part of the features.
+---@field rng Seed Draws the starting weights.
+---@field dropout? Fraction The chance that a weight is dropped in training. Default: 0.
+---@field bias? boolean Whether it adds a bias. Default: true.
+---@field dtype? "float32"|"float64" The type of its parameters. Default: "float32".
 
 --- What a call of attention may be told. In a mask, true leaves a key out, and a number is added to its score.
 ---@public
 ---@class nn.attend.options
----@field key_padding_mask? Operand [..., keys]
+---@field key_padding_mask? Operand The keys that every query leaves out, as [..., keys].
 ---@field attn_mask? Operand [queries, keys], or what broadcasts to [..., heads, queries, keys].
 ---@field is_causal? boolean Whether a query leaves out the keys after its own place.
 ---@field need_weights? boolean Whether the weights, [..., queries, keys] as a mean over the heads, are returned too.
@@ -36,8 +36,8 @@ local nn = {}
 --- give NaN.
 ---@class nn.MultiheadAttention: nn.Module
 ---@field in_proj_weight Tensor [3 inputs, inputs], for the queries, the keys and the values
----@field in_proj_bias? Tensor
----@field out_proj nn.Linear
+---@field in_proj_bias? Tensor The bias of that projection.
+---@field out_proj nn.Linear The layer that joins the heads.
 ---@field package dropout nn.Dropout
 ---@overload fun(options: nn.MultiheadAttention.options): nn.MultiheadAttention
 local Attention = define "nn.MultiheadAttention"
@@ -175,17 +175,17 @@ end
 
 ---@class nn.TransformerEncoderLayer.options: nn.MultiheadAttention.options
 ---@field hidden? Count The width of the layer between `linear1` and `linear2`. It is twice `inputs` unless given.
----@field activation? "relu"|"gelu"|"silu" Default: "relu".
+---@field activation? "relu"|"gelu"|"silu" The function between those two layers. Default: "relu".
 ---@field norm_first? boolean Whether each half normalises its input, and not its output. Default: false.
 
 --- Self-attention and then a small MLP on each row, each added to its input and normalised. It is PyTorch's, but has no
 --- dropout unless asked. Call it as `block(rows, options)`, with `nn.attend.options` or none.
 ---@class nn.TransformerEncoderLayer: nn.Module
----@field self_attn nn.MultiheadAttention
----@field linear1 nn.Linear
----@field linear2 nn.Linear
----@field norm1 nn.LayerNorm
----@field norm2 nn.LayerNorm
+---@field self_attn nn.MultiheadAttention The attention.
+---@field linear1 nn.Linear The first layer of the MLP.
+---@field linear2 nn.Linear Its second layer.
+---@field norm1 nn.LayerNorm Normalises the half with the attention.
+---@field norm2 nn.LayerNorm Normalises the half with the MLP.
 ---@field package activation nn.Activation
 ---@field package dropout nn.Dropout
 ---@overload fun(options: nn.TransformerEncoderLayer.options): nn.TransformerEncoderLayer

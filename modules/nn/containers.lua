@@ -135,7 +135,7 @@ function Concat:emit_c(program, input)
 end
 
 ---@class nn.Select.options
----@field columns Count[]
+---@field columns Count[] The positions to keep, in the order in which they come out.
 
 --- Some positions of the last dimension.
 ---@class nn.Select: nn.Module

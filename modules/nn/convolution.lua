@@ -16,21 +16,21 @@ local nn = {}
 --- Where there are two sides, a size is one number for both or a list of the height's and the width's.
 ---@class nn.Convolution.options
 ---@field inputs Count The channels of the input.
----@field outputs Count Those of the output.
----@field kernel Count|Count[]
----@field rng Seed
----@field stride? Count|Count[] Default: 1.
+---@field outputs Count The channels of the output.
+---@field kernel Count|Count[] The size of the window.
+---@field rng Seed Draws the starting weights.
+---@field stride? Count|Count[] How far the window moves each time. Default: 1.
 ---@field padding? Natural|Natural[]|"same" Zeros at each end. `same` keeps the size, with an odd kernel and a stride of
 --- 1. Default: 0.
----@field bias? boolean Default: true.
+---@field bias? boolean Whether it adds a bias. Default: true.
 ---@field init? "uniform"|"normal"|"xavier"|"orthogonal" As for `nn.Linear`. Default: "uniform".
 ---@field gain? number Multiplies the starting values. Default: 1.
----@field dtype? "float32"|"float64" Default: "float32".
+---@field dtype? "float32"|"float64" The type of its parameters. Default: "float32".
 
 --- What `nn.Conv1d` and `nn.Conv2d` have in common.
 ---@class nn.Convolution: nn.Module
----@field weight Tensor [outputs, inputs, and the kernel's sides]
----@field bias? Tensor [outputs]
+---@field weight Tensor Its shape is [outputs, inputs, and the kernel's sides].
+---@field bias? Tensor Its shape is [outputs].
 ---@field package sides integer
 ---@field package sizes { kernel: integer[], stride: integer[], padding: integer[] } for a height and a width
 local Convolution = define "nn.Convolution"

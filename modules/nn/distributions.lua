@@ -14,7 +14,7 @@ local nn = {}
 --- makes false has no probability and no gradient. With `groups`, a list of sizes, there is a choice in each group;
 --- a group with nothing legal has the action 0, and adds nothing to the log-probability or the entropy.
 ---@class nn.Categorical
----@field log_probs Tensor Of each action; minus infinity where masked.
+---@field log_probs Tensor The logarithm of each action's probability, which is minus infinity where it is masked.
 ---@field package groups? Operand
 ---@overload fun(logits: Operand, mask?: Operand, groups?: Operand): nn.Categorical
 local Categorical = class.define "nn.Categorical"
@@ -25,9 +25,11 @@ function Categorical:init(logits, mask, groups)
   self.log_probs, self.groups = native.log_softmax(logits, mask, groups), groups
 end
 
+--- The probability of each action.
 ---@return Tensor
 function Categorical:probabilities() return self.log_probs:exp() end
 
+--- Draws an action for each row.
 ---@param rng Stream
 ---@return Tensor actions
 function Categorical:sample(rng) return native.sample(self:probabilities(), self.groups, rng) end
@@ -36,10 +38,12 @@ function Categorical:sample(rng) return native.sample(self:probabilities(), self
 ---@return Tensor
 function Categorical:mode() return native.mode(self:probabilities(), self.groups) end
 
+--- The logarithm of the probability of each row's action.
 ---@param actions Operand
 ---@return Tensor
 function Categorical:log_prob(actions) return native.log_prob(self.log_probs, actions, self.groups) end
 
+--- The entropy of each row, in nats.
 ---@return Tensor
 function Categorical:entropy() return native.entropy(self.log_probs) end
 
@@ -56,8 +60,8 @@ end
 
 --- `nn.Gaussian(mean, log_std)`: independent normal values along the last dimension.
 ---@class nn.Gaussian
----@field mean Tensor
----@field log_std Tensor
+---@field mean Tensor The mean of each value.
+---@field log_std Tensor The logarithm of its standard deviation.
 ---@overload fun(mean: Operand, log_std: Operand): nn.Gaussian
 local Gaussian = class.define "nn.Gaussian"
 nn.Gaussian = Gaussian
@@ -70,7 +74,7 @@ function Gaussian:init(mean, log_std)
   self.log_std = tensor.as_tensor(log_std, self.mean.dtype):expand(self.mean.shape)
 end
 
---- Carries no gradient.
+--- Draws an action for each row. No gradient passes through it.
 ---@param rng Stream
 ---@return Tensor actions
 function Gaussian:sample(rng)
@@ -87,9 +91,11 @@ function Gaussian:rsample(rng)
   return self.mean + noise * self.log_std:exp(), (noise:square() * -0.5 - LOG_ROOT_TWO_PI - self.log_std):sum(-1)
 end
 
+--- The likeliest action, which is the mean.
 ---@return Tensor
 function Gaussian:mode() return self.mean:detach() end
 
+--- The logarithm of the density at each row's action.
 ---@param actions Operand
 ---@return Tensor
 function Gaussian:log_prob(actions)
@@ -101,6 +107,7 @@ function Gaussian:log_prob(actions)
   return (standard:square() * -0.5 - self.log_std - LOG_ROOT_TWO_PI):sum(-1)
 end
 
+--- The entropy of each row, in nats.
 ---@return Tensor
 function Gaussian:entropy() return (self.log_std + (0.5 + LOG_ROOT_TWO_PI)):sum(-1) end
 
@@ -116,9 +123,9 @@ end
 --- `nn.SquashedGaussian(mean, log_std, center, reach)`: center + reach × tanh(x) for a Gaussian x, so that every action
 --- is within its bounds (Haarnoja and others, 2018). Without the last two the bounds are ±1.
 ---@class nn.SquashedGaussian
----@field gaussian nn.Gaussian That of x.
----@field center? Tensor
----@field reach? Tensor
+---@field gaussian nn.Gaussian The distribution of x.
+---@field center? Tensor The middle of the bounds.
+---@field reach? Tensor The distance from there to each bound.
 ---@overload fun(mean: Operand, log_std: Operand, center?: Operand, reach?: Operand): nn.SquashedGaussian
 local Squashed = class.define "nn.SquashedGaussian"
 nn.SquashedGaussian = Squashed
@@ -156,7 +163,7 @@ local function log_slopes(squashed, x)
   return squashed.reach and slopes + squashed.reach:log() or slopes
 end
 
---- Carries no gradient.
+--- Draws an action for each row. No gradient passes through it.
 ---@param rng Stream
 ---@return Tensor actions
 function Squashed:sample(rng) return actions_at(self, self.gaussian:sample(rng)) end
@@ -177,6 +184,7 @@ end
 ---@return Tensor
 function Squashed:mode() return actions_at(self, self.gaussian:mode()) end
 
+--- The logarithm of the density at each row's action.
 ---@param actions Operand
 ---@return Tensor
 function Squashed:log_prob(actions)
@@ -185,7 +193,7 @@ function Squashed:log_prob(actions)
   return self.gaussian:log_prob(x) - log_slopes(self, x):sum(-1)
 end
 
---- By quadrature, to about 10⁻⁴ for a deviation of up to e².
+--- The entropy of each row. It comes from quadrature, and is right to about 10⁻⁴ for a deviation of up to e².
 ---@return Tensor
 function Squashed:entropy()
   local mean = self.gaussian.mean

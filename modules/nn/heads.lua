@@ -18,7 +18,7 @@ local nn = {}
 --- Logits for actions that have an order, such as amounts. Its input has a logit for each action, and then a slope and
 --- a curvature for each group, so what is learned of one amount carries over to its neighbours.
 ---@class nn.Ordered: nn.Module
----@field inputs integer
+---@field inputs integer The width that its input must have.
 ---@field package basis Tensor [inputs, actions]
 ---@overload fun(options: nn.Ordered.options): nn.Ordered
 local Ordered = define "nn.Ordered"
@@ -49,13 +49,13 @@ function Ordered:emit_c(program, input) return program:linear(input, self.basis:
 ---@class nn.Peaked.options
 ---@field groups Count[] The number of actions, or that of each group.
 ---@field centres number[] For each group, the action at which an input of 0 puts the peak.
----@field scales Positive[] And the actions by which an input of 1 moves it.
+---@field scales Positive[] For each group, the number of actions by which an input of 1 moves the peak.
 
 --- Logits that fall away on both sides of one best amount, as those of a rounded Gaussian do. Its input has one number
 --- for each group, the place of the peak. So it learns as quickly among a hundred amounts as among five, but cannot
 --- favour two that are far apart.
 ---@class nn.Peaked: nn.Module
----@field inputs integer
+---@field inputs integer The width that its input must have.
 ---@field deviation Tensor The Gaussian's, as a share of each group's scale. It starts at 1, and is set, not learned.
 ---@field package slopes Tensor [groups, actions]
 ---@field package bends Tensor [actions]
@@ -103,19 +103,19 @@ function Peaked:emit_c(program, input)
 end
 
 ---@class nn.SharedScorer.options
----@field inputs Count Of one row.
----@field outputs Count Of one row.
----@field rng Seed
+---@field inputs Count The numbers in one row of the input.
+---@field outputs Count The outputs for each row.
+---@field rng Seed Draws the starting weights.
 ---@field others? Natural Further outputs that belong to no row, such as that of waiting. Default: 0.
----@field hidden? Count[] Default: { 64, 64 }.
----@field activation? string As in `nn.MLP`. Default: "tanh".
----@field output_gain? number Of the last layer's orthogonal starting weights. Default: 1.
+---@field hidden? Count[] The width of each hidden layer. Default: { 64, 64 }.
+---@field activation? string The function after each hidden layer, as in `nn.MLP`. Default: "tanh".
+---@field output_gain? number Multiplies the last layer's starting weights, which are orthogonal. Default: 1.
 
 --- One MLP scores every row of a matrix, from that row and the mean of all rows (Zaheer and others, 2017). The order
 --- of the rows does not matter to it, and there may be any number.
 ---@class nn.SharedScorer: nn.Module
----@field scorer nn.MLP
----@field others? nn.MLP
+---@field scorer nn.MLP Gives the outputs of each row.
+---@field others? nn.MLP Gives the outputs that belong to no row.
 ---@overload fun(options: nn.SharedScorer.options): nn.SharedScorer
 local SharedScorer = define "nn.SharedScorer"
 nn.SharedScorer = SharedScorer

@@ -13,19 +13,19 @@ local resolve = require("sojourn.core.options").checker(...)
 local nn = {}
 
 ---@class nn.Linear.options
----@field inputs Count
----@field outputs Count
+---@field inputs Count The numbers in one row of the input.
+---@field outputs Count The numbers in one row of the output.
 ---@field rng Seed Draws the starting weights.
----@field bias? boolean Default: true.
+---@field bias? boolean Whether it adds a bias. Default: true.
 ---@field init? "uniform"|"normal"|"xavier"|"orthogonal" `uniform` is PyTorch's, `normal` has variance 1/inputs, and all
 --- but `uniform` start the bias at 0. Default: "uniform".
 ---@field gain? number Multiplies the starting values. Default: 1.
----@field dtype? "float32"|"float64" Default: "float32".
+---@field dtype? "float32"|"float64" The type of its parameters. Default: "float32".
 
---- `input × weightᵀ + bias`.
+--- A linear layer, which computes `input × weightᵀ + bias`.
 ---@class nn.Linear: nn.Module
----@field weight Tensor [outputs, inputs]
----@field bias? Tensor [outputs]
+---@field weight Tensor Its shape is [outputs, inputs].
+---@field bias? Tensor Its shape is [outputs].
 ---@overload fun(options: nn.Linear.options): nn.Linear
 local Linear = define "nn.Linear"
 nn.Linear = Linear
@@ -50,15 +50,17 @@ function Linear:emit_c(program, input) return program:linear(input, self.weight,
 
 ---@class nn.MLP.options: nn.Linear.options
 ---@field hidden? Count[] The width of each hidden layer. Default: { 64, 64 }.
----@field activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"gelu"|"silu"|"none" Default: "tanh".
----@field output_activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"none" Default: "none".
----@field negative_slope? NonNegative Of `leaky_relu`. Default: 0.01.
+---@field activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"gelu"|"silu"|"none" The function after each
+--- hidden layer. Default: "tanh".
+---@field output_activation? "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"none" The function after the last
+--- layer. Default: "none".
+---@field negative_slope? NonNegative The share of a negative input that `leaky_relu` lets through. Default: 0.01.
 ---@field output_gain? number Takes the place of `gain` in the last layer.
 
 --- Linear layers with activations between them, run as one fused operation. They are named 0, 2, 4 and so on, as in
 --- the PyTorch `Sequential` that does the same.
 ---@class nn.MLP: nn.Module
----@field layers nn.Linear[]
+---@field layers nn.Linear[] Its linear layers, in order.
 ---@overload fun(options: nn.MLP.options): nn.MLP
 local MLP = define "nn.MLP"
 nn.MLP = MLP
@@ -110,14 +112,14 @@ end
 
 ---@class nn.Embedding.options
 ---@field count Count The indices run from 1 to this.
----@field size Count
----@field rng Seed
+---@field size Count The length of each vector.
+---@field rng Seed Draws the starting weights.
 ---@field gain? number The deviation of the starting values. Default: 1.
----@field dtype? "float32"|"float64" Default: "float32".
+---@field dtype? "float32"|"float64" The type of its parameters. Default: "float32".
 
 --- A learned vector for each index, in a new last dimension.
 ---@class nn.Embedding: nn.Module
----@field weight Tensor [count, size]
+---@field weight Tensor Its shape is [count, size].
 ---@overload fun(options: nn.Embedding.options): nn.Embedding
 local Embedding = define "nn.Embedding"
 nn.Embedding = Embedding
@@ -141,14 +143,14 @@ function Embedding:emit_c(program, input)
 end
 
 ---@class nn.LayerNorm.options
----@field size Count
----@field eps? Positive Default: 1e-5.
----@field dtype? "float32"|"float64" Default: "float32".
+---@field size Count The length of a row.
+---@field eps? Positive What is added to the variance, so that it is never 0. Default: 1e-5.
+---@field dtype? "float32"|"float64" The type of its parameters. Default: "float32".
 
 --- Standardises each row, then scales and shifts it (Ba, Kiros and Hinton, 2016).
 ---@class nn.LayerNorm: nn.Module
----@field weight Tensor
----@field bias Tensor
+---@field weight Tensor What each element is multiplied by.
+---@field bias Tensor What is then added to each.
 ---@overload fun(options: nn.LayerNorm.options): nn.LayerNorm
 local LayerNorm = define "nn.LayerNorm"
 nn.LayerNorm, LayerNorm.draws_nothing = LayerNorm, true
@@ -174,7 +176,8 @@ end
 
 ---@class nn.Activation.options
 ---@field name "tanh"|"relu"|"leaky_relu"|"squared_relu"|"sigmoid"|"gelu"|"silu"|"softplus"|"exp"|"log"|"log1p"|"none"
----@field negative_slope? NonNegative Of `leaky_relu`. Default: 0.01.
+--- Which function it is.
+---@field negative_slope? NonNegative The share of a negative input that `leaky_relu` lets through. Default: 0.01.
 
 --- A function of each element.
 ---@class nn.Activation: nn.Module
@@ -200,12 +203,12 @@ end
 
 ---@class nn.Dropout.options
 ---@field rng Seed Draws what is dropped.
----@field probability? Fraction Default: 0.5.
+---@field probability? Fraction The chance that an element is dropped. Default: 0.5.
 
 --- In training it sets each element to 0 with some chance, and scales the others up to keep the mean (Srivastava and
 --- others, 2014). After `eval` it changes nothing, nor does it in a policy that is scored or exported.
 ---@class nn.Dropout: nn.Module
----@field rng Stream
+---@field rng Stream The stream that it draws from.
 ---@overload fun(options: nn.Dropout.options): nn.Dropout
 local Dropout = define "nn.Dropout"
 nn.Dropout = Dropout

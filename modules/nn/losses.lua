@@ -35,7 +35,7 @@ function nn.weighted_mean(values, weights)
   return tensor.where(weights:ne(0), values * weights, 0):sum() / (total > 0 and total or 1)
 end
 
---- The squared error, not halved.
+--- The mean squared error, which is not halved.
 ---@param input Operand
 ---@param target Operand
 ---@param weights? Operand

@@ -22,7 +22,8 @@ local MAX_DEPTH = 100
 ---@field package frozen? table<string, true> The names of its own parameters that do not learn for now.
 ---@field package members string[]
 ---@field package building? boolean
----@field forward fun(self, input: Operand, state?: table, episode_start?: Tensor): Tensor, table?
+---@field forward fun(self, input: Operand, state?: table, episode_start?: Tensor): Tensor, table? Computes the output,
+--- and the next state if it has memory.
 ---@field emit_c? fun(self, program: nn.Program, input: nn.Array, ...: any): nn.Array Writes `forward` in C.
 ---@overload fun(input: Operand, state?: table, episode_start?: Tensor): Tensor, table?
 local Module = class.define "nn.Module"
@@ -185,7 +186,7 @@ function Module:requires_grad_(flag)
   return self
 end
 
---- Sets `training` here and below.
+--- Sets `training` in this module and in all that it holds.
 ---@param flag? boolean true unless given
 ---@return self
 function Module:train(flag)
@@ -194,7 +195,7 @@ function Module:train(flag)
   return self
 end
 
---- `train(false)`.
+--- Turns `training` off, so that layers such as dropout change nothing.
 ---@return self
 function Module:eval() return self:train(false) end
 
@@ -202,12 +203,14 @@ function Module:eval() return self:train(false) end
 ---@return self
 function Module:clone() return copy(self) end
 
+--- Clears the gradients of its parameters.
 function Module:zero_grad()
   for _, parameter in ipairs((self:parameters())) do
     parameter.grad = nil
   end
 end
 
+--- How many numbers its parameters hold.
 ---@return integer
 function Module:parameter_count()
   local count = 0
@@ -223,7 +226,7 @@ function Module:get_flat_parameters()
   return tensor.cat(tables.map(self:parameters(), function(parameter) return parameter:detach():flatten() end))
 end
 
---- The gradients likewise, with zeros where there is none.
+--- A copy of all the gradients in one vector, with zeros where there is none.
 ---@return Tensor
 function Module:get_flat_gradients()
   return tensor.cat(
@@ -251,11 +254,13 @@ local function distribute(module, flat, assign)
   end
 end
 
+--- Sets all the parameters from one vector, in the order of `get_flat_parameters`.
 ---@param flat Operand
 function Module:set_flat_parameters(flat)
   distribute(self, flat, function(parameter, piece) parameter:detach():copy_(piece) end)
 end
 
+--- Sets all the gradients from one vector, in that same order.
 ---@param flat Operand
 function Module:set_flat_gradients(flat)
   distribute(self, flat, function(parameter, piece) parameter.grad = piece end)
@@ -305,6 +310,7 @@ end
 
 --- A new class of modules. Give it `init(options)` and `forward(input)`.
 ---
+---     local nn = sojourn.nn
 ---     local Gate = nn.define "Gate"
 ---     function Gate:init(options) self.layer = nn.Linear(options) end
 ---     function Gate:forward(input) return input * self.layer(input):sigmoid() end

@@ -11,11 +11,11 @@ local nn = {}
 
 --- An array of an exported C file. Its shape is that of one observation's worth, with no dimension for the batch.
 ---@class nn.Array
----@field name string
----@field shape integer[]
+---@field name string Its name in the C file.
+---@field shape integer[] The size of each dimension.
 ---@field width integer The last dimension.
 ---@field rows integer The product of the others.
----@field count integer
+---@field count integer The number of its elements.
 
 --- What a module's `emit_c(program, input)` writes its C into, for `sojourn export`. The type `real` is `float`, or
 --- `double` if the policy has float64 parameters, and `$f` is the suffix of the <math.h> functions for it.
@@ -24,7 +24,7 @@ local nn = {}
 ---     local program = sojourn.nn.Program(layer)
 ---     print(program:emit(layer, program:declare("input", { 2 })).name)
 ---@class nn.Program
----@field real "float"|"double"
+---@field real "float"|"double" The C type of its real numbers.
 ---@field suffix string What `$f` stands for.
 ---@field parts table<string, string[]> The `constants`, `routines`, `statements` and `fields` of the state.
 ---@field weights integer How many numbers the constants hold.

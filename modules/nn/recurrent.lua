@@ -15,24 +15,24 @@ local resolve = require("sojourn.core.options").checker(...)
 local nn = {}
 
 ---@class nn.Recurrent.options
----@field inputs Count
+---@field inputs Count The numbers in one row of the input.
 ---@field hidden Count The size of the state and of the output.
----@field rng Seed
+---@field rng Seed Draws the starting weights.
 ---@field init? "uniform"|"normal"|"xavier"|"orthogonal" As for `nn.Linear`, but `uniform` is within ±1/√hidden.
 --- Default: "uniform".
 ---@field hidden_init? "uniform"|"normal"|"xavier"|"orthogonal" Takes the place of `init` for `weight_hh_l0`.
 ---@field forget_bias? number Is added to an LSTM's forget gate at the start; 1 opens it. Default: 0.
----@field dtype? "float32"|"float64" Default: "float32".
+---@field dtype? "float32"|"float64" The type of its parameters. Default: "float32".
 
 --- One layer, with PyTorch's names and order of gates. The input is [steps, rows, inputs], or [rows, inputs] for one
 --- step. The state has `hidden`, and for an LSTM `cell`, each [rows, hidden]; nil stands for zeros. Where
 --- `episode_start` [steps, rows] is true, that row's state is zeroed before the step.
 ---@class nn.Recurrent: nn.Module
 ---@field package gates integer
----@field weight_ih_l0 Tensor
----@field weight_hh_l0 Tensor
----@field bias_ih_l0 Tensor
----@field bias_hh_l0 Tensor
+---@field weight_ih_l0 Tensor The weights from the input to the gates.
+---@field weight_hh_l0 Tensor The weights from the hidden state to the gates.
+---@field bias_ih_l0 Tensor The bias that goes with the first of those.
+---@field bias_hh_l0 Tensor The bias that goes with the second.
 local Recurrent = define "nn.Recurrent"
 
 ---@package

@@ -14,7 +14,7 @@ local resolve = require("sojourn.core.options").checker(...)
 local nn = {}
 
 ---@class nn.SetPool.options
----@field kind? "mean"|"sum"|"max" Default: "mean".
+---@field kind? "mean"|"sum"|"max" How the rows are combined. Default: "mean".
 
 --- One row from all the rows of a set, whatever their order. Call it as `pool(rows, padding)`, where the padding is
 --- true for each row that is left out, as a `key_padding_mask` is, or nil. An empty set gives zeros.
@@ -51,23 +51,23 @@ function Pool:emit_c(program, input, padding)
 end
 
 ---@class nn.SetTransformer.options
----@field inputs Count Of one row.
----@field outputs Natural Of one row.
----@field rng Seed
+---@field inputs Count The numbers in one row of the input.
+---@field outputs Natural The outputs for each row.
+---@field rng Seed Draws the starting weights.
 ---@field others? Natural Further outputs that belong to the whole set. Default: 0.
 ---@field size? Count The features that stand for a row. Default: 32.
----@field heads? Count Default: 4.
----@field blocks? Count Default: 1.
----@field output_gain? number Of the last layers' orthogonal starting weights. Default: 1.
+---@field heads? Count The number of heads of the attention. Default: 4.
+---@field blocks? Count The number of layers of attention. Default: 1.
+---@field output_gain? number Multiplies the last layers' starting weights, which are orthogonal. Default: 1.
 
 --- A whole network for a set. Each row is embedded, the rows attend to each other, and one MLP scores them all. The
 --- further outputs come last, from the rows' mean and their number. A row of zeros is padding, which no other row sees.
 --- The order of the rows does not matter to it, and there may be any number.
 ---@class nn.SetTransformer: nn.Module
----@field embedding nn.MLP
----@field blocks nn.TransformerEncoderLayer[]
----@field scorer? nn.MLP
----@field others? nn.MLP
+---@field embedding nn.MLP Turns a row into its features.
+---@field blocks nn.TransformerEncoderLayer[] The layers of attention.
+---@field scorer? nn.MLP Gives the outputs of each row.
+---@field others? nn.MLP Gives the outputs of the whole set.
 ---@field package pool nn.SetPool
 ---@overload fun(options: nn.SetTransformer.options): nn.SetTransformer
 local SetTransformer = define "nn.SetTransformer"

@@ -11,8 +11,8 @@ local resolve = require("sojourn.core.options").checker(...)
 local nn = {}
 
 ---@class nn.Window.options
----@field inputs Count
----@field steps Count
+---@field inputs Count The numbers in one row of the input.
+---@field steps Count How many steps it shows.
 
 --- The inputs of the last steps side by side, the latest first, with zeros for those before the episode's start. A
 --- plain network after it sees exactly what happened some steps ago, which an LSTM is slow to learn. It is called as an

@@ -73,15 +73,15 @@ end
 
 ---@class optim.Optimizer.options
 ---@field parameters table A module, or a list of modules and tensors.
----@field lr? NonNegative Default: 1e-3.
----@field weight_decay? NonNegative Default: 0.
+---@field lr? NonNegative The learning rate. Default: 1e-3.
+---@field weight_decay? NonNegative How strongly the parameters are pulled towards 0. Default: 0.
 ---@field max_grad_norm? Limit Clips the gradients to this joint length before each step.
 ---@field across_ranks? boolean Whether each step first averages the gradients over the MPI ranks. Default: false.
 
 --- Set `optimizer.lr` at any time to change the rate.
 ---@class optim.Optimizer
----@field lr number
----@field parameters Tensor[]
+---@field lr number The learning rate.
+---@field parameters Tensor[] The tensors that it updates.
 ---@field package names? table<integer, string>
 ---@field package max_grad_norm? number
 ---@field package across_ranks boolean
@@ -114,6 +114,7 @@ local function define(name, schema, settings_of)
   return defined
 end
 
+--- Clears the gradients of its parameters.
 function Optimizer:zero_grad() native.zero_grad(self.parameters) end
 
 ---@param optimizer optim.Optimizer
@@ -131,7 +132,7 @@ function Optimizer:step()
   return naming_parameters("step", self.names, attempt(update, self))
 end
 
---- `zero_grad`, `loss:backward()` and `step`, in one call.
+--- Takes one step down a loss: it calls `zero_grad`, `loss:backward()` and `step`.
 ---@param loss Tensor
 ---@return number? norm as `step` returns it
 function Optimizer:minimize(loss)
@@ -147,8 +148,9 @@ function Optimizer:__tostring()
 end
 
 ---@class optim.SGD.options: optim.Optimizer.options
----@field momentum? Fraction Default: 0.
+---@field momentum? Fraction The share of the last step that is added to the next. Default: 0.
 
+--- Stochastic gradient descent, with momentum if that is asked for.
 ---@class optim.SGD: optim.Optimizer
 ---@overload fun(options: optim.SGD.options): optim.SGD
 optim.SGD = define(
@@ -158,12 +160,13 @@ optim.SGD = define(
 )
 
 ---@class optim.RMSProp.options: optim.SGD.options
----@field lr? NonNegative Default: 1e-2.
+---@field lr? NonNegative The learning rate. Default: 1e-2.
 ---@field alpha? Fraction The decay of the mean square. Default: 0.99.
----@field eps? Positive Default: 1e-8.
+---@field eps? Positive What is added to the divisor, so that it is never 0. Default: 1e-8.
 ---@field eps_in_root? boolean Adds `eps` to the mean square and not to its root, as A3C does. Default: false.
----@field initial_mean_square? NonNegative Default: 0.
+---@field initial_mean_square? NonNegative The value at which the mean square starts. Default: 0.
 
+--- Gradient descent in which each step is divided by the running root mean square of the gradients.
 ---@class optim.RMSProp: optim.Optimizer
 ---@overload fun(options: optim.RMSProp.options): optim.RMSProp
 optim.RMSProp = define("optim.RMSProp", "optim.RMSProp", function(options)
@@ -173,7 +176,7 @@ end)
 
 ---@class optim.Adam.options: optim.Optimizer.options
 ---@field betas? Fraction[] The decays of the two moments. Default: { 0.9, 0.999 }.
----@field eps? Positive Default: 1e-8.
+---@field eps? Positive What is added to the divisor, so that it is never 0. Default: 1e-8.
 
 ---@param options table
 ---@return table
@@ -185,13 +188,13 @@ local function adam_settings(options)
   return { rule = "adam", first_decay = betas[1], second_decay = betas[2], eps = options.eps }
 end
 
---- Kingma and Ba, 2015.
+--- The Adam optimizer (Kingma and Ba, 2015).
 ---@class optim.Adam: optim.Optimizer
 ---@overload fun(options: optim.Adam.options): optim.Adam
 optim.Adam = define("optim.Adam", "optim.Adam", adam_settings)
 
 ---@class optim.AdamW.options: optim.Adam.options
----@field weight_decay? NonNegative Default: 0.01.
+---@field weight_decay? NonNegative How strongly the parameters are pulled towards 0. Default: 0.01.
 
 --- Adam with the decay applied to the weights, not the gradient (Loshchilov and Hutter, 2019).
 ---@class optim.AdamW: optim.Optimizer

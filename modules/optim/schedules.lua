@@ -21,8 +21,9 @@ end
 ---@class optim.linear.options
 ---@field from number The value at step 0.
 ---@field to? number The value from `steps` on. By default it stays at `from`.
----@field steps NonNegative
+---@field steps NonNegative The steps that it takes to get there.
 
+--- A schedule that goes in a straight line from one value to another.
 ---@param options optim.linear.options
 ---@return optim.Schedule
 function optim.linear(options)
@@ -39,6 +40,7 @@ end
 ---@field steps? Positive The steps that it takes to get there.
 ---@field factor? Positive What each step multiplies it by, in place of `steps`.
 
+--- A schedule that is multiplied by the same factor at each step.
 ---@param options optim.geometric.options
 ---@return optim.Schedule
 function optim.geometric(options)
@@ -59,6 +61,7 @@ end
 ---@field points number[][] Pairs of a step and a value, by rising step.
 ---@field interpolate? boolean Whether lines join them; otherwise each value holds until the next. Default: true.
 
+--- A schedule that goes through some points.
 ---@param options optim.piecewise.options
 ---@return optim.Schedule
 function optim.piecewise(options)
@@ -83,12 +86,12 @@ end
 ---@class optim.schedule.options
 ---@field from number The value at step 0.
 ---@field to? number The value from `steps` on. By default it stays at `from`.
----@field steps NonNegative
+---@field steps NonNegative The steps that it takes to get there.
 ---@field shape? "constant"|"linear"|"root"|"geometric"|"step"|number[][] `root` follows the square root of the share of
 --- the steps that is left. A list has pairs of a step and a factor of `from`, which holds from then on.
 --- Default: "linear".
 ---@field floor? number The least value that it takes, unless `from` is lower.
----@field name? string Of the quantity, by which an error names the user's options. Default: "value".
+---@field name? string The name of the quantity, by which an error names the user's options. Default: "value".
 
 ---@type table<string, fun(from: number, to: number, steps: number, name: string): optim.Schedule>
 local SHAPES = { constant = optim.constant }

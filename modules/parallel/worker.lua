@@ -8,8 +8,8 @@ local types = require "sojourn.core.types"
 --- The first argument of the function that workers run.
 ---@public
 ---@class parallel.Worker
----@field index integer From 1 to `count`.
----@field count integer
+---@field index integer Which worker this is, from 1 to `count`.
+---@field count integer The number of workers.
 local Worker = class.define "parallel.Worker"
 
 --- Waits until every worker that is still running has come here, or one has called `stop`.

@@ -15,7 +15,7 @@ local MOST_WORKERS = 256
 --- `parallel.Workers(count)` starts threads, each with a Lua state of its own that lasts from one `run` to the next.
 --- They end on `close`, or when collected. An experiment may keep them on `self`; their states are not checkpointed.
 ---@class parallel.Workers
----@field count integer
+---@field count integer The number of workers.
 ---@field package team any
 ---@overload fun(count: Count): parallel.Workers
 local Workers = class.define "parallel.Workers"

@@ -16,21 +16,21 @@ local plot = {}
 local WIDTH, PITCH = 440, 26
 
 ---@class plot.Bar.options
----@field name string
----@field value Tensor|number|any[] A list is stacked, with a part for each of the chart's `parts`.
+---@field name string The words beside the bar.
+---@field value Tensor|number|any[] Its length. A list is stacked, with a part for each of the chart's `parts`.
 ---@field low? number With `high`, an interval.
----@field high? number
+---@field high? number The upper end of its interval.
 ---@field group? string Bars of one group share a color.
 
 ---@class plot.bars.options
----@field bars table[] Each with the fields of `plot.Bar.options`.
+---@field bars table[] The bars, each with the fields of `plot.Bar.options`.
 ---@field parts? string[] The names of what is stacked.
 ---@field groups? string[] Groups in the order in which they get their colors, by default that of the bars.
 ---@field x_max? number Cuts the axis here, so that a few long bars do not dwarf the rest. A cut bar shows a break.
 ---@field x_min? number For points, cuts the axis here.
 ---@field style? "bars"|"points" Points need no zero on the axis, and so show small differences. Default: "bars".
----@field title? string
----@field x_label? string
+---@field title? string The words above the chart.
+---@field x_label? string The words under the horizontal axis.
 
 ---@nodoc
 ---@class plot.Bars: plot.Chart

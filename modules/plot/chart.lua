@@ -14,8 +14,8 @@ local resolve = require("sojourn.core.options").checker(...)
 --- Printing one draws it as text.
 ---@public
 ---@class plot.Chart
----@field options table
----@field columns string[] Of its CSV.
+---@field options table What it was made from.
+---@field columns string[] The first columns of its CSV.
 ---@field svg fun(self): string The picture.
 ---@field rows fun(self): table[] The data that it shows.
 ---@field protected sketch fun(self, options: plot.text.options): string[]
@@ -52,7 +52,7 @@ end
 function Chart:save(path, given)
   local stem = types.check(path, "Path", "Chart:save: the path"):gsub("%.svg$", "")
   local picture, data = self:svg(), csv.encode(self:rows(), { columns = self.columns })
-  local is_svg = not formats.format_of(path)
+  local is_svg = not formats.of(path)
   local old_picture = not is_svg and "" or files.kind(stem .. ".svg") == "file" and files.read(stem .. ".svg") or nil
   if not is_svg then formats.render(picture, path, given) end
   if tables.find(OTHER_FORMATS, stem:lower():match("%.(%a+)$")) then

@@ -7,6 +7,6 @@ local tables = require "sojourn.core.tables"
 ---     } }
 ---     chart:save "jobs.svg"  -- and jobs.csv
 ---@class sojourn.plot
-local plot = tables.gather("sojourn.plot", { "lines", "bars", "histogram", "maps", "trees", "formats" })
+local plot = tables.gather("sojourn.plot", { "lines", "bars", "histogram", "maps", "trees", "convert" })
 
 return plot

@@ -36,15 +36,15 @@ end
 ---@field values Tensor|table [rows, columns]. A cell that is not finite is grey.
 ---@field categories? string[] Names for the values 1, 2 and so on, which then get a color each.
 ---@field panels? string[] Headings of equal parts into which the columns fall. `x_ticks` are then those of one part.
----@field title? string
----@field x_label? string
----@field y_label? string
----@field value_label? string
+---@field title? string The words above the chart.
+---@field x_label? string The words under the horizontal axis.
+---@field y_label? string The words beside the vertical axis.
+---@field value_label? string The words beside the color scale.
 ---@field x_ticks? any[] What each column is called. They count from 1 unless given.
----@field y_ticks? any[]
+---@field y_ticks? any[] What each row is called. They count from 1 unless given.
 ---@field origin? "top"|"bottom" Where the first row is. Default: "top".
----@field low? number The ends of the color scale, by default the least and greatest value.
----@field high? number
+---@field low? number The lower end of the color scale, by default the least value.
+---@field high? number Its upper end, by default the greatest value.
 
 ---@class plot.arrows.options: plot.heatmap.options
 ---@field directions Tensor|table [rows, columns, 2]: how far each arrow goes along the rows and the columns, from -1

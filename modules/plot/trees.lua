@@ -14,13 +14,13 @@ local plot = {}
 local LINE, PADDING, GAP, INDENT, MOST_NODES = 16, 6, 8, 64, 1000
 
 ---@class plot.Node.options
----@field label string It may have several lines.
----@field yes? table With `no`, the nodes that follow a question.
----@field no? table
+---@field label string The words in the node, which may have several lines.
+---@field yes? table The node that follows if the answer is yes.
+---@field no? table The node that follows if it is no.
 
 ---@class plot.tree.options
----@field root table With the fields of `plot.Node.options`.
----@field title? string
+---@field root table The first node, with the fields of `plot.Node.options`.
+---@field title? string The words above the chart.
 
 ---@nodoc
 ---@class plot.Tree: plot.Chart

@@ -13,6 +13,7 @@ local random = {}
 ---@return Stream
 function random.new(seed, ...) end
 
+--- Whether a value is a stream.
 ---@param value any
 ---@return boolean
 function random.is_stream(value) end
@@ -31,25 +32,29 @@ function Stream:split(...) end
 ---@return Stream
 function Stream:clone() end
 
+--- Its state, from which `set_state` can go on with the same numbers.
 ---@return Tensor
 function Stream:get_state() end
 
+--- Puts it into a state that `get_state` gave.
 ---@param state Tensor
 function Stream:set_state(state) end
 
---- Between `low` and `high`, by default strictly between 0 and 1.
+--- A uniform draw between `low` and `high`, by default strictly between 0 and 1.
 ---@param low? number|integer[]
 ---@param high? number|DType
 ---@param ... any
 ---@return any
 function Stream:uniform(low, high, ...) end
 
+--- A draw from a normal distribution.
 ---@param mean? number|integer[] 0 unless given
 ---@param std? number|DType 1 unless given
 ---@param ... any
 ---@return any
 function Stream:normal(mean, std, ...) end
 
+--- A draw from an exponential distribution, such as the gap between two Poisson arrivals.
 ---@param rate? number|integer[] 1 over the mean; 1 unless given
 ---@param ... any
 ---@return any
@@ -63,19 +68,21 @@ function Stream:exponential(rate, ...) end
 ---@return any
 function Stream:lognormal(mean, std, ...) end
 
---- Its mean is `shape` × `scale`.
+--- A draw from a gamma distribution, whose mean is `shape` × `scale`.
 ---@param shape number
 ---@param scale? number|integer[] 1 unless given
 ---@param ... any
 ---@return any
 function Stream:gamma(shape, scale, ...) end
 
+--- A draw from a Weibull distribution. With a `shape` of 1 it is exponential.
 ---@param shape number
 ---@param scale? number|integer[] 1 unless given
 ---@param ... any
 ---@return any
 function Stream:weibull(shape, scale, ...) end
 
+--- A draw from `low` to `high` that is likeliest at `mode`.
 ---@param low number
 ---@param mode number
 ---@param high number
@@ -89,28 +96,31 @@ function Stream:triangular(low, mode, high, ...) end
 ---@return any
 function Stream:empirical(values, ...) end
 
+--- A draw from the standard Gumbel distribution.
 ---@param ... any
 ---@return any
 function Stream:gumbel(...) end
 
+--- A draw from a Pareto distribution, whose tail is the heavier the lower `tail_index` is.
 ---@param tail_index number
 ---@param scale? number|integer[] the least value; 1 unless given
 ---@param ... any
 ---@return any
 function Stream:pareto(tail_index, scale, ...) end
 
---- True or false.
+--- True with that probability, and otherwise false.
 ---@param probability number
 ---@param ... any
 ---@return any
 function Stream:bernoulli(probability, ...) end
 
+--- A count from a Poisson distribution with that mean.
 ---@param mean number
 ---@param ... any
 ---@return any
 function Stream:poisson(mean, ...) end
 
---- The number of successes.
+--- The number of successes in so many trials.
 ---@param trials integer
 ---@param probability number
 ---@param ... any
@@ -123,7 +133,7 @@ function Stream:binomial(trials, probability, ...) end
 ---@return any
 function Stream:geometric(probability, ...) end
 
---- From `low` to `high`, both included. One bound alone is the upper one, and the lower is then 1.
+--- A whole number from `low` to `high`, both included. One bound alone is the upper one, and the lower is then 1.
 ---@param low integer
 ---@param high? integer|integer[]
 ---@param ... any

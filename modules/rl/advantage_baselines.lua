@@ -21,20 +21,21 @@ local rl = {}
 ---@field kind "none"|"state"|"multi"|"meta"|"rollout" `state` is one critic, blind to the input. `multi` plays a few
 --- fixed inputs, with a critic for each. `meta` adapts one critic to each input, on half of that input's rollouts for
 --- the other half. `rollout` has no critic: it is the mean return of the input's other rollouts.
----@field copies Count Of the env; each plays one rollout.
----@field rollouts_per_input? Count For `rollout` at least 2, and for `meta` even. Default: 4.
+---@field copies Count The copies of the env. Each plays one rollout.
+---@field rollouts_per_input? Count How many copies play each input. It must be at least 2 for `rollout`, and even for
+--- `meta`. Default: 4.
 ---@field alignment? "step"|"time" How `rollout` matches decisions: by number, or by time where that differs between
 --- rollouts. Default: "step".
----@field fixed_inputs? Count Of `multi`. Default: 10.
----@field observation? Count[] Its shape, as in `env.spaces`. Needed by critics.
+---@field fixed_inputs? Count How many inputs `multi` plays. Default: 10.
+---@field observation? Count[] The shape of an observation, as in `env.spaces`. The critics need it.
 ---@field normalizer? nn.Module For the observations that critics see.
 ---@field episode_steps? Count Critics see a step's number over this. Default: 1000.
----@field hidden? Count[] Of each critic. Default: { 64, 64 }.
----@field lr? NonNegative Of the critics' Adam. Default: 1e-3.
+---@field hidden? Count[] The width of each hidden layer of a critic. Default: { 64, 64 }.
+---@field lr? NonNegative The learning rate of the critics. Default: 1e-3.
 ---@field adaptation_steps? Count The plain gradient steps by which `meta` adapts. Default: 5.
----@field adaptation_lr? NonNegative Their size. Default: 0.05.
+---@field adaptation_lr? NonNegative The size of those steps. Default: 0.05.
 ---@field adaptation_stride? Count `meta` learns from steps this far apart. Default: 8.
----@field rng? Seed Default: 1.
+---@field rng? Seed The stream that it draws from. Default: 1.
 
 --- Chooses the inputs to play, and turns their returns into advantages. It works on any env.
 ---

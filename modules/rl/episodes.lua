@@ -10,16 +10,16 @@ local rl = {}
 
 --- One episode of each copy. Each tensor is [steps, rows, ...], as long as the longest episode.
 ---@class rl.Episodes
----@field observations Tensor
----@field actions Tensor
----@field rewards Tensor 0 after an episode's end.
+---@field observations Tensor What the policy saw at each step.
+---@field actions Tensor What it did.
+---@field rewards Tensor The reward of each step, which is 0 after an episode's end.
 ---@field active Tensor The steps that count: within the episode, and with the agent present.
----@field masks? Tensor
+---@field masks? Tensor The legal actions at each step.
 ---@field outputs? Tensor What `policy:act` returned beside the actions.
 ---@field advice? Tensor The part of them that a `rl.LeaningPolicy` had from its rule.
----@field durations? Tensor 0 after an episode's end.
+---@field durations? Tensor How long each step took, which is 0 after an episode's end.
 ---@field inputs integer[] The number of each copy's episode.
----@field episodes envs.Episode[] By copy.
+---@field episodes envs.Episode[] The figures of each copy's episode.
 
 --- Resets the env and the policy, and plays each copy's episode to its end. Copies with the same input meet the same
 --- luck, which is what `rl.AdvantageBaseline` builds on.

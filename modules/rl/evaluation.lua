@@ -71,7 +71,7 @@ function rl.play(env, policy, given)
 end
 
 ---@class rl.evaluate.options
----@field episodes? Count Default: 1000.
+---@field episodes? Count How many episodes are played. Default: 1000.
 ---@field watch? fun(step: table) Sees each step: `observation`, `info`, `actions`, `reward` and `next_info`.
 
 --- Plays the episodes numbered 1 to `episodes`, so that every policy meets the same ones and short episodes get no

@@ -16,11 +16,12 @@ local rl = {}
 local MINIBATCH = 256
 
 ---@class rl.clone.options
----@field rng Stream
----@field rounds? Count The rule acts in the first, and the policy in the others. Default: 6.
----@field steps? Count Of each copy in a round. Default: 256.
----@field epochs? Count Default: 4.
----@field lr? Positive Default: 3e-3.
+---@field rng Stream The stream that it draws from.
+---@field rounds? Count The rounds of collecting and fitting. The rule acts in the first, and the policy in the others.
+--- Default: 6.
+---@field steps? Count The steps of each copy in a round. Default: 256.
+---@field epochs? Count The passes over the steps in each round. Default: 4.
+---@field lr? Positive The learning rate. Default: 3e-3.
 ---@field certainty? Positive The lead of the rule's action in the logits. What is left is exploration. Default: 4.
 
 --- Fits a policy's network to one of an env's rules, on the states that the policy itself reaches (Ross, Gordon and

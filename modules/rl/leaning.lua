@@ -49,6 +49,7 @@ function Leaning:adviser(env)
   return advisers[self].rule
 end
 
+--- Clears the memory, and takes its advice from the rule in `env` if that is given.
 ---@param rng? Stream
 ---@param env? envs.Env that it is about to play
 function Leaning:reset(rng, env)

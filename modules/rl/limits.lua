@@ -25,19 +25,19 @@ local USUAL_MISS = 0.2
 
 --- One limit, and what is known of it.
 ---@class rl.Account
----@field limit scoring.Limit
----@field growth rl.Growth
+---@field limit scoring.Limit The metric and its bound.
+---@field growth rl.Growth How the metric builds up in an episode.
 ---@field count number The mean count of an episode, for a pooled ratio; else 1.
 ---@field moments number[] Of the episodes' figures: their fading number, sum and sum of squares.
 ---@field episodes number What it has watched, in episodes.
----@field first_price? number
----@field control rl.Price
----@field price number
+---@field first_price? number The first guess at the price.
+---@field control rl.Price Steers the price from there.
+---@field price number What a unit of the metric is charged now.
 
 ---@class rl.Limits.options
----@field metric table With the limits: see `run.Metric.options`.
+---@field metric table The headline metric, with the limits: see `run.Metric.options`.
 ---@field env envs.Env The one that is trained on.
----@field iterations Natural Those of the run, over which the prices settle.
+---@field iterations Natural The iterations of the run, over which the prices settle.
 ---@field test_episodes? Count It aims so far inside each limit that a test of this size will find it kept.
 --- Default: 1000.
 

@@ -11,24 +11,24 @@ local resolve = require("sojourn.core.options").checker(...)
 local rl = {}
 
 ---@class rl.network.options
----@field observation Count[] Its shape, as in `env.spaces`.
----@field outputs Count
----@field rng Seed
+---@field observation Count[] The shape of an observation, as in `env.spaces`.
+---@field outputs Count The numbers in one row of the output.
+---@field rng Seed Draws the starting weights.
 ---@field kind? "mlp"|"shared"|"attention"|"conv" `shared` is a `nn.SharedScorer`, and `attention` a
 --- `nn.SetTransformer` as wide as the first hidden layer. In both, each row of the observation has as many outputs as
 --- there are for all, and any that are left over come last. `conv` puts convolutions before the MLP. Default: "mlp".
 ---@field picture? Count[] For `conv`, as in `env.spaces`. Without it a matrix is a picture, and a vector a line.
----@field channels? Count[] Of each convolution. All after the first halve the sides. Default: { 16, 16 }.
----@field heads? Count Of the attention. Default: 4.
----@field blocks? Count Of the attention. Default: 1.
----@field hidden? Count[] Default: { 64, 64 }.
----@field activation? string Default: "tanh".
+---@field channels? Count[] The channels of each convolution. All after the first halve the sides. Default: { 16, 16 }.
+---@field heads? Count The number of heads of the attention. Default: 4.
+---@field blocks? Count The number of layers of attention. Default: 1.
+---@field hidden? Count[] The width of each hidden layer. Default: { 64, 64 }.
+---@field activation? string The function after each hidden layer, as in `nn.MLP`. Default: "tanh".
 ---@field memory? "none"|"lstm"|"gru" Makes the last hidden layer recurrent. Default: "none".
----@field output_gain? number Default: 1.
+---@field output_gain? number Multiplies the last layer's starting weights. Default: 1.
 ---@field dueling? boolean Whether it ends in `nn.Dueling`. Default: false.
 ---@field ordered? Count[] Makes it end in `nn.Ordered`, with these groups.
 ---@field head? nn.Module A last layer in place of that, such as `nn.Peaked`. It has the field `inputs`.
----@field shared? boolean The same as the kind `shared`. Default: false.
+---@field shared? boolean Another way to ask for the kind `shared`. Default: false.
 
 ---@param options rl.network.options
 ---@return nn.Module

@@ -14,14 +14,14 @@ local resolve = require("sojourn.core.options").checker(...)
 local rl = {}
 
 ---@class rl.Normalizer.options
----@field shape Count[] Of one sample.
+---@field shape Count[] The shape of one sample.
 ---@field clip? Positive The most deviations that an output may be from 0. Default: 10.
 
 --- Subtracts the mean of all that it has been shown, and divides by the deviation. At first it changes nothing.
 ---@class rl.Normalizer: nn.Module
----@field count Tensor
----@field mean Tensor
----@field variance Tensor
+---@field count Tensor How many samples it has been shown.
+---@field mean Tensor Their mean.
+---@field variance Tensor Their variance.
 ---@field shift Tensor The mean, in float32.
 ---@field scale Tensor One over the deviation, in float32.
 ---@overload fun(options: rl.Normalizer.options): rl.Normalizer
@@ -97,12 +97,12 @@ function Normalizer:emit_c(program, input)
 end
 
 ---@class rl.Padded.options
----@field normalizer nn.Module For one row.
+---@field normalizer nn.Module The normalizer for one row.
 
 --- Normalises the rows of a set that has rows of zeros for padding. Those stay zeros, and count in no statistic. Each
 --- other row gets a 1 at its end, so that none can be taken for padding.
 ---@class rl.Padded: nn.Module
----@field normalizer rl.Normalizer
+---@field normalizer rl.Normalizer The normalizer for one row.
 ---@overload fun(options: rl.Padded.options): rl.Padded
 local Padded = nn.define "rl.Padded"
 rl.Padded, Padded.draws_nothing = Padded, true
@@ -168,13 +168,13 @@ function rl.calibrate(normalizer, env, steps)
 end
 
 ---@class rl.RewardScaler.options
----@field center? boolean Default: true.
+---@field center? boolean Whether it takes the offset off too. Default: true.
 
 --- `scaler(rewards, discounts)` gives rewards whose values have about unit scale. It divides by the deviation of the
 --- running discounted return. It also takes `offset × (1 - discount)` from each reward, which lowers every value by
 --- `offset` and so changes no policy's rank; `offset` is the constant that fits the values best.
 ---@class rl.RewardScaler: nn.Module
----@field returns rl.Normalizer
+---@field returns rl.Normalizer The statistics of the running returns.
 ---@field package sums Tensor of the rewards, and of 1 - discount
 ---@field package carried? Tensor each row's running return
 ---@overload fun(options?: rl.RewardScaler.options): rl.RewardScaler

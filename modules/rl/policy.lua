@@ -24,10 +24,11 @@ local rl = {}
 ---@field network nn.Module From an observation to a logit or a value for each action, or to the mean of real actions
 --- on a scale on which their bounds are ±1.
 ---@field rng Seed Draws the actions.
----@field spaces? table The env's. Needed for groups and for real actions.
+---@field spaces? table The env's `spaces`. They are needed for groups and for real actions.
 ---@field normalizer? nn.Module Comes before the network.
 ---@field greedy? boolean Whether it takes the likeliest action, and draws none. Default: false.
----@field log_std? number Of real actions at the start, on that same scale. Default: 0.
+---@field log_std? number The logarithm of the standard deviation of real actions at the start, on that same scale.
+--- Default: 0.
 ---@field deviation? "constant"|"state" With `state`, the network gives the means of real actions and then what is added
 --- to each `log_std`, which is kept from -20 to 2. Otherwise `log_std` is a parameter. Default: "constant".
 ---@field squashed? boolean Whether real actions go through a tanh, and so never pass their bounds. Default: false.
@@ -35,16 +36,16 @@ local rl = {}
 --- Every policy, learned or classical, has `act`, `probabilities` and `reset`. This one is also a module, so a
 --- checkpoint can describe it as data.
 ---@class rl.Policy: nn.Module
----@field network nn.Module
----@field normalizer? nn.Module
----@field log_std? Tensor
----@field greedy boolean May be changed at any time.
+---@field network nn.Module Turns an observation into logits, values or means.
+---@field normalizer? nn.Module Comes before the network.
+---@field log_std? Tensor The logarithm of the standard deviation of real actions, if that is a parameter.
+---@field greedy boolean Whether it takes the likeliest action. It may be changed at any time.
 ---@field state? table The network's memory.
----@field rng Stream
+---@field rng Stream The stream that it draws from.
 ---@field emit_c_actions fun(self, program: nn.Program, output: nn.Array): table Writes `act` in C: see
 --- docs/extending.md.
 ---@field package groups? Tensor
----@field bounds? { center: Tensor, reach: Tensor } Of real actions.
+---@field bounds? { center: Tensor, reach: Tensor } The bounds of real actions.
 ---@field advise? fun(self, observation: Operand, info?: envs.Info): Tensor What a subclass adds to the output.
 ---@field advice? Tensor What that gave at the last step.
 ---@overload fun(options: rl.Policy.options): rl.Policy
@@ -121,7 +122,8 @@ function Policy:distribution(output, mask)
   return nn.Gaussian(mean * bounds.reach + bounds.center, log_std + bounds.reach:log())
 end
 
---- The same for real actions on a scale on which their bounds are ±1, where an entropy does not depend on their units.
+--- The distribution of real actions on a scale on which their bounds are ±1, where an entropy does not depend on their
+--- units.
 ---@param output Tensor
 ---@return nn.Gaussian|nn.SquashedGaussian
 function Policy:unit_distribution(output)

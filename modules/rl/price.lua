@@ -21,7 +21,7 @@ local SCALING = 0.05
 --- Use it alone where you work out the charge yourself.
 ---@class rl.Price
 ---@field factor number What the first guess at the price is to be multiplied by now. It starts at 1.
----@field steady number The same, with the swings of the moment left out.
+---@field steady number That factor, with the swings of the moment left out.
 ---@field package iterations integer
 ---@field package iteration integer
 ---@field package integral number

@@ -12,8 +12,8 @@ local rl = {}
 --- `rl.Replay(capacity)` keeps about that many of the latest transitions, each row's in their order. It takes memory
 --- as it fills.
 ---@class rl.Replay
----@field capacity integer
----@field steps integer Added so far, to each row.
+---@field capacity integer About how many transitions it keeps.
+---@field steps integer How many steps have been added to each row so far.
 ---@field package rows? integer
 ---@field package depth? integer the steps that it keeps of each row
 ---@field package fields table<string, Tensor> each [steps × rows, ...], with room for up to `depth` steps

@@ -47,14 +47,14 @@ end
 
 --- A rollout that is ready to learn from.
 ---@class rl.Steps: rl.Rollout
----@field discounts Tensor
+---@field discounts Tensor What the value after each step is worth before it.
 
 ---@class rl.prepare.options
----@field gamma Fraction
----@field discount? "step"|"time" Default: "step".
+---@field gamma Fraction The discount.
+---@field discount? "step"|"time" Whether `gamma` applies to each step, or to each unit of time. Default: "step".
 ---@field objective? "return"|"average" For an average, the rewards become differential. Default: "return".
 ---@field rate? number The mean rate for that, by default the rollout's own.
----@field normalizer? nn.Module For the observations.
+---@field normalizer? nn.Module What the observations are passed through.
 
 --- A copy of a rollout with `discounts`, and with the rewards and observations that a learner should see.
 ---@param rollout rl.Rollout
@@ -72,12 +72,13 @@ function rl.prepare(rollout, given)
   return steps
 end
 
---- All are [steps, rows].
+--- What the returns are worked out from. Each tensor is [steps, rows].
 ---@class rl.Steps.options
----@field rewards Tensor
----@field discounts Tensor
+---@field rewards Tensor The reward of each step.
+---@field discounts Tensor What the value after each step is worth before it, as `rl.discounts` gives them.
 ---@field ended Tensor Where an episode terminated or was truncated.
----@field next_values Tensor Of the true successors. Where the discount is 0 they are ignored, and may be NaN.
+---@field next_values Tensor The values of the true successors. Where the discount is 0 they are ignored, and may be
+--- NaN.
 
 ---@param name string
 ---@param given table
@@ -102,8 +103,8 @@ local function checked_steps(name, given)
 end
 
 ---@class rl.gae.options: rl.Steps.options
----@field values Tensor
----@field lambda Fraction
+---@field values Tensor The value of each step's observation.
+---@field lambda Fraction How far the advantages trust the rewards over the values.
 
 --- Generalised advantage estimation (Schulman and others, 2016).
 ---@param given rl.gae.options
@@ -117,7 +118,7 @@ function rl.gae(given)
 end
 
 ---@class rl.n_step_returns.options: rl.Steps.options
----@field n Count
+---@field n Count The most steps whose rewards are added up.
 
 --- The rewards of up to `n` steps and then a value. It looks past neither an episode's end nor the last step.
 ---@param given rl.n_step_returns.options

@@ -12,30 +12,30 @@ local rl = {}
 
 --- Consecutive steps of every row. Each tensor is [steps, rows, ...]. An agent that leaves counts as terminated.
 ---@class rl.Rollout
----@field observations Tensor
----@field episode_starts Tensor
----@field actions Tensor As the policy gave them, before any clipping.
----@field rewards Tensor
----@field terminated Tensor
----@field truncated Tensor
----@field ended Tensor Either of those two.
+---@field observations Tensor What the policy saw at each step.
+---@field episode_starts Tensor Where an observation is the first of its episode.
+---@field actions Tensor The actions as the policy gave them, before any clipping.
+---@field rewards Tensor The reward of each step.
+---@field terminated Tensor Where the step ended its episode.
+---@field truncated Tensor Where a limit on steps or time cut the episode off.
+---@field ended Tensor Where either of those two happened.
 ---@field next_observations Tensor The true successors, also where an episode ended.
 ---@field outputs? Tensor What `policy:act` returned beside the actions.
 ---@field advice? Tensor The part of them that a `rl.LeaningPolicy` had from its rule.
----@field masks? Tensor
----@field next_masks? Tensor
----@field durations? Tensor
----@field active? Tensor
+---@field masks? Tensor The legal actions at each step.
+---@field next_masks? Tensor The legal actions that go with `next_observations`.
+---@field durations? Tensor How long each step took.
+---@field active? Tensor The agents that were present.
 ---@field state? table The policy's memory before the first step.
----@field episodes envs.Episode[] Those that ended.
+---@field episodes envs.Episode[] The episodes that ended.
 
 --- `rl.Collector(env, policy, options)` resets the env with those options, and then plays on from one `collect` to the
 --- next.
 ---@class rl.Collector
----@field env envs.Env
----@field policy rl.Policy|rl.Rule|rl.EpsilonGreedy
----@field observation Tensor
----@field info envs.Info
+---@field env envs.Env The env that it plays.
+---@field policy rl.Policy|rl.Rule|rl.EpsilonGreedy What acts in it. It may be replaced at any time.
+---@field observation Tensor The observation from which the next `collect` starts.
+---@field info envs.Info What came with that observation.
 ---@overload fun(env: envs.Env, policy: table, options?: envs.reset.options): rl.Collector
 local Collector = class.define "rl.Collector"
 rl.Collector = Collector
@@ -82,6 +82,7 @@ local OF_ENV = {
 }
 local OF_POLICY = { "actions", "outputs", "advice" }
 
+--- Plays so many steps in every copy, and returns them.
 ---@param steps Count
 ---@param watch? fun(info: envs.Info) sees what each step gave
 ---@return rl.Rollout

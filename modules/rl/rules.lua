@@ -15,18 +15,18 @@ local rl = {}
 
 --- Each function takes the rule first, on which it finds `rng` and may keep what it must remember.
 ---@class rl.Rule.options
----@field spaces table The env's.
+---@field spaces table The env's `spaces`.
 ---@field act? fun(rule: rl.Rule, observation: Tensor, info: envs.Info): any Returns an action for each row.
 ---@field probabilities? fun(rule: rl.Rule, observation: Tensor, info: envs.Info): any In place of `act`, for a rule
 --- that draws its actions.
 ---@field reset? fun(rule: rl.Rule) Forgets what it remembers.
----@field rng? Seed Default: 1.
+---@field rng? Seed The stream that it draws from. Default: 1.
 
 --- A classical rule, with the same methods as `rl.Policy`.
 ---@class rl.Rule
----@field rng Stream
+---@field rng Stream The stream that it draws from.
 ---@field package options table
----@field [string] any
+---@field [string] any Whatever its functions keep on it.
 ---@overload fun(options: rl.Rule.options): rl.Rule
 local Rule = class.define "rl.Rule"
 rl.Rule = Rule
@@ -40,6 +40,7 @@ function Rule:init(given)
   self:reset(from_seed(self.options.rng))
 end
 
+--- An action for each row.
 ---@param observation Tensor
 ---@param info? envs.Info
 ---@return Tensor actions
@@ -52,6 +53,7 @@ function Rule:act(observation, info)
   return tensor.as_tensor(options.act(self, observation, info or {}), "float64")
 end
 
+--- The chance with which `act` would take each action.
 ---@param observation Tensor
 ---@param info? envs.Info
 ---@return Tensor
@@ -62,6 +64,7 @@ function Rule:probabilities(observation, info)
   return policies.certainty(self:act(observation, info), options.spaces.groups or options.spaces.actions)
 end
 
+--- Has it forget what it remembers, and draw from `rng` if that is given.
 ---@param rng? Stream
 ---@param _? any the env that it is about to play
 function Rule:reset(rng, _)
@@ -69,7 +72,7 @@ function Rule:reset(rng, _)
   if self.options.reset then self.options.reset(self) end
 end
 
---- Uniform over the legal actions, or between the bounds.
+--- A policy that draws uniformly among the legal actions, or between the bounds.
 ---@param spaces envs.Spaces
 ---@param rng? Seed
 ---@return rl.Rule
@@ -93,8 +96,8 @@ end
 
 --- `rl.EpsilonGreedy(policy, spaces, rng)` explores: with the chance `epsilon`, a row takes a random legal action.
 ---@class rl.EpsilonGreedy
----@field epsilon number Starts at 1.
----@field policy rl.Policy
+---@field epsilon number The chance of a random action. It starts at 1.
+---@field policy rl.Policy What acts otherwise.
 ---@field package random rl.Rule
 ---@overload fun(policy: rl.Policy, spaces: envs.Spaces, rng: Seed): rl.EpsilonGreedy
 local EpsilonGreedy = class.define "rl.EpsilonGreedy"
@@ -106,6 +109,7 @@ function EpsilonGreedy:init(policy, spaces, rng)
   self.random, self.epsilon = rl.random_policy(spaces, rng), 1
 end
 
+--- An action for each row: the policy's, or with the chance `epsilon` a random one.
 ---@param observation Tensor
 ---@param info? envs.Info
 ---@return Tensor actions
@@ -115,6 +119,7 @@ function EpsilonGreedy:act(observation, info)
   return tensor.where(explores, self.random:act(observation, info), chosen)
 end
 
+--- The chance with which `act` would take each action.
 ---@param observation Tensor
 ---@param info? envs.Info
 ---@return Tensor
@@ -123,6 +128,7 @@ function EpsilonGreedy:probabilities(observation, info)
     + self.random:probabilities(observation, info) * self.epsilon
 end
 
+--- Resets the policy, and draws from `rng` if that is given.
 ---@param rng? Stream
 function EpsilonGreedy:reset(rng)
   self.policy:reset(rng and rng:split("policy"))

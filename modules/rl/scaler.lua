@@ -28,7 +28,7 @@ static void add_logarithms(real *out, const real *in, const real *per_unit, int 
 }]]
 
 ---@class rl.Scaler.options
----@field shape Count[] Of the statistics: an observation's, or one row's if its rows are to share them.
+---@field shape Count[] The shape of the statistics: an observation's, or one row's if its rows are to share them.
 ---@field categories? { column: Count, first: integer, count: Count }[] Numbers of a vector that stand for one of
 --- `count` things, from `first` on. Default: {}.
 
@@ -37,7 +37,7 @@ static void add_logarithms(real *out, const real *in, const real *per_unit, int 
 ---@class rl.Scaler: nn.Module
 ---@field width integer The last dimension of its output.
 ---@field per_unit Tensor One over the size at which each logarithm starts to bend.
----@field normalizer rl.Normalizer
+---@field normalizer rl.Normalizer Standardises the numbers and their logarithms.
 ---@field package columns? Tensor that of each category
 ---@field package values? Tensor
 ---@overload fun(options: rl.Scaler.options): rl.Scaler

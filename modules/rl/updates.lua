@@ -12,8 +12,8 @@ local rl = {}
 
 ---@class rl.minibatches.options
 ---@field count Count Minibatches in each epoch. Their sizes differ by at most 1.
----@field rng Stream
----@field epochs? Count Default: 1.
+---@field rng Stream The stream that it draws from.
+---@field epochs? Count The passes over the batch. Default: 1.
 ---@field sequences? boolean Whether to keep each row's steps together and in order, as a recurrent network needs.
 ---@field flat? boolean Whether the batch's tensors are [samples, ...] already.
 

@@ -11,11 +11,11 @@ local RUNOFF_FACTOR, MOST_RUNOFF_EPISODES = 8, 256
 --- A rule with one setting of its parameters, and how it did.
 ---@public
 ---@class run.Tuned
----@field name string
----@field parameters table
+---@field name string The name of the rule.
+---@field parameters table The values of its parameters.
 ---@field setting integer The position of those parameters among the rule's candidates.
----@field informed? boolean
----@field value? number
+---@field informed? boolean Whether it is told things that the observation hides.
+---@field value? number Its headline figure.
 
 ---@param scores run.Scoreboard
 ---@param env envs.Env

@@ -34,6 +34,7 @@ local function clock(seconds)
   return ("%d:%02d:%02d"):format(seconds // 3600, seconds % 3600 // 60, seconds % 60 // 1)
 end
 
+--- Shows how much is done now, with a remark if one is given.
 ---@param done Natural
 ---@param remark? string
 function Progress:update(done, remark)

@@ -20,25 +20,26 @@ local MAX_NAMED = 4
 
 --- The figure that the verdict is about.
 ---@class run.Metric.options
----@field name string
+---@field name string The name of the figure: `return`, `reward_rate` or one of the env's metrics.
 ---@field direction "lower"|"higher" Which is better.
----@field unit? string
+---@field unit? string Its unit, for the axes of charts.
 ---@field exact? string A metric that holds the same figure computed exactly. Where it exists, it decides.
 ---@field also? string[] Metrics that the verdict gives beside it. Default: {}.
 ---@field seeds? Count Set it on a scoreboard's metric if each sample is a training seed of its own.
 ---@field at_most? table<string, number> Limits on the means of metrics. Policies that keep them rank before the others.
----@field at_least? table<string, number> Limits from below.
+---@field at_least? table<string, number> Limits of the same kind, from below.
 
 --- A line of `results.csv`.
 ---@class run.Result
----@field policy string
----@field role "learned"|"baseline"|"bound"
----@field metric string
----@field value? number
----@field low? number
----@field high? number
----@field n? integer
----@field status "exact"|"estimated"|"unsettled"|"unstable" The interval of one that is unsettled is not safe.
+---@field policy string The name of the policy.
+---@field role "learned"|"baseline"|"bound" Whether it is learned, a rival, or a bound such as the optimum.
+---@field metric string The name of the figure.
+---@field value? number The figure, unless the policy is unstable.
+---@field low? number The lower end of its interval.
+---@field high? number The upper end of its interval.
+---@field n? integer The number of samples behind it.
+---@field status "exact"|"estimated"|"unsettled"|"unstable" How far it can be trusted. The interval of one that is
+--- `unsettled` is not safe.
 ---@field package samples? number[]
 ---@field doubt? string Why it is unsettled. Only a scoreboard has this.
 ---@field may_be_far_off? boolean Whether that doubt is of more than the width of its interval. Only a scoreboard
@@ -47,13 +48,13 @@ local MAX_NAMED = 4
 --- `run.Scoreboard(metric)` gathers scores. The trained policy's name is `learned`. Samples at the same position must
 --- come from the same input, as the comparisons are paired.
 ---@class run.Scoreboard
----@field metric run.Metric.options
----@field notes string[]
+---@field metric run.Metric.options The figure that the verdict is about.
+---@field notes string[] Sentences for the reader of the results.
 ---@field caveats string[] Sentences that belong in the verdict.
 ---@field opening? string[] Sentences that come before the verdict.
 ---@field greedy? boolean Whether the learned policy was scored on its likeliest actions.
 ---@field defaults? run.play.options What `play` takes unless it is told otherwise.
----@field confidence? number That of the comparisons, where it takes more than 0.95 to keep the verdict at 95%.
+---@field confidence? number The level of the comparisons, where it takes more than 0.95 to keep the verdict at 95%.
 ---@field inputs? string[] The names of the test's inputs, if they are recorded ones.
 ---@field played? boolean Whether `play` has been called.
 ---@field trial? run.Trial What the last `play` returned.
@@ -139,6 +140,7 @@ function Scoreboard:add_estimate(policy, role, metric, estimate)
   insert(self, tables.merge(estimate, { policy = policy, role = role, metric = metric, status = "estimated" }))
 end
 
+--- Adds a figure that has been computed, and so has no interval.
 ---@param policy string
 ---@param role "learned"|"baseline"|"bound"
 ---@param metric string
@@ -151,7 +153,7 @@ function Scoreboard:add_exact(policy, role, metric, value)
   )
 end
 
---- For a policy whose figure has no long-run value. It gets no number.
+--- Adds a policy whose figure has no long-run value. It gets no number.
 ---@param policy string
 ---@param role "learned"|"baseline"|"bound"
 ---@param metric string
@@ -159,14 +161,14 @@ function Scoreboard:add_unstable(policy, role, metric)
   insert(self, { policy = policy, role = role, metric = metric, status = "unstable" })
 end
 
---- A sentence for the reader of the results.
+--- Adds a sentence for the reader of the results.
 ---@param format string
 ---@param ... any
 function Scoreboard:note(format, ...)
   if not tables.find(self.notes, format:format(...)) then table.insert(self.notes, format:format(...)) end
 end
 
---- A sentence that the verdict must not be read without.
+--- Adds a sentence that the verdict must not be read without.
 ---@param format string
 ---@param ... any
 function Scoreboard:warn(format, ...) table.insert(self.caveats, format:format(...)) end
@@ -225,9 +227,9 @@ function Scoreboard:is_surely_better(ours, theirs, slack)
 end
 
 ---@class run.play.options
----@field episodes? Count Default: 1000.
+---@field episodes? Count The test episodes of each policy. Default: 1000.
 ---@field max_episodes? Count Episodes are added until the verdict is clear, or there are so many.
----@field validation_episodes? Count For tuning. Default: 100.
+---@field validation_episodes? Count The episodes on which each setting of a rule is tried. Default: 100.
 ---@field may_be_greedy? boolean Whether the policy is made greedy if that does better on validation inputs.
 ---@field metrics? string[] The figures to report, by default all.
 ---@field baselines? string[] The rules to play, by default all.
@@ -262,7 +264,7 @@ function Scoreboard:value(env, policy, given)
   return outcome.value, outcome.samples
 end
 
---- The same, with how the policy stands to the limits.
+--- Measures a policy as `value` does, and also says how it stands to the limits.
 ---@param env envs.Env
 ---@param policy rl.Policy|rl.Rule
 ---@param given? run.play.options

@@ -16,11 +16,12 @@ local SECONDS_UNSEEN = 2
 --- A policy that is to be scored.
 ---@public
 ---@class run.Entrant
----@field name string
----@field role "learned"|"baseline"|"bound"
----@field policy_for fun(env: envs.Env): rl.Policy|rl.Rule A rule reads the state of the env that it was made for.
----@field estimate? run.Estimate Once it has been played.
----@field exact? number
+---@field name string The name of the policy.
+---@field role "learned"|"baseline"|"bound" Whether it is learned, a rival, or a bound such as the optimum.
+---@field policy_for fun(env: envs.Env): rl.Policy|rl.Rule Gives the policy for an env. A rule reads the state of the
+--- env that it was made for.
+---@field estimate? run.Estimate What playing it has shown, once it has been played.
+---@field exact? number Its exact figure, if it has one.
 ---@field package learned? any The policy itself, unless it is one of the env's rules.
 ---@field is_optimum? boolean Whether it comes from a solve.
 
@@ -33,23 +34,23 @@ local SECONDS_UNSEEN = 2
 ---@field drifting? boolean Whether the early and late parts of the runs differ.
 ---@field doubts? table<string, string> For some metrics, why the interval is unsafe, as a clause.
 ---@field by_episode? table<string, number[]> Each episode's own figures, where those are not the samples.
----@field steps? integer|false Those of the env that it took, if it came from `simulate`.
+---@field steps? integer|false The steps of the env that it took, if it came from `simulate`.
 
 --- What an env's hooks for scoring are given. They may keep on it what they like.
 ---@public
 ---@class run.Trial
----@field env envs.Env Of the purpose `test`, or `validation` for tuning and for choosing a checkpoint.
----@field episodes integer
+---@field env envs.Env The env, whose purpose is `test`, or `validation` for tuning and for choosing a checkpoint.
+---@field episodes integer How many episodes each policy is to play.
 ---@field is_whole? boolean Whether `episodes` are all the inputs that there are. `prepare` may set both.
 ---@field settings table What the experiment has to tell the hooks.
----@field scores run.Scoreboard
+---@field scores run.Scoreboard Where the figures and the notes go.
 ---@field run? run.Run Where pictures and files go.
 ---@field baselines? string[] The rules that were chosen, unless all are to be played.
 ---@field entrants run.Entrant[] The learned policy first, if there is one.
----@field hooks envs.Scoring.options
----@field solved? mdp.SolvedEnv If the general solver has solved the env.
+---@field hooks envs.Scoring.options The env's hooks.
+---@field solved? mdp.SolvedEnv What the general solver has found, if it has solved the env.
 ---@field package bar? { progress: run.Progress, started: number, done: integer, total: integer, doing: string }
----@field [string] any
+---@field [string] any Whatever the hooks keep on it.
 ---@overload fun(scores: run.Scoreboard, env: envs.Env, episodes: integer, options: table): run.Trial
 local Trial = class.define "run.Trial"
 run.Trial, Trial.__constant = Trial, true

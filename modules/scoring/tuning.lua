@@ -40,8 +40,8 @@ function tuning.samples_of(entrant, metric) return listed((entrant.estimate.figu
 ---@public
 ---@class run.Outcome
 ---@field value? number The headline figure. One that is unstable has none.
----@field samples number[] Of which that is the mean.
----@field means table<string, number> Of every metric.
+---@field samples number[] The samples of which that is the mean.
+---@field means table<string, number> The mean of every metric.
 ---@field excess number How far it is beyond the limits, as a share of them; 0 if it keeps them.
 ---@field is_sure boolean Whether the intervals leave no doubt of whether it does.
 ---@field may_keep boolean Whether they leave it possible.
@@ -79,8 +79,8 @@ end
 
 --- One of several policies to choose among.
 ---@class scoring.Contender: run.Outcome
----@field entrant run.Entrant
----@field [string] any
+---@field entrant run.Entrant The policy.
+---@field [string] any Whatever its chooser keeps on it.
 
 --- The best of some that have played. Where that depends on whether one keeps a limit, those in question play on.
 ---@generic T: scoring.Contender

@@ -17,12 +17,12 @@ local resolve = require("sojourn.core.options").checker(...)
 ---@class sojourn.stats
 local stats = {}
 
---- Too few samples give no `low` and `high`.
+--- An estimate with its confidence interval. Too few samples give no `low` and `high`.
 ---@class stats.Interval
----@field value number
----@field low? number
----@field high? number
----@field n integer
+---@field value number The estimate.
+---@field low? number The lower end of its interval.
+---@field high? number The upper end of its interval.
+---@field n integer The number of samples behind it.
 local Interval = class.define "stats.Interval"
 
 ---@package
@@ -86,6 +86,7 @@ local function mean_of(list)
   return equal and list[1] + 0.0 or sum / #list
 end
 
+--- The mean of some samples.
 ---@param samples stats.Samples
 ---@return number
 function stats.mean(samples) return mean_of(as_list(samples)) end
@@ -137,7 +138,7 @@ function stats.welch(a, b, confidence)
   return around(mean_of(first) - mean_of(second), ours + theirs, freedom, #first + #second, confidence)
 end
 
---- The mean of `a[i] - b[i]`.
+--- The mean of `a[i] - b[i]`, with Student's interval.
 ---@param a stats.Samples
 ---@param b stats.Samples
 ---@param confidence? number
@@ -184,7 +185,8 @@ function stats.batch_means(series, batches, confidence)
   return stats.student(values:narrow(1, spare + 1, #values - spare):reshape(batches, -1):mean(2), confidence)
 end
 
---- Interpolates between the sorted samples, as NumPy and R do by default.
+--- The value below which that share of the samples lie. It interpolates between the sorted samples, as NumPy and R do
+--- by default.
 ---@param samples stats.Samples
 ---@param share Fraction
 ---@return number
@@ -248,9 +250,9 @@ end
 
 ---@class stats.bootstrap.options
 ---@field statistic? fun(samples: number[]): number The mean unless given.
----@field resamples? Count Default: 2000.
----@field confidence? number Default: 0.95.
----@field rng? Seed Default: 1.
+---@field resamples? Count How many resamples are drawn. Default: 2000.
+---@field confidence? number The level of the interval. Default: 0.95.
+---@field rng? Seed The stream that it draws from. Default: 1.
 
 --- Any statistic, with the percentile interval of its values on resamples.
 ---@param samples stats.Samples

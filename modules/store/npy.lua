@@ -11,6 +11,7 @@ local types = require "sojourn.core.types"
 ---@class sojourn.store
 local store = {}
 
+--- Writes a tensor as NumPy's `.npy` file.
 ---@param path Path
 ---@param values Tensor
 function store.save_npy(path, values)

@@ -152,9 +152,11 @@ function Snapshot:restore(tensors, metadata)
   restore(list, tensors, function(path) return self:original_at(path) end, self.fields)
 end
 
+--- Writes the present state to a safetensors file.
 ---@param path Path
 function Snapshot:save(path) safetensors.save(path, self:capture()) end
 
+--- Puts back the state that such a file holds.
 ---@param path Path
 function Snapshot:load(path)
   local restored, problem = attempt(self.restore, self, safetensors.load(path))

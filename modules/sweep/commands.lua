@@ -24,12 +24,13 @@ local run = {}
 
 --- The sweep's own options. All others are the experiment's, and one that has the same name as these is `run.KEY`.
 ---@class run.sweep.options
----@field jobs? Count Runs at a time. By default, as many as the cores allow; under `mpirun`, one on each rank.
----@field threads? Count Of each run. Default: 1.
+---@field jobs? Count How many runs go on at a time. By default they are as many as the cores allow; under `mpirun`, one
+--- on each rank.
+---@field threads? Count The threads of each run. Default: 1.
 ---@field trials? Count How often the random options are drawn.
----@field search_seed? integer Keys those draws. Default: 1.
----@field fresh_seeds? Natural The winner is trained again on this many. By default as many as the sweep has, and at
---- least 3.
+---@field search_seed? integer The seed of those draws. Default: 1.
+---@field fresh_seeds? Natural On how many new seeds the winner is trained again. By default as many as the sweep has,
+--- and at least 3.
 ---@field metric? string What the runs are ranked by, if not the headline metric.
 ---@field direction? "lower"|"higher" Which is better, for that metric.
 ---@field reference? string|table The group that the others are paired with, such as `lr=0.001`.

@@ -17,12 +17,12 @@ local MOST_FAILURES_SHOWN = 5
 --- A sweep's folder, as it was when it was opened. Printing it gives the table and the verdict.
 ---@public
 ---@class run.Sweep
----@field path string
----@field comparison? run.Comparison Of the runs, once any has a score.
----@field fresh? run.Comparison Of the winner's runs on fresh seeds.
+---@field path string Where it is.
+---@field comparison? run.Comparison The comparison of the runs, once any has a score.
+---@field fresh? run.Comparison The comparison of the winner's runs on fresh seeds.
 ---@field winner? table The options of the best group, without a seed.
----@field failures { path: string, options: table, reason: string }[]
----@field winning_run? integer The number of its first run.
+---@field failures { path: string, options: table, reason: string }[] The runs that failed, each with its reason.
+---@field winning_run? integer The number of the winner's first run.
 ---@field package plan sweep.Plan
 ---@field package records compare.Record[]
 ---@field package fresh_records compare.Record[]

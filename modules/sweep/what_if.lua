@@ -124,12 +124,13 @@ function WhatIf:cells()
 end
 
 ---@class run.WhatIf.chart.options
----@field metric? string By default the headline.
----@field policies? string[] By default the learned ones, the bounds, and the baselines that are ever the best.
----@field title? string
----@field x_label? string
----@field y_label? string
----@field log_y? boolean
+---@field metric? string The figure that is drawn. By default it is the headline.
+---@field policies? string[] The policies that are drawn. By default they are the learned ones, the bounds, and the
+--- baselines that are ever the best.
+---@field title? string The words above the chart.
+---@field x_label? string The words under the horizontal axis.
+---@field y_label? string The words beside the vertical axis.
+---@field log_y? boolean Whether the vertical axis is logarithmic.
 
 --- The policies that are worth a line.
 ---@param boards run.Scoreboard[]

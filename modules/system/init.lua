@@ -16,6 +16,7 @@ function system.cpu_seconds() end
 ---@return integer
 function system.peak_bytes() end
 
+--- The number by which the operating system knows this process.
 ---@return integer
 function system.process_id() end
 

@@ -42,7 +42,7 @@ function Tensor:split(sizes, dimension)
   return parts
 end
 
---- `split`, into at most so many parts.
+--- Splits it as `split` does, into at most `count` parts of about one size.
 ---@param count Count
 ---@param dimension? integer
 ---@return Tensor[]
@@ -82,7 +82,7 @@ function Tensor:unflatten(dimension, sizes)
   return self:reshape(tables.join(before, types.check(sizes, "integer[]", "unflatten: the sizes"), after))
 end
 
---- `gather`, with an index that broadcasts in the other dimensions.
+--- Picks elements as `gather` does, with an index that broadcasts in the other dimensions.
 ---@param index Operand
 ---@param dimension integer
 ---@return Tensor
@@ -171,7 +171,7 @@ end
 ---@return Tensor
 function Tensor:tril(diagonal) return self:masked_fill(heights_of(self):gt(diagonal or 0), 0) end
 
---- A copy with zeros below it.
+--- A copy with zeros below a diagonal of the last two dimensions.
 ---@param diagonal? integer
 ---@return Tensor
 function Tensor:triu(diagonal) return self:masked_fill(heights_of(self):lt(diagonal or 0), 0) end

@@ -43,11 +43,13 @@ function tensor.full_like(like, value, dtype)
   return tensor.full(types.check(like, "Tensor", "the tensor to be like").shape, value, dtype or like.dtype)
 end
 
+--- A new tensor of zeros with another's shape and dtype.
 ---@param like Tensor
 ---@param dtype? DType
 ---@return Tensor
 function tensor.zeros_like(like, dtype) return tensor.full_like(like, 0, dtype) end
 
+--- A new tensor of ones with another's shape and dtype.
 ---@param like Tensor
 ---@param dtype? DType
 ---@return Tensor
@@ -108,7 +110,7 @@ function Tensor:var(dimension, keepdim)
   return squares / (self:numel() // math.max(1, squares:numel()) - 1)
 end
 
---- The root of `var`.
+--- The sample standard deviation, which is the square root of `var`.
 ---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
@@ -133,18 +135,19 @@ local function extreme(values, method, dimension, keepdim)
   return values:reshape(values:detach():sum(dimension, keepdim).shape)
 end
 
---- The largest, with no indices. Of equals, the first gets the gradient.
+--- The largest element over some dimensions, without its position. Of equals, the first gets the gradient.
 ---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:amax(dimension, keepdim) return extreme(self, "max", dimension, keepdim) end
 
---- The smallest, in the same way.
+--- The smallest element over some dimensions, without its position. Of equals, the first gets the gradient.
 ---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:amin(dimension, keepdim) return extreme(self, "min", dimension, keepdim) end
 
+--- The logarithm of the sum of the exponentials over some dimensions, worked out so that it does not overflow.
 ---@param dimension Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
@@ -176,6 +179,7 @@ function Tensor:elu() return tensor.where(self:gt(0), self, self:minimum(0):expm
 ---@return Tensor
 function Tensor:rsqrt() return 1 / self:sqrt() end
 
+--- Whether each element is NaN.
 ---@return Tensor
 function Tensor:isnan() return self:ne(self) end
 
@@ -188,16 +192,19 @@ function Tensor:sort(descending)
   return self:gather(-1, order), order
 end
 
+--- Whether any element is true, over some dimensions or by default over everything.
 ---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:any(dimension, keepdim) return self:ne(0):sum(dimension, keepdim):gt(0) end
 
+--- Whether every element is true, over some dimensions or by default over everything.
 ---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:all(dimension, keepdim) return self:eq(0):sum(dimension, keepdim):eq(0) end
 
+--- Whether each element is neither infinite nor NaN.
 ---@return Tensor
 function Tensor:isfinite() return self:gt(-math.huge) & self:lt(math.huge) end
 

@@ -9,12 +9,12 @@
 --- writes it. With a tensor as `i`, see `index`. `+ - * / ^ % //` work on elements and broadcast, as do `& | ~` on
 --- bools. Methods that end in `_` write in place.
 ---@class Tensor
----@field shape integer[]
----@field dtype DType
+---@field shape integer[] The size of each dimension.
+---@field dtype DType The type of its elements.
 ---@field requires_grad boolean Whether `backward` gives it a gradient.
 ---@field is_leaf boolean Whether it is no result of a tracked operation.
 ---@field grad Tensor? What `backward` has added up.
----@field [integer] any
+---@field [integer] any A row, or an element of a vector.
 ---@operator add(any): Tensor
 ---@operator sub(any): Tensor
 ---@operator mul(any): Tensor
@@ -42,6 +42,7 @@ function Tensor:dim() end
 ---@return integer
 function Tensor:numel() end
 
+--- Whether its elements lie one after another in memory, in row-major order.
 ---@return boolean
 function Tensor:is_contiguous() end
 
@@ -67,32 +68,38 @@ function Tensor:get(...) end
 ---@return Tensor
 function Tensor:set(...) end
 
+--- Overwrites its elements with those of `source`, which broadcasts.
 ---@param source Operand
 ---@return Tensor
 function Tensor:copy_(source) end
 
+--- Sets every element to one value.
 ---@param value number|boolean
 ---@return Tensor
 function Tensor:fill_(value) end
 
+--- Sets every element to 0.
 ---@return Tensor
 function Tensor:zero_() end
 
---- Adds `alpha` times `other`.
+--- Adds `other` in place, multiplied by `alpha` if that is given.
 ---@param other Operand
 ---@param alpha? number
 ---@return Tensor
 function Tensor:add_(other, alpha) end
 
+--- Subtracts `other` in place, multiplied by `alpha` if that is given.
 ---@param other Operand
 ---@param alpha? number
 ---@return Tensor
 function Tensor:sub_(other, alpha) end
 
+--- Multiplies it by `other` in place, element by element.
 ---@param other Operand
 ---@return Tensor
 function Tensor:mul_(other) end
 
+--- Divides it by `other` in place, element by element.
 ---@param other Operand
 ---@return Tensor
 function Tensor:div_(other) end
@@ -103,6 +110,7 @@ function Tensor:div_(other) end
 ---@return Tensor
 function Tensor:lerp_(target, weight) end
 
+--- Has gradients recorded for this tensor from now on, or no longer, and returns it.
 ---@param flag? boolean true unless given
 ---@return Tensor
 function Tensor:requires_grad_(flag) end
@@ -112,124 +120,157 @@ function Tensor:requires_grad_(flag) end
 ---@param retain_graph? boolean
 function Tensor:backward(gradient, retain_graph) end
 
---- A view that is off the tape.
+--- A view of the same elements through which no gradient passes.
 ---@return Tensor
 function Tensor:detach() end
 
+--- A copy with memory of its own. Gradients pass through it.
 ---@return Tensor
 function Tensor:clone() end
 
+--- Its elements as another dtype.
 ---@param dtype DType
 ---@return Tensor
 function Tensor:to(dtype) end
 
+--- The sum, element by element, as `+` gives it.
 ---@param other Operand
 ---@return Tensor
 function Tensor:add(other) end
 
+--- The difference, element by element, as `-` gives it.
 ---@param other Operand
 ---@return Tensor
 function Tensor:sub(other) end
 
+--- The product, element by element, as `*` gives it. For the product of matrices, see `matmul`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:mul(other) end
 
+--- The quotient, element by element, as `/` gives it.
 ---@param other Operand
 ---@return Tensor
 function Tensor:div(other) end
 
+--- Each element to the power of `other`, as `^` gives it.
 ---@param other Operand
 ---@return Tensor
 function Tensor:pow(other) end
 
+--- The remainder of each element, as `%` gives it. It has the sign of `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:remainder(other) end
 
+--- Each quotient rounded down, as `//` gives it.
 ---@param other Operand
 ---@return Tensor
 function Tensor:floor_divide(other) end
 
+--- The smaller of each element and `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:minimum(other) end
 
+--- The larger of each element and `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:maximum(other) end
 
+--- Whether each element equals `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:eq(other) end
 
+--- Whether each element differs from `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:ne(other) end
 
+--- Whether each element is less than `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:lt(other) end
 
+--- Whether each element is at most `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:le(other) end
 
+--- Whether each element is greater than `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:gt(other) end
 
+--- Whether each element is at least `other`.
 ---@param other Operand
 ---@return Tensor
 function Tensor:ge(other) end
 
+--- Whether both are true, element by element, as `&` gives it.
 ---@param other Operand
 ---@return Tensor
 function Tensor:logical_and(other) end
 
+--- Whether either is true, element by element, as `|` gives it.
 ---@param other Operand
 ---@return Tensor
 function Tensor:logical_or(other) end
 
+--- Whether each element is false, as `~` gives it.
 ---@return Tensor
 function Tensor:logical_not() end
 
+--- Each element with its sign changed.
 ---@return Tensor
 function Tensor:neg() end
 
+--- The absolute value of each element.
 ---@return Tensor
 function Tensor:abs() end
 
+--- The sign of each element: -1, 0 or 1.
 ---@return Tensor
 function Tensor:sign() end
 
+--- The square of each element.
 ---@return Tensor
 function Tensor:square() end
 
+--- The square root of each element.
 ---@return Tensor
 function Tensor:sqrt() end
 
+--- The exponential of each element.
 ---@return Tensor
 function Tensor:exp() end
 
+--- exp(x) - 1 for each element x, which stays accurate near 0.
 ---@return Tensor
 function Tensor:expm1() end
 
+--- The natural logarithm of each element.
 ---@return Tensor
 function Tensor:log() end
 
+--- ln(1 + x) for each element x, which stays accurate near 0.
 ---@return Tensor
 function Tensor:log1p() end
 
+--- The sine of each element, which is in radians.
 ---@return Tensor
 function Tensor:sin() end
 
+--- The cosine of each element, which is in radians.
 ---@return Tensor
 function Tensor:cos() end
 
+--- The hyperbolic tangent of each element.
 ---@return Tensor
 function Tensor:tanh() end
 
+--- The inverse hyperbolic tangent of each element.
 ---@return Tensor
 function Tensor:atanh() end
 
@@ -237,24 +278,31 @@ function Tensor:atanh() end
 ---@return Tensor
 function Tensor:ndtr() end
 
+--- 1 / (1 + exp(-x)) for each element x.
 ---@return Tensor
 function Tensor:sigmoid() end
 
+--- Each element, or 0 where it is negative.
 ---@return Tensor
 function Tensor:relu() end
 
+--- ln(1 + exp(x)) for each element x, which is a smooth `relu`.
 ---@return Tensor
 function Tensor:softplus() end
 
+--- Each element rounded down.
 ---@return Tensor
 function Tensor:floor() end
 
+--- Each element rounded up.
 ---@return Tensor
 function Tensor:ceil() end
 
+--- Each element rounded to the nearest whole number.
 ---@return Tensor
 function Tensor:round() end
 
+--- Each element, kept from `low` to `high`. Either bound may be nil.
 ---@param low? number
 ---@param high? number
 ---@return Tensor
@@ -265,7 +313,7 @@ function Tensor:clamp(low, high) end
 ---@return Tensor
 function Tensor:matmul(other) end
 
---- A view if it can be. One size may be -1.
+--- The same elements in another shape, as a view if that is possible. One size may be -1, and is then worked out.
 ---@param ... integer|integer[]
 ---@return Tensor
 function Tensor:reshape(...) end
@@ -294,43 +342,50 @@ function Tensor:narrow(dimension, start, length) end
 ---@return Tensor
 function Tensor:select(dimension, index) end
 
+--- A view with a new dimension of size 1 at that place.
 ---@param dimension integer
 ---@return Tensor
 function Tensor:unsqueeze(dimension) end
 
+--- A view without one dimension of size 1, or by default without any.
 ---@param dimension? integer
 ---@return Tensor
 function Tensor:squeeze(dimension) end
 
---- Over one dimension, over several, or over everything.
+--- The sum over one dimension, over several, or by default over everything. With `keepdim`, those dimensions stay with
+--- a size of 1.
 ---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:sum(dimension, keepdim) end
 
+--- The mean over one dimension, over several, or by default over everything.
 ---@param dimension? Dimensions
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:mean(dimension, keepdim) end
 
+--- The largest element, or the largest along one dimension.
 ---@param dimension? integer
 ---@param keepdim? boolean
 ---@return Tensor values
 ---@return Tensor indices if a dimension is given
 function Tensor:max(dimension, keepdim) end
 
+--- The smallest element, or the smallest along one dimension.
 ---@param dimension? integer
 ---@param keepdim? boolean
 ---@return Tensor values
 ---@return Tensor indices if a dimension is given
 function Tensor:min(dimension, keepdim) end
 
---- Ties go to the lowest index.
+--- The position of the largest element, or of the largest along one dimension. Ties go to the lowest index.
 ---@param dimension? integer
 ---@param keepdim? boolean
 ---@return Tensor
 function Tensor:argmax(dimension, keepdim) end
 
+--- The position of the smallest element, or of the smallest along one dimension. Ties go to the lowest index.
 ---@param dimension? integer
 ---@param keepdim? boolean
 ---@return Tensor
@@ -343,22 +398,23 @@ function Tensor:argmin(dimension, keepdim) end
 ---@return Tensor
 function Tensor:softmax(dimension, mask) end
 
---- Their logarithms, which are minus infinity where they are 0 by the mask.
+--- The logarithms of what `softmax` gives. They are minus infinity where the mask is false.
 ---@param dimension integer
 ---@param mask? Operand
 ---@return Tensor
 function Tensor:log_softmax(dimension, mask) end
 
+--- The running sums along a dimension.
 ---@param dimension integer
 ---@return Tensor
 function Tensor:cumsum(dimension) end
 
---- The stable order along the last dimension.
+--- The positions that would sort the last dimension. Equal elements keep their order.
 ---@param descending? boolean
 ---@return Tensor
 function Tensor:argsort(descending) end
 
---- `result[i][j] = self[i][index[i][j]]`, for dimension 2.
+--- Picks elements along a dimension. For dimension 2, `result[i][j]` is `self[i][index[i][j]]`.
 ---@param dimension integer
 ---@param index Operand
 ---@return Tensor
@@ -371,6 +427,7 @@ function Tensor:gather(dimension, index) end
 ---@return Tensor
 function Tensor:scatter(dimension, index, source) end
 
+--- A copy as `scatter` makes it, but with the elements of `source` added and not written.
 ---@param dimension integer
 ---@param index Operand
 ---@param source Operand
@@ -410,16 +467,19 @@ local tensor = {}
 ---@return Tensor
 function tensor.new(data, dtype) end
 
+--- A new tensor that is 0 everywhere.
 ---@param shape integer[]|integer
 ---@param dtype? DType
 ---@return Tensor
 function tensor.zeros(shape, dtype) end
 
+--- A new tensor that is 1 everywhere.
 ---@param shape integer[]|integer
 ---@param dtype? DType
 ---@return Tensor
 function tensor.ones(shape, dtype) end
 
+--- A new tensor with one value everywhere.
 ---@param shape integer[]|integer
 ---@param value number|boolean
 ---@param dtype? DType
@@ -434,12 +494,14 @@ function tensor.full(shape, value, dtype) end
 ---@return Tensor
 function tensor.range(first, last, step, dtype) end
 
+--- A new tensor from its elements as they lie in memory, which is what `tobytes` gives.
 ---@param bytes string
 ---@param shape integer[]|integer
 ---@param dtype? DType
 ---@return Tensor
 function tensor.frombytes(bytes, shape, dtype) end
 
+--- Takes each element from `chosen` where the condition is true, and from `otherwise` where it is not.
 ---@param condition Operand
 ---@param chosen Operand
 ---@param otherwise Operand
@@ -458,13 +520,16 @@ function tensor.cat(tensors, dimension) end
 ---@return Tensor
 function tensor.stack(tensors, dimension) end
 
+--- Whether a value is a tensor.
 ---@param value any
 ---@return boolean
 function tensor.is_tensor(value) end
 
+--- Whether operations are being recorded for their gradients.
 ---@return boolean
 function tensor.is_grad_enabled() end
 
+--- Turns the recording of gradients on or off, and returns whether it was on.
 ---@param flag boolean
 ---@return boolean before
 function tensor.set_grad_enabled(flag) end

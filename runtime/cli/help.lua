@@ -24,8 +24,10 @@ local USAGE = {
   { "new env|experiment NAME [from=ppo]", "a working file to start from, or a copy of a shipped one" },
 }
 
-help.FORMAT =
-  options.declare({ { "format", "text", { "text", "csv", "markdown", "latex" }, "Of the table." } }, "compare")
+help.FORMAT = options.declare(
+  { { "format", "text", { "text", "csv", "markdown", "latex" }, "How the table is printed." } },
+  "compare"
+)
 
 --- The modules that declare the options of some commands.
 local DECLARED_IN = {
@@ -54,7 +56,7 @@ function help.options(command)
     resume = some("threads", "quiet", "checkpoint"),
     eval = some("out", "threads", "quiet", "checkpoint"),
     task = some("out", "threads", "quiet", "checkpoint"),
-    new = options.declare({ { "from", nil, "string", "the shipped env or experiment to copy" } }, "new"),
+    new = options.declare({ { "from", nil, "string", "The shipped env or experiment to copy." } }, "new"),
   })[command] or {}
 end
 
@@ -133,7 +135,7 @@ function help.option_lines(schema, values)
     local value = values[option.name]
     local shown = value == nil and "" or "=" .. (type(value) == "string" and value or text.show(value):gsub(", ", ","))
     local choices = type(option.type) == "table"
-        and (" (%s)"):format(table.concat(option.type --[[@as string[] ]], ", "))
+        and (" It is one of: %s."):format(table.concat(option.type --[[@as string[] ]], ", "))
       or ""
     lines[#lines + 1] = help.wrapped(("  %-32s"):format(option.name .. shown), option.help .. choices, 34)
   end

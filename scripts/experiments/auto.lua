@@ -12,16 +12,26 @@ local Auto = sojourn.run.define {
   name = "auto",
   description = "races a few learners that suit the env, and trains the best; it needs no tuning",
   options = {
-    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
-    { "effort", "normal", { "quick", "normal", "thorough" }, "quick is a fifth of the work, and thorough five times" },
-    { "total_steps", nil, "Count", "steps for which the winner trains, in place of those that the effort gives" },
+    { "env", "cartpole", "string", "The env: a name from `sojourn list`, a .lua, .so or .py file, or gym:ID." },
+    {
+      "effort",
+      "normal",
+      { "quick", "normal", "thorough" },
+      "How hard it tries. With quick it does a fifth of the normal work, and with thorough five times as much.",
+    },
+    { "total_steps", nil, "Count", "How many steps the winner trains for, in place of those that the effort gives." },
     {
       "iterations",
       10,
       "Natural",
-      "rounds, each longer than the last; the work grows with the square of their number",
+      "How many rounds the race has. Each is longer than the last, so the work grows with the square of this.",
     },
-    { "finish_early", true, "boolean", "ends training once the leader is as good as optimal, or nothing changes" },
+    {
+      "finish_early",
+      true,
+      "boolean",
+      "Whether training ends once the leader is as good as optimal, or once nothing changes.",
+    },
     validate_every = 0, -- the race validates
   },
 }

@@ -5,8 +5,8 @@ local Admission = sojourn.envs.define {
   name = "admission",
   description = "admit a job for a fee, or turn it away",
   options = {
-    { "capacity", 10, "Count", "the most jobs that the queue holds" },
-    { "fee", 3, "number", "what admitting a job earns; holding one costs 1 a step" },
+    { "capacity", 10, "Count", "The most jobs that the queue can hold." },
+    { "fee", 3, "number", "What admitting a job earns. Holding one costs 1 for each step." },
   },
 }
 

@@ -6,11 +6,11 @@ local Reinforce = sojourn.run.define {
   name = "reinforce",
   description = "a plain policy gradient",
   options = {
-    { "env", "cartpole", "string", "a name from `sojourn list`, or a .lua or .so file" },
-    { "copies", 32, "Count", "copies of the env" },
-    { "rollout_steps", 200, "Count", "steps of each copy in an iteration" },
-    { "gamma", 0.99, "Fraction", "the discount" },
-    { "lr", 1e-2, "NonNegative", "the learning rate" },
+    { "env", "cartpole", "string", "The env: a name from `sojourn list`, a .lua, .so or .py file, or gym:ID." },
+    { "copies", 32, "Count", "How many copies of the env are played side by side." },
+    { "rollout_steps", 200, "Count", "How many steps each copy plays in an iteration." },
+    { "gamma", 0.99, "Fraction", "The discount of future rewards." },
+    { "lr", 1e-2, "NonNegative", "The learning rate." },
   },
 }
 

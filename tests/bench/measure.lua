@@ -33,12 +33,19 @@ function measure.command(words, executable)
   }
 end
 
+--- Where one of the Pythons of peers/README.md would be.
+function measure.python(environment)
+  return ("%s/%s/bin/python"):format(os.getenv("PEERS") or os.getenv("HOME") .. "/envs", environment)
+end
+
 --- A function that runs a script of peers/ and returns what it printed; or nil, if that Python is not installed.
+--- The script can import this checkout's package.
 function measure.peer(environment)
-  local python = ("%s/%s/bin/python"):format(os.getenv("PEERS") or os.getenv("HOME") .. "/envs", environment)
+  local python = measure.python(environment)
   if not files.kind(python) then return nil end
   return function(words)
-    local outcome = support.shell(("'%s' -B %s"):format(python, words), support.root .. "/tests/bench/peers")
+    local line = ("PYTHONPATH=../../../python %s -B %s"):format(support.quoted(python), words)
+    local outcome = support.shell(line, support.root .. "/tests/bench/peers")
     return outcome.status == 0 and outcome.stdout or error(outcome.stderr)
   end
 end

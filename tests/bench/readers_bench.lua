@@ -86,7 +86,8 @@ local TRACE = 'envs.make("loadbalance", { trace = path })'
 local TRACES = 'envs.make("migration", { traces = path, slots = 25 })'
 
 local CASES = {
-  { "`csv.read`, 4 columns", 20000, "rows", numbers, "csv.read(path)" },
+  { "`csv.read`, 4 columns", 100000, "rows", numbers, "csv.read(path)" },
+  { "`csv.read_columns`, 4 columns", 100000, "rows", numbers, "csv.read_columns(path)" },
   { "`csv.read`, 10 rows", 2000, "columns", wide_table, "csv.read(path)" },
   { "`csv.rows`, 4 columns", 100000, "rows", numbers, "for _ in csv.rows(path) do end" },
   { "network", 25, "classes", tandem_network, 'require("sojourn.envs.queueing.description").read(path)' },

@@ -14,6 +14,7 @@ describe("the example", function()
       local source = files.read(example(name))
       local returned = source:match("\nreturn (%w+)\n$")
       local defined = returned and source:match("local " .. returned .. " = [^\n]-(%a+)%.define")
+      if source:find("\nreturn sojourn.run.schedule") then defined = "run" end
       if defined == "envs" then assert(sojourn.envs.check(example(name))) end
       if defined then
         local options = tables.merge(BRIEFLY, defined == "envs" and { env = example(name), copies = 4 } or nil)

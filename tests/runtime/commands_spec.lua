@@ -44,7 +44,7 @@ describe("a command", function()
   it("lists what there is, and each option with its default", function()
     assert.matches("experiments.*dqn.*ppo.*envs.*cartpole", support.command({ "list" }).stdout)
     local help = support.command({ "run", "ppo", "env=bandit", "--help" }).stdout
-    assert.matches("hidden=%[64,64%] +the width of each hidden layer", help)
+    assert.matches("hidden=%[64,64%] +The width of each hidden layer", help)
     assert.matches("env.arms=4", help)
   end)
 

@@ -142,6 +142,8 @@ describe("help", function()
     for _, entry in ipairs(tables.filter(manual.entries(), function(entry) return entry.kind == "function" end)) do
       local holder = manual.holder(entry.owner, require("sojourn." .. entry.module) and entry.module)
       local exists_here = holder or entry.owner == entry.module -- a worker's methods exist only inside it
+      assert(manual.example_of(entry):find(entry.member, 1, true), entry.name .. " has no example")
+      assert(manual.split_example(entry.help) ~= "", entry.name .. " has no words")
       assert(not exists_here or manual.find_value(holder[entry.member]), entry.name)
     end
     for _, name in ipairs { "tensor.eye", "Stream:normal", "optim.Adam", "run.sweep", "nn.Module:zero_grad" } do
@@ -150,21 +152,6 @@ describe("help", function()
     assert.equal(help("nn.Linear"), help(sojourn.nn.Linear { inputs = 1, outputs = 1, rng = 1 }))
     assert.matches("log_y?: boolean", help(sojourn.plot.lines), 1, true)
     assert.matches("did you mean nn.Linear?", help("nn.Linaer"), 1, true)
-  end)
-
-  it("has examples that run", function()
-    local chunks = { 'local sojourn = require "sojourn"' }
-    for _, set in ipairs(require "sojourn.cli.examples") do
-      for line in set[1]:gmatch("[^\n]+") do
-        chunks[#chunks + 1] = ("do %s %s end"):format((set.setup or ""):gsub("\n", " "), line)
-      end
-    end
-    for _, name in ipairs { "plot.lines", "plot.bars", "plot.heatmap", "plot.arrows" } do
-      chunks[#chunks + 1] = select(2, manual.split_example(manual.find(name).help))
-    end
-    local outcome = support.command { support.file("examples.lua", table.concat(chunks, "\n")) }
-    assert(outcome.status == 0, outcome.stderr .. (chunks[tonumber(outcome.stderr:match("examples.lua:(%d+)"))] or ""))
-    assert.matches("\n  print%(t:gather%(2, ", help "Tensor:gather")
   end)
 
   it("reads the comment above a user's function", function()

@@ -69,8 +69,18 @@ function gym.find(name)
     name = is_file and select(2, files.split(source)) or name,
     description = "a Gymnasium env",
     options = {
-      { "python", "python3", "string", "the Python that has Gymnasium and the env, as a command or a path" },
-      { "kwargs", nil, "table<string, any>|string[]", "the arguments that make the env, as in [size=5,windy=true]" },
+      {
+        "python",
+        "python3",
+        "string",
+        "The Python that has Gymnasium and the env, as a command or a path. A command also takes python=PATH.",
+      },
+      {
+        "kwargs",
+        nil,
+        "table<string, any>|string[]",
+        "The arguments with which Python makes the env, as in [size=5,windy=true].",
+      },
     },
     scoring = { episodes = 200, validation_episodes = 32 },
   }

@@ -23,7 +23,12 @@ local VALIDATION_EPISODES = 200
 explain.description = "fits a small decision tree to the policy, scores it, and writes it in words and as a rule"
 
 explain.options = {
-  { "leaves", nil, "Count", "the most that the tree may have; by default the fewest that keep nearly all of the gain" },
+  {
+    "leaves",
+    nil,
+    "Count",
+    "The most leaves that the tree may have. By default it has the fewest that keep nearly all of the gain.",
+  },
 }
 
 --- The optimal policy of a run of `solve`.

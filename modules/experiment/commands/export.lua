@@ -23,9 +23,10 @@ local MODULE = ...
 local run = {}
 
 ---@class run.export.options
----@field format? "c"|"safetensors" By default the one that `out` ends in, or else C.
+---@field format? "c"|"safetensors" What is written. By default it is the format that `out` ends in, or else C.
 ---@field out? Path The file to write. By default `name` and the format's ending, in the current folder.
----@field checkpoint? "latest"|"best"|Natural By default the one that the run scored.
+---@field checkpoint? "latest"|"best"|Natural Which checkpoint is exported. By default it is the one that the run
+--- scored.
 ---@field name? string Starts every public name of the C file. Default: "policy".
 ---@field script? Path A script to run first, which defines the policy's own modules. Only C needs them.
 ---@field greedy? boolean Whether the policy takes its likeliest action. By default it acts as it was scored.

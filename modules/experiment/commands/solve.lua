@@ -35,9 +35,9 @@ local Solve = definitions.define {
   name = "solve",
   description = "the exact optimum of an env, and the exact value of each of its rules",
   options = {
-    { "env", nil, "string", "a name, or a file" },
-    { "work", 1e8, "Positive", "the limit on the solve, in steps of a small env" },
-    { "eval.episodes", 100, "Count", "test episodes for each policy, which check its exact figure" },
+    { "env", nil, "string", "The env, by its name or its file." },
+    { "work", 1e8, "Positive", "How much work the solve may take, counted in steps of a small env." },
+    { "eval.episodes", 100, "Count", "How many test episodes each policy plays, to check its exact figure." },
   },
 }
 

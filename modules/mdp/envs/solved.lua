@@ -32,8 +32,8 @@ local LEAST_CHECK, CHECK_SHARE, FURTHER_WORK = 1.5e4, 0.03, 1e5
 ---@class mdp.SolvedEnv
 ---@field value number The optimum.
 ---@field low number With `high`, a bracket that holds it; under `is_local`, the value of the best policy found.
----@field high number
----@field metric "return"|"reward_rate"
+---@field high number The upper end of its interval.
+---@field metric "return"|"reward_rate" Which of the two the values are.
 ---@field states integer Those that were listed for the optimum.
 ---@field complete boolean Whether they are all. Any others are taken to be no better than the best of them.
 ---@field is_local boolean Whether there are so many that only policies near the best one have been ruled out.

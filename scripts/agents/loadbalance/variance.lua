@@ -69,10 +69,15 @@ end
 return {
   description = "the variance of the policy's gradient under each advantage baseline",
   options = {
-    { "rollouts", 512, "Count", "episodes whose gradients are compared, for each baseline" },
-    { "rollouts_per_input", 8, "Count", "under rollout and meta" },
-    { "fitting_rollouts", 256, "Count", "other episodes, which state and multi are fitted on" },
-    { "fitting_updates", 2000, "Count", "of each critic; meta makes a fifth as many, each on new episodes" },
+    { "rollouts", 512, "Count", "For each kind of baseline, how many episodes have their gradients compared." },
+    { "rollouts_per_input", 8, "Count", "How many episodes play the same jobs, under rollout and meta." },
+    { "fitting_rollouts", 256, "Count", "How many other episodes the critics of state and multi are fitted on." },
+    {
+      "fitting_updates",
+      2000,
+      "Count",
+      "How many updates each critic gets. That of meta gets a fifth as many, each on new episodes.",
+    },
   },
   run = function(experiment, options)
     local measured = {}

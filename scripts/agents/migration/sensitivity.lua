@@ -12,7 +12,7 @@ local COLUMNS = { "option", "setting", "policy", "role", "metric", "value", "low
 
 return {
   description = "scores the policy and the baselines as user_rate, move_coef and density vary, without retraining",
-  options = { { "episodes", 120, "Count", "test episodes at each setting" } },
+  options = { { "episodes", 120, "Count", "How many test episodes are played at each setting." } },
   run = function(experiment, options)
     local policy, run, rows = experiment:scored_policy(), experiment.run, {}
     if experiment.env.model.replay then

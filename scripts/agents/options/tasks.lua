@@ -68,7 +68,7 @@ end
 
 tasks.build_sr_matrix = {
   description = "draws the successor representation, its eigenvectors and their options",
-  options = { { "count", 16, "Count", "states and eigenvectors to draw" } },
+  options = { { "count", 16, "Count", "How many are drawn." } },
   run = function(experiment, given)
     expect(experiment.successors or experiment.agent.directions, experiment, "successor representation")
     local run, map, spectrum = experiment.run, experiment.env.model.world.map, spectrum_of(experiment)
@@ -97,8 +97,8 @@ tasks.build_sr_matrix = {
 tasks.option = {
   description = "draws the greedy option of each direction, and diffusion time against the number of eigenoptions",
   options = {
-    { "count", 16, "Count", "directions to draw" },
-    { "diffusion_options", 64, "Count", "the most options to compute the diffusion time for" },
+    { "count", 16, "Count", "How many are drawn." },
+    { "diffusion_options", 64, "Count", "The most options for which the diffusion time is computed." },
   },
   run = function(experiment, given)
     expect(experiment.successors or experiment.agent.directions, experiment, "directions")

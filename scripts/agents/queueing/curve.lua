@@ -66,9 +66,14 @@ end
 return {
   description = "the cost of each saved policy, with its interval",
   options = {
-    { "interval", "runs", { "runs", "regenerative", "batch_means" }, "runs is independent runs with control variates" },
-    { "cycles", 1000000, "Count", "for regenerative" },
-    { "arrivals", 5000000, "Count", "for batch_means" },
+    {
+      "interval",
+      "runs",
+      { "runs", "regenerative", "batch_means" },
+      "How the interval is found. With runs it comes from independent runs, with control variates.",
+    },
+    { "cycles", 1000000, "Count", "How many cycles are simulated, for interval=regenerative." },
+    { "arrivals", 5000000, "Count", "How many arrivals are simulated, for interval=batch_means." },
   },
   run = draw_curve,
 }
