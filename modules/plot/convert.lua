@@ -7,6 +7,9 @@ local types = require "sojourn.core.types"
 ---@class sojourn.plot
 local plot = {}
 
+---@class plot.save.options
+---@field dpi? Positive The dots per inch of a PNG. At 96 it has the size of the SVG. Default: 192.
+
 --- Turns an SVG file, such as one in a run's `plots/`, into a PDF or a PNG. The ending of `to` says which.
 ---
 ---     sojourn.plot.lines({ y = { 1, 4, 9 } }):save "squares.svg"

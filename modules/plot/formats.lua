@@ -2,14 +2,11 @@
 local files = require "sojourn.core.files"
 local native = require "sojourn.plot.native"
 
-local resolve = require("sojourn.core.options").checker(...)
-
 local formats = {}
 
-local SVG_DPI = 96
+local resolve = require("sojourn.core.options").checker "sojourn.plot.convert"
 
----@class plot.save.options
----@field dpi? Positive The dots per inch of a PNG. At 96 it has the size of the SVG. Default: 192.
+local SVG_DPI = 96
 
 --- "pdf" or "png", if a path ends in one of them.
 ---@param path string

@@ -88,6 +88,7 @@ return function(scores, run)
   if optimum then
     return ("Learning failed to find a better policy than %s, though there is one. %s"):format(rival, otherwise)
   end
+  if rival == "random" then return "Learning failed: it does no better than acting at random. " .. otherwise end
   if gap <= NEARLY * math.abs(value) then
     local format = "Learning came level with %s and stopped improving, so the rule may be nearly optimal, but nothing "
       .. "proves it. %s"

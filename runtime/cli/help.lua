@@ -125,6 +125,16 @@ function help.list(words)
   end
 end
 
+--- A sentence with the words that an option takes, if it takes only those.
+---@param option options.Option
+---@return string
+local function choices_of(option)
+  local kind = option.type
+  if type(kind) == "table" then return (" It is one of: %s."):format(table.concat(kind, ", ")) end
+  if type(kind) ~= "string" or kind:gsub('"[^"]*"|?', "") ~= "" then return "" end
+  return (" It is one of: %s."):format((kind:gsub('"', ""):gsub("|", ", ")))
+end
+
 --- A line or more for each option, with its value.
 ---@param schema options.Option[]
 ---@param values table
@@ -134,10 +144,7 @@ function help.option_lines(schema, values)
   for _, option in ipairs(schema) do
     local value = values[option.name]
     local shown = value == nil and "" or "=" .. (type(value) == "string" and value or text.show(value):gsub(", ", ","))
-    local choices = type(option.type) == "table"
-        and (" It is one of: %s."):format(table.concat(option.type --[[@as string[] ]], ", "))
-      or ""
-    lines[#lines + 1] = help.wrapped(("  %-32s"):format(option.name .. shown), option.help .. choices, 34)
+    lines[#lines + 1] = help.wrapped(("  %-32s"):format(option.name .. shown), option.help .. choices_of(option), 34)
   end
   return table.concat(lines, "\n")
 end

@@ -235,6 +235,7 @@ function PPO:prepare(rollout)
     objective = self.env.objective,
     normalizer = self.policy.normalizer,
   })
+  if self.awaits_signal and start.has_signal(steps) then self.awaits_signal = nil end
   if self.reward_scaler then
     self.reward_scaler:update(steps.rewards, steps.discounts, steps.ended)
     self.reward_scaler:synchronize()
@@ -330,13 +331,14 @@ function PPO:loss(batch)
   local policy_loss = rl.clipped_loss(ratios, rl.standardize(batch.advantages, active), options.clip, active)
   local entropy = nn.weighted_mean(choice:entropy(), active)
 
-  local loss, value_loss = policy_loss, nil
+  local loss, value_loss = policy_loss - entropy * (self.falling_entropy_weight or options.entropy_weight), nil
+  if self.awaits_signal then loss = loss * 0 end
   if self.critic then
     local values = self.critic(batch.observations, batch.critic_state, batch.episode_starts):squeeze(-1)
     value_loss = nn.mse_loss(values, batch.returns, active)
     loss = loss + value_loss * options.value_weight
   end
-  return loss - entropy * (self.falling_entropy_weight or options.entropy_weight),
+  return loss,
     { policy_loss = policy_loss, value_loss = value_loss, entropy = entropy, ratios = ratios, choice = choice }
 end
 
@@ -345,6 +347,7 @@ end
 function PPO:iterate(iteration)
   local options = self.options
   if self.peaks then self.peaks.deviation:copy_(self.deviation_schedule(iteration - 1)) end
+  if iteration == 1 and self.critic then self.awaits_signal = true end
   if iteration == 1 and options.initial_policy == "cloned" then start.clone(self) end
   if self.lookahead_schedule then
     self.rising_gamma = options.gamma ^ (options.lookahead / self.lookahead_schedule(iteration - 1))

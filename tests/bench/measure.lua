@@ -8,8 +8,8 @@ local measure = {}
 
 local MEASURED = [[
 local status, system = require("sojourn.cli").main { [0] = "sojourn", ... }, require "sojourn.system"
-io.stderr:write(("\nused %f %d\n"):format(system.cpu_seconds(), system.peak_bytes()))
-os.exit(status)
+io.stderr:write(("\nused %d\n"):format(system.peak_bytes()))
+os.exit(status, true) -- which waits for an env's Python
 ]]
 
 --- Runs `sojourn` with these words and `out=`, in a process of its own.
@@ -21,13 +21,17 @@ function measure.command(words, executable)
     words,
     { "out=" .. out }
   )
-  local outcome = support.shell(table.concat(tables.map(line, support.quoted), " "), support.root)
+  -- The last line of `times` has the user and system time of the process, with all those that it has started.
+  local outcome = support.shell(table.concat(tables.map(line, support.quoted), " ") .. " && times", support.root)
   local wall_seconds = sojourn.system.wall_seconds() - started
   if outcome.status ~= 0 then error(table.concat(words, " ") .. " failed: " .. outcome.stderr, 2) end
-  local seconds, bytes = outcome.stderr:match("used (%S+) (%d+)\n$")
+  local cpu_seconds, bytes = 0, outcome.stderr:match("used (%d+)\n$")
+  for minutes, seconds in outcome.stdout:match("[^\n]*\n$"):gmatch("(%d+)m([%d.]+)s") do
+    cpu_seconds = cpu_seconds + 60 * minutes + seconds
+  end
   return {
     run = sojourn.run.open(out),
-    cpu_seconds = tonumber(seconds),
+    cpu_seconds = cpu_seconds,
     wall_seconds = wall_seconds,
     mebibytes = bytes / 2 ^ 20,
   }

@@ -62,10 +62,9 @@ for _, servers in ipairs { 100, 1000, 10000 } do
   )
 end
 
-local python = (os.getenv "PEERS" or os.getenv "HOME" .. "/envs") .. "/simpy/bin/python"
-local peer = support.shell(("%s %s/tests/bench/peers/service_simpy.py"):format(support.quoted(python), support.root))
-local theirs, their_share = peer.stdout:match("(%S+) (%S+)")
-if not theirs then return print("SimPy is not installed, so it was not timed.") end
+local python = measure.peer("simpy")
+if not python then return print("SimPy is not installed, so it was not timed.") end
+local theirs, their_share = python("service_simpy.py"):match("(%S+) (%S+)")
 measure.row("`call_centre` in SimPy", "`cmu`", millions(theirs))
 local env = sojourn.envs.make("service", { copies = 100 })
 local share = sojourn.rl.summarize(sojourn.rl.evaluate(env, cmu(env), { episodes = 300 })).abandoned

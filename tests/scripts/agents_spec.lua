@@ -106,3 +106,29 @@ describe("ppo", function()
     end
   )
 end)
+
+describe("ppo on an env whose rewards are rare", function()
+  local DESERT = [[
+local Desert = require("sojourn").envs.define { name = "desert", options = { oasis = 1000 } }
+function Desert:spaces() return { observation = 1, actions = 2, max_steps = 20 } end
+function Desert:reset() self.place = 0 end
+function Desert:observe() return { self.place } end
+function Desert:step(action)
+  self.place = self.place + 2 * action - 3
+  return -1, self.place == self.options.oasis
+end
+return Desert
+]]
+
+  local function last_entropy(oasis)
+    local env = support.file("desert.lua", DESERT)
+    local changes = { env = env, ["env.oasis"] = oasis, exact = false, validation_episodes = 2, ["eval.episodes"] = 2 }
+    local rows = support.train("ppo", options("ppo", changes)):metrics()
+    return rows[#rows].entropy
+  end
+
+  it("keeps exploring until one step has differed from the others", function()
+    support.near(math.log(2), last_entropy(1000), 1e-3)
+    assert.is_true(last_entropy(4) < 0.5)
+  end)
+end)

@@ -146,4 +146,13 @@ function start.clone(experiment)
   rl.clone(experiment.policy, rule, env, { rng = experiment.rng:split("cloning") })
 end
 
+--- Whether some step has earned more than another, or has ended otherwise. Until then the advantages are nothing but the
+--- critic's error, and a policy that followed them would stop exploring before it had met its first reward.
+---@param steps rl.Steps
+---@return boolean
+function start.has_signal(steps)
+  local function varies(values) return values:min():item() < values:max():item() end
+  return varies(steps.rewards) or varies(steps.discounts)
+end
+
 return start
