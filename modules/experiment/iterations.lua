@@ -210,7 +210,8 @@ function iterations.train_and_score(instance, progress, is_saved)
   synchronize_names(folder)
   train(instance, progress)
   if sharing.leads then
-    if progress.iteration < folder.config.options.iterations then
+    folder.config.ended_at = progress.iteration < folder.config.options.iterations and progress.iteration or nil
+    if folder.config.ended_at then
       folder:say("%s ended its training at iteration %d", folder.config.experiment, progress.iteration)
     end
     if folder.config.options["eval.checkpoint"] == "best" and progress.best_iteration then

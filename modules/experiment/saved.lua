@@ -140,7 +140,10 @@ function saved.with_weights(source, changes, controls, checkpoint, command, use)
     )
   end
   instance.run.config.weights, instance.caveats = files.absolute(checkpoint), caveats_of(source, checkpoint)
-  return use(instance, instance:policy_to_score(policy))
+  local scored, greedy = instance:policy_to_score(policy), source:scored_greedily()
+  -- An experiment may have chosen for itself how its policy acts, which the checkpoint's description does not say.
+  if scored and greedy and instance.experiment.options["eval.greedy"] == nil then scored.greedy = true end
+  return use(instance, scored)
 end
 
 return saved

@@ -21,6 +21,7 @@ local FIELDS = {
   { "weights_digest", "string" },
   { "ranks", "Count" },
   { "planned_iterations", "Natural" },
+  { "ended_at", "Natural" },
   { "spaces", "table" },
   { "env", "table" },
   { "metric", "table" },

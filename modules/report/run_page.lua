@@ -65,7 +65,8 @@ end
 local function state_of(run, columns, scored)
   local planned, metric = run.config.command == "run" and run.config.options.iterations, run.config.metric
   local done = columns.iteration and columns.iteration[#columns.iteration] or 0
-  if not (math.type(planned) and done < planned) then return { not scored and "There are no scores." or nil } end
+  local is_under_way = math.type(planned) and done < planned and done ~= run.config.ended_at
+  if not is_under_way then return { not scored and "There are no scores." or nil } end
   local latest = metric and charts.series(columns, "iteration", metric.name)
   return {
     ("This run is at iteration %s of %s. %s"):format(

@@ -9,7 +9,7 @@ if not python then return print("The Python with Stable-Baselines3 is not instal
 
 local function median(rates) return ("%.0f"):format(measure.median(rates)) end
 
-local returns, ours, theirs = {}, {}, { own = {}, ours = {} }
+local returns, ours, theirs = {}, {}, { own = {}, ours = {}, none = {} }
 for seed = 1, ROUNDS do
   local used =
     measure.command { "run", "ppo", "env=gym:Acrobot-v1", "python=" .. measure.python("torch"), "seed=" .. seed }
@@ -18,6 +18,7 @@ for seed = 1, ROUNDS do
   ours[seed] = rows[#rows].total_steps / used.cpu_seconds
   theirs.own[seed] = tonumber(python("acrobot_sb3.py own 8192"))
   theirs.ours[seed] = tonumber(python("acrobot_sb3.py ours 65536"))
+  theirs.none[seed] = tonumber(python("acrobot_sb3.py none 50000"))
 end
 
 measure.header("trainer", "steps per CPU-second", "Sojourn ÷ this (range)")
@@ -29,6 +30,7 @@ for _, peer in ipairs { { "own", "with its defaults" }, { "ours", "with Sojourn'
   end
   measure.row("Stable-Baselines3, " .. peer[2], median(rates), measure.spread(ratios, "%.1f"))
 end
+measure.row("the env alone, with no learner", median(theirs.none), "")
 print(("\nSojourn's returns, by seed: %s"):format(table.concat(returns, ", ")))
 
 local rates = {}

@@ -90,7 +90,7 @@ local CASES = {
   { "`csv.read_columns`, 4 columns", 100000, "rows", numbers, "csv.read_columns(path)" },
   { "`csv.read`, 10 rows", 2000, "columns", wide_table, "csv.read(path)" },
   { "`csv.rows`, 4 columns", 100000, "rows", numbers, "for _ in csv.rows(path) do end" },
-  { "network", 25, "classes", tandem_network, 'require("sojourn.envs.queueing.description").read(path)' },
+  { "network", 25, "classes", tandem_network, 'require("sojourn.envs.queueing.description").read(path, {})' },
   {
     "job trace",
     100000,

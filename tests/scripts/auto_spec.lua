@@ -47,6 +47,13 @@ describe("auto", function()
     local run = support.train("auto", { env = "bandit", effort = "quick" })
     assert.is_true(#run:metrics() < 10)
     support.near(1, support.result(run, "learned", "return").value, 1e-9)
+    assert.not_matches("is at iteration", files.read(run:file "report.html"))
+  end)
+
+  it("is scored again by eval as the run scored it, on its likeliest actions or on drawn ones", function()
+    assert.is_true(raced.config.scored.greedy)
+    assert.same(raced:results(), sojourn.run.evaluate(raced.path):results())
+    assert.is_false(sojourn.run.evaluate(raced.path, { greedy = false }).config.scored.greedy)
   end)
 end)
 
