@@ -23,8 +23,7 @@ end
 
 function Switching:iterate(iteration)
   if iteration == self.switch_after + 1 then
-    self.env = self.env:remake { call_rate = self.options.later_call_rate } -- which goes on to fresh inputs
-    self.collector = sojourn.rl.Collector(self.env, self.policy)
+    self:switch_env(self.env:remake { call_rate = self.options.later_call_rate }) -- which goes on to fresh inputs
   end
   local row = PPO.iterate(self, iteration)
   row.call_rate = self.env.options.call_rate

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the .deb and the rock from a copy of the working tree, deletes the copy, and uses Sojourn from each.
+# Builds the .deb, the rock and the wheel from a copy of the working tree, deletes the copy, and uses Sojourn from each.
 # It needs root or sudo. Every package that it installs, it removes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -33,6 +33,7 @@ use() { # EXPECTED_EXECUTABLE PREFIX
     sojourn run queueing preset=crisscross_IL iterations=2 threads=1 quiet=true >/dev/null
     grep -q '^learned,' runs/1-queueing/results.csv
     sojourn -e "$LINEAR_ALGEBRA"
+    sojourn -e 'require("sojourn").plot.convert("runs/1-queueing/plots/results.svg", "results.pdf")'
 
     cp -r "$2/share/sojourn/examples/c_env/." .
     PKG_CONFIG_PATH=$2/share/pkgconfig make --silent
@@ -52,7 +53,7 @@ flock 9
 work=$(mktemp -d)
 trap clean_up EXIT
 chmod 755 "$work" # apt reads the package as another user
-unset LUA_PATH LUA_CPATH LUA_PATH_5_4 LUA_CPATH_5_4
+unset SOJOURN_EXECUTABLE LUA_PATH LUA_CPATH LUA_PATH_5_4 LUA_CPATH_5_4
 
 missing=()
 for package in dpkg-dev git lua5.4 luarocks; do is_installed "$package" || missing+=("$package"); done
@@ -60,10 +61,11 @@ if [ "${#missing[@]}" -gt 0 ]; then
     apt_get update || echo "could not refresh the package lists; trying with those at hand" >&2
     install_packages "${missing[@]}"
 fi
-tools/setup.sh check build
+tools/setup.sh check build test python
+python=$(tools/setup.sh python)
 export MAKEFLAGS=${MAKEFLAGS:--j$(nproc)}
 
-echo "== building the .deb, and the rock from a git URL"
+echo "== building the .deb, the wheel, and the rock from a git URL"
 mkdir -p "$work/sojourn/build"
 tar -cf - --exclude=./.git --exclude=./build --exclude=./runs . | tar -C "$work/sojourn" -xf -
 [ ! -d build/objects ] || cp -a build/objects "$work/sojourn/build" # spares one of the two builds
@@ -71,7 +73,10 @@ cd "$work/sojourn"
 git init --quiet
 git add .
 git -c user.name=check -c user.email=check@localhost commit --quiet --message "The working tree"
-make --silent deb rockspec >/dev/null
+make --silent deb rockspec wheel >/dev/null
+pip_install() { "$python" -m pip install --quiet --no-index --no-deps --no-build-isolation --root-user-action ignore "$@"; }
+pip_install --target "$work/from_checkout" .
+pip_install --target "$work/from_wheel" build/*.whl
 mv build/*.deb "$work/sojourn.deb"
 mv build/*.rockspec "$work"
 cp -r tests/fixtures/rock "$work/rock"
@@ -79,6 +84,18 @@ cd "$work"
 rocks() { luarocks --lua-version 5.4 --tree "$work/tree" --only-server "$work" "$@"; }
 rocks install sojourn-dev-1.rockspec >rock.log || { cat rock.log && die "the rock did not build"; }
 rm -rf "$work/sojourn"
+
+echo "== from the wheel, and from pip in the checkout"
+for folder in from_wheel from_checkout; do
+    PYTHONPATH=$work/$folder "$python" -W ignore - <<'PYTHON'
+import pathlib, gymnasium.utils.env_checker, sojourn
+assert (pathlib.Path(sojourn.__file__).parent / "py.typed").exists()
+assert sojourn._process.find_executable().startswith(sojourn.__path__[0])
+env = sojourn.make("bandit")
+gymnasium.utils.env_checker.check_env(env, skip_render_check=True)
+assert "optimal" in env.rules
+PYTHON
+done
 
 echo "== from the rock"
 (cd "$work/rock" && rocks make >/dev/null)
@@ -99,4 +116,4 @@ rocks remove sojourn >/dev/null
 PATH=/usr/bin:$PATH
 use /usr/bin/sojourn /usr
 sojourn -e 'assert(require("twice")(21) == 42)'
-echo "the .deb and the rock work"
+echo "the .deb, the rock and the wheel work"

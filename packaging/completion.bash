@@ -15,9 +15,21 @@ _sojourn_listed() { # EXECUTABLE EXPERIMENT LABEL
         inside { for (i = 1; i <= NF; i++) if ($i ~ /:$/) current = $i; else if (current == label) print $i }'
 }
 
-_sojourn_keys() { # EXECUTABLE EXPERIMENT
-    _sojourn_names "$1" experiments | grep -qxF -- "$2" || return 0
-    "$1" run "$2" --help 2>/dev/null | sed -n 's/^  \([a-z][a-z0-9_.]*\).*/\1=/p'
+# The help on a command's own options, and on those of a shipped experiment if the command takes them.
+_sojourn_help() { # EXECUTABLE COMMAND EXPERIMENT
+    "$1" help "$2" 2>/dev/null
+    [[ $2 == run || $2 == baselines || $2 == eval || $2 == sweep ]] || return 0
+    if _sojourn_names "$1" experiments | grep -qxF -- "$3"; then "$1" run "$3" --help 2>/dev/null; fi
+}
+
+_sojourn_keys() { # EXECUTABLE COMMAND EXPERIMENT
+    _sojourn_help "$@" | sed -n 's/^  \([a-z][a-z0-9_.]*\).*/\1=/p' | sort -u
+}
+
+# The words that the help lists for an option, after "It is one of:".
+_sojourn_choices() { # EXECUTABLE COMMAND EXPERIMENT KEY
+    _sojourn_help "$1" "$2" "$3" | awk -v key="$4" '!/^   / { split($1, name, "="); inside = name[1] == key } inside' |
+        tr -s ' \n' ' ' | sed -n 's/.*It is one of: \([^.]*\)\..*/\1\n/p' | tr -s ', ' '\n'
 }
 
 _sojourn_experiment_of() { # RUN
@@ -32,13 +44,13 @@ _sojourn_paths() { # START ENDING...
     for ending; do compgen -f -X "!*$ending" -- "$start"; done
 }
 
-_sojourn_values() { # EXECUTABLE EXPERIMENT KEY START
-    case $3 in
-    preset | recipe) _sojourn_listed "$1" "$2" "${3}s:" ;;
-    env) _sojourn_names "$1" envs && _sojourn_paths "$4" .lua .so ;;
+_sojourn_values() { # EXECUTABLE COMMAND EXPERIMENT KEY START
+    case $4 in
+    preset | recipe) _sojourn_listed "$1" "$3" "${4}s:" ;;
+    env) _sojourn_names "$1" envs && echo gym: && _sojourn_paths "$5" .lua .so .py ;;
     from) _sojourn_names "$1" experiments && _sojourn_names "$1" envs ;;
-    format) printf '%s\n' c safetensors ;;
     checkpoint | eval.checkpoint) printf '%s\n' latest best ;;
+    *) _sojourn_choices "$@" ;;
     esac
 }
 
@@ -50,7 +62,7 @@ _sojourn_candidates() { # CURRENT EXECUTABLE WORD...
     esac
     if [[ $current == *=* ]]; then
         local key=${current%%=*}
-        _sojourn_values "$sojourn" "$experiment" "${key#--}" "${current#*=}"
+        _sojourn_values "$sojourn" "$command" "$experiment" "${key#--}" "${current#*=}"
         return
     fi
     case $position:$command in
@@ -58,16 +70,19 @@ _sojourn_candidates() { # CURRENT EXECUTABLE WORD...
         printf '%s\n' list run baselines solve resume eval task sweep compare report export new help
         [[ $command ]] || { printf '%s\n' --help --version && compgen -f -X '!*.lua' -- "$current"; }
         ;;
-    1:run | 1:baselines | 1:sweep) _sojourn_names "$sojourn" experiments && _sojourn_paths "$current" .lua ;;
+    1:run | 1:baselines | 1:sweep) _sojourn_names "$sojourn" experiments && _sojourn_paths "$current" .lua .py ;;
     1:solve) _sojourn_names "$sojourn" envs && _sojourn_paths "$current" .lua .so ;;
-    1:resume | 1:eval | 1:task | 1:report | 1:export | *:compare) _sojourn_paths "$current" ;;
+    1:resume | 1:eval | 1:task | 1:report | 1:export | 1:compare) _sojourn_paths "$current" ;;
     1:new) printf '%s\n' env experiment ;;
-    2:task) _sojourn_listed "$sojourn" "$experiment" tasks: ;;
+    2:task) _sojourn_listed "$sojourn" "$experiment" tasks: | grep -vx explain; echo explain ;;
     3:new) echo from= ;;
-    *:sweep) _sojourn_keys "$sojourn" "$experiment" && echo jobs= ;;
-    *:run | *:baselines | *:eval) _sojourn_keys "$sojourn" "$experiment" ;;
-    *:resume) printf '%s\n' iterations= checkpoint= threads= quiet= ;;
-    *:export) printf '%s\n' format= out= checkpoint= ;;
+    *:compare) _sojourn_paths "$current"; _sojourn_keys "$sojourn" compare "" ;;
+    *:resume) printf '%s\n' iterations= python= && _sojourn_keys "$sojourn" resume "" ;;
+    *:run | *:baselines | *:sweep)
+        _sojourn_keys "$sojourn" "$command" "$experiment"
+        [[ "$* " != *" env=gym:"* && "$* " != *".py "* ]] || printf '%s\n' python= env.kwargs=
+        ;;
+    *:eval | *:task | *:solve | *:export) _sojourn_keys "$sojourn" "$command" "$experiment" ;;
     esac
 }
 
@@ -89,7 +104,7 @@ _sojourn() {
 
     # "filenames" has readline quote what the shell would otherwise expand.
     [[ ${COMPREPLY[0]-} == *= ]] || compopt -o filenames 2>/dev/null
-    [[ ${COMPREPLY[0]-} != *[=/] ]] || compopt -o nospace 2>/dev/null
+    [[ ${COMPREPLY[0]-} != *[=/:] ]] || compopt -o nospace 2>/dev/null
     return 0
 }
 

@@ -2,6 +2,7 @@
 local files = require "sojourn.core.files"
 local sojourn = require "sojourn"
 local support = require "tests.support"
+local tables = require "sojourn.core.tables"
 
 local BRIEFLY = { iterations = 2, copies = 4, rollout_steps = 8, validation_episodes = 2, ["eval.episodes"] = 4 }
 
@@ -27,6 +28,18 @@ describe("the page", function()
     local policy = Cautious { network = sojourn.nn.Activation { name = "log" }, rng = 1 }
     local info = { mask = sojourn.tensor.new({ { true, true, true, false } }, "bool") }
     support.near({ { 0, 0.4, 0.6, 0 } }, policy:probabilities(sojourn.tensor.new { { 1, 2, 3, 4 } }, info), 1e-6)
+  end)
+
+  it("on figures draws its charts, and reads back what it has written", function()
+    local outcome = support.command { support.file("figures.lua", code_of("docs/figures.md")) }
+    assert.equal(0, outcome.status, outcome.stderr)
+    assert.matches("^0.7\n0.6", outcome.stdout)
+    assert.matches("^%%PDF", files.read(outcome.folder .. "/cost.pdf"))
+  end)
+
+  it("on tasks gives a schedule that scores both of them", function()
+    local run = support.train(support.file("rush.lua", code_of("docs/tasks.md")), BRIEFLY)
+    assert.same({ "light", "heavy", "light", "heavy" }, tables.pluck(sojourn.csv.read(run:file "tasks.csv"), "task"))
   end)
 
   it("on recorded inputs gives an env that plays each day once", function()
