@@ -160,6 +160,7 @@ end
 function charts.curves(comparison, wanted, across, band)
   local shown, metric, series = leading(comparison, MOST_CURVES), comparison.metric, {}
   local of_metric = { metric.name, "validation_" .. metric.name }
+  ---@type any[]
   local names = type(wanted) == "table" and wanted or { wanted }
   local logged, present, counts_steps =
     read_logs(shown, tables.join(names[1] and names or of_metric, { across or "total_steps" }))

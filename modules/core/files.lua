@@ -19,7 +19,7 @@ local function checked(action, path, result, reason)
 end
 
 ---@param path string
----@param mode "rb"|"ab"
+---@param mode "rb"|"ab"|"wb"
 ---@return file*
 function files.open(path, mode)
   local action = mode == "rb" and "read" or "write"

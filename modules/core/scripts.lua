@@ -33,7 +33,10 @@ function scripts.is_library(name) return type(name) == "string" and name:find("%
 --- Whether a name stands for a Gymnasium env, by its id or by a Python file.
 ---@param name any
 ---@return boolean
-function scripts.is_python(name) return type(name) == "string" and (name:find("^gym:.") or name:find("%.py$")) ~= nil end
+function scripts.is_python(name)
+  if type(name) ~= "string" then return false end
+  return (name:find("^gym:.") or name:find("%.py$")) ~= nil
+end
 
 --- Whether a name stands for code of any of those kinds.
 ---@param name any

@@ -104,7 +104,7 @@ local function encode_columns(columns, first)
 end
 
 --- The text that `csv.write` would write.
----@param rows table|Tensor
+---@param rows table|any[]|Tensor
 ---@param options? csv.write.options
 ---@return string
 function csv.encode(rows, options)
@@ -131,7 +131,7 @@ function csv.encode(rows, options)
 end
 
 --- Writes a table under a header. It may be a list of rows, which are lists or tables by column name; a table of
---- columns, which are lists or tensors; a vector or a matrix; or a rollout, which gets a line for each step of each row.
+--- columns, which are lists or tensors; a vector or a matrix; or a rollout, with a line for each step of each row.
 --- Numbers keep every digit. Text that a spreadsheet would take for a formula gets an apostrophe before it.
 ---
 ---     sojourn.csv.write("rows.csv", { { step = 1, reward = 0.5 }, { step = 2, reward = 0.7 } })
@@ -139,7 +139,7 @@ end
 ---     local env = sojourn.envs.make("cartpole", { copies = 2 })
 ---     sojourn.csv.write("steps.csv", sojourn.rl.Collector(env, env:baseline "random"):collect(10))
 ---@param path Path
----@param rows table|Tensor
+---@param rows table|any[]|Tensor
 ---@param options? csv.write.options
 function csv.write(path, rows, options) files.write(path, csv.encode(rows, options)) end
 

@@ -143,8 +143,8 @@ local function chart_of(experiment, stages, tasks)
 end
 
 --- Declares an experiment that trains one learner on a schedule of tasks. Every task is scored at the start, every
---- `score_every` iterations and at each switch. The scores go to `tasks.csv` and `plots/tasks.svg`. The verdict is about
---- the last task that was trained on.
+--- `score_every` iterations and at each switch. The scores go to `tasks.csv` and `plots/tasks.svg`. The verdict is
+--- about the last task that was trained on.
 ---
 ---     local Rush = sojourn.run.schedule {
 ---       name = "rush",

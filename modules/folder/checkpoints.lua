@@ -211,7 +211,7 @@ function checkpoints.policy(path)
   if not metadata.policy then return nil end
   local weights = {}
   for name, values in pairs(tensors) do
-    weights[name:match("^policy%.(.*)") or "." .. name] = values
+    weights[name:match("^policy%.(.*)") or ("." .. name)] = values
   end
   return checkpoints.build_policy(path, metadata.policy, weights)
 end

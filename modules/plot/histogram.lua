@@ -21,7 +21,7 @@ local MOST_CHOSEN_BINS, MOST_BINS = 60, 10000
 
 ---@class plot.histogram.options
 ---@field values? Tensor|any[] The numbers to count, if there is one sample.
----@field series? table[] Several samples over the same bins, each with the fields of `plot.Sample.options`. Default: {}.
+---@field series? table[] Several samples in the same bins, each with the fields of `plot.Sample.options`. Default: {}.
 ---@field bins? Count|number[] How many bins there are, or their edges in rising order. By default the number suits the
 --- values, and whole numbers get bins of whole widths.
 ---@field density? boolean Whether each sample's area is 1, so that samples of different sizes can be compared.

@@ -100,7 +100,7 @@ local function checked_series(entry, number)
   local series = resolve("plot.Series", entry, place)
   if (series.y == nil) == (series.runs == nil) then fail("%s needs either y or runs", place) end
   if series.runs then
-    series.runs = tensor.is_tensor(series.runs) and series.runs:totable() or series.runs
+    if tensor.is_tensor(series.runs) then series.runs = tensor.new(series.runs):totable() end
     series.runs = tables.map(series.runs, function(run) return tensor.new(run, "float64"):flatten():totable() end)
     series.y = series.runs[1] or fail("%s has no runs", place)
     for _, run in ipairs(series.runs) do
@@ -230,7 +230,7 @@ end
 ---@param across plot.Scale
 ---@param place plot.Place
 local function draw_area(canvas, series, color, across, place)
-  local function point(x, y) return { WIDTH * across.share(x), select(2, place(x, y)) or 2 * HEIGHT } end
+  local function point(x, y) return { WIDTH * across.share(x), select(2, place(x, y)) or (2 * HEIGHT) } end
   local outline = tables.map(series.x, function(x, index) return point(x, series.y[index]) end)
   outline = tables.join({ point(series.x[1], 0) }, outline, { point(series.x[#series.x], 0) })
   canvas:path({ outline }, { fill = color, fill_opacity = "0.3", stroke = color, stroke_width = 1.4 })

@@ -126,9 +126,9 @@ function tuning.choose_greedy(trial, entrant)
     end
     return tables.merge(entrant, { name = way .. " actions", policy_for = policy_for })
   end)
-  local ways = play_all(trial, entrants, "trying")
-  for index, way in ipairs(ways) do
-    way.entrant = entrants[index]
+  local ways = {}
+  for index, outcome in ipairs(play_all(trial, entrants, "trying")) do
+    ways[index] = tables.merge(outcome, { entrant = entrants[index] })
   end
   policy.greedy = tuning.best_of(trial, ways) == ways[1]
   trial.scores:note(

@@ -2,7 +2,6 @@
 -- call centre in SimPy too, if that is installed as peers/README.md says.
 local measure = require "tests.bench.measure"
 local sojourn = require "sojourn"
-local support = require "tests.support"
 
 local COPIES = 256
 

@@ -78,7 +78,10 @@ end
 ---@private
 ---@param episode integer
 ---@return integer
-function Driver:seed_of(episode) return 3 * ((self.first_seed + episode) % SEEDS) + PURPOSES[self.env.options.purpose] end
+function Driver:seed_of(episode)
+  local purpose = PURPOSES[self.env.options.purpose]
+  return 3 * ((self.first_seed + episode) % SEEDS) + purpose
+end
 
 --- Brings each copy in Python to where its instance is.
 ---@param only_new? boolean whether to leave all but those whose episodes have yet to start
@@ -163,7 +166,7 @@ end
 function Driver:take_outcome(instance, action)
   local number, outcomes = self.numbers[instance], self.outcomes
   for _, part in ipairs(type(action) == "table" and action or { action }) do
-    note(instance, part)
+    note(instance, part --[[@as number]])
   end
   instance.observation, instance.legal = outcomes.observations[number], outcomes.masks[number]
   instance.figures = outcomes.figures[number] or instance.figures

@@ -49,7 +49,8 @@ rule:reset(sojourn.random.new(2))]],
     owner = "rl rl.EpsilonGreedy",
     setup = [[
 local rl, env = sojourn.rl, sojourn.envs.make("cartpole", { copies = 2 })
-local policy = rl.Policy { network = rl.network { observation = { 4 }, outputs = 2, rng = 1 }, greedy = true, rng = 1 }]],
+local network = rl.network { observation = { 4 }, outputs = 2, rng = 1 }
+local policy = rl.Policy { network = network, greedy = true, rng = 1 }]],
     [[
 print(rl.EpsilonGreedy(policy, env.spaces, 1):act((env:reset())))
 print(rl.EpsilonGreedy(policy, env.spaces, 1):probabilities((env:reset())))

@@ -122,9 +122,10 @@ local at_hand = {}
 ---@param validation auto.Validation
 ---@return table outcome
 function race.advance_in_worker(candidate, last, validation)
-  local trainee, outcome = candidate.state and at_hand[candidate.name], nil
-  if trainee then trainee:restore(candidate.state) end
-  outcome, at_hand[candidate.name] = advance(candidate, last, validation, trainee)
+  local kept = candidate.state and at_hand[candidate.name]
+  if kept then kept:restore(candidate.state) end
+  local outcome, trainee = advance(candidate, last, validation, kept)
+  at_hand[candidate.name] = trainee
   return outcome
 end
 

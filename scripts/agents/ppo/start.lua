@@ -146,8 +146,8 @@ function start.clone(experiment)
   rl.clone(experiment.policy, rule, env, { rng = experiment.rng:split("cloning") })
 end
 
---- Whether some step has earned more than another, or has ended otherwise. Until then the advantages are nothing but the
---- critic's error, and a policy that followed them would stop exploring before it had met its first reward.
+--- Whether some step has earned more than another, or has ended otherwise. Until then the advantages are nothing but
+--- the critic's error, and a policy that followed them would stop exploring before it had met its first reward.
 ---@param steps rl.Steps
 ---@return boolean
 function start.has_signal(steps)
