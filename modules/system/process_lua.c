@@ -216,7 +216,8 @@ static int new_counter(lua_State *L) {
 
 static int add(lua_State *L) {
     _Atomic int64_t *counter = check_object(L, 1, "the counter", &COUNTER);
-    return push_integer(L, *counter += check_integer(L, 2, "the amount", 0, INT32_MAX));
+    int64_t amount = check_integer(L, 2, "the amount", 0, INT32_MAX);
+    return push_integer(L, atomic_fetch_add(counter, amount) + amount);
 }
 
 static int status(lua_State *L) {
