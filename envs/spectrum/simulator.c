@@ -7,7 +7,7 @@
 #include "envs/library.h"
 
 enum { USERS, MIN_USERS, MAX_USERS, CHANNELS, CAPACITIES, SLOTS, MODE, REWARD, COLLISION_PENALTY, COLLISION_COST };
-enum { MOST_CHANNELS = 10000 };
+enum { MOST_CHANNELS = 10000, MOST_USERS = 10000 };
 enum { MODE_SENSE, MODE_ACK };
 enum { REWARD_SUM, REWARD_COMPETITIVE, REWARD_FAIR };
 
@@ -158,6 +158,8 @@ static const char *setup(SojournSetup *setup) {
     const SojournValue *options = setup->options;
     if (options[CAPACITIES].length > MOST_CHANNELS)
         return "there are too many channels";
+    if (options[MIN_USERS].number > options[MAX_USERS].number || options[MAX_USERS].number > MOST_USERS)
+        return "the range of users is empty or too large";
     Spectrum *spectrum = setup->model = memory_allocate(1, sizeof *spectrum);
     if (!spectrum)
         return "out of memory";

@@ -122,8 +122,7 @@ print(program:literal(0.1))
 print(program:constant(layer.weight, "weight"))
 program:use "static real twice(real x) { return 2 * x; }"
 program:write("%s[0] += 1;", input.name)
-local result = program:declare("output", { 3 })
-program:call("linear", result.name, input.name, program:constant(layer.weight, "w"), "NULL", 1, 2, 3)
+program:call("linear", program:declare("y", { 3 }).name, input.name, program:constant(layer.weight), "NULL", 1, 2, 3)
 print(program:remember("last_input", 2).name)
 print(program:linear(input, layer.weight, layer.bias).name)
 print(program:activate(input, "tanh").name)]],
