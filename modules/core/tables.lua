@@ -1,10 +1,11 @@
 --- Small helpers for tables.
 local tables = {}
 
+--- An order for keys of any types.
 ---@param a any
 ---@param b any
 ---@return boolean
-local function comes_before(a, b)
+function tables.comes_before(a, b)
   local kind = type(a)
   if kind ~= type(b) then return kind < type(b) end
   if kind == "number" or kind == "string" then return a < b end
@@ -17,10 +18,10 @@ end
 function tables.sorted_keys(map)
   local keys, in_order = {}, true
   for key in pairs(map) do
-    in_order = in_order and (#keys == 0 or comes_before(keys[#keys], key))
+    in_order = in_order and (#keys == 0 or tables.comes_before(keys[#keys], key))
     keys[#keys + 1] = key
   end
-  if not in_order then table.sort(keys, comes_before) end
+  if not in_order then table.sort(keys, tables.comes_before) end
   return keys
 end
 

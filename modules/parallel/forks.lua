@@ -25,10 +25,13 @@ end
 ---@param taken system.Counter
 ---@param replies file*
 local function serve(count, work, taken, replies)
-  system.threads(system.threads() // forks.width(count))
+  local threads, width = system.threads(), forks.width(count)
+  local left_over = count % width
   local heard = remarks.listen()
   local index = taken:add(1)
   while index <= count do
+    -- The last pieces may be fewer than the copies, and then have the cores that those leave idle.
+    system.threads(threads // (index > count - left_over and left_over or width))
     local succeeded, result = pcall(work, index)
     local bytes, tensors = message.encode(succeeded and result or {}, "a result")
     if not succeeded or heard[1] or tensors[1] then

@@ -6,6 +6,7 @@ local class = require "sojourn.core.class"
 local fail = require "sojourn.core.fail"
 local graph = require "sojourn.store.graph"
 local random = require "sojourn.random"
+local tables = require "sojourn.core.tables"
 local tensor = require "sojourn.tensor"
 local text = require "sojourn.core.text"
 
@@ -63,6 +64,7 @@ function message.is_named(value) return last_search.found[value] ~= nil end
 ---@field numbers table<any, integer>
 ---@field places string[] where each was found, for errors
 ---@field tensors Tensor[]
+---@field is_ordered? boolean
 ---@field upvalues table<any, string> the first function and position that has each
 
 ---@param encoder parallel.Encoder
@@ -83,10 +85,14 @@ end
 ---@param place string
 ---@return string
 local function table_node(encoder, object, place)
-  local entries = {}
-  for key, value in next, object do
+  local entries, keys = {}, {}
+  for key in next, object do
+    keys[#keys + 1] = key
+  end
+  if encoder.is_ordered then table.sort(keys, tables.comes_before) end
+  for _, key in ipairs(keys) do
     entries[#entries + 1] = literal(encoder, key, place)
-    entries[#entries + 1] = literal(encoder, value, type(key) == "string" and key or place)
+    entries[#entries + 1] = literal(encoder, rawget(object, key), type(key) == "string" and key or place)
   end
   local metatable = literal(encoder, debug.getmetatable(object), place)
   return ("{entries={%s},metatable=%s}"):format(table.concat(entries, ","), metatable)
@@ -133,11 +139,12 @@ end
 
 ---@param values table
 ---@param place string how an error names them
+---@param is_ordered? boolean whether equal values must give equal bytes, however their tables have been filled
 ---@return string bytes
 ---@return Tensor[] tensors
 ---@return parallel.Encoder
-function message.encode(values, place)
-  local encoder = { objects = {}, numbers = {}, places = {}, tensors = {}, upvalues = {} }
+function message.encode(values, place, is_ordered)
+  local encoder = { objects = {}, numbers = {}, places = {}, tensors = {}, upvalues = {}, is_ordered = is_ordered }
   local named, nodes = named_objects(), {}
   literal(encoder, values, place)
   for number, object in ipairs(encoder.objects) do -- which grows meanwhile

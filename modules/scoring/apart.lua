@@ -39,7 +39,7 @@ function apart.rewind(env) env:reset { inputs = tensor.range(1, env.copies) } en
 local function start_of(env, forbidden)
   apart.rewind(env)
   local bytes, tensors, encoder =
-    isolation.encode { copies = tables.join(env.script), inputs = env.inputs, globals = {} }
+    isolation.encode({ copies = tables.join(env.script), inputs = env.inputs, globals = {} }, true)
   for _, object in ipairs(encoder.objects) do
     if forbidden[object] then error("it must run at home", 0) end
   end

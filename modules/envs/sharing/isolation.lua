@@ -47,12 +47,13 @@ end
 
 --- Encodes some values with the global variables that their code names.
 ---@param roots table with `globals`, which gets those
+---@param is_ordered? boolean as for `message.encode`
 ---@return string bytes
 ---@return Tensor[] tensors
 ---@return parallel.Encoder
-function isolation.encode(roots)
+function isolation.encode(roots, is_ordered)
   local code, count = {}, #tables.sorted_keys(roots.globals)
-  local bytes, tensors, encoder = message.encode(roots, "the env")
+  local bytes, tensors, encoder = message.encode(roots, "the env", is_ordered)
   for _, object in ipairs(encoder.objects) do
     if type(object) == "function" and debug.getinfo(object, "S").source:find("^[^=]") then
       code[#code + 1] = string.dump(object, true)
@@ -65,7 +66,7 @@ function isolation.encode(roots)
     if is_named and not message.is_named(value) then roots.globals[name] = value end
   end
   if #tables.sorted_keys(roots.globals) == count then return bytes, tensors, encoder end
-  return isolation.encode(roots)
+  return isolation.encode(roots, is_ordered)
 end
 
 return isolation

@@ -64,6 +64,13 @@ describe("policies that play apart", function()
 
   it("give what they do in turn, in tuning and in the test", function() assert.equal(5 + 3, compare {}) end)
 
+  it("do so though a play leaves the same fields in another order", function()
+    local step = [[local spare = {}
+      for index = 1, 40 do self["spare" .. index] = spare end
+      for index = 1, 40 do self["spare" .. index] = nil end]]
+    assert.equal(5 + 3, compare { step = step })
+  end)
+
   for name, parts in pairs {
     ["a variable of the file"] = { top = "local calls = 0", step = "calls = calls + 1; self.bonus = calls" },
     ["a global"] = {
